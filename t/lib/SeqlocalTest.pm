@@ -5,12 +5,66 @@ package SeqlocalTest;
 use strict;
 use warnings;
 
+use Carp qw(croak);
 use Exporter qw(import);
+use Hash::Util qw(lock_hashref);
+use List::Util qw(all);
 use PostgreSQL::Test::Cluster;
 use PostgreSQL::Test::Utils;
 use Test::More;
 
-our @EXPORT_OK = qw(skip_for_lack_of start_node);
+our @EXPORT_OK = qw(methods method_named method_settings skip_for_lack_of
+  start_node);
+
+# As a string, a method is its name.
+use overload q{""} => sub { shift->{name} }, fallback => 1;
+
+# The extension's methods.  Suites take them from here, and choose what to expect
+# by these traits, never by the name:
+#   blocks       a backend reserves values ahead, and may be left with a tail
+#   exact        last_value is the last value that anybody drew
+#   consecutive  takes every option, and gives a lone session builtin's values
+#   bigint_only  refuses a narrower sequence or column
+#   step         the increment of a sequence that was created without one
+#   settings     what it needs in postgresql.conf
+my @METHODS = map { lock_hashref(bless $_, __PACKAGE__) } (
+	{
+		name => 'seqlocal',
+		blocks => 1,
+		exact => 0,
+		consecutive => 1,
+		bigint_only => 0,
+		step => 1,
+		settings => {}
+	},);
+
+# The methods that have all the given traits
+sub methods
+{
+	my (@traits) = @_;
+	my @found = grep {
+		my $method = $_;
+		all { $method->{$_} } @traits
+	} @METHODS;
+
+	return @found ? @found : croak "no method is @traits";
+}
+
+sub method_named
+{
+	my ($name) = @_;
+	my ($method) = grep { $_ eq $name } @METHODS;
+
+	return $method // croak "no method is named $name";
+}
+
+# The lines of postgresql.conf that let a node use every method
+sub method_settings
+{
+	my %settings = map { %{ $_->{settings} } } @METHODS;
+
+	return join q{}, map { "$_ = $settings{$_}\n" } sort keys %settings;
+}
 
 # Starts a node that preloads the library and has the extension in database
 # "postgres".  Options:

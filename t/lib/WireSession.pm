@@ -3,8 +3,8 @@ package WireSession;
 # A connection that speaks the server's protocol itself.
 #
 # psql splits what it is given at semicolons, has no extended protocol before
-# version 16, and returns before its backend has exited.  Tests that depend on
-# any of those use this instead.
+# version 16, and returns before its backend has exited.  So every test that
+# keeps a connection open uses this instead.
 
 use strict;
 use warnings;
@@ -65,6 +65,15 @@ sub query
 	return join "\n", map { join q{|}, @{$_} } $self->rows(@arguments);
 }
 
+# Sends each statement by itself, as psql would, and returns the text of all
+# their rows.  Statements that are sent together share a transaction.
+sub script
+{
+	my ($self, @statements) = @_;
+
+	return join "\n", grep { length } map { $self->query($_) } @statements;
+}
+
 # The first half of attempt, which does not wait.
 sub start
 {
@@ -91,6 +100,7 @@ sub result
 		C => sub { push @{ $result{tags} }, unpack 'Z*', shift },
 		D => sub { push @{ $result{rows} }, _columns(shift) },
 		E => sub { @result{qw(state message position)} = _report(shift) },
+		K => sub { $self->{pid} = unpack 'N', shift },
 		N => sub { push @{ $result{notices} }, join q{ }, _report(shift) },
 		Z => sub { $result{transaction} = shift },
 		G => sub {
@@ -107,7 +117,15 @@ sub result
 	return \%result;
 }
 
-# Returns once the backend has exited, which is when its socket closes.
+sub pid
+{
+	my ($self) = @_;
+
+	return $self->{pid};
+}
+
+# Returns once the backend has exited, which is when its socket closes.  After a
+# crash there is nobody to say goodbye to, and no need to call this.
 sub quit
 {
 	my ($self) = @_;
