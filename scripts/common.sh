@@ -18,6 +18,9 @@ fi
 version=$(sed -n "s/^default_version = '\(.*\)'$/\1/p" seqlocal.control)
 [[ $version == *.*.* ]] || version+=.0
 
+# The exit status for "could not be tried", which is neither pass nor failure
+skipped=77
+
 die() {
 	echo "$0: $*" >&2
 	exit 1
@@ -28,4 +31,12 @@ make_scratch() {
 	scratch=$(mktemp -d)
 	trap 'rm -rf "$scratch"' EXIT
 	chmod 755 "$scratch"
+}
+
+# Usage: default_major APT_CACHE_COMMAND...
+#
+# The version of the server that Debian installs by default
+default_major() {
+	{ "$@" depends postgresql 2>/dev/null || true; } |
+		sed -n 's/^ *Depends: postgresql-\([0-9]*\)$/\1/p'
 }
