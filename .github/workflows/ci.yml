@@ -10,7 +10,8 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        step: [lint, 15, 16, 17, 18, unsupported, sanitize, arm64, packages]
+        step: [lint, 15, 16, 17, 18, 19, unsupported, assert, sanitize, arm64,
+               packages]
     name: ${{ matrix.step }}
     runs-on: ubuntu-latest
     container:
