@@ -126,6 +126,15 @@ sub check_only_using_is_lost
 
 check_using_works('by default');
 
+$node->safe_psql(
+	'postgres', q{
+	CREATE FUNCTION parse_inline(text) RETURNS boolean
+	AS 'parse_probe' LANGUAGE C STRICT});
+is( $node->safe_psql(
+		'postgres', q{SELECT parse_inline('CREATE SEQUENCE s USING seqlocal')}),
+	't',
+	'USING works in a caller that has its own copy of raw_parser');
+
 restart_refusing('wx');
 check_using_works('where writable code is refused');
 

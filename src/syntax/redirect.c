@@ -3,12 +3,19 @@
  * redirect.c
  *	  A hook in front of the server's parser
  *
- * The server has no parser hook, so this file, and no other, steps outside
- * the extension API.  raw_parser makes one direct call of scanner_init.  We
- * repoint that call, in this process's memory only, at a function that calls
- * scanner_init and then lets the hook edit the scanner's private copy of the
- * text.  A direct call cannot reach a shared library, so it goes through a
- * jump placed near the executable.
+ * The server has no parser hook, so this file steps outside the extension API.
+ * The grammar gets its tokens by a direct call of core_yylex.  We repoint that
+ * call, in this process's memory only, at a function that lets the hook edit
+ * the scanner's private copy of the text before the first token is read.  A
+ * direct call cannot reach a shared library, so it goes through a jump placed
+ * near the executable.
+ *
+ * A call that is made only once for each text would be cheaper, but those are
+ * all in raw_parser.  Link-time optimization copies that small function into
+ * some of its callers, so a trial parse of ours would prove nothing about a
+ * client's query.  The grammar and the scanner are too large to be copied, and
+ * every text takes the same way from the one to the other for its first token.
+ * If a trial parse reaches the hook, then so does every other.
  *
  * The server's code is never made writable.  We edit a copy of the page, make
  * the copy executable, and only then move it over the original, in one system
@@ -76,46 +83,71 @@ encode_call(uint8 *code, intptr_t distance)
 /* The distance between the addresses that we try for the jump */
 #define SEARCH_STEP ((intptr_t) 1 << 20)
 
+/*
+ * Where to look for the call: in the filter between grammar and scanner, or in
+ * the grammar itself, if the compiler has inlined the filter there.
+ */
+static const char *const callers[] = {"base_yylex", "base_yyparse"};
+
 static SlTextHook text_hook = NULL;
 static bool hook_has_run = false;
 
-static core_yyscan_t
-hooked_scanner_init(const char *text, core_yy_extra_type *extra,
-					const ScanKeywordList *keywords, const uint16 *tokens)
-{
-	core_yyscan_t scanner = scanner_init(text, extra, keywords, tokens);
+/*
+ * A copy of the server's ScanKeywords.  A scanner has no field that tells
+ * whether it has read a token yet, so we mark those whose text the hook has
+ * seen by pointing them at this.
+ */
+static ScanKeywordList marked_keywords;
 
-	hook_has_run = true;
-	text_hook(extra->scanbuf);
-	return scanner;
+/* The server's own pg_yyget_extra relies on this too. */
+static inline core_yy_extra_type *
+scanner_extra(core_yyscan_t scanner)
+{
+	return *(core_yy_extra_type **) scanner;
 }
 
-/* Returns NULL unless raw_parser has exactly one call of scanner_init. */
-static uint8 *
-find_call(void)
+static pg_noinline int
+read_first_token(core_YYSTYPE *value, YYLTYPE *location, core_yyscan_t scanner)
 {
-	uint8 *start = (uint8 *) raw_parser;
-	intptr_t callee = (intptr_t) scanner_init;
+	core_yy_extra_type *extra = scanner_extra(scanner);
+
+	extra->keywordlist = &marked_keywords;
+	hook_has_run = true;
+	text_hook(extra->scanbuf);
+	return core_yylex(value, location, scanner);
+}
+
+static int
+hooked_yylex(core_YYSTYPE *value, YYLTYPE *location, core_yyscan_t scanner)
+{
+	if (scanner_extra(scanner)->keywordlist == &ScanKeywords)
+		return read_first_token(value, location, scanner);
+	return core_yylex(value, location, scanner);
+}
+
+/* Returns the size of one of the server's functions, or 0 if it is not found.
+ */
+static Size
+find_function(const char *name, uint8 **start)
+{
 	const ElfW(Sym) *symbol = NULL;
-	uint8 *found = NULL;
 	Dl_info info;
 
-	if (!dladdr1(start, &info, (void **) &symbol, RTLD_DL_SYMENT) ||
-		symbol == NULL || info.dli_saddr != start)
-		return NULL;
+	*start = dlsym(RTLD_DEFAULT, name);
+	if (*start == NULL ||
+		!dladdr1(*start, &info, (void **) &symbol, RTLD_DL_SYMENT) ||
+		symbol == NULL || info.dli_saddr != *start)
+		return 0;
+	return symbol->st_size;
+}
 
-	for (Size i = 0; i + CALL_SIZE <= symbol->st_size; i += CALL_ALIGNMENT)
-	{
-		uint8 expected[CALL_SIZE];
+static bool
+calls_scanner(const uint8 *code)
+{
+	uint8 expected[CALL_SIZE];
 
-		encode_call(expected, callee - (intptr_t) (start + i));
-		if (memcmp(start + i, expected, CALL_SIZE) != 0)
-			continue;
-		if (found != NULL)
-			return NULL;
-		found = start + i;
-	}
-	return found;
+	encode_call(expected, (intptr_t) core_yylex - (intptr_t) code);
+	return memcmp(code, expected, CALL_SIZE) == 0;
 }
 
 static uint8 *
@@ -171,7 +203,7 @@ static uint8 *
 make_jump(const uint8 *call, Size page_size)
 {
 	uint8 *jump = map_within_reach(call, page_size);
-	uintptr_t target = (uintptr_t) hooked_scanner_init;
+	uintptr_t target = (uintptr_t) hooked_yylex;
 
 	if (jump == NULL)
 		return NULL;
@@ -216,32 +248,57 @@ describe_refusal(void)
 	return reason;
 }
 
-/* Returns NULL, or the reason why the parser has been left as it was. */
-const char *
-sl_redirect_parser(SlTextHook hook)
+/*
+ * Repoints a call, and leaves it so if a trial parse then runs the hook.  The
+ * other calls of the scanner only look ahead.  Returns false if the system
+ * refuses.
+ */
+static bool
+try_call(uint8 *call)
 {
 	Size page_size = sysconf(_SC_PAGESIZE);
-	uint8 *call = find_call();
-	uint8 *jump;
+	uint8 *jump = make_jump(call, page_size);
 
-	if (call == NULL)
-		return "this server's parser is not compiled in the expected way";
-
-	text_hook = hook;
-	jump = make_jump(call, page_size);
 	if (jump == NULL)
-		return describe_refusal();
+		return false;
 	if (!repoint(call, (intptr_t) jump, page_size))
 	{
 		unmap(jump, page_size);
-		return describe_refusal();
+		return false;
 	}
 
 	(void) raw_parser("", RAW_PARSE_DEFAULT);
 	if (hook_has_run)
-		return NULL;
-	(void) repoint(call, (intptr_t) scanner_init, page_size);
-	return "the parser did not make the repointed call";
+		return true;
+	if (!repoint(call, (intptr_t) core_yylex, page_size))
+		return false;
+	unmap(jump, page_size);
+	return true;
+}
+
+/* Returns NULL, or the reason why the parser has been left as it was. */
+const char *
+sl_redirect_parser(SlTextHook hook)
+{
+	text_hook = hook;
+	marked_keywords = ScanKeywords;
+
+	for (Size i = 0; i < lengthof(callers); i++)
+	{
+		uint8 *code;
+		Size size = find_function(callers[i], &code);
+
+		for (Size at = 0; at + CALL_SIZE <= size; at += CALL_ALIGNMENT)
+		{
+			if (!calls_scanner(code + at))
+				continue;
+			if (!try_call(code + at))
+				return describe_refusal();
+			if (hook_has_run)
+				return NULL;
+		}
+	}
+	return "this server's parser is not compiled in the expected way";
 }
 
 #else
