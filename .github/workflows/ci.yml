@@ -11,7 +11,7 @@ jobs:
       fail-fast: false
       matrix:
         step: [lint, 15, 16, 17, 18, 19, unsupported, assert, sanitize, arm64,
-               packages]
+               packages, release]
     name: ${{ matrix.step }}
     runs-on: ubuntu-latest
     container:
@@ -26,6 +26,9 @@ jobs:
           apt-get install -y --no-install-recommends bzip2 ca-certificates git
           git config --system --add safe.directory '*'
       - uses: actions/checkout@v4
+        with:
+          # The release step builds an earlier commit.
+          fetch-depth: 0
       - uses: mamba-org/setup-micromamba@v2
         with:
           micromamba-binary-path: /usr/local/bin/micromamba

@@ -1,0 +1,298 @@
+# A cluster that release 1.0 has filled works with this build: in place, before
+# and after ALTER EXTENSION UPDATE; from a dump; and through pg_upgrade.
+#
+# .ci/check-release runs this, having given the old server release 1.0 and a
+# method compiled against it.  That method is never compiled again.
+
+use strict;
+use warnings;
+
+use File::Basename qw(dirname);
+use PostgreSQL::Test::Cluster;
+use PostgreSQL::Test::Utils;
+use SeqlocalDraws qw(connect_to draw);
+use Test::More;
+
+my $old_bindir = $ENV{SEQLOCAL_OLD_BINDIR};
+my @on_old_server = (install_path => dirname($old_bindir));
+my $describe = slurp_file('test/release/describe.sql');
+my ($version) = slurp_file('seqlocal.control') =~ /^default_version = '(.*)'/m;
+my $functions = () = slurp_file('seqlocal--1.0.sql') =~ /MODULE_PATHNAME/g;
+my $methods;
+
+my $VERSION = q{SELECT extversion FROM pg_extension WHERE extname = 'seqlocal'};
+my $METHODS = q{
+	SELECT sequence, access_method FROM my_sequences ORDER BY sequence::text};
+
+# Without the WAL writer, only a commit gets a record to disk before a crash.
+sub make_cluster
+{
+	my ($name, @where) = @_;
+	my $node = PostgreSQL::Test::Cluster->new($name, @where);
+
+	$node->init(
+		allows_streaming => 1,
+		extra => [qw(--data-checksums --encoding=UTF8 --locale=C)]);
+	$node->append_conf(
+		'postgresql.conf', q{
+		shared_preload_libraries = seqlocal
+		wal_writer_delay = 10s});
+	return $node;
+}
+
+sub query
+{
+	my ($node, $sql) = @_;
+
+	return $node->safe_psql('postgres', $sql);
+}
+
+# Leaves the session open, so that its blocks stay in use.
+sub draws_go_on
+{
+	my ($node, $count, $title) = @_;
+	my $session = connect_to($node);
+
+	is($session->query("SELECT draw_from_all($count)"), q{}, $title);
+	return $session;
+}
+
+sub start_after_crash
+{
+	my ($node) = @_;
+
+	$node->start;
+	query($node,
+		q{UPDATE furthest SET value = 0 WHERE sequence = 'unlogged'::regclass});
+	return;
+}
+
+# The small draws are those that a mark from before could wrongly cover.
+sub survives_crashes
+{
+	my ($node, $title) = @_;
+
+	for my $count (3, 1000)
+	{
+		my $session = draws_go_on($node, $count, "$title: $count more values");
+
+		$node->stop('immediate');
+		start_after_crash($node);
+	}
+	draws_go_on($node, 3, "$title: no value returns after a crash")->quit;
+	return;
+}
+
+# Everything that a user of 1.0 could do
+sub check_use
+{
+	my ($node, $title) = @_;
+
+	is(query($node, $METHODS), $methods, "$title: methods");
+	survives_crashes($node, $title);
+
+	my $session = connect_to($node);
+
+	is(draw($session, 'traced', 2), 110, "$title: the outside method serves");
+	$session->query('SELECT seqlocal.reset_stats()');
+	draw($session, 'plain', 5000);
+	$session->quit;
+	is( query(
+			$node, qq{
+			SELECT served, refills BETWEEN 1 AND 100, returned >= 0 FROM $_
+			WHERE sequence = 'plain'::regclass}),
+		'5000|t|t',
+		"$title: $_ shows that values come in blocks"
+	) for qw(my_stats my_counters);
+
+	is( query(
+			$node, q{
+			SELECT count(*) FROM my_methods
+			WHERE name IN ('builtin', 'seqlocal', 'trace');
+			SELECT bool_and(available) FROM my_status}),
+		"3\nt",
+		"$title: the user's other views");
+	is( query(
+			$node, q{
+			BEGIN;
+			CREATE SCHEMA aside
+				CREATE SEQUENCE s USING seqlocal CREATE SEQUENCE t;
+			SELECT * FROM seqlocal.set_schema_access_method('aside', 'seqlocal');
+			SELECT * FROM seqlocal.reserve('aside.s', 10);
+			SELECT setval('aside.s', 20), setval('aside.t', 30, false);
+			PREPARE echo (bigint) AS SELECT $1;
+			EXECUTE echo(nextval('aside.s'));
+			INSERT INTO with_serial DEFAULT VALUES RETURNING id = lastval();
+			COPY with_identity (note) FROM PROGRAM 'echo copied';
+			SELECT max(id) = currval('with_identity_id_seq') FROM with_identity;
+			ROLLBACK}),
+		"aside.t|builtin|seqlocal\n1|10\n20|30\n21\nt\nt",
+		"$title: the other functions and statements");
+	return;
+}
+
+sub check_equals_fresh
+{
+	my ($node, $title) = @_;
+
+	query($node, 'CREATE DATABASE fresh TEMPLATE template0');
+	$node->safe_psql('fresh', 'CREATE EXTENSION seqlocal');
+	my $fresh = $node->safe_psql('fresh', $describe);
+
+	like($fresh, qr/^function seqlocal\.ordered_handler.*LANGUAGE c/ms,
+		"$title: a fresh extension has the new objects");
+	is_deeply(
+		[ split /\n/, query($node, $describe) ],
+		[ split /\n/, $fresh ],
+		"$title: the extension equals a fresh one");
+	return;
+}
+
+# Takes a cluster that has this library and 1.0's catalog the rest of the way.
+sub check_update
+{
+	my ($node, $title) = @_;
+
+	is(query($node, $VERSION), '1.0', "$title: the catalog is still 1.0's");
+	is( query(
+			$node, q{
+			SELECT count(fmgr_c_validator(oid)::text) FROM pg_proc
+			WHERE probin = '$libdir/seqlocal'}),
+		$functions,
+		"$title: the library has every function that 1.0 names");
+	check_use($node, "$title, not updated");
+
+	my $session = draws_go_on($node, 1000, "$title: a session holds blocks");
+
+	is($session->attempt('CREATE SEQUENCE early USING ordered')->{state},
+		'42704', "$title: a new method is unknown until the update");
+	query($node, 'ALTER EXTENSION seqlocal UPDATE');
+	is(query($node, $VERSION), $version, "$title: updated");
+	is($session->query('SELECT draw_from_all(10)'),
+		q{}, "$title: the session goes on across the update");
+	$session->quit;
+
+	check_use($node, "$title, updated");
+	check_equals_fresh($node, $title);
+	return;
+}
+
+sub check_new_methods
+{
+	my ($node, $title) = @_;
+
+	query(
+		$node, q{
+		ALTER DATABASE postgres SET seqlocal.node_id = 7;
+		SET seqlocal.node_id = 7;
+		SELECT seqlocal.set_schema_access_method('public', 'ordered');
+		ALTER SEQUENCE with_identity_id_seq SET ACCESS METHOD snowflake});
+	survives_crashes($node, "$title, new methods");
+	return;
+}
+
+# Release 1.0 at work.  Its last acts are a crash and a recovery, more draws, and
+# a second crash, which is left for this build to recover from.
+my $old = make_cluster('old', @on_old_server);
+
+$old->start;
+query($old, slurp_file('test/release/fill.sql'));
+is(query($old, $VERSION), '1.0', 'release 1.0 is installed');
+$methods = query($old, $METHODS);
+
+query($old, 'CREATE DATABASE locked');
+$old->safe_psql(
+	'locked', q{
+	CREATE EXTENSION seqlocal;
+	REVOKE SELECT ON seqlocal.stats FROM PUBLIC;
+	REVOKE EXECUTE ON FUNCTION seqlocal.reserve FROM PUBLIC;
+	GRANT EXECUTE ON FUNCTION seqlocal.reset_stats TO pg_monitor});
+
+survives_crashes($old, '1.0');
+my $holder = draws_go_on($old, 1000, '1.0: a session holds blocks');
+
+is(query($old, "SELECT log_cnt < 0 FROM $_"), 't', "1.0 has marked $_")
+  for qw(plain bounded descending with_serial_id_seq with_identity_id_seq);
+$old->stop('immediate');
+$old->backup_fs_cold('crashed');
+start_after_crash($old);
+$holder = draws_go_on($old, 1000, '1.0: and again, at a clean shutdown');
+$old->stop;
+$old->backup_fs_cold('stopped');
+
+my $upgraded = make_cluster('upgraded');
+
+# pg_upgrade leaves files in its working directory.
+chdir $PostgreSQL::Test::Utils::tmp_check or BAIL_OUT("chdir: $!");
+command_ok(
+	[
+		'pg_upgrade', '--no-sync', "--old-bindir=$old_bindir",
+		'--old-datadir=' . $old->data_dir,
+		'--new-datadir=' . $upgraded->data_dir,
+		'--old-port=' . $old->port,
+		'--new-port=' . $upgraded->port,
+		'--socketdir=' . $upgraded->host
+	],
+	'pg_upgrade from ' . $old->pg_version . ' to ' . $upgraded->pg_version);
+$upgraded->start;
+check_update($upgraded, 'pg_upgrade');
+check_new_methods($upgraded, 'pg_upgrade');
+$upgraded->stop;
+
+my $restored = make_cluster('restored');
+
+$_->start for $old, $restored;
+$old->command_ok([qw(pg_dump --file=dump.sql postgres)], 'a dump of 1.0');
+query($restored, slurp_file('dump.sql'));
+is(query($restored, $VERSION), $version, 'a restore creates this version');
+check_use($restored, 'restored');
+check_equals_fresh($restored, 'restored');
+$restored->stop;
+
+# Installing replaces the files under a server that still runs the old library.
+system_or_bail('make', '-s', '-C', "$ENV{SANDBOX}/old-source",
+	"PG_CONFIG=$old_bindir/pg_config", 'install');
+like(
+	($old->psql('postgres', 'ALTER EXTENSION seqlocal UPDATE'))[2],
+	qr/ERROR: .*(could not find function|restart)/s,
+	'an update before the restart is refused');
+draws_go_on($old, 1000, 'and the old library goes on')->quit;
+$old->restart;
+check_update($old, 'in place');
+
+is( $old->safe_psql(
+		'locked', q{
+		ALTER EXTENSION seqlocal UPDATE;
+		SELECT has_table_privilege('public', 'seqlocal.stats', 'SELECT'),
+			has_function_privilege('public',
+				'seqlocal.reserve(regclass, bigint)', 'EXECUTE'),
+			has_function_privilege('pg_monitor', 'seqlocal.reset_stats()',
+				'EXECUTE')}),
+	'f|f|t',
+	q{the update keeps a user's grants and revocations});
+$old->stop;
+
+# Each of these meets pages exactly as 1.0 left them.
+for my $case ([qw(crashed seqlocal)], [qw(crashed new)], [qw(stopped seqlocal)],
+	[qw(stopped new)])
+{
+	my ($backup, $use) = @{$case};
+	my $node = PostgreSQL::Test::Cluster->new("${backup}_$use", @on_old_server);
+
+	$node->init_from_backup($old, $backup);
+	if ($backup eq 'crashed') { start_after_crash($node) }
+	else { $node->start }
+
+	if ($use eq 'new')
+	{
+		query($node, 'ALTER EXTENSION seqlocal UPDATE');
+		check_new_methods($node, "$backup under 1.0");
+	}
+	else
+	{
+		survives_crashes($node, "$backup under 1.0");
+	}
+	$node->stop;
+}
+
+done_testing();
