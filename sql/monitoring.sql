@@ -34,6 +34,22 @@ SELECT sequence FROM seqlocal.get_stats();
 SELECT seqlocal.reset_stats();
 RESET ROLE;
 
+-- A monitoring role sees every position and count.
+GRANT pg_read_all_stats TO regress_seqlocal_viewer;
+SET ROLE regress_seqlocal_viewer;
+SELECT * FROM seqlocal.sequences ORDER BY 1;
+SELECT * FROM seqlocal.stats ORDER BY 1;
+RESET ROLE;
+
+-- Every method is counted.  A statement counts once, even if others run inside
+-- it, and so does each assignment in PL/pgSQL.
+ALTER SEQUENCE unused SET ACCESS METHOD ordered;
+CREATE FUNCTION nested() RETURNS int LANGUAGE plpgsql AS 'BEGIN PERFORM FROM pg_am; RETURN 1; END';
+SELECT max(nextval('unused') + nested()) FROM generate_series(1, 100);
+DO $$ DECLARE v bigint; BEGIN FOR i IN 1..10 LOOP v := nextval('unused'); END LOOP; END $$;
+SELECT * FROM seqlocal.stats WHERE access_method = 'ordered';
+DROP FUNCTION nested;
+
 SELECT seqlocal.reset_stats();
 SELECT nextval('up');
 SELECT * FROM seqlocal.stats ORDER BY 1;

@@ -15,7 +15,7 @@ EXCEPTION WHEN OTHERS THEN
 END
 $$;
 
-CREATE FUNCTION compare(kind text, options text, OUT same boolean,
+CREATE FUNCTION compare(method name, kind text, options text, OUT same boolean,
                         OUT drawn int, OUT marked boolean, OUT ending text)
 LANGUAGE plpgsql AS $$
 DECLARE
@@ -25,7 +25,7 @@ BEGIN
     EXECUTE format('CREATE %s SEQUENCE s %s', kind, options);
     expected := ARRAY(SELECT draw(to_regclass('s'), 20000));
     DROP SEQUENCE s;
-    EXECUTE format('CREATE %s SEQUENCE s %s USING seqlocal', kind, options);
+    EXECUTE format('CREATE %s SEQUENCE s %s USING %I', kind, options, method);
     got := ARRAY(SELECT draw(to_regclass('s'), 20000));
     same := got = expected;
     drawn := cardinality(got);
@@ -35,7 +35,7 @@ BEGIN
 END
 $$;
 
-SELECT options, c.*
+SELECT options, count(*) AS methods, c.*
 FROM (VALUES
     ('', ''),
     ('TEMPORARY', 'START 5'),
@@ -55,7 +55,9 @@ FROM (VALUES
     ('', 'MINVALUE -9000 MAXVALUE -10 CYCLE'),
     ('', 'MAXVALUE 4 CYCLE CACHE 5'),
     ('', 'MAXVALUE 2 CACHE 5')) v (kind, options),
-    compare(kind, options) c;
+    unnest('{ordered,seqlocal}'::name[]) method,
+    compare(method, kind, options) c
+GROUP BY options, same, drawn, marked, ending ORDER BY options COLLATE "C";
 
 -- The ceiling on a block
 CREATE SEQUENCE s USING seqlocal;

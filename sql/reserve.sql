@@ -50,9 +50,22 @@ SELECT currval('s') - id AS taken FROM t;
 DROP TABLE t;
 DROP FUNCTION take;
 
-CREATE SEQUENCE server;
-SELECT seqlocal.reserve('server', 1);
-\echo :SQLSTATE
+-- A builtin sequence skips what this session has cached.
+CREATE SEQUENCE server CACHE 10;
+SELECT * FROM seqlocal.reserve('server', 5);
+SELECT currval('server'), lastval(), nextval('server');
+SELECT * FROM seqlocal.reserve('server', 5);
+SELECT currval('server'), lastval(), nextval('server');
+SELECT seqlocal.reserve('server', 9223372036854775807);
+
+-- Code that reserves can change methods.
+ALTER SEQUENCE down SET ACCESS METHOD ordered;
+SELECT * FROM seqlocal.reserve('down', 4);
+SELECT * FROM seqlocal.reserve('down', 2);
+ALTER SEQUENCE down SET ACCESS METHOD builtin;
+SELECT * FROM seqlocal.reserve('down', 2);
+SELECT *, currval('down') FROM seqlocal.reserve('down', 1);
+
 SELECT seqlocal.reserve('pg_class', 1);
 SELECT seqlocal.reserve(0, 1);
 BEGIN READ ONLY;

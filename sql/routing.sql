@@ -7,8 +7,11 @@ SET seqlocal.max_age = '1h';
 CREATE TABLE t (id int GENERATED ALWAYS AS IDENTITY);
 CREATE SEQUENCE s USING seqlocal;
 CREATE SEQUENCE b;
-EXPLAIN (VERBOSE, COSTS OFF) SELECT nextval('s'), currval('b'), lastval();
-EXPLAIN (VERBOSE, COSTS OFF) INSERT INTO t DEFAULT VALUES;
+EXPLAIN (VERBOSE, COSTS OFF) SELECT nextval('s'), nextval('b'), currval('s'), lastval();
+EXPLAIN (VERBOSE, COSTS OFF) SELECT nextval('b'::text), setval('b', 1);
+EXPLAIN (VERBOSE, COSTS OFF) INSERT INTO t VALUES (DEFAULT) RETURNING setval('b', 1);
+ALTER SEQUENCE t_id_seq SET ACCESS METHOD ordered;
+EXPLAIN (VERBOSE, COSTS OFF) INSERT INTO t VALUES (DEFAULT) RETURNING setval('s', 1);
 
 SELECT seqlocal.routed_nextval('s');
 SELECT seqlocal.routed_currval('s');
@@ -30,50 +33,19 @@ END
 $$;
 SELECT is_called FROM s;
 
--- An unrouted currval works as long as the server's own state is right.
-CREATE TABLE by_currval (x bigint CHECK (x = currval('b')));
-CREATE TABLE by_lastval (x bigint CHECK (x = lastval()));
-SELECT setval('s', 10);
-INSERT INTO by_currval VALUES (nextval('b'));
-INSERT INTO by_lastval VALUES (nextval('b'));
+-- The server's currval and lastval know our values, whoever asks.
+CREATE TABLE checked (x bigint CHECK (x = currval('s') AND x = lastval()));
+INSERT INTO checked SELECT nextval('s') FROM generate_series(1, 200);
 
-SELECT nextval('s');
-INSERT INTO by_lastval VALUES (11);
-\echo :SQLSTATE
-INSERT INTO by_currval VALUES (nextval('b'));
-INSERT INTO by_lastval VALUES (nextval('b'));
-
--- The cure that the hint names
-CREATE FUNCTION current_b() RETURNS bigint LANGUAGE plpgsql
-AS $$ BEGIN RETURN currval('b'); END $$;
-CREATE TABLE by_function (x bigint CHECK (x = current_b()));
-INSERT INTO by_function VALUES (nextval('b'));
-
--- Here the server draws the very value that it drew before, so its currval
--- cannot show whether it drew at all.
+-- They stay right when the server draws the very value that we drew before.
 CREATE TABLE drawing (x bigint CHECK (nextval('s') > 0));
-ALTER SEQUENCE s RESTART;
+ALTER SEQUENCE s RESTART 200;
+SELECT nextval('b');
 INSERT INTO drawing VALUES (0);
-SELECT nextval('s');
-ALTER SEQUENCE s RESTART;
-INSERT INTO drawing VALUES (0);
-SELECT currval('s');
-\echo :SQLSTATE
-SELECT lastval();
-SELECT nextval('s'), currval('s'), lastval();
+SELECT currval('s'), lastval(), nextval('s');
 
--- A dropped sequence's currval cannot be stale.
-CREATE SEQUENCE gone USING seqlocal;
-SELECT setval('s', 2), nextval('gone');
-DROP SEQUENCE gone;
-INSERT INTO by_currval VALUES (nextval('b'));
-SELECT nextval('s');
-
--- The server never learns our currval, but must not return an older one.
 DROP EXTENSION seqlocal;
-SELECT currval('s');
-SELECT nextval('s'), currval('s'), lastval();
+SELECT currval('s'), lastval(), nextval('s');
 
-DROP TABLE t, by_currval, by_lastval, by_function, drawing;
-DROP FUNCTION current_b;
+DROP TABLE t, checked, drawing;
 DROP SEQUENCE s, b;

@@ -50,7 +50,15 @@ SELECT * FROM seqlocal.set_schema_access_method('app', 'seqlocal');
 SELECT * FROM seqlocal.set_schema_access_method('app', 'seqlocal');
 SELECT count(*) FROM seqlocal.set_schema_access_method('app', 'builtin');
 
+-- Exclusions keep whatever method they have.
+SELECT * FROM seqlocal.set_schema_access_method('app', 'ordered', '{s,t_a_seq,explicit}');
+SELECT * FROM seqlocal.set_schema_access_method('app', 'seqlocal', '{s,t_b_seq,t_c_seq,twin_b_seq}');
+SELECT count(*) FROM seqlocal.set_schema_access_method('app', 'ordered', '{}');
+SELECT count(*) FROM seqlocal.set_schema_access_method('app', 'builtin', NULL);
+
 -- Bad input changes nothing.
+SELECT seqlocal.set_schema_access_method('app', 'ordered', '{t}');
+SELECT seqlocal.set_schema_access_method('app', 'ordered', '{s,NULL}');
 ALTER SEQUENCE s SET ACCESS METHOD missing;
 \echo :SQLSTATE
 ALTER SEQUENCE s SET ACCESS METHOD seqlocal, SET ACCESS METHOD builtin;

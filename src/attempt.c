@@ -8,6 +8,7 @@
 #include "postgres.h"
 
 #include "access/xact.h"
+#include "miscadmin.h"
 #include "utils/backend_status.h"
 #include "utils/resowner.h"
 
@@ -29,7 +30,8 @@ resume_progress(ProgressCommandType command, Oid target)
 
 /*
  * Runs an action in a subtransaction, and returns false if it failed with the
- * given SQLSTATE.  Any other error is the caller's.
+ * given SQLSTATE.  Any other error is the caller's.  exit_on_error is meant
+ * for the errors that the user gets to see, so it applies only to those.
  */
 bool
 sl_attempt(void (*action)(void *arg), void *arg, int sqlstate)
@@ -38,11 +40,13 @@ sl_attempt(void (*action)(void *arg), void *arg, int sqlstate)
 	ResourceOwner owner = CurrentResourceOwner;
 	ProgressCommandType command = MyBEEntry->st_progress_command;
 	Oid target = MyBEEntry->st_progress_command_target;
+	bool exit_on_error = ExitOnAnyError;
 	ErrorData *volatile error = NULL;
 
 	BeginInternalSubTransaction(NULL);
 	PG_TRY();
 	{
+		ExitOnAnyError = false;
 		action(arg);
 		ReleaseCurrentSubTransaction();
 	}
@@ -54,13 +58,18 @@ sl_attempt(void (*action)(void *arg), void *arg, int sqlstate)
 		RollbackAndReleaseCurrentSubTransaction();
 	}
 	PG_END_TRY();
+	ExitOnAnyError = exit_on_error;
 	MemoryContextSwitchTo(context);
 	CurrentResourceOwner = owner;
 
 	if (error == NULL)
 		return true;
 	if (error->sqlerrcode != sqlstate)
+	{
+		if (exit_on_error)
+			ThrowErrorData(error);
 		ReThrowError(error);
+	}
 	FreeErrorData(error);
 	resume_progress(command, target);
 	return false;

@@ -8,10 +8,11 @@
 #ifndef SEQLOCAL_COMPAT_H
 #define SEQLOCAL_COMPAT_H
 
-#if PG_VERSION_NUM < 150001 || PG_VERSION_NUM >= 190000
-#error "seqlocal supports PostgreSQL 15 to 18 (15.1 or later)"
+#if PG_VERSION_NUM < 150001 || PG_VERSION_NUM >= 200000
+#error "seqlocal supports PostgreSQL 15 to 19 (15.1 or later)"
 #endif
 
+#include "catalog/pg_namespace.h"
 #include "catalog/pg_proc.h"
 #include "commands/copy.h"
 #include "commands/copyfrom_internal.h"
@@ -19,19 +20,39 @@
 #include "executor/executor.h"
 #include "miscadmin.h"
 #include "parser/parse_node.h"
+#include "storage/buf_internals.h"
 #include "storage/proc.h"
 #include "utils/acl.h"
+#include "utils/guc.h"
 #include "utils/rel.h"
+#include "utils/tuplestore.h"
 
 #if PG_VERSION_NUM < 160000
+typedef RelFileNode RelFileLocator;
+
+#define sl_relation_locator(rel) ((rel)->rd_node)
+#define sl_locator_number(locator) ((locator).relNode)
+#define sl_sequence_record(storage) ((xl_seq_rec){.node = (storage)})
+#define sl_has_new_storage(rel)                                               \
+	((rel)->rd_firstRelfilenodeSubid != InvalidSubTransactionId)
+
 #define object_aclcheck(classid, oid, role, mode)                             \
-	pg_proc_aclcheck(oid, role, mode)
+	((classid) == NamespaceRelationId ? pg_namespace_aclcheck :               \
+										pg_proc_aclcheck)(oid, role, mode)
 #define object_ownercheck(classid, oid, role) pg_class_ownercheck(oid, role)
+#else
+#define sl_relation_locator(rel) ((rel)->rd_locator)
+#define sl_locator_number(locator) ((locator).relNumber)
+#define sl_sequence_record(storage) ((xl_seq_rec){.locator = (storage)})
+#define sl_has_new_storage(rel)                                               \
+	((rel)->rd_firstRelfilelocatorSubid != InvalidSubTransactionId)
 #endif
 
 #if PG_VERSION_NUM < 170000
 #define MyProcNumber (MyProc->pgprocno)
-#define LockHeldByMe(tag, mode, orstronger) LockHeldByMe(tag, mode)
+#define MyLocalXid (MyProc->lxid)
+#else
+#define MyLocalXid (MyProc->vxid.lxid)
 #endif
 
 #if PG_VERSION_NUM >= 180000
@@ -44,26 +65,63 @@
 #define SL_EXECUTOR_RUN_ARGUMENTS query, direction, count, once
 #endif
 
-static inline Oid
-sl_relation_storage(Relation rel)
-{
-#if PG_VERSION_NUM >= 160000
-	return rel->rd_locator.relNumber;
+#if PG_VERSION_NUM >= 190000
+#include "catalog/syscache_ids.h"
+#include "commands/sequence_xlog.h"
+
+typedef SysCacheIdentifier SlCacheId;
+
+#define SL_PLANNER_PARAMETERS                                                 \
+	Query *parse, const char *source, int options, ParamListInfo params,        \
+		ExplainState *explain
+#define SL_PLANNER_ARGUMENTS parse, source, options, params, explain
+#define MyLogMinMessages (log_min_messages[MyBackendType])
+#define sl_buffer_state(header) pg_atomic_read_u64(&(header)->state)
 #else
-	return rel->rd_node.relNode;
+typedef int SlCacheId;
+
+#define SL_PLANNER_PARAMETERS                                                 \
+	Query *parse, const char *source, int options, ParamListInfo params
+#define SL_PLANNER_ARGUMENTS parse, source, options, params
+#define MyLogMinMessages log_min_messages
+#define sl_buffer_state(header) pg_atomic_read_u32(&(header)->state)
 #endif
+
+/* Not every version's headers have this. */
+#if defined(__GNUC__)
+#define sl_no_sanitize_address __attribute__((no_sanitize_address))
+#else
+#define sl_no_sanitize_address
+#endif
+
+/*
+ * Is a shared buffer dirty?  While we hold its exclusive lock, nobody can
+ * clean it.  For a local buffer this says no.
+ */
+static inline bool
+sl_buffer_is_dirty(Buffer buffer)
+{
+	return !BufferIsLocal(buffer) &&
+		   (sl_buffer_state(GetBufferDescriptor(buffer - 1)) & BM_DIRTY) != 0;
 }
 
-static inline xl_seq_rec
-sl_sequence_record(Relation rel)
+/* Does this backend hold that lock on a relation of this database? */
+static inline bool
+sl_holds_lock(Oid relid, LOCKMODE mode, bool or_stronger)
 {
-#if PG_VERSION_NUM >= 160000
-	xl_seq_rec record = {.locator = rel->rd_locator};
-#else
-	xl_seq_rec record = {.node = rel->rd_node};
-#endif
+	LOCKTAG tag;
 
-	return record;
+	SET_LOCKTAG_RELATION(tag, MyDatabaseId, relid);
+#if PG_VERSION_NUM >= 170000
+	return LockHeldByMe(&tag, mode, or_stronger);
+#else
+	for (; or_stronger && mode < MaxLockMode; mode++)
+	{
+		if (LockHeldByMe(&tag, mode))
+			return true;
+	}
+	return LockHeldByMe(&tag, mode);
+#endif
 }
 
 /* Where a ModifyTable keeps the join conditions of MERGE, if anywhere */

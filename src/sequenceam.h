@@ -7,25 +7,34 @@
  *
  *		m_handler(internal) RETURNS seqlocal.sequence_am_handler
  *
- * that returns a pointer to a static SequenceAmRoutine.  It needs this header
- * only, and no symbol of the seqlocal library.
+ * Its argument points to the SequenceAmServices, and it returns a pointer to a
+ * static SequenceAmRoutine.  It needs this header only, and no symbol of the
+ * seqlocal library.
  *
  * The caller does everything that surrounds a call: it checks privileges,
- * refuses read-only transactions and parallel mode, and keeps currval and
- * lastval.  Except in reset, it holds RowExclusiveLock on the sequence.
+ * refuses read-only transactions and parallel mode, keeps currval and lastval,
+ * and counts values and statements.  Except in reset, it holds
+ * RowExclusiveLock on the sequence, or a stronger lock.
  *
  * A method does not see every draw.  The server's own nextval serves backends
  * without the library, those that have yet to hear of a change of method, and
  * the few expressions that cannot be routed.  So a method whose values must be
  * unique has to account for them in the sequence relation before it hands them
- * out.
+ * out.  The services do that.
+ *
+ * A later version of this API may add members at the end of any struct but
+ * SequenceAmState, and values at the end of any enum.  A method must ignore
+ * events that it does not know.  Its binary then works with every later
+ * library.
  *
  *-------------------------------------------------------------------------
  */
 #ifndef SEQUENCEAM_H
 #define SEQUENCEAM_H
 
-#define SEQUENCE_AM_API_VERSION 1
+#include "access/xlogdefs.h"
+
+#define SEQUENCE_AM_API_VERSION 2
 
 /*
  * One backend's view of one sequence.  It is the start of an allocation of
@@ -44,12 +53,20 @@ typedef struct SequenceAmState
 	int64 cache;
 } SequenceAmState;
 
+/* Moves a value by some increments.  The result may have wrapped around. */
+static inline int64
+sequence_am_step(const SequenceAmState *state, int64 value, int64 steps)
+{
+	return (int64) ((uint64) value +
+					(uint64) state->increment * (uint64) steps);
+}
+
 typedef enum SequenceAmReset
 {
 	/*
 	 * Stop serving whatever is cached: the sequence is about to change or may
-	 * have changed, another backend may have called setval, or the server is
-	 * about to draw from it.
+	 * have changed, some backend may have called setval, or the server has
+	 * drawn from it or may be about to.
 	 */
 	SEQUENCE_AM_RELEASE,
 
@@ -59,6 +76,44 @@ typedef enum SequenceAmReset
 	/* The sequence no longer exists, and the state is about to be freed. */
 	SEQUENCE_AM_DROPPED
 } SequenceAmReset;
+
+/* Why validate is called */
+typedef enum SequenceAmEvent
+{
+	SEQUENCE_AM_CREATE, /* the sequence has been created with this method */
+	SEQUENCE_AM_SWITCH, /* it is being given this method */
+	SEQUENCE_AM_ALTER,	/* it has been altered or restarted */
+	SEQUENCE_AM_COLUMN, /* one of its columns is new, or has a new type */
+	SEQUENCE_AM_SETVAL	/* setval is about to store a position */
+} SequenceAmEvent;
+
+/* A column that stores the sequence's values, or refers to one that does */
+typedef struct SequenceAmColumn
+{
+	Oid relid;
+	int16 attnum;
+	Oid type;  /* of a domain, the base type */
+	int64 min; /* the type holds every integer from min to max exactly */
+	int64 max;
+} SequenceAmColumn;
+
+/* What validate is asked to approve */
+typedef struct SequenceAmProposal
+{
+	SequenceAmEvent event;
+	const SequenceAmState *options; /* not followed by a method's part */
+	Oid type;						/* the sequence's own */
+	int ncolumns;					/* always 0 for SEQUENCE_AM_SETVAL */
+	const SequenceAmColumn *const *columns;
+
+	/*
+	 * The callback may change these two, and the caller then stores them.  The
+	 * exceptions are SEQUENCE_AM_COLUMN, which stores neither, and
+	 * SEQUENCE_AM_SETVAL, which stores only the position.
+	 */
+	int64 increment;
+	int64 position; /* last_value; is_called stays as it is */
+} SequenceAmProposal;
 
 typedef struct SequenceAmRoutine
 {
@@ -75,31 +130,120 @@ typedef struct SequenceAmRoutine
 	 */
 	void (*begin)(SequenceAmState *state);
 
-	/* Returns the next value. */
+	/*
+	 * Returns the next value, which must lie between min and max: nobody else
+	 * checks that.
+	 */
 	int64 (*nextval)(SequenceAmState *state);
 
-	/* Called once this backend's setval has stored the new position. */
+	/*
+	 * Called once this backend's setval has stored the new position, which
+	 * makes whatever is cached void.  No reset comes before it.  Required in
+	 * version 1, optional since.
+	 */
 	void (*setval)(SequenceAmState *state, int64 value, bool is_called);
 
 	/*
 	 * Called inside a transaction, but maybe without a lock on the sequence,
-	 * which may even be gone.  Must not wait for a lock.
+	 * which may even be gone.  Must not wait for a lock.  Required in version
+	 * 1, and since then for a method that caches values.
 	 */
 	void (*reset)(SequenceAmState *state, SequenceAmReset reason);
 
 	/*
-	 * Optional.  Takes count >= 1 consecutive values and returns the first, or
-	 * raises an error having taken none.
+	 * Optional.  Takes count >= 1 values, each one increment after the last,
+	 * and returns the first, or raises an error having taken none.
 	 */
 	int64 (*reserve)(SequenceAmState *state, int64 count);
 
-	/*
-	 * Optional.  Returns true only if the server has certainly neither drawn
-	 * from nor set the sequence since this backend's last value.  It settles
-	 * currval after an unrouted expression, which otherwise may raise an
-	 * error.
-	 */
+	/* Never called.  Methods of version 1 may set it. */
 	bool (*undisturbed)(SequenceAmState *state);
+
+	/* Version 1 ends here. */
+
+	/*
+	 * Optional.  Raises an error if the method cannot serve the sequence as
+	 * proposed.  A backend without the library changes sequences unasked, so
+	 * whatever uniqueness depends on should be checked in begin as well.
+	 */
+	void (*validate)(SequenceAmProposal *proposal);
+
+	/*
+	 * Optional.  Called by the command that drops a sequence or switches it to
+	 * another method, whether or not its backend has a state for it.  The
+	 * transaction may still roll back.
+	 */
+	void (*drop)(Oid relid);
+
+	/*
+	 * Promises that every value comes from the services below, and that a
+	 * reset ends every block.  seqlocal.high_water_mark requires it.
+	 */
+	bool on_page;
 } SequenceAmRoutine;
+
+/* The columns of seqlocal.stats that a method fills itself */
+typedef enum SequenceAmCounter
+{
+	SEQUENCE_AM_REFILLS,
+	SEQUENCE_AM_LOST,
+	SEQUENCE_AM_RETURNED
+} SequenceAmCounter;
+
+/*
+ * What the library does for a method.  Each state must be one that a callback
+ * was given, and only give_back and count may be called from reset.
+ *
+ * The take functions move the position in the sequence relation past the
+ * values that they return, so nobody else can get those.  They keep to the
+ * sequence's bounds, and raise nextval's error at the limit.  The values
+ * survive a crash once a transaction that drew from the sequence commits, also
+ * if they were taken in an earlier one.
+ */
+typedef struct SequenceAmServices
+{
+	/* The library's SEQUENCE_AM_API_VERSION */
+	int api_version;
+
+	/* Takes the value that the server's own nextval would return. */
+	int64 (*take)(SequenceAmState *state);
+
+	/* Takes the next count values, as reserve does, and returns the first. */
+	int64 (*take_range)(SequenceAmState *state, int64 count);
+
+	/*
+	 * Likewise for an ascending sequence, but starts at "from", or as many
+	 * whole increments above it as are needed to pass the position.  It never
+	 * cycles.  A WAL record covers log_ahead further increments, which a crash
+	 * skips.
+	 */
+	int64 (*take_from)(SequenceAmState *state, int64 from, int64 count,
+					   int64 log_ahead);
+
+	/*
+	 * Takes a block to serve from memory, and returns its first value.  Near
+	 * the limit it lowers *count, though never below 1.
+	 */
+	int64 (*take_block)(SequenceAmState *state, int64 *count);
+
+	/* Has nobody drawn from or set the sequence since our latest block? */
+	bool (*block_is_last)(SequenceAmState *state);
+
+	/*
+	 * Makes the last count values of our latest block, which must not be all
+	 * of them, available again.  Returns false if that is no longer possible.
+	 */
+	bool (*give_back)(SequenceAmState *state, int64 count);
+
+	/*
+	 * For a method that writes WAL itself: makes this transaction's commit
+	 * wait until the WAL up to lsn is as safe as synchronous_commit asks.
+	 */
+	void (*require_durable)(XLogRecPtr lsn);
+
+	/* Adds to a column of seqlocal.stats. */
+	void (*count)(SequenceAmState *state, SequenceAmCounter counter,
+				  int64 amount);
+} SequenceAmServices;
 
 #endif /* SEQUENCEAM_H */

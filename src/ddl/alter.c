@@ -11,13 +11,15 @@
 #include "access/table.h"
 #include "access/tableam.h"
 #include "catalog/namespace.h"
+#include "catalog/pg_type.h"
 #include "commands/tablecmds.h"
 #include "funcapi.h"
-#include "storage/lmgr.h"
+#include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 
+#include "checks.h"
 #include "compat.h"
 #include "ddl/alter.h"
 #include "ddl/create.h"
@@ -106,54 +108,88 @@ sequences_in_schema(Oid schema)
 	return relids;
 }
 
-/* Keeps the sequences that need switching, all of which the user must own. */
+/* Returns the sequences that need switching, all of which the user must own.
+ */
 static List *
-select_to_switch(List *relids, Oid schema, const char *method)
+select_to_switch(const List *relids, Oid schema, const char *method)
 {
+	List *selected = NIL;
 	ListCell *cell;
 
 	foreach(cell, relids)
 	{
 		Oid relid = lfirst_oid(cell);
 
+		CHECK_FOR_INTERRUPTS();
 		if (get_rel_namespace(relid) != schema ||
 			strcmp(sl_sequence_method(relid), method) == 0)
-			relids = foreach_delete_current(relids, cell);
-		else if (!object_ownercheck(RelationRelationId, relid, GetUserId()))
+			continue;
+		if (!object_ownercheck(RelationRelationId, relid, GetUserId()))
 			aclcheck_error(ACLCHECK_NOT_OWNER, OBJECT_SEQUENCE,
 						   get_rel_name(relid));
+		selected = lappend_oid(selected, relid);
 	}
-	return relids;
+	return selected;
 }
 
-/* Locks and returns the sequences that need switching. */
+/* Locks and returns those of the sequences that need switching. */
 static List *
-lock_for_switch(Oid schema, const char *method)
+lock_for_switch(List *relids, Oid schema, const char *method)
 {
-	List *relids = sequences_in_schema(schema);
-	List *cached = NIL;
+	const SequenceAmRoutine *routine = sl_method_routine(method);
+	List *rewritten = NIL;
 	ListCell *cell;
 
 	/* Checked first so that only an owner can lock, and again once stable */
 	relids = select_to_switch(relids, schema, method);
-	foreach(cell, relids)
-		LockRelationOid(lfirst_oid(cell), SL_LABEL_LOCK);
+	sl_lock_labels(relids);
 	relids = select_to_switch(relids, schema, method);
 
 	foreach(cell, relids)
 	{
-		if (sl_switch_needs_alter(lfirst_oid(cell)))
-			cached = lappend_oid(cached, lfirst_oid(cell));
+		if (sl_switch_needs_alter(lfirst_oid(cell), routine))
+			rewritten = lappend_oid(rewritten, lfirst_oid(cell));
 	}
-	if (!sl_lock_sequences(cached, SL_ALTER_LOCK))
+	if (!sl_lock_sequences(rewritten, SL_ALTER_LOCK))
 		ereport(ERROR, errcode(ERRCODE_LOCK_NOT_AVAILABLE),
 				errmsg("could not lock the sequences of schema \"%s\"",
 					   get_namespace_name(schema)),
-				errdetail(
-					"Those with a CACHE above 1 were never all free at once."),
+				errdetail("Those that need new storage were never all free at "
+						  "once."),
 				errhint("Switch those one at a time, with ALTER SEQUENCE ... "
 						"SET ACCESS METHOD."));
 	return relids;
+}
+
+/* Returns the sequences that are not in a regclass array. */
+static List *
+leave_out(const List *relids, ArrayType *array)
+{
+	List *kept = NIL;
+	Datum *elements;
+	Oid *excluded;
+	int count;
+	ListCell *cell;
+
+	/* This refuses nulls. */
+	deconstruct_array(array, REGCLASSOID, sizeof(Oid), true, TYPALIGN_INT,
+					  &elements, NULL, &count);
+	excluded = palloc(count * sizeof(Oid));
+	for (int i = 0; i < count; i++)
+	{
+		excluded[i] = DatumGetObjectId(elements[i]);
+
+		/* Naming the table instead must not go unnoticed. */
+		sl_require_relkind_sequence(excluded[i]);
+	}
+
+	qsort(excluded, count, sizeof(Oid), oid_cmp);
+	foreach(cell, relids)
+	{
+		if (!bsearch(&lfirst_oid(cell), excluded, count, sizeof(Oid), oid_cmp))
+			kept = lappend_oid(kept, lfirst_oid(cell));
+	}
+	return kept;
 }
 
 static void
@@ -176,6 +212,7 @@ name_datum(const char *name)
 	return DirectFunctionCall1(namein, CStringGetDatum(name));
 }
 
+/* A null list of exclusions is what array_agg makes of none. */
 Datum
 seqlocal_set_schema_access_method(PG_FUNCTION_ARGS)
 {
@@ -196,7 +233,10 @@ seqlocal_set_schema_access_method(PG_FUNCTION_ARGS)
 	sl_require_method(method);
 	InitMaterializedSRF(fcinfo, 0);
 
-	relids = lock_for_switch(schema, method);
+	relids = sequences_in_schema(schema);
+	if (PG_NARGS() > 2 && !PG_ARGISNULL(2))
+		relids = leave_out(relids, PG_GETARG_ARRAYTYPE_P(2));
+	relids = lock_for_switch(relids, schema, method);
 	foreach(cell, relids)
 	{
 		Oid relid = lfirst_oid(cell);
@@ -205,6 +245,7 @@ seqlocal_set_schema_access_method(PG_FUNCTION_ARGS)
 						  name_datum(method)};
 		bool nulls[lengthof(values)] = {false};
 
+		CHECK_FOR_INTERRUPTS();
 		sl_switch_method(relid, method);
 		tuplestore_putvalues(result->setResult, result->setDesc, values,
 							 nulls);

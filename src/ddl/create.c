@@ -14,16 +14,24 @@
 #include "commands/defrem.h"
 #include "miscadmin.h"
 #include "utils/guc.h"
+#include "utils/rel.h"
 
 #include "ddl/create.h"
 #include "ddl/ddl.h"
 #include "ddl/label.h"
+#include "ddl/validate.h"
 #include "dispatch/registry.h"
 
 char *sl_default_access_method = NULL;
 
-/* The method for the innermost CREATE SEQUENCE; NULL for builtin */
-static const char *chosen_method = NULL;
+typedef struct Creation
+{
+	const char *method;
+	Oid relid; /* once the sequence has been made */
+} Creation;
+
+/* The innermost CREATE SEQUENCE, if it has a method */
+static Creation *creation = NULL;
 
 /* One setting serves all databases, so it may name what another one has. */
 static bool
@@ -62,9 +70,18 @@ sl_create_init(void)
 							   NULL, NULL);
 }
 
+/* The query string may hold any number of statements after this one. */
+static int
+statement_end(const SlUtility *call)
+{
+	if (call->pstmt->stmt_location >= 0 && call->pstmt->stmt_len > 0)
+		return call->pstmt->stmt_location + call->pstmt->stmt_len;
+	return (int) strlen(call->query);
+}
+
 /* The method that an option names, if it was a USING clause */
 static const char *
-method_of_option(const DefElem *option, const char *query)
+method_of_option(const DefElem *option, const SlUtility *call)
 {
 	const TypeName *type = (TypeName *) option->arg;
 
@@ -73,8 +90,8 @@ method_of_option(const DefElem *option, const char *query)
 		return NULL;
 
 	/* Somebody who types the stand-in gets what the server makes of it. */
-	if (option->location < 0 || (size_t) option->location >= strlen(query) ||
-		pg_strncasecmp(query + option->location, "using", 5) != 0)
+	if (option->location < 0 || option->location >= statement_end(call) ||
+		pg_strncasecmp(call->query + option->location, "using", 5) != 0)
 		return NULL;
 	return strVal(lsecond(type->names));
 }
@@ -91,7 +108,7 @@ take_using_clause(SlUtility *call)
 	foreach(cell, stmt->options)
 	{
 		DefElem *option = lfirst_node(DefElem, cell);
-		const char *name = method_of_option(option, call->query);
+		const char *name = method_of_option(option, call);
 
 		if (name == NULL)
 			continue;
@@ -124,30 +141,47 @@ default_applies(void)
 void
 sl_create_sequence(SlUtility *call)
 {
-	const char *outer = chosen_method;
-	const char *volatile method = take_using_clause(call);
+	Creation *outer = creation;
+	Creation this = {.method = take_using_clause(call)};
 
-	if (method == NULL && default_applies())
-		method = pstrdup(sl_default_access_method);
-	if (method != NULL)
-		sl_require_method(method);
+	if (this.method == NULL && default_applies())
+		this.method = pstrdup(sl_default_access_method);
+	if (this.method != NULL)
+		sl_require_method(this.method);
 
 	PG_TRY();
 	{
-		chosen_method = method;
+		creation = this.method ? &this : NULL;
 		sl_utility_run(call);
 	}
 	PG_FINALLY();
 	{
-		chosen_method = outer;
+		creation = outer;
 	}
 	PG_END_TRY();
+
+	if (OidIsValid(this.relid))
+	{
+		CommandCounterIncrement();
+		sl_validate(this.relid, SEQUENCE_AM_CREATE);
+	}
 }
 
-/* Called as the relation is made, so IF NOT EXISTS labels nothing else. */
+/*
+ * Called as any relation is made, so IF NOT EXISTS labels nothing else.  Its
+ * catalog rows are not visible yet, but its relcache entry is.
+ */
 void
-sl_label_new_sequence(Oid relid)
+sl_note_new_relation(Oid relid)
 {
-	if (chosen_method != NULL)
-		sl_write_label(relid, chosen_method);
+	Relation rel;
+
+	if (creation == NULL || (rel = RelationIdGetRelation(relid)) == NULL)
+		return;
+	if (rel->rd_rel->relkind == RELKIND_SEQUENCE)
+	{
+		sl_write_label(relid, creation->method);
+		creation->relid = relid;
+	}
+	RelationClose(rel);
 }

@@ -14,6 +14,6 @@ extern char *sl_default_access_method;
 
 extern void sl_create_init(void);
 extern void sl_create_sequence(SlUtility *call);
-extern void sl_label_new_sequence(Oid relid);
+extern void sl_note_new_relation(Oid relid);
 
 #endif /* SEQLOCAL_CREATE_H */

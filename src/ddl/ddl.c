@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * ddl.c
- *	  The hooks for commands that affect sequences
+ *	  What happens before and after the commands that affect sequences
  *
  * Commands that give a sequence new storage copy its position and leave the
  * old storage to come back on rollback.  So this backend's cached values are
@@ -12,11 +12,15 @@
  */
 #include "postgres.h"
 
+#include "access/xact.h"
+#include "catalog/dependency.h"
 #include "catalog/namespace.h"
-#include "catalog/objectaccess.h"
-#include "catalog/pg_class.h"
+#include "catalog/pg_database.h"
 #include "catalog/pg_namespace.h"
-#include "catalog/pg_proc.h"
+#include "commands/tablecmds.h"
+#include "nodes/makefuncs.h"
+#include "parser/parse_type.h"
+#include "storage/lmgr.h"
 #include "utils/inval.h"
 #include "utils/lsyscache.h"
 
@@ -24,11 +28,10 @@
 #include "ddl/create.h"
 #include "ddl/ddl.h"
 #include "ddl/label.h"
-#include "dispatch/currval.h"
-#include "routing/routing.h"
-
-static ProcessUtility_hook_type prev_process_utility = NULL;
-static object_access_hook_type prev_object_access = NULL;
+#include "ddl/lock.h"
+#include "ddl/validate.h"
+#include "dispatch/state.h"
+#include "dispatch/sweep.h"
 
 static bool
 has_subcommand(const AlterTableStmt *stmt, AlterTableType type)
@@ -43,19 +46,74 @@ has_subcommand(const AlterTableStmt *stmt, AlterTableType type)
 	return false;
 }
 
+/*
+ * A table takes its sequences along when it becomes logged or unlogged. Before
+ * 15.8 and 16.4, the server gives them new storage without keeping draws out,
+ * so values drawn meanwhile would be drawn again.
+ */
+static void
+lock_owned_sequences(AlterTableStmt *stmt)
+{
+	Oid table = AlterTableLookupRelation(stmt, AccessExclusiveLock);
+	ListCell *cell;
+
+	if (!OidIsValid(table))
+		return;
+	foreach(cell, getOwnedSequences(table))
+	{
+		if (sl_is_labelled(lfirst_oid(cell)))
+			LockRelationOid(lfirst_oid(cell), AccessExclusiveLock);
+	}
+}
+
+/* Runs a command that may tie columns of a table to a sequence. */
+static void
+change_columns(const SlUtility *call, const RangeVar *table, bool bigint_too)
+{
+	sl_utility_run(call);
+	CommandCounterIncrement();
+	if (sl_extension_installed())
+		sl_validate_columns(RangeVarGetRelid(table, NoLock, true), bigint_too);
+}
+
 static void
 alter_relation(SlUtility *call)
 {
-	const AlterTableStmt *stmt = (AlterTableStmt *) call->pstmt->utilityStmt;
+	AlterTableStmt *stmt = (AlterTableStmt *) call->pstmt->utilityStmt;
+	bool retypes = has_subcommand(stmt, AT_AlterColumnType);
 
-	/* A table takes its sequences along. */
 	if (has_subcommand(stmt, AT_SetLogged) ||
 		has_subcommand(stmt, AT_SetUnLogged))
+	{
+		if (!XactReadOnly && sl_extension_installed())
+			lock_owned_sequences(stmt);
 		sl_release_all();
+	}
 	if (stmt->objtype == OBJECT_SEQUENCE &&
 		has_subcommand(stmt, AT_SetAccessMethod))
 		sl_set_access_method(call);
+
+	if (retypes || has_subcommand(stmt, AT_AddColumn) ||
+		has_subcommand(stmt, AT_AddConstraint) ||
+		has_subcommand(stmt, AT_ColumnDefault) ||
+		has_subcommand(stmt, AT_CookedColumnDefault))
+		change_columns(call, copyObjectImpl(stmt->relation), retypes);
+	else
+		sl_utility_run(call);
+}
+
+static void
+alter_domain(const SlUtility *call)
+{
+	const AlterDomainStmt *stmt = (AlterDomainStmt *) call->pstmt->utilityStmt;
+
 	sl_utility_run(call);
+	if (stmt->def != NULL && sl_extension_installed())
+	{
+		CommandCounterIncrement();
+		sl_validate_domain(
+			typenameTypeId(NULL, makeTypeNameFromNameList(stmt->typeName)));
+	}
 }
 
 static void
@@ -64,15 +122,24 @@ alter_sequence(const SlUtility *call)
 	const AlterSeqStmt *stmt = (AlterSeqStmt *) call->pstmt->utilityStmt;
 	Oid relid = InvalidOid;
 
-	/* If the name changes hands before the server locks it, a tail is lost. */
-	if (sl_extension_installed())
-		relid = RangeVarGetRelid(stmt->sequence, NoLock, true);
+	/*
+	 * The sequence is looked up and locked as the server is about to, so that
+	 * the name cannot pass to another one in between.
+	 */
+	if (!XactReadOnly && !IsInParallelMode() && sl_extension_installed())
+		relid = RangeVarGetRelidExtended(stmt->sequence, SL_ALTER_LOCK,
+										 RVR_MISSING_OK,
+										 RangeVarCallbackOwnsRelation, NULL);
 	sl_release(relid);
 	sl_utility_run(call);
 
-	/* OWNED BY alone would send no invalidation. */
-	if (OidIsValid(relid) && get_rel_relkind(relid) == RELKIND_SEQUENCE)
+	if (get_rel_relkind(relid) == RELKIND_SEQUENCE)
+	{
+		/* OWNED BY alone would send no invalidation. */
 		CacheInvalidateRelcacheByRelid(relid);
+		CommandCounterIncrement();
+		sl_validate(relid, SEQUENCE_AM_ALTER);
+	}
 }
 
 static void
@@ -82,7 +149,16 @@ discard(const SlUtility *call)
 
 	sl_utility_run(call);
 	if (target == DISCARD_ALL || target == DISCARD_SEQUENCES)
-		sl_discard();
+		sl_remove_all_entries();
+}
+
+static void
+truncate_tables(const SlUtility *call)
+{
+	if (((TruncateStmt *) call->pstmt->utilityStmt)->restart_seqs)
+		sl_release_all();
+	sl_utility_run(call);
+	sl_validate_restarted();
 }
 
 /* The library finds the extension by its schema's name. */
@@ -96,8 +172,9 @@ check_rename(const RenameStmt *stmt)
 			errmsg("cannot rename the schema of extension \"%s\"", SL_NAME));
 }
 
-static void
-handle_utility(SlUtility *call)
+/* Runs any utility command. */
+void
+sl_run_ddl(SlUtility *call)
 {
 	Node *stmt = call->pstmt->utilityStmt;
 
@@ -109,8 +186,16 @@ handle_utility(SlUtility *call)
 		case T_AlterSeqStmt:
 			alter_sequence(call);
 			break;
+		case T_CreateStmt:
+		case T_CreateForeignTableStmt:
+			change_columns(
+				call, copyObjectImpl(((CreateStmt *) stmt)->relation), false);
+			break;
 		case T_AlterTableStmt:
 			alter_relation(call);
+			break;
+		case T_AlterDomainStmt:
+			alter_domain(call);
 			break;
 		case T_DiscardStmt:
 			discard(call);
@@ -120,9 +205,7 @@ handle_utility(SlUtility *call)
 			sl_utility_run(call);
 			break;
 		case T_TruncateStmt:
-			if (((TruncateStmt *) stmt)->restart_seqs)
-				sl_release_all();
-			sl_utility_run(call);
+			truncate_tables(call);
 			break;
 		default:
 			sl_utility_run(call);
@@ -130,14 +213,12 @@ handle_utility(SlUtility *call)
 	}
 }
 
-SL_UTILITY_HOOK(process_utility, prev_process_utility, handle_utility)
-
 /*
  * A method's sequences become builtin when its handler is dropped.  Our own
- * goes only with the extension, and then no label may be left behind, since
+ * go only with the extension, and then no label may be left behind, since
  * without the library it could be neither restored nor removed.
  */
-static pg_noinline void
+static void
 drop_function(Oid function)
 {
 	const char *method = sl_method_of_handler(function);
@@ -151,19 +232,29 @@ drop_function(Oid function)
 }
 
 static void
-object_access(ObjectAccessType access, Oid classid, Oid oid, int subid,
-			  void *arg)
+drop_sequence(Oid relid)
+{
+	sl_release(relid); /* in case of rollback */
+	sl_stats_forget(relid);
+	sl_notify_method(relid);
+}
+
+/* To be called for what the object access hook reports */
+void
+sl_note_object_change(ObjectAccessType access, Oid classid, Oid oid, int subid)
 {
 	if (access == OAT_DROP && classid == ProcedureRelationId)
 		drop_function(oid);
-	else if (access == OAT_DROP && classid == RelationRelationId)
-		sl_release(oid); /* in case of rollback */
-	else if (access == OAT_POST_CREATE &&
-			 sl_is_new_sequence(classid, oid, subid))
-		sl_label_new_sequence(oid);
-
-	if (prev_object_access)
-		prev_object_access(access, classid, oid, subid, arg);
+	else if (access == OAT_DROP && classid == DatabaseRelationId)
+		sl_stats_forget_database(oid);
+	else if (classid != RelationRelationId || subid != 0)
+		return;
+	else if (access == OAT_DROP && get_rel_relkind(oid) == RELKIND_SEQUENCE)
+		drop_sequence(oid);
+	else if (access == OAT_POST_CREATE)
+		sl_note_new_relation(oid);
+	else if (access == OAT_TRUNCATE)
+		sl_note_truncate(oid);
 }
 
 void
@@ -171,9 +262,4 @@ sl_ddl_init(void)
 {
 	sl_label_init();
 	sl_create_init();
-
-	prev_process_utility = ProcessUtility_hook;
-	ProcessUtility_hook = process_utility;
-	prev_object_access = object_access_hook;
-	object_access_hook = object_access;
 }

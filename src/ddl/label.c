@@ -23,20 +23,18 @@
 #include "catalog/objectaccess.h"
 #include "catalog/pg_proc.h"
 #include "catalog/pg_seclabel.h"
-#include "catalog/pg_sequence.h"
 #include "commands/seclabel.h"
-#include "commands/sequence.h"
 #include "miscadmin.h"
-#include "nodes/makefuncs.h"
 #include "storage/lmgr.h"
 #include "utils/builtins.h"
 #include "utils/inval.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
-#include "utils/syscache.h"
 
 #include "ddl/label.h"
-#include "dispatch/entry.h"
+#include "ddl/lock.h"
+#include "ddl/validate.h"
+#include "dispatch/state.h"
 
 /* Also keeps the method from being dropped before a new label is visible. */
 void
@@ -71,58 +69,56 @@ sl_write_label(Oid relid, const char *method)
 					 strcmp(method, SL_BUILTIN) == 0 ? NULL : method);
 }
 
-static FormData_pg_sequence
-read_options(Oid relid)
+static SequenceAmState
+options_of(Oid relid)
 {
-	HeapTuple tuple = SearchSysCache1(SEQRELID, ObjectIdGetDatum(relid));
-	FormData_pg_sequence options;
+	SequenceAmState options;
 
-	if (!HeapTupleIsValid(tuple))
+	if (!OidIsValid(sl_read_options(relid, &options)))
 		elog(ERROR, "cache lookup failed for sequence %u", relid);
-	options = *(Form_pg_sequence) GETSTRUCT(tuple);
-	ReleaseSysCache(tuple);
 	return options;
 }
 
-/* Does a switch of this sequence need SL_ALTER_LOCK, not just SL_LABEL_LOCK?
+/*
+ * Does a switch give the sequence new storage, and so need SL_ALTER_LOCK?  It
+ * does if backends may hold values that the server has cached for them, and if
+ * the new method may correct the position, which a rollback must undo.
  */
 bool
-sl_switch_needs_alter(Oid relid)
+sl_switch_needs_alter(Oid relid, const SequenceAmRoutine *routine)
 {
-	return read_options(relid).seqcache > 1;
+	return (routine != NULL && routine->validate != NULL) ||
+		   options_of(relid).cache > 1;
 }
 
-/*
- * Backends keep the values that the server has cached for them until the
- * sequence gets new storage, which an ALTER that changes nothing provides.
- */
-static void
-flush_server_caches(Oid relid)
+/* Tells a sequence's method that the sequence is leaving it. */
+void
+sl_notify_method(Oid relid)
 {
-	AlterSeqStmt *stmt = makeNode(AlterSeqStmt);
-	Node *cycle = (Node *) makeBoolean(read_options(relid).seqcycle);
+	const SequenceAmRoutine *routine =
+		sl_method_routine_if_loadable(sl_sequence_method(relid));
 
-	stmt->sequence = makeRangeVar(get_namespace_name(get_rel_namespace(relid)),
-								  get_rel_name(relid), -1);
-	stmt->options = list_make1(makeDefElem("cycle", cycle, -1));
-	(void) AlterSequence(NULL, stmt);
+	if (routine != NULL && routine->drop != NULL)
+		routine->drop(relid);
 }
 
-/* Makes all backends look at the label again. */
-static void
-announce_switch(Oid relid)
-{
-	sl_release(relid);
-	CacheInvalidateRelcacheByRelid(relid);
-}
-
+/* Does all that a switch needs but to write the label. */
 static void
 prepare_switch(Oid relid, const char *method)
 {
-	announce_switch(relid);
-	if (sl_switch_needs_alter(relid) &&
-		strcmp(sl_sequence_method(relid), method) != 0)
-		flush_server_caches(relid);
+	const SequenceAmRoutine *routine = sl_method_routine(method);
+	bool differs = strcmp(sl_sequence_method(relid), method) != 0;
+
+	sl_release(relid);
+	if ((differs || (routine != NULL && routine->validate != NULL)) &&
+		sl_switch_needs_alter(relid, routine))
+		sl_rewrite_sequence(relid, options_of(relid).increment);
+	sl_validate_with(routine, relid, SEQUENCE_AM_SWITCH);
+	if (differs)
+		sl_notify_method(relid);
+
+	/* This makes all backends look at the label again. */
+	CacheInvalidateRelcacheByRelid(relid);
 }
 
 /* The caller has checked ownership and the method, and holds the lock. */
@@ -190,7 +186,12 @@ labelled_sequences(const char *method)
 	return relids;
 }
 
-/* Makes the sequences of a method, or of all if NULL, builtin again. */
+/*
+ * Makes the sequences of a method, or of all if NULL, builtin again, while its
+ * handler is being dropped.  That drop makes every backend look at all labels
+ * again.  An invalidation for each sequence would take quadratic time, since
+ * the server compares each with those that it has queued.
+ */
 void
 sl_remove_labels(const char *method)
 {
@@ -198,14 +199,17 @@ sl_remove_labels(const char *method)
 	ListCell *cell;
 
 	list_sort(relids, list_oid_cmp);
+	sl_lock_labels(relids);
+	sl_release_all();
 	foreach(cell, relids)
 	{
-		LockRelationOid(lfirst_oid(cell), SL_LABEL_LOCK);
-		if (get_rel_relkind(lfirst_oid(cell)) != RELKIND_SEQUENCE)
-			continue;
-		announce_switch(lfirst_oid(cell));
-		sl_write_label(lfirst_oid(cell), SL_BUILTIN);
+		CHECK_FOR_INTERRUPTS();
+		if (get_rel_relkind(lfirst_oid(cell)) == RELKIND_SEQUENCE)
+			sl_write_label(lfirst_oid(cell), SL_BUILTIN);
 	}
+
+	/* Another handler of the same extension must find these gone. */
+	CommandCounterIncrement();
 }
 
 void

@@ -8,13 +8,7 @@
 #ifndef SEQLOCAL_LABEL_H
 #define SEQLOCAL_LABEL_H
 
-#include "storage/lockdefs.h"
-
-/* ALTER SEQUENCE's lock, which keeps nextval out */
-#define SL_ALTER_LOCK ShareRowExclusiveLock
-
-/* SECURITY LABEL's lock, which keeps only other DDL out */
-#define SL_LABEL_LOCK ShareUpdateExclusiveLock
+#include "sequenceam.h"
 
 #define SL_LIST_METHODS_HINT                                                  \
 	"The view seqlocal.access_methods lists the available methods."
@@ -22,7 +16,8 @@
 extern void sl_label_init(void);
 extern void sl_require_method(const char *method);
 extern void sl_write_label(Oid relid, const char *method);
-extern bool sl_switch_needs_alter(Oid relid);
+extern bool sl_switch_needs_alter(Oid relid, const SequenceAmRoutine *routine);
+extern void sl_notify_method(Oid relid);
 extern void sl_switch_method(Oid relid, const char *method);
 extern void sl_remove_labels(const char *method);
 

@@ -13,6 +13,9 @@
  */
 #include "postgres.h"
 
+#include "access/twophase.h"
+#include "catalog/pg_seclabel.h"
+#include "miscadmin.h"
 #include "storage/lmgr.h"
 #include "storage/proc.h"
 #include "utils/guc.h"
@@ -66,6 +69,26 @@ lock_the_rest(void *arg)
 	}
 }
 
+/* How many locks the server's table is meant to hold, for all sessions */
+static int64
+lock_table_size(void)
+{
+	return (int64) max_locks_per_xact * (MaxBackends + max_prepared_xacts);
+}
+
+static void
+require_room(int count)
+{
+	int sessions = MaxBackends + max_prepared_xacts;
+
+	if (count > lock_table_size())
+		ereport(ERROR, errcode(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED),
+				errmsg("cannot lock %d sequences in one transaction", count),
+				errhint("Raise max_locks_per_transaction to at least %d, or "
+						"take fewer sequences at a time.",
+						2 * (count / sessions + 1)));
+}
+
 /* Takes all the locks, or none and returns false. */
 bool
 sl_lock_sequences(const List *relids, LOCKMODE mode)
@@ -74,6 +97,7 @@ sl_lock_sequences(const List *relids, LOCKMODE mode)
 
 	if (relids == NIL)
 		return true;
+	require_room(list_length(relids));
 
 	for (int i = 0; i < MAX_ROUNDS; i++)
 	{
@@ -91,4 +115,53 @@ sl_lock_sequences(const List *relids, LOCKMODE mode)
 		round.relids = lcons_oid(round.waiting_for, round.relids);
 	}
 	return false;
+}
+
+/* Returns the first sequence that somebody's DDL has locked, if any. */
+static Oid
+first_busy(const List *relids)
+{
+	ListCell *cell;
+
+	foreach(cell, relids)
+	{
+		if (!ConditionalLockRelationOid(lfirst_oid(cell), SL_LABEL_LOCK))
+			return lfirst_oid(cell);
+		UnlockRelationOid(lfirst_oid(cell), SL_LABEL_LOCK);
+	}
+	return InvalidOid;
+}
+
+/*
+ * Keeps others from dropping or relabelling these sequences until we commit.
+ *
+ * If a lock for each would crowd the lock table, we lock the catalog of labels
+ * instead, which every DROP has to write to.  That does not stop DDL that is
+ * past that point, so we check that none has a lock on these sequences.  We do
+ * not hold the catalog while we wait for such DDL, as it may need it again.
+ */
+void
+sl_lock_labels(const List *relids)
+{
+	ListCell *cell;
+
+	if (list_length(relids) <= lock_table_size() / 2)
+	{
+		foreach(cell, relids)
+			LockRelationOid(lfirst_oid(cell), SL_LABEL_LOCK);
+		return;
+	}
+
+	for (;;)
+	{
+		Oid busy;
+
+		CHECK_FOR_INTERRUPTS();
+		LockRelationOid(SecLabelRelationId, ShareRowExclusiveLock);
+		if (!OidIsValid(busy = first_busy(relids)))
+			return;
+		UnlockRelationOid(SecLabelRelationId, ShareRowExclusiveLock);
+		LockRelationOid(busy, SL_LABEL_LOCK);
+		UnlockRelationOid(busy, SL_LABEL_LOCK);
+	}
 }

@@ -11,6 +11,13 @@
 #include "nodes/pg_list.h"
 #include "storage/lockdefs.h"
 
+/* ALTER SEQUENCE's lock, which keeps nextval out */
+#define SL_ALTER_LOCK ShareRowExclusiveLock
+
+/* SECURITY LABEL's lock, which keeps only other DDL out */
+#define SL_LABEL_LOCK ShareUpdateExclusiveLock
+
+extern void sl_lock_labels(const List *relids);
 extern bool sl_lock_sequences(const List *relids, LOCKMODE mode);
 
 #endif /* SEQLOCAL_LOCK_H */

@@ -12,18 +12,7 @@
 
 #include "dispatch/epoch.h"
 #include "dispatch/registry.h"
-
-/* What the server's own currval or lastval would return */
-typedef struct SlServerValue
-{
-	enum
-	{
-		SL_UNKNOWN,
-		SL_UNDEFINED,
-		SL_KNOWN
-	} kind;
-	int64 value;
-} SlServerValue;
+#include "dispatch/session.h"
 
 /*
  * An entry's memory stays readable after its removal, so a call site may keep
@@ -32,30 +21,28 @@ typedef struct SlServerValue
 typedef struct SlEntry
 {
 	Oid relid;
-	Oid user;		  /* a role known to have the privilege for nextval */
-	uint64 armed;	  /* equals sl_generation while nextval needs no checks */
-	uint64 permitted; /* likewise, for the privilege on a builtin sequence */
+	Oid user; /* a role known to have the privilege for nextval */
 
-	/* Both NULL for a builtin sequence */
+	/* For call.c */
+	uint64 armed; /* sl_arming_key, while a draw may skip the checks */
+	SlSessionSlot *slot;
+	int64 last; /* what the method served last */
+
+	/* For state.c; both pointers are NULL for a builtin sequence. */
 	const SequenceAmRoutine *routine;
-	SequenceAmState *state;
-	SlEpoch epoch; /* set while active */
+	SlSequence *seq;
+	SlEpoch epoch;
+	LocalTransactionId locked_in;
+	bool active;  /* the method may have something cached */
+	bool changed; /* the relation has been invalidated since its last reset */
 
-	/* For currval.c */
-	int64 last;			  /* currval, if ours is set */
-	SlServerValue server; /* as of the time before suspect_since */
-	uint64 suspect_since; /* the server may have drawn in this handover */
-	bool ours;			  /* the server's currval is stale */
-	bool altered; /* the relation may have changed since last was set */
+	bool exists; /* it was a sequence, and no invalidation has come since */
+	bool labelled;
 
-	/* For entry.c */
-	bool is_sequence;
-	bool has_cache; /* its CACHE is above 1 */
-	bool invalidated;
-	bool active;		  /* the method may have something cached */
-	uint64 locked_in;	  /* the last transaction that took the lock */
-	uint64 relcache_seen; /* what the generations were when it was read */
-	uint64 catalog_seen;
+	/* See sl_entry_read */
+	uint64 label_read;
+	uint64 state_read;
+
 	dlist_node node;
 	dlist_node active_node;
 } SlEntry;
@@ -63,19 +50,13 @@ typedef struct SlEntry
 /* All entries, linked through node */
 extern dlist_head sl_entries;
 
-/* The sequence that lastval refers to, or NULL if the server knows better */
-extern SlEntry *sl_last_entry;
+/* Advances whenever an entry is invalidated */
+extern uint64 sl_entry_invalidations;
 
 extern SlEntry *sl_entry_find(Oid relid);
-extern SlEntry *sl_entry_get(Oid relid);
-extern bool sl_entry_is_builtin(const SlEntry *entry);
-extern void sl_entry_lock(SlEntry *entry);
-extern void sl_entry_activate(SlEntry *entry);
-extern bool sl_entry_is_dead(const SlEntry *entry);
-extern bool sl_holds_lock(Oid relid, int mode);
-
-extern void sl_release(Oid relid);
-extern void sl_release_all(void);
-extern void sl_remove_all_entries(void);
+extern SlEntry *sl_entry_add(Oid relid);
+extern void sl_entry_remove(SlEntry *entry);
+extern void sl_entry_read(SlEntry *entry, uint64 *stamp,
+						  void (*read)(SlEntry *entry));
 
 #endif /* SEQLOCAL_ENTRY_H */

@@ -25,23 +25,33 @@
 #include "fmgr.h"
 #include "utils/catcache.h"
 #include "utils/inval.h"
+#include "utils/memutils.h"
 #include "utils/syscache.h"
 
+#include "attempt.h"
 #include "dispatch/registry.h"
+#include "dispatch/statement.h"
 
 #define HANDLER_SUFFIX "_handler"
+
+/* A handler's routine, with the members of later versions filled with zeros */
+typedef struct KnownRoutine
+{
+	const SequenceAmRoutine *original;
+	SequenceAmRoutine copy;
+	struct KnownRoutine *next;
+} KnownRoutine;
 
 PG_FUNCTION_INFO_V1(seqlocal_handler_in);
 PG_FUNCTION_INFO_V1(seqlocal_handler_out);
 
 uint64 sl_catalog_generation = 1;
-uint64 sl_generation = 1;
 
 static void
-catalog_changed(Datum arg, int cacheid, uint32 hashvalue)
+catalog_changed(Datum arg, SlCacheId cacheid, uint32 hashvalue)
 {
 	sl_catalog_generation++;
-	sl_generation++;
+	sl_disarm_all();
 }
 
 void
@@ -141,6 +151,41 @@ sl_method_of_handler(Oid function)
 	return method && sl_find_handler(method) == function ? method : NULL;
 }
 
+static bool
+is_complete(const SequenceAmRoutine *routine)
+{
+	return routine != NULL && routine->api_version >= 1 &&
+		   routine->api_version <= SEQUENCE_AM_API_VERSION &&
+		   routine->state_size >= sizeof(SequenceAmState) &&
+		   routine->nextval != NULL &&
+		   (routine->api_version > 1 ||
+			(routine->setval != NULL && routine->reset != NULL));
+}
+
+/* Returns the same copy each time, so that routines can be compared. */
+static const SequenceAmRoutine *
+in_current_version(const SequenceAmRoutine *original)
+{
+	static const Size sizes[SEQUENCE_AM_API_VERSION + 1] = {
+		[1] = offsetof(SequenceAmRoutine, validate),
+		[2] = sizeof(SequenceAmRoutine),
+	};
+	static KnownRoutine *routines = NULL;
+	KnownRoutine *known = routines;
+
+	while (known != NULL && known->original != original)
+		known = known->next;
+	if (known == NULL)
+	{
+		known = MemoryContextAllocZero(TopMemoryContext, sizeof(KnownRoutine));
+		known->original = original;
+		memcpy(&known->copy, original, sizes[original->api_version]);
+		known->next = routines;
+		routines = known;
+	}
+	return &known->copy;
+}
+
 /* Returns NULL for the server's own code. */
 const SequenceAmRoutine *
 sl_method_routine(const char *method)
@@ -152,27 +197,57 @@ sl_method_routine(const char *method)
 		return NULL;
 
 	routine = (const SequenceAmRoutine *) DatumGetPointer(
-		OidFunctionCall1(handler, PointerGetDatum(NULL)));
-	if (routine == NULL || routine->api_version != SEQUENCE_AM_API_VERSION ||
-		routine->state_size < sizeof(SequenceAmState) ||
-		routine->nextval == NULL || routine->setval == NULL ||
-		routine->reset == NULL)
+		OidFunctionCall1(handler, PointerGetDatum(&sl_services)));
+	if (!is_complete(routine))
 		ereport(ERROR, errcode(ERRCODE_INVALID_OBJECT_DEFINITION),
 				errmsg("sequence access method \"%s\" is not usable", method),
 				errdetail("Its handler did not return a complete routine of "
-						  "API version %d.",
+						  "an API version from 1 to %d.",
 						  SEQUENCE_AM_API_VERSION));
-	return routine;
+	return in_current_version(routine);
+}
+
+static void
+load_handler(void *handler)
+{
+	FmgrInfo info;
+
+	fmgr_info(*(Oid *) handler, &info);
+}
+
+/*
+ * Returns NULL also if the method's library has been deleted.  Its sequences
+ * can then still be altered, switched back and dropped.
+ */
+const SequenceAmRoutine *
+sl_method_routine_if_loadable(const char *method)
+{
+	static Oid last_loaded = InvalidOid;
+	Oid handler = sl_find_handler(method);
+
+	if (!OidIsValid(handler) ||
+		(handler != last_loaded &&
+		 !sl_attempt(load_handler, &handler, ERRCODE_UNDEFINED_FILE)))
+		return NULL;
+	last_loaded = handler;
+	return sl_method_routine(method);
+}
+
+/* Returns NULL if it has none. */
+const char *
+sl_sequence_label(Oid relid)
+{
+	ObjectAddress address;
+
+	ObjectAddressSet(address, RelationRelationId, relid);
+	return GetSecurityLabel(&address, SL_NAME);
 }
 
 const char *
 sl_sequence_method(Oid relid)
 {
-	ObjectAddress address;
-	const char *label;
+	const char *label = sl_sequence_label(relid);
 
-	ObjectAddressSet(address, RelationRelationId, relid);
-	label = GetSecurityLabel(&address, SL_NAME);
 	return label && sl_method_exists(label) ? label : SL_BUILTIN;
 }
 

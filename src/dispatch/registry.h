@@ -19,18 +19,15 @@
 /* Advances whenever functions, schemas or roles may have changed */
 extern uint64 sl_catalog_generation;
 
-/*
- * Advances then too, and whenever anything else has happened after which a
- * call must go through all its checks again
- */
-extern uint64 sl_generation;
-
 extern void sl_registry_init(void);
 extern bool sl_extension_installed(void);
 extern Oid sl_find_handler(const char *method);
 extern bool sl_method_exists(const char *method);
 extern char *sl_method_of_handler(Oid function);
 extern const SequenceAmRoutine *sl_method_routine(const char *method);
+extern const SequenceAmRoutine *
+sl_method_routine_if_loadable(const char *method);
+extern const char *sl_sequence_label(Oid relid);
 extern const char *sl_sequence_method(Oid relid);
 
 #endif /* SEQLOCAL_REGISTRY_H */

@@ -12,16 +12,18 @@
  */
 #include "postgres.h"
 
+#include "catalog/namespace.h"
+#include "catalog/pg_type.h"
 #include "commands/prepare.h"
 #include "executor/executor.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
-#include "parser/parse_coerce.h"
 #include "parser/parse_collate.h"
 #include "parser/parse_expr.h"
 #include "utils/lsyscache.h"
 
+#include "compat.h"
 #include "dispatch/registry.h"
 #include "routing/arguments.h"
 #include "routing/plan.h"
@@ -32,33 +34,20 @@ PG_FUNCTION_INFO_V1(seqlocal_routed_argument);
 /* The innermost EXECUTE's routed arguments; NULL once evaluated */
 static List *pending = NIL;
 
-/*
- * Returns a routed copy of an expression, or NULL if none is needed.  Even a
- * stable function may have a default argument that calls a sequence function.
- */
-static Expr *
-routed_copy(Expr *expr)
-{
-	if (!contain_mutable_functions((Node *) expr))
-		return NULL;
-	expr = expression_planner(expr);
-	return sl_route_expression(&expr) ? expr : NULL;
-}
-
 void
 sl_route_call(SlUtility *call)
 {
 	CallStmt *stmt = (CallStmt *) call->pstmt->utilityStmt;
 
 	if (contain_mutable_functions((Node *) stmt->funcexpr->args) &&
-		sl_routing_enabled())
+		sl_extension_installed())
 	{
 		ListCell *cell;
 
 		stmt = sl_utility_edit(call);
 		foreach(cell, stmt->funcexpr->args)
 		{
-			Expr *routed = routed_copy(lfirst(cell));
+			Expr *routed = sl_routed_copy(lfirst(cell));
 
 			if (routed != NULL)
 				lfirst(cell) = routed;
@@ -106,26 +95,25 @@ all_literals(List *raw_arguments)
 	return true;
 }
 
-/* Returns NULL also for the wrong type, which is the server's to report. */
+/*
+ * The server will convert the stand-in to the parameter's type, and so check a
+ * domain's constraints once.  It would check them on the stand-in's NULL too,
+ * so an argument that is of a domain itself is left to the server.
+ */
 static Expr *
-analyze_and_route(ParseState *pstate, Node *raw, Oid type)
+analyze_and_route(ParseState *pstate, Node *raw)
 {
 	Node *expr = transformExpr(pstate, copyObjectImpl(raw),
 							   EXPR_KIND_EXECUTE_PARAMETER);
+	char kind = get_typtype(exprType(expr));
 
-	expr =
-		coerce_to_target_type(pstate, expr, exprType(expr), type, -1,
-							  COERCION_ASSIGNMENT, COERCE_IMPLICIT_CAST, -1);
-	if (expr == NULL)
+	if (kind == TYPTYPE_DOMAIN || kind == TYPTYPE_PSEUDO)
 		return NULL;
 	assign_expr_collations(pstate, expr);
-	return routed_copy((Expr *) expr);
+	return sl_routed_copy((Expr *) expr);
 }
 
-/*
- * seqlocal.routed_argument(index, NULL::type), with the base type because a
- * domain might refuse the NULL.  The server casts the result back.
- */
+/* seqlocal.routed_argument(index, NULL::type) */
 static Node *
 make_stand_in(int index, Oid type)
 {
@@ -137,7 +125,7 @@ make_stand_in(int index, Oid type)
 	number->val.ival.ival = index;
 	null->isnull = true;
 	placeholder->arg = (Node *) null;
-	placeholder->typeName = makeTypeNameFromOid(getBaseType(type), -1);
+	placeholder->typeName = makeTypeNameFromOid(type, -1);
 	number->location = null->location = placeholder->location = -1;
 
 	return (Node *) makeFuncCall(
@@ -146,7 +134,7 @@ make_stand_in(int index, Oid type)
 }
 
 static List *
-replace_arguments(SlUtility *call, const CachedPlanSource *source)
+replace_arguments(SlUtility *call)
 {
 	ExecuteStmt *stmt = find_execute(sl_utility_edit(call));
 	ParseState *pstate = sl_utility_parse_state(call);
@@ -155,16 +143,25 @@ replace_arguments(SlUtility *call, const CachedPlanSource *source)
 
 	foreach(cell, stmt->params)
 	{
-		Oid type = source->param_types[foreach_current_index(cell)];
-		Expr *expr = analyze_and_route(pstate, lfirst(cell), type);
+		Expr *expr = analyze_and_route(pstate, lfirst(cell));
 
 		if (expr == NULL)
 			continue;
-		lfirst(cell) = make_stand_in(list_length(routed), type);
+		lfirst(cell) =
+			make_stand_in(list_length(routed), exprType((Node *) expr));
 		routed = lappend(routed, expr);
 	}
 	free_parsestate(pstate);
 	return routed;
+}
+
+/* The stand-in is called by its name, which takes USAGE on our schema. */
+bool
+sl_may_use_schema(Oid role)
+{
+	return object_aclcheck(NamespaceRelationId,
+						   get_namespace_oid(SL_NAME, false), role,
+						   ACL_USAGE) == ACLCHECK_OK;
 }
 
 /* Handles any statement that may contain an EXECUTE. */
@@ -175,7 +172,9 @@ sl_route_execute(SlUtility *call)
 	PreparedStatement *prepared = NULL;
 	List *outer = pending;
 
-	if (stmt != NULL && !all_literals(stmt->params) && sl_routing_enabled())
+	if (stmt != NULL && !all_literals(stmt->params) &&
+		sl_extension_installed() && OidIsValid(sl_target_oid(SL_ARGUMENT)) &&
+		sl_may_use_schema(GetUserId()))
 		prepared = FetchPreparedStatement(stmt->name, false);
 	if (prepared == NULL ||
 		prepared->plansource->num_params != list_length(stmt->params))
@@ -186,7 +185,7 @@ sl_route_execute(SlUtility *call)
 
 	PG_TRY();
 	{
-		pending = replace_arguments(call, prepared->plansource);
+		pending = replace_arguments(call);
 		sl_utility_run(call);
 	}
 	PG_FINALLY();
@@ -204,11 +203,9 @@ seqlocal_routed_argument(PG_FUNCTION_ARGS)
 
 	if (index >= 0 && index < list_length(pending))
 		expr = list_nth(pending, index);
-	if (expr == NULL || getBaseType(exprType((Node *) expr)) !=
-							get_fn_expr_rettype(fcinfo->flinfo))
-		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-				errmsg("function \"%s\" cannot be called directly",
-					   "routed_argument"));
+	if (expr == NULL ||
+		exprType((Node *) expr) != get_fn_expr_rettype(fcinfo->flinfo))
+		sl_refuse_direct_call(fcinfo);
 
 	lfirst(list_nth_cell(pending, index)) = NULL;
 	return ExecEvalExpr(ExecInitExpr(expr, NULL),

@@ -11,6 +11,7 @@
 #include "routing/utility.h"
 
 extern void sl_route_call(SlUtility *call);
+extern bool sl_may_use_schema(Oid role);
 extern void sl_route_execute(SlUtility *call);
 
 #endif /* SEQLOCAL_ARGUMENTS_H */

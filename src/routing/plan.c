@@ -3,10 +3,15 @@
  * plan.c
  *	  Rewriting the sequence calls in plans and planned expressions
  *
+ * The server's sequence functions bypass every function hook, so calls of them
+ * are replaced in whatever the server is about to execute.  Stored views,
+ * rules and defaults are never changed.
+ *
  * We work on the planner's output.  By then it has inlined SQL functions and
  * filled in default arguments, and it has made the plan that it would have
- * made without us.  Every call is routed, whatever its sequence's method:
- * lastval depends on them all, and a plan stays valid when a method changes.
+ * made without us.  A call that is known to concern a builtin sequence is left
+ * alone.  The plan depends on that sequence, so it is made again if the
+ * sequence gets a method.  Until then the server draws, which is always safe.
  *
  * This runs for every statement planned, so it is kept lean.
  *
@@ -18,33 +23,99 @@
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
+#include "optimizer/optimizer.h"
+#include "utils/inval.h"
 
-#include "compat.h"
+#include "dispatch/state.h"
 #include "routing/plan.h"
 #include "routing/targets.h"
 
+/* A storm of invalidations must not keep us from finishing. */
+#define MAX_PASSES 3
+
 typedef struct Rewrite
 {
-	SlTarget used;	   /* some target that is now called, if any */
+	bool writes_rows;
+	Oid collation; /* for the routed calls; see SL_OWN_STATEMENT */
+
+	bool found_call;   /* has it met any call of a sequence function? */
+	bool changed;	   /* has it routed any? */
 	bool has_identity; /* the current expression has a NextValueExpr */
+
+	/* What the plan now depends on */
+	uint32 targets; /* a bit for each SlTarget */
+	List *relids;
 } Rewrite;
 
-static Expr *
-identity_call(const NextValueExpr *identity, Rewrite *rewrite)
+/*
+ * Returns the function to call in place of the server's, or InvalidOid to keep
+ * that.  relid is InvalidOid for a call that is routed whatever its sequence.
+ */
+static Oid
+replacement(SlTarget target, Oid relid, Rewrite *rewrite)
 {
-	Const *sequence =
-		makeConst(REGCLASSOID, -1, InvalidOid, sizeof(Oid),
-				  ObjectIdGetDatum(identity->seqid), false, true);
-	Const *internal = makeConst(INTERNALOID, -1, InvalidOid, sizeof(Datum),
-								(Datum) 0, true, true);
+	Oid function;
 
-	rewrite->used = identity->typeId == INT2OID ? SL_IDENTITY2 :
-					identity->typeId == INT4OID ? SL_IDENTITY4 :
-												  SL_IDENTITY8;
-	return (Expr *) makeFuncExpr(sl_target_oid(rewrite->used),
-								 identity->typeId,
+	/* No lock on the sequence has told us of a switch of its method. */
+	if (!rewrite->found_call)
+		AcceptInvalidationMessages();
+	rewrite->found_call = true;
+
+	if ((OidIsValid(relid) && !sl_is_labelled(relid)) || IsBinaryUpgrade ||
+		!sl_extension_installed())
+		return InvalidOid;
+
+	function = sl_target_oid(target);
+	rewrite->targets |= 1 << target;
+	rewrite->changed |= OidIsValid(function);
+	return function;
+}
+
+static Expr *
+route_identity(NextValueExpr *identity, Rewrite *rewrite)
+{
+	Oid function = replacement(identity->typeId == INT2OID ? SL_IDENTITY2 :
+							   identity->typeId == INT4OID ? SL_IDENTITY4 :
+															 SL_IDENTITY8,
+							   identity->seqid, rewrite);
+	Const *sequence;
+	Const *internal;
+
+	/* The planner records this only for a sequence that is named. */
+	rewrite->relids = lappend_oid(rewrite->relids, identity->seqid);
+	if (!OidIsValid(function))
+		return (Expr *) identity;
+
+	sequence = makeConst(REGCLASSOID, -1, InvalidOid, sizeof(Oid),
+						 ObjectIdGetDatum(identity->seqid), false, true);
+	internal = makeConst(INTERNALOID, -1, InvalidOid, sizeof(Datum), (Datum) 0,
+						 true, true);
+	return (Expr *) makeFuncExpr(function, identity->typeId,
 								 list_make2(sequence, internal), InvalidOid,
 								 InvalidOid, SL_ROUTED_FORMAT);
+}
+
+/*
+ * A setval must reach other backends' blocks even if this backend has yet to
+ * hear that the sequence has a method.  So it is routed for a builtin sequence
+ * too, except where it is part of the application's ordinary writes.
+ */
+static void
+route_call(FuncExpr *call, SlTarget target, Rewrite *rewrite)
+{
+	const Const *sequence = linitial(call->args);
+	Oid relid = InvalidOid;
+	Oid function;
+
+	if (IsA(sequence, Const) && (target == SL_NEXTVAL || rewrite->writes_rows))
+		relid = DatumGetObjectId(sequence->constvalue);
+	function = replacement(target, relid, rewrite);
+	if (OidIsValid(function))
+	{
+		call->funcid = function;
+		call->funcformat = SL_ROUTED_FORMAT;
+		call->inputcollid = rewrite->collation;
+	}
 }
 
 /*
@@ -59,9 +130,9 @@ route_calls(Node *node, Rewrite *rewrite)
 		TargetEntry *entry = (TargetEntry *) node;
 
 		node = (Node *) entry->expr;
-		if (node != NULL && IsA(node, NextValueExpr) && sl_routing_enabled())
+		if (node != NULL && IsA(node, NextValueExpr))
 		{
-			entry->expr = identity_call((NextValueExpr *) node, rewrite);
+			entry->expr = route_identity((NextValueExpr *) node, rewrite);
 			return false;
 		}
 	}
@@ -75,11 +146,11 @@ route_calls(Node *node, Rewrite *rewrite)
 		FuncExpr *call = (FuncExpr *) node;
 		SlTarget target = sl_target_for(call->funcid);
 
-		if (target != SL_NO_TARGET && sl_routing_enabled())
+		if (target != SL_NO_TARGET)
 		{
-			call->funcid = sl_target_oid(target);
-			call->funcformat = SL_ROUTED_FORMAT;
-			rewrite->used = target;
+			route_call(call, target, rewrite);
+			if (target == SL_NEXTVAL && IsA(linitial(call->args), Const))
+				return false;
 		}
 	}
 	return expression_tree_walker(node, route_calls, rewrite);
@@ -89,7 +160,7 @@ static Node *
 route_identities(Node *node, Rewrite *rewrite)
 {
 	if (node != NULL && IsA(node, NextValueExpr))
-		return (Node *) identity_call((NextValueExpr *) node, rewrite);
+		return (Node *) route_identity((NextValueExpr *) node, rewrite);
 	return expression_tree_mutator(node, route_identities, rewrite);
 }
 
@@ -97,10 +168,17 @@ static void *
 route_tree(void *tree, Rewrite *rewrite)
 {
 	rewrite->has_identity = false;
-	(void) route_calls(tree, rewrite);
-	if (rewrite->has_identity && sl_routing_enabled())
-		return route_identities(tree, rewrite);
-	return tree;
+	if (IsA(tree, List))
+	{
+		ListCell *cell;
+
+		/* Most are lists, and the server's walker is slow to get to this. */
+		foreach(cell, (List *) tree)
+			(void) route_calls(lfirst(cell), rewrite);
+	}
+	else
+		(void) route_calls(tree, rewrite);
+	return rewrite->has_identity ? route_identities(tree, rewrite) : tree;
 }
 
 #define ROUTE(field)                                                          \
@@ -210,24 +288,71 @@ route_node(Plan *plan, Rewrite *rewrite)
 		route_node(plan->righttree, rewrite);
 }
 
+/*
+ * Might PL/pgSQL take the plan's only expression, and evaluate it again and
+ * again without the executor?  No hook tells us when it does.
+ */
+static bool
+is_simple_expression(const Plan *plan)
+{
+	return IsA(plan, Result) && plan->lefttree == NULL &&
+		   list_length(plan->targetlist) == 1;
+}
+
 void
 sl_route_plan(PlannedStmt *stmt)
 {
-	Rewrite rewrite = {.used = SL_NO_TARGET};
+	Rewrite rewrite = {.writes_rows = stmt->commandType != CMD_SELECT ||
+									  stmt->hasModifyingCTE,
+					   .collation = is_simple_expression(stmt->planTree) ?
+										SL_OWN_STATEMENT :
+										InvalidOid,
+					   .relids = stmt->relationOids};
+	uint64 invalidations;
+	int passes = 0;
 
-	route_node(stmt->planTree, &rewrite);
-	route_nodes(stmt->subplans, &rewrite);
-	if (rewrite.used != SL_NO_TARGET)
-		stmt->invalItems =
-			lappend(stmt->invalItems, sl_target_dependency(rewrite.used));
+	/*
+	 * Looking up one sequence may bring the news that another, which we have
+	 * just left alone, has been switched.  The plan is not yet in the cache,
+	 * where that news would reach it.
+	 */
+	do
+	{
+		invalidations = sl_entry_invalidations;
+		route_node(stmt->planTree, &rewrite);
+		if (stmt->subplans != NIL)
+			route_nodes(stmt->subplans, &rewrite);
+	} while (invalidations != sl_entry_invalidations && ++passes < MAX_PASSES);
+
+	stmt->relationOids = rewrite.relids;
+	for (SlTarget target = 0; rewrite.targets >> target != 0; target++)
+	{
+		if (rewrite.targets & 1 << target)
+			stmt->invalItems =
+				lappend(stmt->invalItems, sl_target_dependency(target));
+	}
 }
 
 /* Takes expression_planner's output, and returns whether it changed it. */
 bool
 sl_route_expression(Expr **expr)
 {
-	Rewrite rewrite = {.used = SL_NO_TARGET};
+	Rewrite rewrite = {0};
 
 	*expr = route_tree(*expr, &rewrite);
-	return rewrite.used != SL_NO_TARGET;
+	return rewrite.changed;
+}
+
+/*
+ * Returns a planned and routed copy of an expression, or NULL if there is
+ * nothing to route.  Even a stable function may have a default argument that
+ * calls a sequence function.
+ */
+Expr *
+sl_routed_copy(Expr *expr)
+{
+	if (!contain_mutable_functions((Node *) expr))
+		return NULL;
+	expr = expression_planner(expr);
+	return sl_route_expression(&expr) ? expr : NULL;
 }

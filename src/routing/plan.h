@@ -12,5 +12,6 @@
 
 extern void sl_route_plan(PlannedStmt *stmt);
 extern bool sl_route_expression(Expr **expr);
+extern Expr *sl_routed_copy(Expr *expr);
 
 #endif /* SEQLOCAL_PLAN_H */

@@ -6,6 +6,10 @@
  * None of them may be called from SQL.  That would get round the check of
  * EXECUTE on the original function, or, for an identity column, all checks.
  *
+ * The executor also checks EXECUTE on the target, and a plan may be run by any
+ * role.  So a target that is not granted to PUBLIC is not used, and the calls
+ * that it would stand for stay with the server.
+ *
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
@@ -17,9 +21,7 @@
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
-#include "compat.h"
 #include "dispatch/call.h"
-#include "dispatch/currval.h"
 #include "routing/targets.h"
 
 typedef struct Target
@@ -32,6 +34,7 @@ typedef struct Target
 	/* Kept when out of date, since a running plan may still call it */
 	Oid oid;
 	uint32 hash;
+	bool usable;
 	uint64 found_in; /* a value of sl_catalog_generation */
 
 	Oid permitted_user; /* has EXECUTE on the original */
@@ -40,8 +43,6 @@ typedef struct Target
 
 static Target targets[SL_NO_TARGET] = {
 	[SL_NEXTVAL] = {"routed_nextval", 1, {REGCLASSOID}, F_NEXTVAL},
-	[SL_CURRVAL] = {"routed_currval", 1, {REGCLASSOID}, F_CURRVAL},
-	[SL_LASTVAL] = {"routed_lastval", 0, {InvalidOid}, F_LASTVAL},
 	[SL_SETVAL2] = {"routed_setval",
 					2,
 					{REGCLASSOID, INT8OID},
@@ -53,6 +54,7 @@ static Target targets[SL_NO_TARGET] = {
 	[SL_IDENTITY2] = {"routed_identity2", 2, {REGCLASSOID, INTERNALOID}},
 	[SL_IDENTITY4] = {"routed_identity4", 2, {REGCLASSOID, INTERNALOID}},
 	[SL_IDENTITY8] = {"routed_identity8", 2, {REGCLASSOID, INTERNALOID}},
+	[SL_ARGUMENT] = {"routed_argument", 2, {INT4OID, ANYELEMENTOID}},
 };
 
 PG_FUNCTION_INFO_V1(seqlocal_routed_nextval);
@@ -62,19 +64,6 @@ PG_FUNCTION_INFO_V1(seqlocal_routed_setval);
 PG_FUNCTION_INFO_V1(seqlocal_routed_identity2);
 PG_FUNCTION_INFO_V1(seqlocal_routed_identity4);
 PG_FUNCTION_INFO_V1(seqlocal_routed_identity8);
-
-/*
- * To be asked before a sequence call is routed or left to the server.  This
- * is also how a backend notices that the extension has been dropped.
- */
-bool
-sl_routing_enabled(void)
-{
-	if (!IsBinaryUpgrade && sl_extension_installed())
-		return true;
-	sl_withdraw();
-	return false;
-}
 
 static pg_noinline void
 look_up(Target *target)
@@ -86,28 +75,33 @@ look_up(Target *target)
 		PointerGetDatum(buildoidvector(target->argtypes, target->nargs)),
 		ObjectIdGetDatum(schema));
 
-	if (!HeapTupleIsValid(tuple) ||
-		((Form_pg_proc) GETSTRUCT(tuple))->prolang != ClanguageId)
-		ereport(ERROR, errcode(ERRCODE_UNDEFINED_FUNCTION),
-				errmsg("function \"%s\" of extension \"%s\" is missing",
-					   target->name, SL_NAME));
+	target->usable = false;
+	if (HeapTupleIsValid(tuple))
+	{
+		Form_pg_proc proc = (Form_pg_proc) GETSTRUCT(tuple);
 
-	target->oid = ((Form_pg_proc) GETSTRUCT(tuple))->oid;
-	target->hash =
-		GetSysCacheHashValue1(PROCOID, ObjectIdGetDatum(target->oid));
+		target->oid = proc->oid;
+		target->hash =
+			GetSysCacheHashValue1(PROCOID, ObjectIdGetDatum(proc->oid));
+		target->usable =
+			proc->prolang == ClanguageId &&
+			object_aclcheck(ProcedureRelationId, proc->oid, ACL_ID_PUBLIC,
+							ACL_EXECUTE) == ACLCHECK_OK;
+		ReleaseSysCache(tuple);
+	}
 	target->found_in = generation;
-	ReleaseSysCache(tuple);
 }
 
+/* Returns InvalidOid if the target cannot be used. */
 Oid
 sl_target_oid(SlTarget target)
 {
 	if (targets[target].found_in != sl_catalog_generation)
 		look_up(&targets[target]);
-	return targets[target].oid;
+	return targets[target].usable ? targets[target].oid : InvalidOid;
 }
 
-/* What makes DROP EXTENSION invalidate a plan that calls the target */
+/* What invalidates a plan when the target is dropped, granted or revoked */
 PlanInvalItem *
 sl_target_dependency(SlTarget target)
 {
@@ -149,26 +143,45 @@ sl_check_original(Oid function)
 	return function;
 }
 
-static pg_noinline void
+void
+sl_refuse_direct_call(FunctionCallInfo fcinfo)
+{
+	ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+			errmsg("function \"%s\" cannot be called directly",
+				   get_func_name(fcinfo->flinfo->fn_oid)),
+			errhint("Call nextval, currval, lastval or setval."));
+}
+
+static void
 require_routed_call(FunctionCallInfo fcinfo)
 {
 	Node *call = fcinfo->flinfo->fn_expr;
 
 	if (call == NULL || !IsA(call, FuncExpr) ||
 		((FuncExpr *) call)->funcformat != SL_ROUTED_FORMAT)
-		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-				errmsg("function \"%s\" cannot be called directly",
-					   get_func_name(fcinfo->flinfo->fn_oid)),
-				errhint("Call nextval, currval, lastval or setval."));
+		sl_refuse_direct_call(fcinfo);
+}
+
+static pg_noinline int64
+draw_checked(FunctionCallInfo fcinfo, bool check_privilege)
+{
+	require_routed_call(fcinfo);
+	return sl_nextval_checked(
+		&fcinfo->flinfo->fn_extra,
+		(SlCallSite){.relid = PG_GETARG_OID(0),
+					 .check_privilege = check_privilege,
+					 .own_statement = PG_GET_COLLATION() == SL_OWN_STATEMENT});
 }
 
 static pg_attribute_always_inline int64
 draw(FunctionCallInfo fcinfo, bool check_privilege)
 {
-	if (unlikely(fcinfo->flinfo->fn_extra == NULL))
-		require_routed_call(fcinfo);
-	return sl_nextval(&fcinfo->flinfo->fn_extra, PG_GETARG_OID(0),
-					  check_privilege);
+	SlEntry *entry = fcinfo->flinfo->fn_extra;
+
+	if (likely(entry != NULL &&
+			   sl_may_draw(entry, PG_GETARG_OID(0), check_privilege)))
+		return sl_draw(entry);
+	return draw_checked(fcinfo, check_privilege);
 }
 
 Datum
@@ -196,24 +209,23 @@ seqlocal_routed_identity8(PG_FUNCTION_ARGS)
 }
 
 Datum
-seqlocal_routed_currval(PG_FUNCTION_ARGS)
+seqlocal_routed_setval(PG_FUNCTION_ARGS)
 {
 	require_routed_call(fcinfo);
-	PG_RETURN_INT64(sl_currval(PG_GETARG_OID(0)));
+	PG_RETURN_INT64(sl_setval(PG_GETARG_OID(0), PG_GETARG_INT64(1),
+							  PG_NARGS() < 3 || PG_GETARG_BOOL(2)));
+}
+
+/* No plan calls these two, but the extension's SQL scripts name them. */
+Datum
+seqlocal_routed_currval(PG_FUNCTION_ARGS)
+{
+	sl_refuse_direct_call(fcinfo);
+	PG_RETURN_NULL();
 }
 
 Datum
 seqlocal_routed_lastval(PG_FUNCTION_ARGS)
 {
-	require_routed_call(fcinfo);
-	PG_RETURN_INT64(sl_lastval());
-}
-
-Datum
-seqlocal_routed_setval(PG_FUNCTION_ARGS)
-{
-	require_routed_call(fcinfo);
-	sl_setval(PG_GETARG_OID(0), PG_GETARG_INT64(1),
-			  PG_NARGS() < 3 || PG_GETARG_BOOL(2));
-	PG_RETURN_DATUM(PG_GETARG_DATUM(1));
+	return seqlocal_routed_currval(fcinfo);
 }

@@ -8,6 +8,7 @@
 #ifndef SEQLOCAL_TARGETS_H
 #define SEQLOCAL_TARGETS_H
 
+#include "catalog/pg_collation.h"
 #include "nodes/plannodes.h"
 #include "utils/fmgroids.h"
 
@@ -15,14 +16,13 @@ typedef enum SlTarget
 {
 	/* These stand for a function of the server's, with the same arguments. */
 	SL_NEXTVAL,
-	SL_CURRVAL,
-	SL_LASTVAL,
 	SL_SETVAL2,
 	SL_SETVAL3,
 
 	SL_IDENTITY2,
 	SL_IDENTITY4,
 	SL_IDENTITY8,
+	SL_ARGUMENT,
 	SL_NO_TARGET
 } SlTarget;
 
@@ -32,6 +32,12 @@ typedef enum SlTarget
  */
 #define SL_ROUTED_FORMAT COERCE_SQL_SYNTAX
 
+/*
+ * A call has no other field to spare, so this input collation says that each
+ * evaluation of it is a statement of its own.
+ */
+#define SL_OWN_STATEMENT C_COLLATION_OID
+
 static inline SlTarget
 sl_target_for(Oid function)
 {
@@ -39,10 +45,6 @@ sl_target_for(Oid function)
 	{
 		case F_NEXTVAL:
 			return SL_NEXTVAL;
-		case F_CURRVAL:
-			return SL_CURRVAL;
-		case F_LASTVAL:
-			return SL_LASTVAL;
 		case F_SETVAL_REGCLASS_INT8:
 			return SL_SETVAL2;
 		case F_SETVAL_REGCLASS_INT8_BOOL:
@@ -52,9 +54,9 @@ sl_target_for(Oid function)
 	}
 }
 
-extern bool sl_routing_enabled(void);
 extern Oid sl_target_oid(SlTarget target);
 extern PlanInvalItem *sl_target_dependency(SlTarget target);
 extern Oid sl_check_original(Oid function);
+extern void sl_refuse_direct_call(FunctionCallInfo fcinfo);
 
 #endif /* SEQLOCAL_TARGETS_H */

@@ -24,28 +24,6 @@ typedef struct SlUtility
 	QueryCompletion *completion;
 } SlUtility;
 
-/* Defines a hook function that packs its arguments for a handler. */
-#define SL_UTILITY_HOOK(name, next_hook, handler)                             \
-	static void name(PlannedStmt *pstmt, const char *query,                   \
-					 bool read_only_tree, ProcessUtilityContext context,      \
-					 ParamListInfo params, QueryEnvironment *environment,     \
-					 DestReceiver *dest, QueryCompletion *completion)         \
-	{                                                                         \
-		SlUtility call = {                                                    \
-			.next = next_hook,                                                \
-			.pstmt = pstmt,                                                   \
-			.query = query,                                                   \
-			.read_only_tree = read_only_tree,                                 \
-			.context = context,                                               \
-			.params = params,                                                 \
-			.environment = environment,                                       \
-			.dest = dest,                                                     \
-			.completion = completion,                                         \
-		};                                                                    \
-                                                                              \
-		handler(&call);                                                       \
-	}
-
 /* Passes the statement on. */
 static inline void
 sl_utility_run(const SlUtility *call)

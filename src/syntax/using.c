@@ -17,6 +17,7 @@
 #include "utils/guc.h"
 #include "utils/memutils.h"
 
+#include "compat.h"
 #include "ddl/ddl.h"
 #include "syntax/using.h"
 
@@ -188,10 +189,10 @@ scan_quietly(char *text)
 	MemoryContext own = AllocSetContextCreate(caller, "seqlocal USING",
 											  ALLOCSET_DEFAULT_SIZES);
 	int client_level = client_min_messages;
-	int log_level = log_min_messages;
+	int log_level = MyLogMinMessages;
 
 	MemoryContextSwitchTo(own);
-	client_min_messages = log_min_messages = ERROR;
+	client_min_messages = MyLogMinMessages = ERROR;
 	PG_TRY();
 	{
 		scan(text);
@@ -201,7 +202,7 @@ scan_quietly(char *text)
 		int category = ERRCODE_TO_CATEGORY(geterrcode());
 
 		client_min_messages = client_level;
-		log_min_messages = log_level;
+		MyLogMinMessages = log_level;
 		MemoryContextSwitchTo(caller);
 		if (category != ERRCODE_SYNTAX_ERROR_OR_ACCESS_RULE_VIOLATION &&
 			category != ERRCODE_DATA_EXCEPTION &&
@@ -211,7 +212,7 @@ scan_quietly(char *text)
 	}
 	PG_END_TRY();
 	client_min_messages = client_level;
-	log_min_messages = log_level;
+	MyLogMinMessages = log_level;
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(own);
 }

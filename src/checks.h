@@ -1,0 +1,22 @@
+/*-------------------------------------------------------------------------
+ *
+ * checks.h
+ *	  Checks that the SQL functions on sequences share
+ *
+ *-------------------------------------------------------------------------
+ */
+#ifndef SEQLOCAL_CHECKS_H
+#define SEQLOCAL_CHECKS_H
+
+#include "fmgr.h"
+
+#include "services/sequence.h"
+
+extern void sl_refuse_nulls(FunctionCallInfo fcinfo, int nargs);
+extern void sl_require_relkind_sequence(Oid relid);
+extern void sl_require_sequence(Oid relid, AclMode any_of);
+extern void sl_require_writable(Oid relid, const char *function);
+extern void sl_lock_and_read(SlSequence *seq, Oid relid);
+extern Datum sl_result_row(FunctionCallInfo fcinfo, Datum *values);
+
+#endif /* SEQLOCAL_CHECKS_H */

@@ -1,0 +1,328 @@
+/*-------------------------------------------------------------------------
+ *
+ * session.c
+ *	  Writing drawn values into the server's own currval and lastval
+ *
+ * The server answers currval and lastval from memory that is private to its
+ * sequence.c: a hash table with a slot for each sequence that the session has
+ * touched, and a pointer to the slot that was drawn from last.  Any caller can
+ * reach those answers without our knowledge, so the only way to keep them
+ * right is to store our values there.  For that, this file and
+ * syntax/redirect.c, and no others, step outside the extension API.  This one
+ * changes only data, and only to what the server's nextval would have stored.
+ *
+ * The table is found by the name of its memory context.  Before we write to a
+ * slot, we check that the slots have the size that we expect, and that one
+ * which the server has just filled holds what we expect where we expect it.
+ * On any doubt we stop, and the server serves every sequence itself.
+ *
+ * To move the pointer, we "announce" a value: we put it into the slot as a
+ * cache of one, and have the server's nextval take it from there.  That is too
+ * slow for every value, and yet it is needed for every value, because C code
+ * may draw from another sequence between any two of ours.  So a session that
+ * has announced a few values looks for the pointer among the server's
+ * variables, and from then on sets it directly.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include <inttypes.h>
+#ifdef __ELF__
+#include <link.h>
+#endif
+
+#include "catalog/pg_authid.h"
+#include "utils/fmgrprotos.h"
+#include "utils/hsearch.h"
+#include "utils/memutils.h"
+
+#include "dispatch/session.h"
+#include "dispatch/statement.h"
+
+#define TABLE_NAME "Sequence values"
+
+/* Looking for the pointer costs about as much as this many announcements. */
+#define ANNOUNCEMENTS_BEFORE_SEARCH 64
+
+/* An OID, padded in case the table's keys turn out to be longer */
+typedef struct PaddedKey
+{
+	Oid relid;
+	Oid padding[15];
+} PaddedKey;
+
+SlSessionSlot **sl_lastval_variable = NULL;
+
+/* NULL until it has been checked, and again after DISCARD */
+static HTAB *table = NULL;
+
+static const char *doubt = NULL;
+
+/* Why we have stopped writing to the server's memory, or NULL if we have not
+ */
+const char *
+sl_session_doubt(void)
+{
+	return doubt;
+}
+
+/*
+ * Has the server make a sequence's slot, and the table if need be.  Only this
+ * function does so without drawing, and before version 18 it insists on a
+ * privilege that an identity column's users lack.  Its result is not used.
+ */
+static void
+make_slot(Oid relid)
+{
+	Oid user;
+	int context;
+	LOCAL_FCINFO(call, 1);
+
+	GetUserIdAndSecContext(&user, &context);
+	if (pg_class_aclcheck(relid, user, ACL_SELECT | ACL_USAGE) != ACLCHECK_OK)
+		SetUserIdAndSecContext(ROLE_PG_READ_ALL_DATA,
+							   context | SECURITY_LOCAL_USERID_CHANGE);
+	InitFunctionCallInfoData(*call, NULL, 1, InvalidOid, NULL, NULL);
+	call->args[0] = (NullableDatum){.value = ObjectIdGetDatum(relid)};
+	(void) pg_sequence_last_value(call);
+	SetUserIdAndSecContext(user, context);
+}
+
+/* The context of the only hash table with that name, or NULL */
+static MemoryContext
+find_context(const char *name)
+{
+	MemoryContext found = NULL;
+
+	for (MemoryContext child = TopMemoryContext->firstchild; child != NULL;
+		 child = child->nextchild)
+	{
+		if (child->ident == NULL || strcmp(child->name, "dynahash") != 0 ||
+			strcmp(child->ident, name) != 0)
+			continue;
+		if (found != NULL)
+			return NULL;
+		found = child;
+	}
+	return found;
+}
+
+/*
+ * A table's name is stored with it, and identifies its context.  A table of
+ * our own shows how far apart the two are.  Returns 0 if it does not.
+ */
+static Size
+name_offset(void)
+{
+	static Size offset = 0;
+
+	if (offset == 0)
+	{
+		const char *name = "seqlocal specimen";
+		HASHCTL control = {.keysize = sizeof(Oid), .entrysize = sizeof(Oid)};
+		HTAB *own = hash_create(name, 1, &control, HASH_ELEM | HASH_BLOBS);
+		MemoryContext context = find_context(name);
+
+		if (context != NULL && GetMemoryChunkContext(own) == context &&
+			(uintptr_t) context->ident - (uintptr_t) own <
+				GetMemoryChunkSpace(own))
+			offset = (uintptr_t) context->ident - (uintptr_t) own;
+		hash_destroy(own);
+	}
+	return offset;
+}
+
+/*
+ * The table hands out slots that lie side by side, except where it starts on a
+ * new batch.  So of three, at least two are neighbors.  They are made for OIDs
+ * that the table does not have, and removed again unread and unwritten.
+ */
+static bool
+slots_have_our_size(HTAB *candidate)
+{
+	intptr_t stride =
+		MAXALIGN(sizeof(HASHELEMENT)) + MAXALIGN(sizeof(SlSessionSlot));
+	PaddedKey keys[3] = {0};
+	intptr_t slots[3];
+	Oid unused = InvalidOid;
+
+	for (int i = 0; i < lengthof(keys); i++)
+	{
+		bool found;
+
+		do
+		{
+			keys[i].relid = unused++;
+			slots[i] = (intptr_t) hash_search(candidate, &keys[i], HASH_ENTER,
+											  &found);
+		} while (found);
+	}
+	for (int i = lengthof(keys) - 1; i >= 0; i--)
+		(void) hash_search(candidate, &keys[i], HASH_REMOVE, NULL);
+
+	return imaxabs(slots[0] - slots[1]) == stride ||
+		   imaxabs(slots[1] - slots[2]) == stride;
+}
+
+/* Is this what the server leaves in a slot when it has opened a sequence? */
+static bool
+looks_just_opened(const SlSessionSlot *slot, const SlSequence *seq)
+{
+	uint8 has_value = *(const uint8 *) &slot->has_value;
+
+	return slot->relid == seq->state.relid &&
+		   slot->storage == sl_locator_number(seq->locator) &&
+		   slot->locked_in == MyLocalXid && has_value <= 1 &&
+		   (has_value || (slot->value == 0 && slot->cache_end == 0));
+}
+
+/* The server destroys the table at DISCARD, and our slots with it. */
+static void
+forget_table(void *arg)
+{
+	table = NULL;
+	sl_disarm_all();
+}
+
+/* Sets "table", or returns the reason not to. */
+static const char *
+find_table(const SlSequence *seq)
+{
+	static MemoryContextCallback callback = {.func = forget_table};
+	Size offset = name_offset();
+	MemoryContext context = find_context(TABLE_NAME);
+	PaddedKey key = {.relid = seq->state.relid};
+	const SlSessionSlot *slot;
+	HTAB *candidate;
+
+	if (offset == 0 || context == NULL)
+		return "its table of current values cannot be identified";
+
+	candidate = (HTAB *) (unconstify(char *, context->ident) - offset);
+	slot = hash_search(candidate, &key, HASH_FIND, NULL);
+	if (slot == NULL || !slots_have_our_size(candidate) ||
+		!looks_just_opened(slot, seq))
+		return "its table of current values has an unexpected layout";
+
+	MemoryContextRegisterResetCallback(context, &callback);
+	table = candidate;
+	return NULL;
+}
+
+static pg_noinline SlSessionSlot *
+first_slot(const SlSequence *seq)
+{
+	if (doubt != NULL)
+		return NULL;
+	make_slot(seq->state.relid);
+	if (table == NULL && (doubt = find_table(seq)) != NULL)
+		return NULL;
+	return hash_search(table, &seq->state.relid, HASH_FIND, NULL);
+}
+
+/*
+ * Returns the slot of a sequence that the caller has locked and read, or NULL
+ * if there is doubt.  It is good until entries are next disarmed.
+ */
+SlSessionSlot *
+sl_session_slot(const SlSequence *seq)
+{
+	Oid storage = sl_locator_number(seq->locator);
+	SlSessionSlot *slot = NULL;
+
+	if (table != NULL)
+		slot = hash_search(table, &seq->state.relid, HASH_FIND, NULL);
+	if (slot == NULL && (slot = first_slot(seq)) == NULL)
+		return NULL;
+
+	/* The server would do this, and drop what we announce along with it. */
+	if (slot->storage != storage)
+	{
+		slot->storage = storage;
+		slot->cache_end = slot->value;
+	}
+	return slot;
+}
+
+#ifdef __ELF__
+
+/*
+ * Looks through the variables that start out as zero, in the part of memory
+ * that holds the server's.  One of them is known to point at the slot.  If
+ * only one does, that is it.
+ */
+static sl_no_sanitize_address int
+search_variables(struct dl_phdr_info *object, size_t size, void *slot)
+{
+	for (int i = 0; i < object->dlpi_phnum; i++)
+	{
+		const ElfW(Phdr) *segment = &object->dlpi_phdr[i];
+		uintptr_t base = object->dlpi_addr + segment->p_vaddr;
+		uintptr_t start = TYPEALIGN(sizeof(void *), base + segment->p_filesz);
+		uintptr_t end = base + segment->p_memsz;
+		SlSessionSlot **found = NULL;
+
+		if (segment->p_type != PT_LOAD || (uintptr_t) &MyProc < start ||
+			(uintptr_t) &MyProc >= end)
+			continue;
+		for (SlSessionSlot **word = (SlSessionSlot **) start;
+			 (uintptr_t) (word + 1) <= end; word++)
+		{
+			if (*word != slot)
+				continue;
+			if (found != NULL)
+				return 1;
+			found = word;
+		}
+		sl_lastval_variable = found;
+		return 1;
+	}
+	return 0;
+}
+
+#endif
+
+/* If the search finds nothing, every value goes on being announced. */
+static void
+count_announcement(SlSessionSlot *slot)
+{
+#ifdef __ELF__
+	static uint64 announcements = 0;
+
+	if (++announcements == ANNOUNCEMENTS_BEFORE_SEARCH)
+		(void) dl_iterate_phdr(search_variables, slot);
+#endif
+}
+
+/* The slow way of sl_session_record */
+int64
+sl_session_announce(SlSessionSlot *slot, int64 value)
+{
+	Oid relid = slot->relid;
+	volatile int64 echo = 0;
+
+	slot->increment = value > 0 ? 1 : -1;
+	slot->value = value - slot->increment;
+	slot->cache_end = value;
+	slot->has_value = true;
+	PG_TRY();
+	{
+		echo = nextval_internal(relid, false);
+	}
+	PG_FINALLY();
+	{
+		slot->value = slot->cache_end = value;
+	}
+	PG_END_TRY();
+
+	if (unlikely(echo != value))
+	{
+		/* Undefined is better than wrong.  The value is not handed out. */
+		doubt = "it did not return a value that was put into its cache";
+		ResetSequenceCaches();
+		return nextval_internal(relid, false);
+	}
+	count_announcement(slot);
+	return value;
+}

@@ -1,0 +1,48 @@
+/*-------------------------------------------------------------------------
+ *
+ * session.h
+ *	  Writing drawn values into the server's own currval and lastval
+ *
+ *-------------------------------------------------------------------------
+ */
+#ifndef SEQLOCAL_SESSION_H
+#define SEQLOCAL_SESSION_H
+
+#include "services/sequence.h"
+
+/* What the server remembers of one sequence in this session */
+typedef struct SlSessionSlot
+{
+	Oid relid;
+	Oid storage;
+	LocalTransactionId locked_in;
+	bool has_value;
+	int64 value;	 /* currval */
+	int64 cache_end; /* the values after "value", up to this, are cached */
+	int64 increment;
+} SlSessionSlot;
+
+/* The server's variable for the sequence of lastval, once we have found it */
+extern SlSessionSlot **sl_lastval_variable;
+
+extern SlSessionSlot *sl_session_slot(const SlSequence *seq);
+extern int64 sl_session_announce(SlSessionSlot *slot, int64 value);
+extern const char *sl_session_doubt(void);
+
+/*
+ * Makes a value that has just been drawn the sequence's currval and the
+ * session's lastval, and empties the server's cache for the sequence.  Returns
+ * the value to hand out, which is the same unless sl_session_doubt says why.
+ */
+static inline int64
+sl_session_record(SlSessionSlot *slot, int64 value)
+{
+	if (unlikely(sl_lastval_variable == NULL))
+		return sl_session_announce(slot, value);
+	slot->value = slot->cache_end = value;
+	slot->has_value = true;
+	*sl_lastval_variable = slot;
+	return value;
+}
+
+#endif /* SEQLOCAL_SESSION_H */

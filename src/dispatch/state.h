@@ -1,0 +1,20 @@
+/*-------------------------------------------------------------------------
+ *
+ * state.h
+ *	  The life of a method's state for one sequence
+ *
+ *-------------------------------------------------------------------------
+ */
+#ifndef SEQLOCAL_STATE_H
+#define SEQLOCAL_STATE_H
+
+#include "dispatch/entry.h"
+
+extern bool sl_is_labelled(Oid relid);
+extern SlEntry *sl_state_lock(Oid relid);
+extern void sl_state_activate(SlEntry *entry);
+extern void sl_state_reset(SlEntry *entry, SequenceAmReset reason);
+extern void sl_release(Oid relid);
+extern void sl_release_all(void);
+
+#endif /* SEQLOCAL_STATE_H */

@@ -1,0 +1,56 @@
+/*-------------------------------------------------------------------------
+ *
+ * statement.c
+ *	  The statements that are running
+ *
+ * A statement's first draw from a sequence makes every check, and then "arms"
+ * the sequence's entry so that later draws can skip most of them.  Each
+ * statement has a key of its own for that, so a nested statement makes the
+ * checks again, and the outer one finds its entries still armed afterwards.
+ * Anything that could change the outcome for many sequences at once replaces
+ * the key.
+ *
+ * Each FETCH from a cursor counts as a statement.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "dispatch/statement.h"
+
+SlStatement *sl_statement = NULL;
+uint64 sl_arming_key = 1;
+
+static uint64 last_key = 1;
+
+/* Keys below this one must not come back into use. */
+static uint64 oldest_good_key = 1;
+
+void
+sl_statement_begin(SlStatement *statement, const QueryDesc *query)
+{
+	statement->outer = sl_statement;
+	statement->query = query;
+	statement->outer_key = sl_arming_key;
+	sl_statement = statement;
+	sl_arming_key = ++last_key;
+}
+
+/* Must be called on an error too. */
+void
+sl_statement_end(const SlStatement *statement)
+{
+	Assert(sl_statement == statement);
+	sl_statement = statement->outer;
+	sl_arming_key = statement->outer_key >= oldest_good_key ?
+						statement->outer_key :
+						++last_key;
+	if (sl_kept_pins > 0)
+		sl_buffer_unpin_all();
+}
+
+void
+sl_disarm_all(void)
+{
+	oldest_good_key = sl_arming_key = ++last_key;
+}

@@ -1,0 +1,87 @@
+/*-------------------------------------------------------------------------
+ *
+ * sweep.c
+ *	  Making entries, and removing those of dropped sequences
+ *
+ * An invalidation does not say that a sequence has been dropped, and its
+ * callback may not look.  So each new entry pays for a look at a few old ones.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/genam.h"
+#include "access/htup_details.h"
+#include "access/table.h"
+#include "catalog/pg_sequence.h"
+#include "storage/lmgr.h"
+#include "utils/fmgroids.h"
+
+#include "dispatch/state.h"
+#include "dispatch/sweep.h"
+
+/* More than one, so that dead entries go faster than they can be made */
+#define SWEPT_PER_NEW_ENTRY 2
+
+/*
+ * Is the sequence gone for good?  Whoever could still undo a DROP, or commit
+ * a CREATE, holds AccessExclusiveLock.  The syscache is bypassed because it
+ * would remember every miss.
+ */
+static bool
+is_dead(SlEntry *entry)
+{
+	Oid relid = entry->relid;
+	Relation catalog;
+	ScanKeyData key;
+	SysScanDesc scan;
+	bool found;
+
+	if (entry->exists || sl_holds_lock(relid, AccessExclusiveLock, false) ||
+		!ConditionalLockRelationOid(relid, AccessShareLock))
+		return false;
+
+	catalog = table_open(SequenceRelationId, AccessShareLock);
+	ScanKeyInit(&key, Anum_pg_sequence_seqrelid, BTEqualStrategyNumber,
+				F_OIDEQ, ObjectIdGetDatum(relid));
+	scan =
+		systable_beginscan(catalog, SequenceRelidIndexId, true, NULL, 1, &key);
+	found = HeapTupleIsValid(systable_getnext(scan));
+	systable_endscan(scan);
+	table_close(catalog, AccessShareLock);
+
+	entry->exists = found;
+	UnlockRelationOid(relid, AccessShareLock);
+	return !found;
+}
+
+static void
+remove_entry(SlEntry *entry, SequenceAmReset reason)
+{
+	sl_state_reset(entry, reason);
+	sl_entry_remove(entry);
+}
+
+SlEntry *
+sl_sweep_and_add(Oid relid)
+{
+	for (int i = 0; i < SWEPT_PER_NEW_ENTRY && !dlist_is_empty(&sl_entries);
+		 i++)
+	{
+		SlEntry *oldest = dlist_head_element(SlEntry, node, &sl_entries);
+
+		if (is_dead(oldest))
+			remove_entry(oldest, SEQUENCE_AM_DROPPED);
+		else
+			dlist_move_tail(&sl_entries, &oldest->node);
+	}
+	return sl_entry_add(relid);
+}
+
+void
+sl_remove_all_entries(void)
+{
+	while (!dlist_is_empty(&sl_entries))
+		remove_entry(dlist_head_element(SlEntry, node, &sl_entries),
+					 SEQUENCE_AM_CLOSE);
+}

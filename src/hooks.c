@@ -1,0 +1,180 @@
+/*-------------------------------------------------------------------------
+ *
+ * hooks.c
+ *	  The server's hooks, and what each is used for
+ *
+ * Each hook is installed once, here, so the order in which our modules see an
+ * event is the order of the calls below.  These functions run for every
+ * statement of every session, whether or not it has to do with sequences.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/transam.h"
+#include "catalog/objectaccess.h"
+#include "optimizer/planner.h"
+#include "utils/memutils.h"
+#include "utils/plancache.h"
+
+#include "ddl/ddl.h"
+#include "dispatch/state.h"
+#include "dispatch/statement.h"
+#include "hooks.h"
+#include "routing/arguments.h"
+#include "routing/copy.h"
+#include "routing/plan.h"
+#include "routing/targets.h"
+
+/* Makes a call as a statement, which ends however the call does. */
+#define AS_STATEMENT(query, call)                                             \
+	do                                                                        \
+	{                                                                         \
+		SlStatement statement;                                                \
+                                                                              \
+		sl_statement_begin(&statement, query);                                \
+		PG_TRY();                                                             \
+		{                                                                     \
+			call;                                                             \
+		}                                                                     \
+		PG_FINALLY();                                                         \
+		{                                                                     \
+			sl_statement_end(&statement);                                     \
+		}                                                                     \
+		PG_END_TRY();                                                         \
+	} while (0)
+
+static planner_hook_type next_planner;
+static ExecutorRun_hook_type next_executor_run;
+static ExecutorFinish_hook_type next_executor_finish;
+
+/* NULL for the server itself */
+static ProcessUtility_hook_type prev_process_utility;
+static object_access_hook_type prev_object_access;
+
+static PlannedStmt *
+plan_and_route(SL_PLANNER_PARAMETERS)
+{
+	PlannedStmt *stmt = next_planner(SL_PLANNER_ARGUMENTS);
+
+	sl_route_plan(stmt);
+	return stmt;
+}
+
+static void
+executor_run(SL_EXECUTOR_RUN_PARAMETERS)
+{
+	AS_STATEMENT(query, next_executor_run(SL_EXECUTOR_RUN_ARGUMENTS));
+}
+
+static pg_noinline void
+finish_as_statement(QueryDesc *query)
+{
+	AS_STATEMENT(query, next_executor_finish(query));
+}
+
+/* The only part of a plan that can still run here is a WITH that writes. */
+static void
+executor_finish(QueryDesc *query)
+{
+	if (query->plannedstmt->hasModifyingCTE)
+		finish_as_statement(query);
+	else
+		next_executor_finish(query);
+}
+
+static void
+run_utility(SlUtility *call)
+{
+	switch (nodeTag(call->pstmt->utilityStmt))
+	{
+		case T_CopyStmt:
+			sl_route_copy(call);
+			break;
+		case T_CallStmt:
+			sl_route_call(call);
+			break;
+		case T_ExecuteStmt:
+		case T_ExplainStmt:
+		case T_CreateTableAsStmt:
+			sl_route_execute(call);
+			break;
+		default:
+			sl_run_ddl(call);
+			break;
+	}
+}
+
+static void
+process_utility(PlannedStmt *pstmt, const char *query, bool read_only_tree,
+				ProcessUtilityContext context, ParamListInfo params,
+				QueryEnvironment *environment, DestReceiver *dest,
+				QueryCompletion *completion)
+{
+	SlUtility call = {
+		.next = prev_process_utility,
+		.pstmt = pstmt,
+		.query = query,
+		.read_only_tree = read_only_tree,
+		.context = context,
+		.params = params,
+		.environment = environment,
+		.dest = dest,
+		.completion = completion,
+	};
+
+	AS_STATEMENT(NULL, run_utility(&call));
+}
+
+static void
+object_access(ObjectAccessType access, Oid classid, Oid oid, int subid,
+			  void *arg)
+{
+	if (access != OAT_FUNCTION_EXECUTE)
+		sl_note_object_change(access, classid, oid, subid);
+	else if (oid >= FirstNormalObjectId)
+	{
+		/* Later hooks are told of the function that the user called. */
+		oid = sl_check_original(oid);
+	}
+	else if (sl_target_for(oid) != SL_NO_TARGET)
+	{
+		/*
+		 * The server is setting up a call of its own nextval or setval, and
+		 * does not say for which sequence.  If that one has a tail here, the
+		 * call would skip it.  Uniqueness does not depend on this.
+		 */
+		sl_release_all();
+	}
+
+	if (prev_object_access)
+		prev_object_access(access, classid, oid, subid, arg);
+}
+
+/* We run a COPY ourselves, which would hide it from a hook behind ours. */
+bool
+sl_copy_is_routed(void)
+{
+	return prev_process_utility == NULL;
+}
+
+void
+sl_hooks_init(void)
+{
+	next_planner = planner_hook ? planner_hook : standard_planner;
+	planner_hook = plan_and_route;
+	next_executor_run =
+		ExecutorRun_hook ? ExecutorRun_hook : standard_ExecutorRun;
+	ExecutorRun_hook = executor_run;
+	next_executor_finish =
+		ExecutorFinish_hook ? ExecutorFinish_hook : standard_ExecutorFinish;
+	ExecutorFinish_hook = executor_finish;
+	prev_process_utility = ProcessUtility_hook;
+	ProcessUtility_hook = process_utility;
+	prev_object_access = object_access_hook;
+	object_access_hook = object_access;
+
+	/* A backend that loads the library late may have plans already. */
+	if (MessageContext != NULL)
+		ResetPlanCache();
+}

@@ -1,0 +1,14 @@
+/*-------------------------------------------------------------------------
+ *
+ * hooks.h
+ *	  The server's hooks, and what each is used for
+ *
+ *-------------------------------------------------------------------------
+ */
+#ifndef SEQLOCAL_HOOKS_H
+#define SEQLOCAL_HOOKS_H
+
+extern void sl_hooks_init(void);
+extern bool sl_copy_is_routed(void);
+
+#endif /* SEQLOCAL_HOOKS_H */

@@ -1,0 +1,201 @@
+/*-------------------------------------------------------------------------
+ *
+ * local.c
+ *	  The seqlocal access method
+ *
+ * Each backend serves values from a block of its own, taken from the
+ * sequence's page.  The unused tail of a block that has grown old, or is ended
+ * by a reset, goes back to the page if it can, and is lost otherwise.
+ *
+ * With statement order, a statement uses the tail in hand only if the page
+ * still ends with that block.  Otherwise somebody has drawn a later value or
+ * set the position, and the tail is lost.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "fmgr.h"
+#include "utils/timestamp.h"
+
+#include "methods/sizing.h"
+#include "sequenceam.h"
+
+typedef struct LocalSequence
+{
+	SequenceAmState seq;
+
+	int64 next; /* the tail's first value, if it has one */
+	int64 tail; /* how many values of the block are unused */
+	TimestampTz taken_at;
+	bool has_block; /* did our last values come from a block? */
+
+	/* Serving a value only lowers "tail"; tally() catches up. */
+	int64 tallied_tail;
+	SlUsage usage;
+} LocalSequence;
+
+PG_FUNCTION_INFO_V1(seqlocal_handler);
+
+static const SequenceAmServices *services;
+
+static void
+tally(LocalSequence *local)
+{
+	uint64 served = local->tallied_tail - local->tail;
+
+	local->tallied_tail = local->tail;
+	local->usage.used += served;
+	local->usage.recent += served;
+}
+
+/* Empties the block, counting its tail as lost or as returned. */
+static void
+drop_tail(LocalSequence *local, SequenceAmCounter fate)
+{
+	tally(local);
+	services->count(&local->seq, fate, local->tail);
+	if (fate == SEQUENCE_AM_LOST)
+		local->usage.lost += local->tail;
+	local->tail = local->tallied_tail = 0;
+}
+
+/*
+ * No interrupt is served between the page's change and drop_tail's, so an
+ * error cannot leave us holding values that we have given back.
+ */
+static void
+try_to_give_back(LocalSequence *local)
+{
+	if (local->tail > 0 && services->give_back(&local->seq, local->tail))
+		drop_tail(local, SEQUENCE_AM_RETURNED);
+}
+
+/* Whatever cut this block short may do so again, so growth starts over. */
+static void
+retire(LocalSequence *local)
+{
+	try_to_give_back(local);
+	drop_tail(local, SEQUENCE_AM_LOST);
+	local->usage.recent = 0;
+}
+
+static void
+install(LocalSequence *local, int64 first, int64 count, bool is_block)
+{
+	local->next = first;
+	local->tail = local->tallied_tail = count;
+	local->has_block = is_block;
+	services->count(&local->seq, SEQUENCE_AM_REFILLS, 1);
+}
+
+static inline int64
+serve(LocalSequence *local, int64 count)
+{
+	int64 first = local->next;
+
+	local->next = sequence_am_step(&local->seq, first, count);
+	local->tail -= count;
+	return first;
+}
+
+static pg_noinline int64
+refill_and_serve(LocalSequence *local)
+{
+	TimestampTz now = GetCurrentTimestamp();
+	int64 size = 1;
+	int64 first;
+
+	tally(local);
+	if (local->seq.may_cache)
+		size = sl_block_size(&local->usage, local->seq.cache, now);
+	first = services->take_block(&local->seq, &size);
+	install(local, first, size, true);
+	local->taken_at = now;
+	return serve(local, 1);
+}
+
+static void
+local_begin(SequenceAmState *state)
+{
+	LocalSequence *local = (LocalSequence *) state;
+
+	tally(local);
+	sl_note_statement(&local->usage);
+
+	/*
+	 * Without a tail, the look at the page serves only to size the next block,
+	 * which equal batches do not need.
+	 */
+	if (sl_statement_order && local->has_block &&
+		(local->tail > 0 || !sl_batches_repeat(&local->usage)) &&
+		!services->block_is_last(state))
+	{
+		drop_tail(local, SEQUENCE_AM_LOST);
+		sl_note_contention(&local->usage);
+	}
+
+	if (local->tail > 0 && sl_expired(local->taken_at, GetCurrentTimestamp()))
+		retire(local);
+}
+
+static int64
+local_nextval(SequenceAmState *state)
+{
+	LocalSequence *local = (LocalSequence *) state;
+
+	if (likely(local->tail > 0))
+		return serve(local, 1);
+	return refill_and_serve(local);
+}
+
+static int64
+local_reserve(SequenceAmState *state, int64 count)
+{
+	LocalSequence *local = (LocalSequence *) state;
+	int64 first;
+
+	if (local->tail >= count)
+		return serve(local, count);
+
+	/* A tail that cannot go back is kept until the range is certain. */
+	try_to_give_back(local);
+	first = services->take_range(state, count);
+	drop_tail(local, SEQUENCE_AM_LOST);
+	install(local, first, count, false);
+	return serve(local, count);
+}
+
+static void
+local_setval(SequenceAmState *state, int64 value, bool is_called)
+{
+	drop_tail((LocalSequence *) state, SEQUENCE_AM_LOST);
+}
+
+static void
+local_reset(SequenceAmState *state, SequenceAmReset reason)
+{
+	LocalSequence *local = (LocalSequence *) state;
+
+	if (reason != SEQUENCE_AM_DROPPED)
+		retire(local);
+	local->has_block = false;
+}
+
+Datum
+seqlocal_handler(PG_FUNCTION_ARGS)
+{
+	static const SequenceAmRoutine routine = {
+		.api_version = SEQUENCE_AM_API_VERSION,
+		.state_size = sizeof(LocalSequence),
+		.begin = local_begin,
+		.nextval = local_nextval,
+		.setval = local_setval,
+		.reset = local_reset,
+		.reserve = local_reserve,
+		.on_page = true,
+	};
+
+	services = (const SequenceAmServices *) PG_GETARG_POINTER(0);
+	PG_RETURN_POINTER(&routine);
+}

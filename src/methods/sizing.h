@@ -1,0 +1,34 @@
+/*-------------------------------------------------------------------------
+ *
+ * sizing.h
+ *	  How large a seqlocal block may be, and how long it may be kept
+ *
+ *-------------------------------------------------------------------------
+ */
+#ifndef SEQLOCAL_SIZING_H
+#define SEQLOCAL_SIZING_H
+
+#include "datatype/timestamp.h"
+
+/* What one backend has done with one sequence */
+typedef struct SlUsage
+{
+	uint64 used;	   /* values served */
+	uint64 lost;	   /* values reserved, but neither served nor returned */
+	uint64 recent;	   /* like used, but fading with time */
+	TimestampTz faded; /* when recent last faded */
+
+	uint64 used_before; /* used, when this statement began */
+	uint64 batches[2]; /* what the statement before drew, and its own before */
+	int contended;	   /* statements for which others are expected to draw */
+} SlUsage;
+
+extern bool sl_statement_order;
+
+extern void sl_note_statement(SlUsage *usage);
+extern void sl_note_contention(SlUsage *usage);
+extern bool sl_batches_repeat(const SlUsage *usage);
+extern int64 sl_block_size(SlUsage *usage, int64 cache, TimestampTz now);
+extern bool sl_expired(TimestampTz since, TimestampTz now);
+
+#endif /* SEQLOCAL_SIZING_H */

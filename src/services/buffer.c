@@ -1,0 +1,170 @@
+/*-------------------------------------------------------------------------
+ *
+ * buffer.c
+ *	  Finding, pinning and locking a sequence's page
+ *
+ * Pinning a buffer costs as much as the rest of a draw, so a backend keeps the
+ * pins of a few sequences from one draw to the next.  SlSequence.pinned is set
+ * for those.  Any other is released together with the buffer's lock.
+ *
+ * A kept pin belongs to the top transaction, because the next draw may come
+ * under another resource owner.  The dispatcher releases all of them when a
+ * statement ends.  We release them ourselves when a transaction ends, and when
+ * a subtransaction aborts, since that may delete the storage.
+ *
+ * The caller holds a lock on the sequence that keeps its storage in place.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "access/relation.h"
+#include "access/xact.h"
+#include "utils/lsyscache.h"
+#include "utils/resowner.h"
+
+#include "services/buffer.h"
+
+/* Before version 19, the server keeps this number private. */
+#define SEQUENCE_PAGE_MAGIC 0x1717
+
+#define MAX_KEPT_PINS 8
+
+/*
+ * Before version 19, ReadRecentBuffer does not count as use of a buffer, so a
+ * page that was always found by it would be evicted as if it were idle.
+ */
+#define PINS_PER_LOOKUP 64
+
+static SlSequence *kept[MAX_KEPT_PINS];
+int sl_kept_pins = 0;
+
+void
+sl_buffer_release(const SlSequence *seq)
+{
+	ResourceOwner owner = CurrentResourceOwner;
+
+	CurrentResourceOwner = TopTransactionResourceOwner;
+	ReleaseBuffer(seq->buffer);
+	CurrentResourceOwner = owner;
+}
+
+/* Releases a sequence's kept pin, if it has one. */
+void
+sl_buffer_unpin(SlSequence *seq)
+{
+	int i = 0;
+
+	if (!seq->pinned)
+		return;
+	while (kept[i] != seq)
+		i++;
+	Assert(i < sl_kept_pins);
+	kept[i] = kept[--sl_kept_pins];
+	seq->pinned = false;
+	sl_buffer_release(seq);
+}
+
+void
+sl_buffer_unpin_all(void)
+{
+	while (sl_kept_pins > 0)
+		sl_buffer_unpin(kept[0]);
+}
+
+/* The server calls these two before it releases a transaction's resources. */
+static void
+transaction_event(XactEvent event, void *arg)
+{
+	sl_buffer_unpin_all();
+}
+
+static void
+subtransaction_event(SubXactEvent event, SubTransactionId self,
+					 SubTransactionId parent, void *arg)
+{
+	if (event == SUBXACT_EVENT_ABORT_SUB)
+		sl_buffer_unpin_all();
+}
+
+static void
+keep_pin(SlSequence *seq)
+{
+	static int limit = 0;
+
+	if (limit == 0)
+	{
+		RegisterXactCallback(transaction_event, NULL);
+		RegisterSubXactCallback(subtransaction_event, NULL);
+
+		/* All backends together keep about a quarter of the pool at most. */
+		limit = Max(1, Min(MAX_KEPT_PINS, NBuffers / MaxBackends / 4));
+	}
+	if (sl_kept_pins < limit)
+	{
+		kept[sl_kept_pins++] = seq;
+		seq->pinned = true;
+	}
+}
+
+/*
+ * Avoids the relation where it can, since opening one may wait for a lock on
+ * the catalogs.  Giving back a tail is no use of a temporary sequence, so that
+ * must not leave the trace that makes PREPARE TRANSACTION fail.
+ */
+static Buffer
+look_up(const SlSequence *seq)
+{
+	int flags = MyXactFlags;
+	Relation rel;
+	Buffer buffer;
+
+	if (seq->persistence != RELPERSISTENCE_TEMP)
+		return ReadBufferWithoutRelcache(
+			seq->locator, MAIN_FORKNUM, 0, RBM_NORMAL, NULL,
+			seq->persistence == RELPERSISTENCE_PERMANENT);
+
+	rel = relation_open(seq->state.relid, NoLock);
+	buffer = ReadBuffer(rel, 0);
+	relation_close(rel, NoLock);
+	MyXactFlags = flags;
+	return buffer;
+}
+
+void
+sl_buffer_pin_and_lock(SlSequence *seq)
+{
+	ResourceOwner owner = CurrentResourceOwner;
+	Page page;
+
+	Assert(!seq->pinned);
+	CurrentResourceOwner = TopTransactionResourceOwner;
+	if (!BufferIsValid(seq->buffer) || ++seq->pins % PINS_PER_LOOKUP == 0 ||
+		!ReadRecentBuffer(seq->locator, MAIN_FORKNUM, 0, seq->buffer))
+		seq->buffer = look_up(seq);
+	CurrentResourceOwner = owner;
+
+	seq->redo_checked = false;
+	if (seq->keeps_pin)
+		keep_pin(seq);
+	LockBuffer(seq->buffer, BUFFER_LOCK_EXCLUSIVE);
+
+	page = BufferGetPage(seq->buffer);
+	if (PageIsNew(page) ||
+		*(uint32 *) PageGetSpecialPointer(page) != SEQUENCE_PAGE_MAGIC)
+	{
+		sl_buffer_unlock(seq);
+		sl_buffer_unpin(seq);
+		ereport(ERROR, errcode(ERRCODE_DATA_CORRUPTED),
+				errmsg("sequence \"%s\" has an invalid page",
+					   get_rel_name(seq->state.relid)));
+	}
+	else
+	{
+		HeapTupleHeader tuple = (HeapTupleHeader) PageGetItem(
+			page, PageGetItemId(page, FirstOffsetNumber));
+
+		seq->data = (Form_pg_sequence_data) ((char *) tuple + tuple->t_hoff);
+	}
+}

@@ -1,0 +1,41 @@
+/*-------------------------------------------------------------------------
+ *
+ * buffer.h
+ *	  Finding, pinning and locking a sequence's page
+ *
+ *-------------------------------------------------------------------------
+ */
+#ifndef SEQLOCAL_BUFFER_H
+#define SEQLOCAL_BUFFER_H
+
+#include "storage/bufmgr.h"
+
+#include "services/sequence.h"
+
+/* How many pins are being kept */
+extern int sl_kept_pins;
+
+extern void sl_buffer_pin_and_lock(SlSequence *seq);
+extern void sl_buffer_unpin(SlSequence *seq);
+extern void sl_buffer_unpin_all(void);
+extern void sl_buffer_release(const SlSequence *seq);
+
+/* Locks the page exclusively.  No error may be raised until it is unlocked. */
+static inline void
+sl_buffer_lock(SlSequence *seq)
+{
+	if (likely(seq->pinned))
+		LockBuffer(seq->buffer, BUFFER_LOCK_EXCLUSIVE);
+	else
+		sl_buffer_pin_and_lock(seq);
+}
+
+static inline void
+sl_buffer_unlock(SlSequence *seq)
+{
+	LockBuffer(seq->buffer, BUFFER_LOCK_UNLOCK);
+	if (unlikely(!seq->pinned))
+		sl_buffer_release(seq);
+}
+
+#endif /* SEQLOCAL_BUFFER_H */

@@ -1,0 +1,16 @@
+/*-------------------------------------------------------------------------
+ *
+ * durability.h
+ *	  Making a commit wait for the WAL that covers its values
+ *
+ *-------------------------------------------------------------------------
+ */
+#ifndef SEQLOCAL_DURABILITY_H
+#define SEQLOCAL_DURABILITY_H
+
+#include "access/xlogdefs.h"
+
+extern void sl_durability_init(void);
+extern void sl_durability_require(XLogRecPtr lsn);
+
+#endif /* SEQLOCAL_DURABILITY_H */

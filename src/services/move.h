@@ -1,0 +1,113 @@
+/*-------------------------------------------------------------------------
+ *
+ * move.h
+ *	  Storing and logging a sequence's position
+ *
+ * A crash must not bring back a value that was committed.  So each position
+ * that we store is covered by a WAL record, which may be an earlier one that
+ * logged ahead.  But recovery starts at the last checkpoint's redo pointer and
+ * sees no record before it.  An earlier record will therefore do only if it
+ * follows the redo pointer, or if that checkpoint has yet to write the page.
+ *
+ * To be sure of that, we first mark the buffer dirty and only then read the
+ * redo pointer.  A checkpoint that begins after the reading finds the buffer
+ * dirty, and must wait for our lock before it can write the page.
+ *
+ * Both steps cost an atomic operation, and both can be skipped as long as the
+ * buffer has stayed dirty.  Whoever dirtied it saw that the page's record
+ * followed the redo pointer of that moment, or else wrote a record.  No
+ * checkpoint that began since can have written the page, or it would be clean,
+ * and none can pass it by.  So the one in progress, if any, will write our
+ * change, and until it completes, recovery starts before the page's record.
+ *
+ * That relies on everybody who dirties the page to check as we do, or to
+ * overwrite our mark as the server does.  In case some tool does neither, we
+ * take both steps again whenever we pin the buffer, so in each statement.
+ *
+ *-------------------------------------------------------------------------
+ */
+#ifndef SEQLOCAL_MOVE_H
+#define SEQLOCAL_MOVE_H
+
+#include "services/durability.h"
+#include "services/mark.h"
+
+/* For SlMove.steps, if the position does not move by whole increments */
+#define SL_JUMP PG_INT64_MAX
+
+typedef struct SlMove
+{
+	int64 last_value;
+	int64 steps; /* past the old last_value; negative if before it */
+	bool uncalled;
+	bool block; /* does this backend's block end there? */
+
+	/* If a record is needed, it logs ahead by this much, depending on use. */
+	int64 least_ahead;
+	int64 most_ahead;
+} SlMove;
+
+extern int64 sl_log_move(SlSequence *seq, int64 last_value, int64 least_ahead,
+						 int64 most_ahead);
+
+/* How many increments fit between a value and the limit it is heading for */
+static inline uint64
+sl_steps_left(const SequenceAmState *state, int64 value)
+{
+	if (state->increment > 0)
+		return ((uint64) state->max - (uint64) value) /
+			   (uint64) state->increment;
+	return ((uint64) value - (uint64) state->min) / -(uint64) state->increment;
+}
+
+static inline bool
+sl_needs_wal(const SlSequence *seq)
+{
+	return seq->persistence == RELPERSISTENCE_PERMANENT &&
+		   seq->skips_wal_in != MyLocalXid;
+}
+
+/* Notes that we depend on the page's latest record, whoever wrote it. */
+static inline void
+sl_rely_on_page(SlSequence *seq)
+{
+	XLogRecPtr lsn = PageGetLSN(BufferGetPage(seq->buffer));
+
+	if (unlikely(lsn != seq->lsn) && sl_needs_wal(seq))
+	{
+		seq->lsn = lsn;
+		sl_durability_require(lsn);
+	}
+}
+
+/* The page must be locked. */
+static pg_attribute_always_inline void
+sl_move(SlSequence *seq, SlMove move)
+{
+	int64 ahead = sl_mark_ahead(seq) - move.steps;
+
+	Assert(move.last_value >= seq->state.min &&
+		   move.last_value <= seq->state.max);
+	Assert(sl_holds_lock(seq->state.relid, RowExclusiveLock, true));
+
+	if (unlikely(!seq->redo_checked || !sl_buffer_is_dirty(seq->buffer)))
+	{
+		MarkBufferDirty(seq->buffer);
+		if (sl_needs_wal(seq) &&
+			PageGetLSN(BufferGetPage(seq->buffer)) <= GetRedoRecPtr())
+			ahead = -1;
+		seq->redo_checked = true;
+	}
+
+	seq->data->is_called = !move.uncalled;
+	if (!sl_needs_wal(seq))
+		ahead = 0;
+	else if (unlikely(ahead < 0))
+		ahead = sl_log_move(seq, move.last_value, move.least_ahead,
+							move.most_ahead);
+	seq->data->last_value = move.last_value;
+	seq->data->log_cnt = sl_mark_make(
+		seq, move.block, Min(ahead, sl_mark_max_ahead(move.block)));
+}
+
+#endif /* SEQLOCAL_MOVE_H */

@@ -1,0 +1,96 @@
+/*-------------------------------------------------------------------------
+ *
+ * position.c
+ *	  Reading and setting a sequence's position without drawing
+ *
+ * Callers hold RowExclusiveLock on the sequence, or a stronger lock.  None of
+ * this tells other backends that their blocks are void: see dispatch/epoch.c.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "services/move.h"
+#include "services/position.h"
+
+static SlPosition
+lock_and_read(SlSequence *seq)
+{
+	sl_buffer_lock(seq);
+	return (SlPosition){seq->data->last_value, seq->data->is_called};
+}
+
+SlPosition
+sl_position_read(SlSequence *seq)
+{
+	SlPosition position = lock_and_read(seq);
+
+	sl_buffer_unlock(seq);
+	return position;
+}
+
+/*
+ * If a block ends at the position, removes the mark that says so.  Its tail
+ * can then not be given back, so only setval can lower the position again.
+ */
+static void
+seal_and_unlock(SlSequence *seq)
+{
+	if (sl_mark_is_block(seq))
+		sl_move(seq, (SlMove){.last_value = seq->data->last_value,
+							  .uncalled = !seq->data->is_called});
+	sl_rely_on_page(seq);
+	sl_buffer_unlock(seq);
+}
+
+void
+sl_position_set(SlSequence *seq, SlPosition position)
+{
+	sl_buffer_lock(seq);
+	sl_move(seq, (SlMove){.last_value = position.last_value,
+						  .steps = SL_JUMP,
+						  .uncalled = !position.is_called});
+	seal_and_unlock(seq);
+}
+
+/* Returns the position, having made it final.  seq->lsn then covers it. */
+SlPosition
+sl_position_seal(SlSequence *seq)
+{
+	SlPosition position = lock_and_read(seq);
+
+	seal_and_unlock(seq);
+	return position;
+}
+
+/*
+ * Moves the position by as few increments as put the next value beyond the
+ * given one, which must not be past the limit, and makes it final.  Returns
+ * whether it moved.
+ */
+bool
+sl_position_advance(SlSequence *seq, int64 value, SlPosition *before,
+					SlPosition *after)
+{
+	int64 increment = seq->state.increment;
+	bool moved = false;
+
+	*after = *before = lock_and_read(seq);
+	if (increment > 0 ? value >= before->last_value :
+						value <= before->last_value)
+	{
+		uint64 distance = (uint64) value - (uint64) before->last_value;
+		uint64 steps = increment > 0 ? distance / (uint64) increment :
+									   -distance / -(uint64) increment;
+
+		moved = steps > 0 || !before->is_called;
+		after->is_called = true;
+		after->last_value =
+			sequence_am_step(&seq->state, before->last_value, (int64) steps);
+	}
+	if (moved)
+		sl_move(seq,
+				(SlMove){.last_value = after->last_value, .steps = SL_JUMP});
+	seal_and_unlock(seq);
+	return moved;
+}

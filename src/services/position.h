@@ -1,0 +1,25 @@
+/*-------------------------------------------------------------------------
+ *
+ * position.h
+ *	  Reading and setting a sequence's position without drawing
+ *
+ *-------------------------------------------------------------------------
+ */
+#ifndef SEQLOCAL_POSITION_H
+#define SEQLOCAL_POSITION_H
+
+#include "services/sequence.h"
+
+typedef struct SlPosition
+{
+	int64 last_value;
+	bool is_called;
+} SlPosition;
+
+extern SlPosition sl_position_read(SlSequence *seq);
+extern void sl_position_set(SlSequence *seq, SlPosition position);
+extern SlPosition sl_position_seal(SlSequence *seq);
+extern bool sl_position_advance(SlSequence *seq, int64 value,
+								SlPosition *before, SlPosition *after);
+
+#endif /* SEQLOCAL_POSITION_H */

@@ -1,0 +1,163 @@
+/*-------------------------------------------------------------------------
+ *
+ * sequence.c
+ *	  What the services keep for one backend's use of one sequence
+ *
+ * Opening a relation costs more than drawing a value, so whatever a draw needs
+ * to know about the sequence is copied into an SlSequence.  The copy holds for
+ * as long as no invalidation arrives for the relation; noticing that is the
+ * caller's job.  A function that touches a sequence only once can use a zeroed
+ * SlSequence on its stack.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "access/relation.h"
+#include "access/xact.h"
+#include "catalog/pg_sequence.h"
+#include "utils/syscache.h"
+
+#include "services/buffer.h"
+#include "services/durability.h"
+#include "services/page.h"
+
+/* The sequences that this transaction has drawn from */
+static dlist_head in_transaction = DLIST_STATIC_INIT(in_transaction);
+
+/* Returns the sequence's type, or InvalidOid if there is no such sequence. */
+Oid
+sl_read_options(Oid relid, SequenceAmState *options)
+{
+	HeapTuple tuple = SearchSysCache1(SEQRELID, ObjectIdGetDatum(relid));
+	Form_pg_sequence form;
+	Oid type;
+
+	if (!HeapTupleIsValid(tuple))
+		return InvalidOid;
+	form = (Form_pg_sequence) GETSTRUCT(tuple);
+	type = form->seqtypid;
+	options->relid = relid;
+	options->cycle = form->seqcycle;
+	options->start = form->seqstart;
+	options->increment = form->seqincrement;
+	options->min = form->seqmin;
+	options->max = form->seqmax;
+	options->cache = form->seqcache;
+	ReleaseSysCache(tuple);
+	return type;
+}
+
+/*
+ * Reads the options and the storage of a sequence that the caller has locked.
+ * Returns false if it is no sequence, or one whose page this backend cannot
+ * read.
+ */
+bool
+sl_sequence_read(SlSequence *seq, Oid relid)
+{
+	Relation rel;
+	bool readable;
+
+	sl_buffer_unpin(seq);
+	if (!OidIsValid(sl_read_options(relid, &seq->state)))
+		return false;
+
+	rel = relation_open(relid, NoLock);
+	seq->locator = sl_relation_locator(rel);
+	seq->persistence = rel->rd_rel->relpersistence;
+	seq->skips_wal_in =
+		RelationNeedsWAL(rel) ? InvalidLocalTransactionId : MyLocalXid;
+	readable = !RELATION_IS_OTHER_TEMP(rel) &&
+			   (RelationIsPermanent(rel) || !RecoveryInProgress());
+	relation_close(rel, NoLock);
+	return readable;
+}
+
+/* Adds what this backend has counted to the shared counters. */
+void
+sl_sequence_publish(SlSequence *seq)
+{
+	sl_stats_add(seq->stats, seq->state.relid, seq->counts);
+	memset(seq->counts, 0, sizeof(seq->counts));
+}
+
+/* To be called before an SlSequence is freed */
+void
+sl_sequence_end(SlSequence *seq)
+{
+	sl_buffer_unpin(seq);
+	if (seq->in_transaction)
+		dlist_delete(&seq->transaction_node);
+	seq->in_transaction = false;
+}
+
+static void
+transaction_event(XactEvent event, void *arg)
+{
+	if (event != XACT_EVENT_COMMIT && event != XACT_EVENT_ABORT &&
+		event != XACT_EVENT_PREPARE)
+		return;
+
+	while (!dlist_is_empty(&in_transaction))
+	{
+		SlSequence *seq =
+			dlist_head_element(SlSequence, transaction_node, &in_transaction);
+
+		sl_sequence_publish(seq);
+		sl_sequence_end(seq);
+	}
+}
+
+static void
+join_transaction(SlSequence *seq)
+{
+	static bool registered = false;
+
+	if (!registered)
+	{
+		(void) sl_stats_available();
+		RegisterXactCallback(transaction_event, NULL);
+		registered = true;
+	}
+	seq->stats = sl_stats_claim(seq->stats, seq->state.relid);
+	dlist_push_tail(&in_transaction, &seq->transaction_node);
+	seq->in_transaction = true;
+
+	/* Opening the relation would set this, which PREPARE TRANSACTION reads. */
+	if (seq->persistence == RELPERSISTENCE_TEMP)
+		MyXactFlags |= XACT_FLAGS_ACCESSEDTEMPNAMESPACE;
+
+	/* The method may serve values that an earlier transaction took. */
+	sl_durability_require(seq->lsn);
+}
+
+/* To be called before a statement's first draw */
+void
+sl_sequence_begin(SlSequence *seq)
+{
+	if (!seq->in_transaction)
+		join_transaction(seq);
+	seq->counts[SL_STATEMENTS]++;
+}
+
+static void
+add_count(SequenceAmState *state, SequenceAmCounter counter, int64 amount)
+{
+	if ((unsigned) counter > SEQUENCE_AM_RETURNED)
+		elog(ERROR, "unrecognized sequence counter: %d", (int) counter);
+	sl_sequence_of(state)->counts[SL_REFILLS + counter] += amount;
+}
+
+const SequenceAmServices sl_services = {
+	.api_version = SEQUENCE_AM_API_VERSION,
+	.take = sl_page_take,
+	.take_range = sl_page_take_range,
+	.take_from = sl_page_take_from,
+	.take_block = sl_page_take_block,
+	.block_is_last = sl_page_block_is_last,
+	.give_back = sl_page_give_back,
+	.require_durable = sl_durability_require,
+	.count = add_count,
+};

@@ -1,0 +1,174 @@
+/*-------------------------------------------------------------------------
+ *
+ * advance.c
+ *	  seqlocal.advance: a setval that only goes forward
+ *
+ * Moving the position is not enough, because backends may hold values from
+ * before it.  A method's blocks are ended by advancing the epoch.  The values
+ * that the server caches for a sequence with a CACHE above 1 end only when the
+ * sequence gets new storage, and that takes an exclusive lock until commit.
+ *
+ * Any other sequence is locked only while its page is changed, so a caller can
+ * advance more sequences than the lock table has room for.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "catalog/pg_type.h"
+#include "funcapi.h"
+#include "storage/lmgr.h"
+#include "utils/array.h"
+#include "utils/lsyscache.h"
+
+#include "checks.h"
+#include "ddl/lock.h"
+#include "dispatch/state.h"
+#include "services/position.h"
+
+PG_FUNCTION_INFO_V1(seqlocal_advance);
+PG_FUNCTION_INFO_V1(seqlocal_advance_all);
+
+static void
+check_limit(const SequenceAmState *options, int64 value)
+{
+	if (options->increment > 0 ? value > options->max : value < options->min)
+		ereport(ERROR, errcode(ERRCODE_NUMERIC_VALUE_OUT_OF_RANGE),
+				errmsg("advance: value %lld is out of bounds for sequence "
+					   "\"%s\" (%lld..%lld)",
+					   (long long) value, get_rel_name(options->relid),
+					   (long long) options->min, (long long) options->max));
+}
+
+/* Returns whether the sequence will need the exclusive lock. */
+static bool
+check_advance(Oid relid, int64 value)
+{
+	SequenceAmState options;
+
+	sl_require_writable(relid, "advance()");
+	if (!OidIsValid(sl_read_options(relid, &options)))
+		return false;
+	check_limit(&options, value);
+	return options.cache > 1;
+}
+
+/*
+ * The copy has the old page's log_cnt, which no record for the new storage
+ * backs.  Setting the position again replaces it.
+ */
+static void
+renew_storage(SlSequence *seq, SlPosition position)
+{
+	Oid relid = seq->state.relid;
+
+	SequenceChangePersistence(relid, seq->persistence);
+	CommandCounterIncrement();
+	if (sl_sequence_read(seq, relid))
+		sl_position_set(seq, position);
+}
+
+static bool
+advance(Oid relid, int64 value, SlPosition *before, SlPosition *after)
+{
+	SlSequence seq;
+	bool moved;
+
+	/* Attaching could fail, which it must not once the page has changed. */
+	(void) sl_epochs_available();
+
+	sl_lock_and_read(&seq, relid);
+	check_limit(&seq.state, value);
+	if (seq.state.cache > 1)
+		LockRelationOid(relid, AccessExclusiveLock);
+
+	sl_release(relid);
+	moved = sl_position_advance(&seq, value, before, after);
+	sl_epoch_advance(relid);
+	if (seq.state.cache > 1)
+		renew_storage(&seq, *after);
+	UnlockRelationOid(relid, RowExclusiveLock);
+	return moved;
+}
+
+Datum
+seqlocal_advance(PG_FUNCTION_ARGS)
+{
+	SlPosition before;
+	SlPosition after;
+
+	sl_refuse_nulls(fcinfo, 2);
+	if (check_advance(PG_GETARG_OID(0), PG_GETARG_INT64(1)))
+		LockRelationOid(PG_GETARG_OID(0), AccessExclusiveLock);
+	(void) advance(PG_GETARG_OID(0), PG_GETARG_INT64(1), &before, &after);
+	PG_RETURN_INT64(after.last_value);
+}
+
+static int
+get_elements(ArrayType *array, Datum **elements)
+{
+	int16 length;
+	bool by_value;
+	char alignment;
+	int count;
+
+	get_typlenbyvalalign(ARR_ELEMTYPE(array), &length, &by_value, &alignment);
+
+	/* This refuses nulls. */
+	deconstruct_array(array, ARR_ELEMTYPE(array), length, by_value, alignment,
+					  elements, NULL, &count);
+	return count;
+}
+
+/* Everything that could be refused is checked before anything moves. */
+Datum
+seqlocal_advance_all(PG_FUNCTION_ARGS)
+{
+	ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
+	List *cached = NIL;
+	Datum *relids;
+	Datum *values;
+	int count;
+
+	sl_refuse_nulls(fcinfo, 2);
+	count = get_elements(PG_GETARG_ARRAYTYPE_P(0), &relids);
+	if (get_elements(PG_GETARG_ARRAYTYPE_P(1), &values) != count)
+		ereport(ERROR, errcode(ERRCODE_ARRAY_SUBSCRIPT_ERROR),
+				errmsg("there must be as many values as sequences"));
+	InitMaterializedSRF(fcinfo, 0);
+
+	for (int i = 0; i < count; i++)
+	{
+		CHECK_FOR_INTERRUPTS();
+		if (check_advance(DatumGetObjectId(relids[i]),
+						  DatumGetInt64(values[i])))
+			cached = lappend_oid(cached, DatumGetObjectId(relids[i]));
+	}
+	if (!sl_lock_sequences(cached, AccessExclusiveLock))
+		ereport(ERROR, errcode(ERRCODE_LOCK_NOT_AVAILABLE),
+				errmsg("could not lock the sequences to advance"),
+				errdetail(
+					"Those with a CACHE above 1 were never all free at once."),
+				errhint("Give them CACHE 1, or call seqlocal.advance for one "
+						"at a time."));
+
+	for (int i = 0; i < count; i++)
+	{
+		SlPosition before;
+		SlPosition after;
+
+		CHECK_FOR_INTERRUPTS();
+		if (advance(DatumGetObjectId(relids[i]), DatumGetInt64(values[i]),
+					&before, &after))
+		{
+			Datum row[] = {relids[i], Int64GetDatum(before.last_value),
+						   Int64GetDatum(after.last_value)};
+			bool nulls[lengthof(row)] = {false};
+
+			tuplestore_putvalues(result->setResult, result->setDesc, row,
+								 nulls);
+		}
+	}
+	PG_RETURN_VOID();
+}

@@ -1,0 +1,182 @@
+/*-------------------------------------------------------------------------
+ *
+ * status.c
+ *	  seqlocal.status()
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/genam.h"
+#include "access/htup_details.h"
+#include "access/table.h"
+#include "catalog/namespace.h"
+#include "catalog/pg_sequence.h"
+#include "funcapi.h"
+#include "storage/lmgr.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+
+#include "dispatch/entry.h"
+#include "hooks.h"
+#include "routing/arguments.h"
+#include "routing/targets.h"
+#include "syntax/syntax.h"
+#include "tools/status.h"
+
+PG_FUNCTION_INFO_V1(seqlocal_status);
+
+#define PRELOAD_CURE                                                          \
+	"Add shared_preload_libraries = 'seqlocal' to postgresql.conf, with "     \
+	"seqlocal ahead of any libraries already listed, and restart the server."
+
+static bool preloaded;
+
+void
+sl_status_init(void)
+{
+	/* A backend makes this context after it has loaded its preloads. */
+	preloaded = MessageContext == NULL;
+}
+
+/* A feature is available unless there is a reason. */
+static void
+report(ReturnSetInfo *result, const char *feature, const char *reason,
+	   const char *cure)
+{
+	bool available = reason == NULL;
+	Datum values[4] = {CStringGetTextDatum(feature), BoolGetDatum(available)};
+	bool nulls[4] = {false, false, available, available};
+
+	if (!available)
+	{
+		values[2] = CStringGetTextDatum(reason);
+		values[3] = CStringGetTextDatum(cure);
+	}
+	tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
+}
+
+static void
+report_using(ReturnSetInfo *result)
+{
+	const char *reason = sl_using_unavailable_reason();
+
+	report(result, "using_syntax",
+		   reason ? psprintf("The parser is unchanged: %s.", reason) : NULL,
+		   sl_using_syntax_enabled() ?
+			   "Use ALTER SEQUENCE ... SET ACCESS METHOD instead." :
+			   "Turn seqlocal.using_syntax on before the library loads, or "
+			   "use ALTER SEQUENCE ... SET ACCESS METHOD instead.");
+}
+
+static void
+report_shared_memory(ReturnSetInfo *result)
+{
+	const char *reason = NULL;
+
+	if (!sl_epochs_available())
+		reason = "There is no room, so values are reserved one at a time.";
+	else if (!sl_stats_available())
+		reason = "There is no room for statistics.";
+	report(result, "shared_memory", reason, PRELOAD_CURE);
+}
+
+static void
+report_routing(ReturnSetInfo *result)
+{
+	const char *reason = NULL;
+
+	if (!sl_may_use_schema(ACL_ID_PUBLIC))
+		reason = "PUBLIC lacks USAGE on schema seqlocal, so the server draws "
+				 "for the arguments of EXECUTE, at builtin speed.";
+	for (SlTarget target = 0; target < SL_NO_TARGET; target++)
+	{
+		if (!OidIsValid(sl_target_oid(target)))
+			reason = "PUBLIC lacks EXECUTE on a function that plans call, or "
+					 "it is missing, so the server draws in its place, at "
+					 "builtin speed.";
+	}
+	report(result, "routing", reason,
+		   "GRANT USAGE ON SCHEMA seqlocal TO PUBLIC; GRANT EXECUTE ON "
+		   "FUNCTION seqlocal.routed_nextval, seqlocal.routed_identity2, "
+		   "seqlocal.routed_identity4, seqlocal.routed_identity8, "
+		   "seqlocal.routed_setval(regclass, bigint), "
+		   "seqlocal.routed_setval(regclass, bigint, boolean), "
+		   "seqlocal.routed_argument TO PUBLIC;");
+}
+
+/*
+ * The server's memory is checked when a sequence is first opened, which may
+ * not have happened yet.  So we open one that is not busy, and the server
+ * keeps its lock as it would for a draw.  Without any, there is nothing to
+ * lose.
+ */
+static void
+check_session_state(void)
+{
+	static bool checked = false;
+	Relation catalog = table_open(SequenceRelationId, AccessShareLock);
+	SysScanDesc scan =
+		systable_beginscan(catalog, InvalidOid, false, NULL, 0, NULL);
+	HeapTuple tuple;
+
+	while (!checked && HeapTupleIsValid(tuple = systable_getnext(scan)))
+	{
+		Oid relid = ((Form_pg_sequence) GETSTRUCT(tuple))->seqrelid;
+		SlSequence seq = {0};
+
+		if (isAnyTempNamespace(get_rel_namespace(relid)) ||
+			!ConditionalLockRelationOid(relid, RowExclusiveLock))
+			continue;
+		if (sl_sequence_read(&seq, relid))
+		{
+			(void) sl_session_slot(&seq);
+			checked = true;
+		}
+		UnlockRelationOid(relid, RowExclusiveLock);
+	}
+	systable_endscan(scan);
+	table_close(catalog, AccessShareLock);
+}
+
+static void
+report_session_state(ReturnSetInfo *result)
+{
+	const char *doubt;
+
+	check_session_state();
+	doubt = sl_session_doubt();
+	report(result, "session_state",
+		   doubt ? psprintf("Every sequence is served as a builtin one, "
+							"because the server's currval cannot be set: %s.",
+							doubt) :
+				   NULL,
+		   "Use an unmodified PostgreSQL, of a version that seqlocal "
+		   "supports.");
+}
+
+Datum
+seqlocal_status(PG_FUNCTION_ARGS)
+{
+	ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
+
+	InitMaterializedSRF(fcinfo, 0);
+	report(result, "preloaded",
+		   preloaded ? NULL :
+					   "Sessions that do not load the library treat every "
+					   "sequence as builtin.",
+		   PRELOAD_CURE);
+	report_using(result);
+	report(result, "copy",
+		   sl_copy_is_routed() ?
+			   NULL :
+			   "A library that was loaded earlier has to see each COPY, so "
+			   "the server runs it, at builtin speed.",
+		   "List seqlocal first in shared_preload_libraries, and restart the "
+		   "server.");
+	report_shared_memory(result);
+	report_routing(result);
+	report_session_state(result);
+	PG_RETURN_VOID();
+}
