@@ -1,26 +1,41 @@
-# A short torture run
+# Short torture runs: one that switches among all methods, and one of each alone
 
 use strict;
 use warnings;
 
 use IPC::Run;
 use PostgreSQL::Test::Utils;
+use SeqlocalTest qw(methods);
 use Test::More;
 
-local @ENV{qw(SEED VALUES CRASHES TIME_LIMIT)} = (1, 1_000_000, 8, 300);
-delete local @ENV{qw(CLIENTS WITHOUT_WAL)};
+my @ACTIONS = qw(draw_one draw_many copy reserve rollback disconnect
+  move_forward advance);
 
-my $passed =
-  IPC::Run::run([qw(test/torture/run --sandboxed)], '>&', \my $output);
+sub torture
+{
+	my ($crashes, @methods) = @_;
+	my @switches = @methods > 1 ? map { ("to_$_", "all_$_") } @methods : ();
 
-ok($passed, 'the run passes') or diag($output);
+	local @ENV{qw(SEED VALUES CRASHES TIME_LIMIT METHODS)} =
+	  (1, 100_000 * $crashes, $crashes, 300, "@methods");
+	delete local @ENV{qw(CLIENTS WITHOUT_WAL)};
 
-my ($values) = $output =~ /^(\d+) values committed, 0 repeated$/m;
-my ($crashes) = $output =~ /^(\d+) crashes in/m;
-cmp_ok($values, '>=', $ENV{VALUES}, 'the checker saw the values');
-cmp_ok($crashes, '>=', $ENV{CRASHES}, 'the server was crashed');
+	my $passed =
+	  IPC::Run::run([qw(test/torture/run --sandboxed)], '>&', \my $output);
 
-like($output, qr/^$_ +[1-9]/m, "the clients got to $_")
-  for qw(draw_one draw_many copy rollback disconnect move_forward to_seqlocal);
+	ok($passed, 'the run passes') or diag($output);
+	note($output);
+
+	my ($values) = $output =~ /^(\d+) values committed, 0 repeated$/m;
+	my ($crashed) = $output =~ /^(\d+) crashes in/m;
+	cmp_ok($values, '>=', $ENV{VALUES}, 'the checker saw the values');
+	cmp_ok($crashed, '>=', $crashes, 'the server was crashed');
+
+	like($output, qr/^$_ +[1-9]/m, "the clients got to $_") for @ACTIONS, @switches;
+	return;
+}
+
+subtest 'all methods' => \&torture, 8, 'builtin', methods();
+subtest "$_ alone" => \&torture, 3, $_ for methods();
 
 done_testing();

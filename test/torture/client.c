@@ -3,19 +3,22 @@
  * client.c
  *	  One connection of the torture run
  *
- * Usage: client SEED NUMBER DIRECTORY
+ * Usage: client SEED NUMBER DIRECTORY METHOD...
  *
  * Does random things to sequence "s" until SIGTERM, and reconnects whenever
- * the server goes away.  It keeps two files in DIRECTORY:
+ * the server goes away.  Given several methods, it also switches among them.
+ * It keeps two files in DIRECTORY:
  *
- *	NUMBER.record	"first last origin" for each run of consecutive values,
- *					written once the server has acknowledged the commit
+ *	NUMBER.record	"first last step origin" for each run of evenly spaced
+ *					values, written once the server has acknowledged the commit
  *	NUMBER.tally	"action times values" for each action that it completed
  *
  * A lost connection is expected.  Any other error ends it with status 1.
  *
  *-------------------------------------------------------------------------
  */
+#define _GNU_SOURCE
+
 #include <signal.h>
 #include <stdarg.h>
 #include <stdbool.h>
@@ -27,6 +30,8 @@
 #include <libpq-fe.h>
 
 #define lengthof(array) (sizeof(array) / sizeof((array)[0]))
+
+#define MAX_METHODS 8
 
 /* Changes whenever the method does, and is NULL while it is builtin */
 #define LABEL_VERSION                                                         \
@@ -42,21 +47,21 @@
 	"BEGIN; SELECT pg_advisory_xact_lock_shared(1);"                          \
 	"SELECT set_config('torture.label', " LABEL_VERSION ", true);"
 
-#define DRAW "SELECT nextval('s') AS id FROM generate_series(1, %ld);"
+#define DRAW "SELECT nextval('s') AS id FROM generate_series(1, %1$ld);"
 
 /*
  * The server's own nextval is durable only in a transaction that writes WAL,
  * so one that may have used it must write some.  The others write none, and
- * depend on seqlocal alone.
+ * depend on the method alone.
  */
 #define WRITE_WAL "INSERT INTO anchor SELECT"
 #define COMMIT                                                                \
 	WRITE_WAL " WHERE current_setting('torture.label')"                       \
 			  " IS DISTINCT FROM " LABEL_VERSION "; COMMIT"
 
-/* Unlike ALTER SEQUENCE, this does not wait for transactions that draw. */
-#define SWITCH_SCHEMA(method)                                                 \
-	"SELECT seqlocal.set_schema_access_method('public', '" method "')"
+#define POSITION                                                              \
+	"SELECT last_value, seqincrement AS step FROM s, pg_sequence"             \
+	" WHERE seqrelid = s.tableoid"
 
 #define COPY_IN                                                               \
 	"CREATE TEMP TABLE IF NOT EXISTS load"                                    \
@@ -69,48 +74,53 @@ typedef struct Action
 	const char *name;
 	int weight;
 
-	/* The number of values is at most 2^max_bits, and stands for %ld. */
+	/* The number of values is at most 2^max_bits, and stands for %1$ld. */
 	int max_bits;
 
 	/* A column named "id" is recorded.  NULL starts a new connection. */
 	const char *sql;
-
-	/* A SQLSTATE that is no failure */
-	const char *tolerated;
 } Action;
 
-static const Action actions[] = {
-	{"draw_one", 250, 0, BEGIN_DRAWING DRAW COMMIT, NULL},
-	{"draw_many", 300, 16, BEGIN_DRAWING DRAW COMMIT, NULL},
+static const Action common_actions[] = {
+	{"draw_one", 250, 0, BEGIN_DRAWING DRAW COMMIT},
+	{"draw_many", 300, 16, BEGIN_DRAWING DRAW COMMIT},
 	{"rollback", 120, 12,
-	 BEGIN_DRAWING "SELECT count(nextval('s')) FROM generate_series(1, %ld);"
-				   "ROLLBACK",
-	 NULL},
+	 BEGIN_DRAWING "SELECT count(nextval('s')) FROM generate_series(1, %1$ld);"
+				   "ROLLBACK"},
 	{"savepoint", 40, 10,
 	 BEGIN_DRAWING "SAVEPOINT p;" DRAW "ROLLBACK TO p;"
-				   "SELECT nextval('s') AS id;" COMMIT,
-	 NULL},
-	{"copy", 60, 12, COPY_IN COPIED COMMIT, NULL},
+				   "SELECT nextval('s') AS id;" COMMIT},
+	{"copy", 60, 12, COPY_IN COPIED COMMIT},
 	{"copy_unrouted", 15, 8,
-	 COPY_IN " WHERE x > 0" COPIED WRITE_WAL "; COMMIT", NULL},
-	/* Refused while the method is builtin */
+	 COPY_IN " WHERE x > 0" COPIED WRITE_WAL "; COMMIT"},
 	{"reserve", 30, 10,
-	 BEGIN_DRAWING "SELECT generate_series(first_value, last_value) AS id"
-				   " FROM seqlocal.reserve('s', %ld);" COMMIT,
-	 "0A000"},
+	 BEGIN_DRAWING
+	 "SELECT generate_series(first_value, last_value,"
+	 " greatest((last_value - first_value) / greatest(%1$ld - 1, 1), 1))"
+	 " AS id FROM seqlocal.reserve('s', %1$ld);" COMMIT},
 	/* The skipped values count as taken, as after a load of explicit ids. */
 	{"move_forward", 10, 8,
-	 BEGIN_ALONE "WITH old AS MATERIALIZED (SELECT last_value FROM s)"
-				 " SELECT generate_series(last_value + 1,"
-				 " setval('s', last_value + %ld)) AS id FROM old; COMMIT",
-	 NULL},
-	{"to_builtin", 2, 0, "ALTER SEQUENCE s SET ACCESS METHOD builtin", NULL},
-	{"to_seqlocal", 8, 0, "ALTER SEQUENCE s SET ACCESS METHOD seqlocal", NULL},
-	{"all_builtin", 2, 0, SWITCH_SCHEMA("builtin"), NULL},
-	{"all_seqlocal", 8, 0, SWITCH_SCHEMA("seqlocal"), NULL},
-	{"discard", 15, 0, "DISCARD SEQUENCES", NULL},
-	{"disconnect", 25, 0, NULL, NULL},
+	 BEGIN_ALONE "WITH old AS MATERIALIZED (" POSITION ")"
+				 " SELECT generate_series(last_value + step,"
+				 " setval('s', last_value + %1$ld * step), step) AS id"
+				 " FROM old; COMMIT"},
+	/* Divides by zero unless the next value lies beyond the goal. */
+	{"advance", 20, 12,
+	 BEGIN_DRAWING
+	 "SELECT seqlocal.advance('s', set_config('torture.goal',"
+	 " (last_value + %1$ld * step)::text, true)::bigint)"
+	 " FROM (" POSITION ") old;"
+	 "SELECT nextval('s') AS id,"
+	 " 1 / (lastval() > current_setting('torture.goal')::bigint)::int;" COMMIT},
+	/* A sequence that has left snowflake would keep its increment for ever. */
+	{"increment_one", 4, 0, "ALTER SEQUENCE s INCREMENT 1"},
+	{"discard", 15, 0, "DISCARD SEQUENCES"},
+	{"disconnect", 25, 0, NULL},
 };
+
+/* The common ones, and two switches to each method */
+static Action actions[lengthof(common_actions) + 2 * MAX_METHODS];
+static size_t nactions;
 
 static struct
 {
@@ -164,6 +174,36 @@ create_file(const char *directory, const char *suffix)
 	return file;
 }
 
+static void
+add_switch(const char *prefix, const char *before, const char *method,
+		   const char *after)
+{
+	char *name;
+	char *sql;
+
+	if (asprintf(&name, "%s_%s", prefix, method) < 0 ||
+		asprintf(&sql, "%s%s%s", before, method, after) < 0)
+		die("out of memory");
+	actions[nactions++] = (Action){name, 3, 0, sql};
+}
+
+static void
+list_actions(char *const *methods, int nmethods)
+{
+	memcpy(actions, common_actions, sizeof(common_actions));
+	nactions = lengthof(common_actions);
+	for (int i = 0; nmethods > 1 && i < nmethods; i++)
+	{
+		add_switch("to", "ALTER SEQUENCE s SET ACCESS METHOD ", methods[i],
+				   "");
+
+		/* Unlike ALTER, this need not wait for transactions that draw. */
+		add_switch("all",
+				   "SELECT seqlocal.set_schema_access_method('public', '",
+				   methods[i], "')");
+	}
+}
+
 static size_t
 pick_action(void)
 {
@@ -171,7 +211,7 @@ pick_action(void)
 	long ticket;
 	size_t i;
 
-	for (i = 0; i < lengthof(actions); i++)
+	for (i = 0; i < nactions; i++)
 		total += actions[i].weight;
 	ticket = lrand48() % total;
 	for (i = 0; ticket >= actions[i].weight; i++)
@@ -225,9 +265,7 @@ judge_error(const Action *action, const PGresult *result)
 {
 	const char *sqlstate = PQresultErrorField(result, PG_DIAG_SQLSTATE);
 
-	if (sqlstate == NULL || strncmp(sqlstate, "57P", 3) == 0)
-		return;
-	if (action->tolerated == NULL || strcmp(sqlstate, action->tolerated) != 0)
+	if (sqlstate != NULL && strncmp(sqlstate, "57P", 3) != 0)
 		die("%s: %s", action->name, PQresultErrorMessage(result));
 }
 
@@ -275,18 +313,23 @@ perform(const Action *action)
 	return false;
 }
 
+/* A run's step is a power of two, as the checker requires. */
 static void
 write_record(FILE *file, const Action *action)
 {
-	size_t first = 0;
-
-	for (size_t i = 0; i < npending; i++)
+	for (size_t first = 0, last; first < npending; first = last + 1)
 	{
-		if (i + 1 < npending && pending[i + 1] == pending[i] + 1)
-			continue;
-		fprintf(file, "%lld %lld %s/%s\n", pending[first], pending[i], number,
-				action->name);
-		first = i + 1;
+		long long step =
+			first + 1 < npending ? pending[first + 1] - pending[first] : 1;
+
+		if (step <= 0 || (step & (step - 1)) != 0)
+			step = 1;
+		last = first;
+		while (last + 1 < npending &&
+			   pending[last + 1] - pending[last] == step)
+			last++;
+		fprintf(file, "%lld %lld %lld %s/%s\n", pending[first], pending[last],
+				step, number, action->name);
 	}
 }
 
@@ -294,7 +337,7 @@ static void
 write_tally(FILE *file)
 {
 	rewind(file);
-	for (size_t i = 0; i < lengthof(actions); i++)
+	for (size_t i = 0; i < nactions; i++)
 		fprintf(file, "%-14s %12ld %12ld\n", actions[i].name, tally[i].times,
 				tally[i].values);
 	if (fflush(file) != 0)
@@ -307,12 +350,14 @@ main(int argc, char **argv)
 	FILE *record_file;
 	FILE *tally_file;
 
-	if (argc != 4)
+	if (argc < 5 || argc > 4 + MAX_METHODS)
 	{
-		fprintf(stderr, "usage: %s SEED NUMBER DIRECTORY\n", argv[0]);
+		fprintf(stderr, "usage: %s SEED NUMBER DIRECTORY METHOD...\n",
+				argv[0]);
 		return 2;
 	}
 	number = argv[2];
+	list_actions(argv + 4, argc - 4);
 	signal(SIGTERM, request_stop);
 	srand48(atol(argv[1]) * 1000 + atol(number));
 	record_file = create_file(argv[3], "record");
