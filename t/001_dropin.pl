@@ -1,36 +1,52 @@
-# Each script in t/dropin/ must print the same on a server where every new
-# sequence uses seqlocal as on a server without the library.
+# Each script in t/dropin/ must print the same as on a server without the
+# library: for each method that promises builtin's values, given to every new
+# sequence, and with the library loaded but every sequence builtin.
 
 use strict;
 use warnings;
 
 use File::Basename qw(basename);
 use PostgreSQL::Test::Utils;
-use SeqlocalTest qw(skip_for_lack_of start_node);
+use SeqlocalTest qw(variants skip_for_lack_of start_node);
 use StockServer qw(start_stock_node);
 use Test::More;
 
 my $stock = start_stock_node('stock');
-my $local = start_node('local', conf => <<'END');
-seqlocal.default_access_method = seqlocal
-seqlocal.max_age = '1h'
-END
-$local->safe_psql('template1', 'CREATE EXTENSION seqlocal');
+my $loaded = start_node('loaded', conf => "seqlocal.max_age = '1h'");
+$loaded->safe_psql('template1', 'CREATE EXTENSION seqlocal');
+
+# title => settings.  For dropin.evidence, see t/dropin/setup.psql.
+my %settings = (
+	builtin => {},
+	map {
+		$_->{title} => {
+			%{ $_->{parameters} },
+			'dropin.evidence' => $_->{blocks} ? 'tail' : 'mark'
+		}
+	} variants('consecutive'));
 
 sub transcript
 {
-	my ($node, $name) = @_;
+	my ($node, $name, %parameters) = @_;
 	my $output;
 
-	$node->safe_psql('postgres', "CREATE DATABASE $name");
+	$node->safe_psql(
+		'postgres', q{
+		SET client_min_messages = warning;
+		DROP DATABASE IF EXISTS dropin;
+		DROP ROLE IF EXISTS alice, bob, staff;
+		CREATE DATABASE dropin});
+
+	local $ENV{PGOPTIONS} = join q{ },
+	  map { "-c $_=$parameters{$_}" } keys %parameters;
 	IPC::Run::run(
 		[
 			qw(psql -X --echo-all --no-align --tuples-only),
-			'--dbname' => $node->connstr($name),
+			'--dbname' => $node->connstr('dropin'),
 			'--file' => 't/dropin/setup.psql',
 			'--file' => "t/dropin/$name.sql"
 		],
-		'>&' => \$output) or BAIL_OUT("psql failed: $output");
+		'>&' => \$output) or die "psql failed: $output\n";
 	return [ split /\n/, $output ];
 }
 
@@ -39,7 +55,16 @@ sub compare
 	my ($name) = @_;
 	my $expected = transcript($stock, $name);
 
-	is_deeply(transcript($local, $name), $expected, "$name: same output");
+	for my $title (sort keys %settings)
+	{
+		my $got = transcript($loaded, $name, %{ $settings{$title} });
+
+		next if is_deeply($got, $expected, "$title, $name: same output");
+
+		my ($line) = grep { ($got->[$_] // q{}) ne $expected->[$_] } keys @{$expected};
+		diag(join "\n", 'after:', grep { defined } @{$got}[ $line - 5 .. $line ])
+		  if defined $line;
+	}
 
 	# Equal output means little if both servers choked on the script.
 	is( scalar(grep { /ERROR: / } @{$expected}),
@@ -53,9 +78,9 @@ for my $name (map { basename($_, '.sql') } glob 't/dropin/*.sql')
 {
   SKIP:
 	{
-		skip_for_lack_of('JIT', 2)
+		skip_for_lack_of('JIT', 1 + keys %settings)
 		  if $name eq 'jit'
-		  && $local->safe_psql('postgres', 'SELECT pg_jit_available()') eq 'f';
+		  && $loaded->safe_psql('postgres', 'SELECT pg_jit_available()') eq 'f';
 		compare($name);
 	}
 }

@@ -3,7 +3,8 @@
 use strict;
 use warnings;
 
-use SeqlocalBackends qw(connect_to draw warm leave);
+use SeqlocalDraws qw(connect_for renew_schema draw warm);
+use SeqlocalTest qw(methods variants);
 use SeqlocalWal qw(start_quiet_node crash_by_killing crash_by_shutdown);
 use Test::More;
 
@@ -11,108 +12,135 @@ my $node = start_quiet_node('main');
 
 my %crash = (
 	'immediate shutdown' => sub { crash_by_shutdown($node) },
-	'killed backend' => sub {
-		crash_by_killing($node, shift->query_safe('SELECT pg_backend_pid()'));
-	});
+	'killed backend' => sub { crash_by_killing($node, shift->pid) });
 
-# Each takes a session, and returns the last value that it committed from the
-# sequence that has the key's name.
+# Each takes a session, the sequence that has the key's name, and its method,
+# and returns the last value that it committed.
 my %workload = (
-	one_value => sub { draw(shift, 'one_value') },
-	block_in_hand => sub { warm(shift, 'block_in_hand') },
-	largest_blocks => sub { draw(shift, 'largest_blocks', 500_000) },
-	wide_steps => sub { draw(shift, 'wide_steps', 1000) },
-	descending => sub { warm(shift, 'descending') },
+	one_value => sub { draw(@_[ 0, 1 ]) },
+	warmed => \&warm,
+	default_start => \&warm,
+	long_statement => sub { draw(@_[ 0, 1 ], 500_000) },
+	wide_steps => sub { draw(@_[ 0, 1 ], 1000) },
+	descending => \&warm,
 	reserved => sub {
-		shift->query_safe(
-			q{SELECT last_value FROM seqlocal.reserve('reserved', 1000000)});
+		shift->query(q{SELECT last_value FROM seqlocal.reserve('reserved', 1000000)});
 	},
 	moved_forward => sub {
-		my ($session) = @_;
+		my ($session, $sequence, $method) = @_;
 
-		warm($session, 'moved_forward');
-		$session->query_safe(q{SELECT setval('moved_forward', 1000000)});
-		return draw($session, 'moved_forward');
+		warm($session, $sequence, $method);
+		$session->query("SELECT setval('$sequence', " . $method->value(1_000_000) . ')');
+		return draw($session, $sequence);
 	},
 	given_back => sub {
-		my ($session) = @_;
-		my $other = connect_to($node);
+		my ($session, $sequence, $method) = @_;
+		my $other = connect_for($node, $method);
 
-		warm($other, 'given_back');
-		leave($node, $other);
-		return draw($session, 'given_back', 8);
+		warm($other, $sequence, $method);
+		$other->quit;
+		return draw($session, $sequence, 8);
 	},
 	inserted_id_seq => sub {
-		shift->query_safe(
-			'INSERT INTO inserted SELECT FROM generate_series(1, 5000);
-			 SELECT max(id) FROM inserted');
+		shift->script('INSERT INTO inserted SELECT FROM generate_series(1, 5000)',
+			'SELECT max(id) FROM inserted');
 	},
 	copied_id_seq => sub {
-		shift->query_safe("COPY copied (x) FROM STDIN;\n"
-			  . "1\n" x 5000
-			  . "\\.\nSELECT max(id) FROM copied");
+		shift->query('COPY copied (x) FROM STDIN; SELECT max(id) FROM copied',
+			copy => "1\n" x 5000);
 	});
+
+sub create_sequences
+{
+	my ($session, $method) = @_;
+	my $start = $method->{start};
+
+	renew_schema(
+		$session,
+		(   map { "CREATE SEQUENCE $_ START $start" }
+			  qw(one_value warmed long_statement reserved moved_forward given_back)
+		),
+		"CREATE SEQUENCE default_start;
+		 CREATE UNLOGGED SEQUENCE unlogged START 7;
+		 CREATE UNLOGGED SEQUENCE unlogged_builtin START 7 USING builtin;
+		 CREATE TABLE inserted (id $method->{serial} PRIMARY KEY);
+		 ALTER SEQUENCE inserted_id_seq RESTART $start;
+		 CREATE TABLE copied (
+			id bigint GENERATED ALWAYS AS IDENTITY (START $start), x int)");
+	$session->query(
+		'CREATE SEQUENCE wide_steps INCREMENT 50;
+		 CREATE SEQUENCE descending INCREMENT -1') if $method->{consecutive};
+	return;
+}
+
+# Returns a hash of sequence => the last value committed.
+sub commit_values
+{
+	my ($session, $method) = @_;
+	my %committed =
+	  map { $_ => $workload{$_}->($session, $_, $method) }
+	  grep { $session->query("SELECT to_regclass('$_')") } sort keys %workload;
+
+	draw($session, 'unlogged_builtin', 1000);
+	my $unlogged = draw($session, 'unlogged', 1000);
+
+	# The clock carries a sequence on, though it has started over.
+	$committed{unlogged} = $unlogged unless $method->{consecutive};
+	return \%committed;
+}
+
+sub carries_on
+{
+	my ($method, $committed, $name) = @_;
+	my $session = connect_for($node, $method);
+
+	for my $sequence (sort keys %{$committed})
+	{
+		my $before = $committed->{$sequence};
+		my $after = draw($session, $sequence);
+		my $increment = $session->query(
+			"SELECT seqincrement FROM pg_sequence
+			 WHERE seqrelid = '$sequence'::regclass");
+
+		ok( ($after - $before) / $increment > 0
+			  && ($after - $before) % $increment == 0,
+			"$name: $sequence carries on, by whole increments"
+		) or diag("committed $before, then got $after");
+	}
+	is( draw($session, 'unlogged'),
+		draw($session, 'unlogged_builtin'),
+		"$name: an unlogged sequence starts over like a builtin one"
+	) if $method->{consecutive};
+	$session->quit;
+	return;
+}
 
 for my $how (sort keys %crash)
 {
-	$node->safe_psql(
-		'postgres', q{
-		DROP SCHEMA public CASCADE;
-		CREATE SCHEMA public;
-		CREATE UNLOGGED SEQUENCE unlogged_builtin START 7;
-		SET seqlocal.default_access_method = seqlocal;
-		CREATE UNLOGGED SEQUENCE unlogged_seqlocal START 7;
-		CREATE SEQUENCE one_value;
-		CREATE SEQUENCE block_in_hand;
-		CREATE SEQUENCE largest_blocks;
-		CREATE SEQUENCE wide_steps INCREMENT 50;
-		CREATE SEQUENCE descending INCREMENT -1;
-		CREATE SEQUENCE reserved;
-		CREATE SEQUENCE moved_forward;
-		CREATE SEQUENCE given_back;
-		CREATE TABLE inserted (id serial PRIMARY KEY);
-		CREATE TABLE copied (id bigint GENERATED ALWAYS AS IDENTITY, x int)});
+	my (@sessions, %committed);
 
-	my $session = connect_to($node);
-	my %committed = map { $_ => $workload{$_}->($session) } sort keys %workload;
-	draw($session, $_, 1000) for qw(unlogged_builtin unlogged_seqlocal);
-
-	$crash{$how}->($session);
-	$session->quit;
-
-	$session = connect_to($node);
-	for my $sequence (sort keys %committed)
+	for my $method (variants())
 	{
-		cmp_ok(
-			draw($session, $sequence),
-			$sequence eq 'descending' ? '<' : '>',
-			$committed{$sequence}, "$how: $sequence carries on");
+		push @sessions, connect_for($node, $method);
+		create_sequences($sessions[-1], $method);
+		$committed{ $method->{title} } = commit_values($sessions[-1], $method);
 	}
-	is($session->query_safe(q{SELECT currval('wide_steps') % 50}),
-		1, "$how: values keep to the increment");
-	is( draw($session, 'unlogged_seqlocal'),
-		draw($session, 'unlogged_builtin'),
-		"$how: an unlogged sequence starts over like a builtin one");
-	$session->quit;
+	$crash{$how}->($sessions[0]);
+	carries_on($_, $committed{ $_->{title} }, "$_->{title}, $how") for variants();
 }
 
 # The log runs ahead of the position, and must stop at the bounds.
-$node->safe_psql(
-	'postgres', q{
-	SET seqlocal.default_access_method = seqlocal;
-	CREATE SEQUENCE top START 9223372036854775805;
-	CREATE SEQUENCE bottom INCREMENT -1 START -9223372036854775806;
-	SELECT nextval('top'), nextval('bottom') FROM generate_series(1, 3)});
+connect_for($node, $_)->script(
+	'CREATE SEQUENCE top START 9223372036854775805;
+	 CREATE SEQUENCE bottom INCREMENT -1 START -9223372036854775806',
+	q{SELECT nextval('top'), nextval('bottom') FROM generate_series(1, 3)})
+  for methods('consecutive');
 crash_by_shutdown($node);
-for my $sequence (qw(top bottom))
+for my $method (methods('consecutive'))
 {
-	my (undef, undef, $error) =
-	  $node->psql('postgres', "SELECT nextval('$sequence')");
-
-	like(
-		$error,
-		qr/reached m(?:ax|in)imum value/,
-		"a sequence used up to the $sequence of bigint stays so");
+	is( connect_for($node, $method)->attempt("SELECT nextval('$_')")->{state},
+		'2200H', "$method: a sequence used up to the $_ of bigint stays so")
+	  for qw(top bottom);
 }
 
 done_testing();

@@ -4,7 +4,8 @@
 use strict;
 use warnings;
 
-use SeqlocalBackends qw(connect_to warm);
+use SeqlocalDraws qw(connect_for renew_schema draw warm);
+use SeqlocalTest qw(methods);
 use SeqlocalWal
   qw(start_quiet_node freeze_wal_writer has_unflushed_wal crash_by_killing);
 use Test::More;
@@ -12,40 +13,40 @@ use Test::More;
 my $node = start_quiet_node('main');
 
 # Ways to leave a record of "s" unflushed.  Each takes the session that will
-# commit a value, and another.
+# commit a value, another, and the method.
 my %reserve = (
 	'rolled back' => sub {
-		my ($own) = @_;
+		my ($own, undef, $method) = @_;
 
-		$own->query_safe('BEGIN');
-		warm($own, 's');
-		$own->query_safe('ROLLBACK');
+		$own->query('BEGIN');
+		warm($own, 's', $method);
+		$own->query('ROLLBACK');
 	},
 	'one value rolled back' => sub {
-		shift->query_safe(q{BEGIN; SELECT nextval('s'); ROLLBACK});
+		shift->query(q{BEGIN; SELECT nextval('s'); ROLLBACK});
 	},
 	'committed asynchronously' => sub {
-		my ($own) = @_;
+		my ($own, undef, $method) = @_;
 
-		$own->query_safe('SET synchronous_commit = off');
-		warm($own, 's');
-		$own->query_safe('RESET synchronous_commit');
+		$own->query('SET synchronous_commit = off');
+		warm($own, 's', $method);
+		$own->query('RESET synchronous_commit');
 	},
-	'block in an open transaction' => sub {
-		my (undef, $other) = @_;
+	'many values in an open transaction' => sub {
+		my (undef, $other, $method) = @_;
 
-		$other->query_safe('BEGIN');
-		warm($other, 's');
+		$other->query('BEGIN');
+		warm($other, 's', $method);
 	},
 	'one value in an open transaction' => sub {
 		my (undef, $other) = @_;
 
-		$other->query_safe(q{BEGIN; SELECT nextval('s')});
+		$other->query(q{BEGIN; SELECT nextval('s')});
 	},
 	'unrouted draw in an open transaction' => sub {
 		my (undef, $other) = @_;
 
-		$other->query_safe('BEGIN; INSERT INTO checked VALUES (1)');
+		$other->query('BEGIN; INSERT INTO checked VALUES (1)');
 	});
 
 # Ways to commit a value, and print it, without writing WAL
@@ -65,41 +66,38 @@ my %commit = (
 	'prepared transaction' =>
 	  q{BEGIN; SELECT nextval('s'); PREPARE TRANSACTION 'p'});
 
-# Returns the committed value, and the first value after the crash.
+# Returns the committed value, and the first value after the crash.  Methods
+# cannot share a crash, since one's commit would flush the others' records.
 sub crash_after
 {
-	my ($method, $reservation, $commit) = @_;
+	my ($method, $reservation, $commit, $using) = @_;
+	my ($own, $other) = map { connect_for($node, $method) } 1, 2;
 
-	$node->safe_psql(
-		'postgres', qq{
-		DROP TABLE IF EXISTS unlogged, checked;
-		DROP SEQUENCE IF EXISTS s;
-		SET seqlocal.default_access_method = $method;
-		CREATE SEQUENCE s;
+	$using //= $method;
+	renew_schema(
+		$other, qq{
+		CREATE SEQUENCE s START $method->{start} USING $using;
 		CREATE UNLOGGED TABLE unlogged (id bigint DEFAULT nextval('s'));
 		CREATE UNLOGGED TABLE checked (x int CHECK (nextval('s') > 0))});
 
-	my ($own, $other) = (connect_to($node), connect_to($node));
-
 	# Reading the catalogs can prune them, and that WAL would be flushed at
 	# commit whatever the extension does.
-	$own->query_safe('EXPLAIN INSERT INTO unlogged DEFAULT VALUES');
+	$own->query('EXPLAIN INSERT INTO unlogged DEFAULT VALUES');
 
 	my $wal_writer = freeze_wal_writer($node);
-	$reserve{$reservation}->($own, $other);
-	has_unflushed_wal($node) or BAIL_OUT("$reservation: the WAL is flushed");
-	my $committed = $own->query_safe($commit{$commit});
+	$reserve{$reservation}->($own, $other, $method);
+	has_unflushed_wal($node) or die "$method, $reservation: the WAL is flushed\n";
+	my $committed = $own->query($commit{$commit});
 
 	crash_by_killing($node, $wal_writer);
-	$_->quit for $own, $other;
 
-	$node->safe_psql('postgres', q{COMMIT PREPARED 'p'})
-	  if $commit eq 'prepared transaction';
-	return ($committed, $node->safe_psql('postgres', q{SELECT nextval('s')}));
+	my $survivor = connect_for($node, $method);
+	$survivor->query(q{COMMIT PREPARED 'p'}) if $commit eq 'prepared transaction';
+	return ($committed, draw($survivor, 's'));
 }
 
-my ($committed, $next) =
-  crash_after('builtin', 'one value rolled back', 'bare nextval');
+my ($committed, $next) = crash_after((methods())[0],
+	'one value rolled back', 'bare nextval', 'builtin');
 cmp_ok($next, '<=', $committed,
 	'the crash is harsh enough to make a builtin sequence repeat itself');
 
@@ -108,10 +106,13 @@ my @scenarios = (
 	(map { [ 'rolled back', $_ ] } grep { !/^bare/ } sort keys %commit),
 	[ 'one value in an open transaction', 'reserve' ]);
 
-for my $scenario (@scenarios)
+for my $method (methods())
 {
-	($committed, $next) = crash_after('seqlocal', @{$scenario});
-	cmp_ok($next, '>', $committed, join ', then ', @{$scenario});
+	for my $scenario (@scenarios)
+	{
+		($committed, $next) = crash_after($method, @{$scenario});
+		cmp_ok($next, '>', $committed, "$method: " . join ', then ', @{$scenario});
+	}
 }
 
 done_testing();

@@ -6,45 +6,55 @@ use strict;
 use warnings;
 
 use Carp qw(croak);
-use SeqlocalBackends qw(connect_to draw warm leave);
+use SeqlocalDraws qw(connect_for renew_schema draw warm);
+use SeqlocalTest qw(variants);
 use SeqlocalWal qw(start_quiet_node flush_wal crash_by_shutdown);
 use Test::More;
 
 my $node = start_quiet_node('main', init => { extra => ['--data-checksums'] });
-my $session = connect_to($node);
-my $leaver = connect_to($node);
 
-my @changed = qw(refilled reserved discarded exited redrawn);
-my @sequences = (@changed, 'untouched');
+my @sequences = qw(refilled continued reserved discarded exited redrawn untouched);
 
-$node->safe_psql('postgres',
-	join q{;}, 'SET seqlocal.default_access_method = seqlocal',
-	map { "CREATE SEQUENCE $_" } @sequences);
+for my $method (variants())
+{
+	renew_schema(connect_for($node, $method),
+		map { "CREATE SEQUENCE $_ START $method->{start}" } @sequences);
+}
 
-# Leaves every sequence with values logged ahead, and checkpoints.  Then changes
-# each once, and returns the highest committed values.
+# Leaves each of a method's sequences with values logged ahead.  Returns a
+# function that changes each once.  Both note the highest committed values.
+sub log_ahead
+{
+	my ($method, $committed) = @_;
+	my ($session, $leaver, $discarder) = map { connect_for($node, $method) } 1 .. 3;
+
+	$committed->{$_} = draw($session, $_) for qw(refilled reserved untouched);
+	$committed->{$_} = warm($leaver, $_, $method) for qw(exited redrawn);
+	$committed->{discarded} = warm($discarder, 'discarded', $method);
+	warm($session, 'continued', $method);
+
+	return sub {
+		$committed->{$_} = draw($session, $_) for qw(refilled continued);
+		$committed->{reserved} = $session->query(
+			q{SELECT last_value FROM seqlocal.reserve('reserved', 3)});
+		$discarder->query('DISCARD SEQUENCES');
+		$leaver->quit;
+		is($session->query("SELECT last_value FROM $_"),
+			$committed->{$_}, "$method->{title}, $_: no tail is left out")
+		  for qw(discarded exited);
+		$committed->{redrawn} = draw($session, 'redrawn', 8);
+		$_->quit for $session, $discarder;
+	};
+}
+
+# Returns a hash of the method's title => sequence => highest committed value.
 sub change_after_checkpoint
 {
 	my %committed;
-	my $discarder = connect_to($node);
-
-	$committed{$_} = draw($session, $_) for qw(refilled reserved untouched);
-	$committed{$_} = warm($leaver, $_) for qw(exited redrawn);
-	$committed{discarded} = warm($discarder, 'discarded');
+	my @changes = map { log_ahead($_, $committed{ $_->{title} } = {}) } variants();
 
 	$node->safe_psql('postgres', 'CHECKPOINT');
-
-	$committed{refilled} = draw($session, 'refilled');
-	$committed{reserved} = $session->query_safe(
-		q{SELECT last_value FROM seqlocal.reserve('reserved', 3)});
-	$discarder->query_safe('DISCARD SEQUENCES');
-	leave($node, $leaver);
-	is( $session->query_safe("SELECT last_value FROM $_"),
-		$committed{$_},
-		"$_: the tail went back") for qw(discarded exited);
-	$committed{redrawn} = draw($session, 'redrawn', 8);
-
-	$_->quit for $session, $discarder;
+	$_->() for @changes;
 	return %committed;
 }
 
@@ -62,35 +72,51 @@ sub tear_page
 
 sub carries_on
 {
-	my ($sequence, $committed, $name) = @_;
-	my (undef, $next, $error) =
-	  $node->psql('postgres', "SELECT nextval('$sequence')");
+	my ($method, $committed, $name, @names) = @_;
+	my $session = connect_for($node, $method);
 
-	ok($error eq q{} && $next > $committed, "$sequence: $name")
-	  or diag("committed $committed, then got: $next$error");
+	for my $sequence (@names)
+	{
+		my $before = $committed->{ $method->{title} }{$sequence};
+		my $result = $session->attempt("SELECT nextval('$sequence')");
+		my $next = $result->{message} // $result->{rows}[0][0];
+
+		ok(!$result->{state} && $next > $before,
+			"$method->{title}, $sequence: $name")
+		  or diag("committed $before, then got: $next");
+	}
+	$session->quit;
 	return;
 }
 
 my %committed = change_after_checkpoint();
 crash_by_shutdown($node);
-carries_on($_, $committed{$_}, 'carries on after a crash') for @sequences;
+carries_on($_, \%committed, 'carries on after a crash', @sequences)
+  for variants();
 
-($session, $leaver) = (connect_to($node), connect_to($node));
 %committed = change_after_checkpoint();
 
 # The server writes a page only after flushing the WAL up to the page's LSN.
 flush_wal($node);
-my @paths =
-  map { $node->safe_psql('postgres', "SELECT pg_relation_filepath('$_')") }
-  @sequences;
+my $paths = $node->safe_psql('postgres',
+	'SELECT pg_relation_filepath(seqrelid) FROM pg_sequence');
 $node->stop('immediate');
-tear_page($_) for @paths;
+tear_page($_) for split /\n/, $paths;
 $node->start;
 
-carries_on($_, $committed{$_}, 'a torn page is repaired') for @changed;
-like(
-	($node->psql('postgres', q{SELECT nextval('untouched')}))[2],
-	qr/invalid page in block 0/,
-	'a page that no record repairs is seen to be torn');
+for my $method (variants())
+{
+	# Only the return of a tail changes the page without a draw.
+	carries_on(
+		$method, \%committed,
+		'a torn page is repaired',
+		qw(refilled continued reserved redrawn),
+		$method->{blocks} ? qw(discarded exited) : ());
+	like(
+		connect_for($node, $method)->attempt(q{SELECT nextval('untouched')})
+		  ->{message},
+		qr/invalid page in block 0/,
+		"$method->{title}: a page that no record repairs is seen to be torn");
+}
 
 done_testing();

@@ -4,17 +4,19 @@
 use strict;
 use warnings;
 
-use SeqlocalBackends qw(connect_to draw);
+use SeqlocalDraws qw(connect_for renew_schema draw);
+use SeqlocalTest qw(methods);
 use SeqlocalWal qw(start_quiet_node crash_by_shutdown);
 use Test::More;
 
-my $SWITCH = 'ALTER SEQUENCE @ SET ACCESS METHOD seqlocal';
+my $SWITCH = 'ALTER SEQUENCE @ SET ACCESS METHOD <method>';
 my $ONE = q{SELECT nextval('@')};
 my $MANY = q{SELECT count(nextval('@')) FROM generate_series(1, 1000)};
 my $LOGGED = 'ALTER SEQUENCE @ SET LOGGED';
 my $UNLOGGED = 'ALTER SEQUENCE @ SET UNLOGGED';
-my $UNROUTED = q{CREATE TABLE @_check (x int CHECK (nextval('@') > 0));
-	INSERT INTO @_check VALUES (1)};
+my @UNROUTED = (
+	q{CREATE TABLE @_check (x int CHECK (nextval('@') > 0))},
+	'INSERT INTO @_check VALUES (1)');
 
 # What happens to a new logged, builtin sequence, named @, before five values
 # are committed
@@ -28,49 +30,87 @@ my %history = (
 	rolled_back => [ $SWITCH, $ONE, 'BEGIN', $UNLOGGED, $MANY, 'ROLLBACK' ],
 	switched_before => [ $UNLOGGED, $ONE, $SWITCH, $LOGGED ],
 	switched_after => [ $UNLOGGED, $ONE, $LOGGED, $SWITCH ],
-	unrouted_before => [ $SWITCH, $UNLOGGED, $UNROUTED, $LOGGED ],
-	unrouted_after => [ $SWITCH, $UNLOGGED, $ONE, $LOGGED, $UNROUTED ],
+	unrouted_before => [ $SWITCH, $UNLOGGED, @UNROUTED, $LOGGED ],
+	unrouted_after => [ $SWITCH, $UNLOGGED, $ONE, $LOGGED, @UNROUTED ],
 	drawn_while_new =>
 	  [ $SWITCH, 'BEGIN', 'ALTER SEQUENCE @ RESTART', $ONE, 'COMMIT' ]);
 
-sub test_set_logged
+sub set_logged
 {
-	my ($node, $level) = @_;
-	my $session = connect_to($node);
+	my ($node, $method) = @_;
+	my ($session, $other) = map { connect_for($node, $method) } 1, 2;
+	my $start = "START $method->{start}";
 	my %committed;
 
+	renew_schema($session);
 	for my $name (sort keys %history)
 	{
 		for my $drawer (qw(same other))
 		{
 			my $sequence = "${name}_$drawer";
-			my $sql = join q{;}, 'CREATE SEQUENCE @', @{ $history{$name} };
 
-			$session->query_safe($sql =~ s/@/$sequence/gr);
-			$committed{$sequence} = draw($session, $sequence, 5)
-			  if $drawer eq 'same';
+			$session->script(
+				map { s/@/$sequence/gr =~ s/<method>/$method/r }
+				  "CREATE SEQUENCE @ $start USING builtin",
+				@{ $history{$name} });
+			$committed{$sequence} =
+			  draw($drawer eq 'same' ? $session : $other, $sequence, 5);
 		}
 	}
 
-	my $other = connect_to($node);
-	$committed{"${_}_other"} = draw($other, "${_}_other", 5)
-	  for sort keys %history;
+	$committed{t_id_seq} = $session->script(
+		"CREATE UNLOGGED TABLE t (id bigint GENERATED ALWAYS AS IDENTITY ($start))",
+		'INSERT INTO t DEFAULT VALUES',
+		'ALTER TABLE t SET LOGGED',
+		'INSERT INTO t SELECT FROM generate_series(1, 5)',
+		'SELECT max(id) FROM t');
+	return (\%committed, $session, $other);
+}
 
-	$committed{t_id_seq} = $session->query_safe(
-		'SET seqlocal.default_access_method = seqlocal;
-		 CREATE UNLOGGED TABLE t (id int GENERATED ALWAYS AS IDENTITY);
-		 INSERT INTO t DEFAULT VALUES;
-		 ALTER TABLE t SET LOGGED;
-		 INSERT INTO t SELECT FROM generate_series(1, 5);
-		 SELECT max(id) FROM t');
+my @CLONED = qw(one_value block_taken drawn_as_builtin);
+
+sub fill_template
+{
+	my ($node, $method, $database) = @_;
+	my $session = connect_for($node, $method, database => $database);
+
+	renew_schema($session,
+		map { "CREATE SEQUENCE $_ START $method->{start} USING builtin" } @CLONED);
+	draw($session, 'drawn_as_builtin');
+	$session->query(
+		"SELECT seqlocal.set_schema_access_method('$method->{schema}', '$method')");
+	draw($session, 'one_value');
+	draw($session, 'block_taken', 1000);
+	$session->quit;
+	return;
+}
+
+sub draw_from_clone
+{
+	my ($node, $method, $database) = @_;
+	my $session = connect_for($node, $method, database => $database);
+
+	return ({ map { $_ => draw($session, $_, 5) } @CLONED }, $session);
+}
+
+# Has each method commit values, and crashes.  $commit returns a hash of
+# sequence => the last value committed, and then its sessions, which must stay
+# open: one that gave back a tail could write the record that is missing.
+sub survives_crash
+{
+	my ($node, $database, $commit, $name) = @_;
+	my %outcome = map { $_ => [ $commit->($node, $_, $database) ] } methods();
 
 	crash_by_shutdown($node);
-	$_->quit for $session, $other;
+	for my $method (methods())
+	{
+		my $session = connect_for($node, $method, database => $database);
+		my $committed = $outcome{$method}[0];
 
-	$session = connect_to($node);
-	cmp_ok(draw($session, $_), '>', $committed{$_}, "$level: $_")
-	  for sort keys %committed;
-	$session->quit;
+		cmp_ok(draw($session, $_), '>', $committed->{$_}, "$method, $name: $_")
+		  for sort keys %{$committed};
+		$session->quit;
+	}
 	return;
 }
 
@@ -78,33 +118,13 @@ sub test_clone
 {
 	my ($node, $level, $strategy) = @_;
 	my ($template, $clone) = ("${strategy}_template", "${strategy}_clone");
-	my @sequences = qw(one_value block_taken drawn_as_builtin);
 
 	$node->safe_psql('postgres', "CREATE DATABASE $template");
-	$node->safe_psql(
-		$template, q{
-		CREATE EXTENSION seqlocal;
-		CREATE SEQUENCE one_value;
-		CREATE SEQUENCE block_taken;
-		CREATE SEQUENCE drawn_as_builtin;
-		SELECT nextval('drawn_as_builtin');
-		SELECT seqlocal.set_schema_access_method('public', 'seqlocal');
-		SELECT nextval('one_value');
-		SELECT count(nextval('block_taken')) FROM generate_series(1, 1000)});
+	$node->safe_psql($template, 'CREATE EXTENSION seqlocal');
+	fill_template($node, $_, $template) for methods();
 	$node->safe_psql('postgres',
 		"CREATE DATABASE $clone TEMPLATE $template STRATEGY $strategy");
-
-	my $session = connect_to($node, $clone);
-	my %committed = map { $_ => draw($session, $_, 5) } @sequences;
-
-	crash_by_shutdown($node);
-	$session->quit;
-
-	$session = connect_to($node, $clone);
-	cmp_ok(draw($session, $_),
-		'>', $committed{$_}, "$level: $strategy clone of $_")
-	  for @sequences;
-	$session->quit;
+	survives_crash($node, $clone, \&draw_from_clone, "$level, $strategy clone");
 	return;
 }
 
@@ -113,7 +133,7 @@ for my $level (qw(replica minimal))
 {
 	my $node = start_quiet_node($level, conf => "wal_level = $level");
 
-	test_set_logged($node, $level);
+	survives_crash($node, 'postgres', \&set_logged, $level);
 	test_clone($node, $level, $_) for qw(wal_log file_copy);
 	$node->stop;
 }

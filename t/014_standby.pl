@@ -5,28 +5,40 @@ use strict;
 use warnings;
 
 use PostgreSQL::Test::Cluster;
-use SeqlocalBackends qw(connect_to draw warm);
+use SeqlocalDraws qw(connect_to connect_for renew_schema draw warm was_routed);
+use SeqlocalTest qw(methods);
 use SeqlocalWal qw(start_quiet_node flush_wal);
+use StockServer qw(outcome);
 use Test::More;
 
 my $primary = start_quiet_node('primary', init => { allows_streaming => 1 });
 
-for my $method (qw(builtin seqlocal))
-{
-	$primary->safe_psql(
-		'postgres', qq{
-		SET seqlocal.default_access_method = $method;
-		CREATE SCHEMA with_$method;
-		SET search_path = with_$method;
-		CREATE SEQUENCE s;
-		CREATE UNLOGGED SEQUENCE u;
-		CREATE TABLE t (id int GENERATED ALWAYS AS IDENTITY);
-		SELECT nextval('s'), nextval('u')});
-}
 my @sequences = qw(safe rolled_back flushed_locally committed_locally borrowed);
-$primary->safe_psql('postgres',
-	join q{;}, 'SET seqlocal.default_access_method = seqlocal',
-	map { "CREATE SEQUENCE $_" } @sequences);
+
+sub create_objects
+{
+	my ($session, $start) = @_;
+
+	renew_schema(
+		$session,
+		q{CREATE SEQUENCE s;
+		  CREATE UNLOGGED SEQUENCE u;
+		  CREATE TABLE t (id bigint GENERATED ALWAYS AS IDENTITY)},
+		q{SELECT nextval('s'), nextval('u')},
+		map { "CREATE SEQUENCE $_ START $start" } @sequences);
+	$session->quit;
+	return;
+}
+
+sub connect_builtin
+{
+	my ($node) = @_;
+
+	return connect_to($node, search_path => 'with_builtin');
+}
+
+create_objects(connect_builtin($primary), 1);
+create_objects(connect_for($primary, $_), $_->{start}) for methods();
 
 $primary->backup('base');
 my $standby = PostgreSQL::Test::Cluster->new('standby');
@@ -39,14 +51,8 @@ $primary->poll_query_until('postgres',
 	q{SELECT sync_state = 'sync' FROM pg_stat_replication})
   or BAIL_OUT('the standby is not synchronous');
 
-sub standby_error
-{
-	my ($method, $sql) = @_;
-	my (undef, undef, $error) = $standby->psql('postgres',
-		"\\set VERBOSITY verbose\nSET search_path = with_$method; $sql");
-
-	return $error =~ s/\nLOCATION:.*//r;
-}
+my %reader = map { $_ => connect_for($standby, $_) } methods();
+my $builtin_reader = connect_builtin($standby);
 
 for my $sql (
 	q{SELECT nextval('s')},
@@ -58,84 +64,113 @@ for my $sql (
 	'ALTER SEQUENCE s RESTART',
 	'ALTER SEQUENCE s SET ACCESS METHOD builtin')
 {
-	is( standby_error('seqlocal', $sql),
-		standby_error('builtin', $sql) || 'an error',
-		"on a standby: $sql");
+	my $refusal = $builtin_reader->attempt($sql);
+
+	is( outcome($reader{$_}->attempt($sql)),
+		$refusal->{state} ? outcome($refusal) : 'an error',
+		"$_ on a standby: $sql") for methods();
 }
-like(standby_error('seqlocal', q{SELECT seqlocal.reserve('s', 10)}),
-	qr/ERROR:  25006/, 'on a standby: reserve');
-is( $standby->safe_psql(
-		'postgres', q{
-		SELECT count(*) FROM seqlocal.sequences JOIN seqlocal.stats USING (sequence)
-		WHERE sequence::text LIKE 'with\_%'}),
-	3,
-	'the views work on a standby, with unlogged sequences too');
 
-my %session = map { $_ => connect_to($primary) } @sequences;
-my %committed;
+for my $method (methods())
+{
+	is($reader{$method}->attempt(q{SELECT seqlocal.reserve('s', 10)})->{state},
+		'25006', "$method on a standby: reserve");
+	is( $reader{$method}->query(
+			'SELECT count(*)
+			 FROM seqlocal.sequences JOIN seqlocal.stats USING (sequence)
+			 WHERE pg_table_is_visible(sequence)'),
+		3 + @sequences,
+		"$method: the views work on a standby, with unlogged sequences too");
+}
 
-warm($session{safe}, 'safe');
+# By method, then by sequence
+my (%session, %committed);
+
+for my $method (methods())
+{
+	$session{$method}{$_} = connect_for($primary, $method) for @sequences;
+	warm($session{$method}{safe}, 'safe', $method);
+}
 $standby->stop;
-
-# It would hang if it waited.
-$committed{safe} = draw($session{safe}, 'safe');
-is( $session{safe}->query_safe(q{SELECT currval('safe')}),
-	$committed{safe},
-	'a commit does not wait when the standby has the record');
 
 # Commits one value, and tests that the commit waits for the absent standby.
 sub commit_waits
 {
-	my ($sequence) = @_;
-	my $session = $session{$sequence};
-	my $pid = $session->query_safe('SELECT pg_backend_pid()');
+	my ($method, $sequence) = @_;
+	my $session = $session{$method}{$sequence};
+	my $activity =
+	  q{FROM pg_stat_activity WHERE query = 'COMMIT' AND pid = } . $session->pid;
 
-	$session->query_safe('BEGIN');
-	$committed{$sequence} = draw($session, $sequence);
-	$session->query_until(qr/sent/, "\\echo sent\nCOMMIT;\n");
+	$session->query('BEGIN');
+	$committed{$method}{$sequence} = draw($session, $sequence);
+	$session->start('COMMIT');
 
-	my $activity = "FROM pg_stat_activity WHERE pid = $pid AND query = 'COMMIT;'";
 	$primary->poll_query_until('postgres',
 		"SELECT wait_event IN ('SyncRep', 'ClientRead') $activity");
 	is($primary->safe_psql('postgres', "SELECT wait_event $activity"),
-		'SyncRep', "$sequence: the commit waits for the standby");
+		'SyncRep', "$method, $sequence: the commit waits for the standby");
 	return;
 }
 
-for my $sequence (qw(rolled_back flushed_locally))
+sub commit_without_standby
 {
-	$session{$sequence}->query_safe('BEGIN');
-	warm($session{$sequence}, $sequence);
-	$session{$sequence}->query_safe('ROLLBACK');
-	flush_wal($primary) if $sequence eq 'flushed_locally';
-	commit_waits($sequence);
+	my ($method) = @_;
+	my $sessions = $session{$method};
+
+	# It would hang if it waited.
+	$committed{$method}{safe} = draw($sessions->{safe}, 'safe');
+	is( $sessions->{safe}->query(q{SELECT currval('safe')}),
+		$committed{$method}{safe},
+		"$method: a commit does not wait when the standby has the record");
+
+	for my $sequence (qw(rolled_back flushed_locally))
+	{
+		$sessions->{$sequence}->query('BEGIN');
+		warm($sessions->{$sequence}, $sequence, $method);
+		$sessions->{$sequence}->query('ROLLBACK');
+		flush_wal($primary) if $sequence eq 'flushed_locally';
+		commit_waits($method, $sequence);
+	}
+
+	$sessions->{committed_locally}->query('SET synchronous_commit = local');
+	warm($sessions->{committed_locally}, 'committed_locally', $method);
+	$sessions->{committed_locally}->query('RESET synchronous_commit');
+	commit_waits($method, 'committed_locally');
+
+	$sessions->{safe}->query(q{BEGIN; SELECT nextval('borrowed')});
+	commit_waits($method, 'borrowed');
+	return;
 }
 
-$session{committed_locally}->query_safe('SET synchronous_commit = local');
-warm($session{committed_locally}, 'committed_locally');
-$session{committed_locally}->query_safe('RESET synchronous_commit');
-commit_waits('committed_locally');
-
-$session{safe}->query_safe(q{BEGIN; SELECT nextval('borrowed')});
-commit_waits('borrowed');
+commit_without_standby($_) for methods();
 
 $standby->start;
-$session{$_}->query_safe('SELECT') for @sequences;
+for my $sessions (values %session)
+{
+	$sessions->{$_}->result for grep { $_ ne 'safe' } @sequences;
+}
 
-my $survivor = connect_to($standby);
-$survivor->query_safe('TABLE seqlocal.sequences');
+my %survivor = map { $_ => connect_for($standby, $_) } methods();
+$_->query('TABLE seqlocal.sequences') for values %survivor;
 
 $primary->stop('immediate');
-$_->quit for values %session;
 $standby->promote;
 
-cmp_ok(draw($survivor, $_), '>', $committed{$_}, "$_: carries on when promoted")
-  for @sequences;
-is( draw($survivor, 'with_seqlocal.u'),
-	draw($survivor, 'with_builtin.u'),
-	'an unlogged sequence starts over like a builtin one');
-cmp_ok(warm($survivor, 'safe'),
-	'>', $committed{safe}, 'the promoted standby takes blocks');
-$survivor->quit;
+my $fresh_start = draw(connect_builtin($standby), 'u');
+
+for my $method (methods())
+{
+	my $survivor = $survivor{$method};
+
+	cmp_ok(draw($survivor, $_),
+		'>', $committed{$method}{$_}, "$method, $_: carries on when promoted")
+	  for @sequences;
+	is(draw($survivor, 'u'), $fresh_start,
+		"$method: an unlogged sequence starts over like a builtin one")
+	  if $method->{consecutive};
+	warm($survivor, 'safe', $method);
+	ok(was_routed($survivor, 'safe'), "$method: the promoted standby uses it");
+	$survivor->quit;
+}
 
 done_testing();

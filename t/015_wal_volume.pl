@@ -1,77 +1,88 @@
-# Durability costs an extra record and flush only while a block's own record is
-# not safe, and small blocks write no more records than CACHE 1.
+# Durability costs a flush only while the record that covers a value is not
+# safe, and no pattern of use writes more records than CACHE 1.
 
 use strict;
 use warnings;
 
-use List::Util qw(sum);
-use SeqlocalBackends qw(connect_to draw warm);
-use SeqlocalWal qw(start_quiet_node freeze_wal_writer has_unflushed_wal
-  flush_wal records_written_by);
+use List::Util qw(sum uniq);
+use SeqlocalDraws qw(connect_for renew_schema warm);
+use SeqlocalTest qw(methods variants set_role_method);
+use SeqlocalWal qw(start_quiet_node freeze_wal_writer flush_wal
+  records_written_by);
 use Test::More;
 
 my $node = start_quiet_node('main');
 
-$node->safe_psql(
-	'postgres', q{
-	CREATE TABLE t (id bigint);
-	SET seqlocal.default_access_method = seqlocal;
-	CREATE SEQUENCE s;
-	CREATE UNLOGGED SEQUENCE u});
+my $NEXTVAL = q{SELECT nextval('s')};
 
-my $wal_writer = freeze_wal_writer($node);
-my $session = connect_to($node);
-
-sub reserve_unflushed
-{
-	my ($sequence) = @_;
-
-	$session->query_safe('DISCARD SEQUENCES; BEGIN');
-	warm($session, $sequence);
-	$session->query_safe('ROLLBACK');
-	return;
-}
-
+# Runs statements, and tests how many of them flushed the WAL, and how many
+# commit records they wrote.  They may write no other kind.
 sub costs
 {
-	my ($sql, $noops, $commits, $name) = @_;
+	my ($session, $statements, $flushes, $commits, $name) = @_;
+	my $position = 'SELECT pg_current_wal_flush_lsn()';
+	my @flushed;
+	my $records = records_written_by(
+		$node,
+		sub {
+			@flushed = map { $session->script($_, $position) =~ /(.*)\z/ } 'SELECT',
+			  @{$statements};
+		});
 
-	is_deeply(records_written_by($node, sub { $session->query_safe($sql) }),
-		{ sequence => 0, noop => $noops, commit => $commits }, $name);
+	is_deeply(
+		{ %{$records}, flushes => uniq(@flushed) - 1 },
+		{ sequence => 0, noop => 0, commit => $commits, flushes => $flushes },
+		$name);
 	return;
 }
 
-my $NEXTVAL = q{SELECT nextval('s');};
+sub test_commits
+{
+	my ($method) = @_;
+	my $session = connect_for($node, $method);
+	my $insert = q{INSERT INTO t VALUES (nextval('s'))};
+	my $roll_back = sub {
+		$session->script('DISCARD SEQUENCES', 'BEGIN');
+		warm($session, shift, $method);
+		$session->query('ROLLBACK');
+	};
 
-# Fills the caches, so that no record below comes from pruning the catalogs.
-$session->query_safe(qq{$NEXTVAL INSERT INTO t VALUES (nextval('u'))});
+	# Fills the caches, so that no record below comes from pruning the catalogs.
+	renew_schema(
+		$session,
+		"CREATE TABLE t (id bigint);
+		 CREATE SEQUENCE s START $method->{start};
+		 CREATE UNLOGGED SEQUENCE u",
+		$insert, q{SELECT nextval('u')});
 
-reserve_unflushed('s');
-costs($NEXTVAL x 10, 1, 1, 'of ten commits from an unflushed block, one pays');
+	$roll_back->('s');
+	costs($session, [ ($NEXTVAL) x 10 ],
+		1, 0, "$method: of ten commits under an unflushed record, one pays");
 
-reserve_unflushed('s');
-costs(q{INSERT INTO t VALUES (nextval('s'))},
-	0, 1, 'a transaction that writes WAL anyway pays nothing');
+	$roll_back->('s');
+	costs($session, [$insert], 1, 1,
+		"$method: a transaction that writes WAL anyway pays nothing more");
 
-reserve_unflushed('s');
-costs("BEGIN; $NEXTVAL ROLLBACK; SELECT 1",
-	0, 0, 'nor does a rollback, or a later commit that draws nothing');
+	$roll_back->('s');
+	costs($session, [ "BEGIN; $NEXTVAL; ROLLBACK", 'SELECT 1' ],
+		0, 0, "$method: nor does a rollback, or a later commit that draws nothing");
 
-reserve_unflushed('s');
-flush_wal($node);
-costs($NEXTVAL, 0, 0, 'nor a commit after somebody else has flushed the block');
+	$roll_back->('u');
+	costs($session, [q{SELECT nextval('u')}],
+		0, 0, "$method: nor a commit from an unlogged sequence");
 
-reserve_unflushed('u');
-costs(q{SELECT nextval('u')}, 0, 0, 'nor one from an unlogged sequence');
+	$roll_back->('s');
+	flush_wal($node);
+	$session->query('SET LOCAL synchronous_commit = off; INSERT INTO t VALUES (0)');
+	costs($session, [$NEXTVAL], 0, 0,
+		"$method: nor one whose record somebody else has flushed");
 
-$session->query_safe('DISCARD SEQUENCES');
-warm($session, 's');
-$node->safe_psql('postgres',
-	'SET synchronous_commit = off; INSERT INTO t VALUES (0)');
-draw($session, 's');
-ok(has_unflushed_wal($node), 'a commit from a safe block flushes nothing');
+	$session->quit;
+	return;
+}
 
-$session->quit;
+my $wal_writer = freeze_wal_writer($node);
+test_commits($_) for methods();
 kill 'CONT', $wal_writer;
 
 sub burst
@@ -101,27 +112,32 @@ for my $count (1, 9, 20, 33, 100)
 	  (burst($count) . "DISCARD ALL;\n") x 100;
 }
 
+# $using is the sequence's method, and $method gives the session's settings.
 sub records_with
 {
-	my ($method, $script) = @_;
+	my ($using, $method, $script) = @_;
 
+	set_role_method($node, 'CURRENT_USER', $method);
 	$node->safe_psql(
-		'postgres', qq{
-		DROP SEQUENCE IF EXISTS w;
-		SET seqlocal.default_access_method = $method;
-		CREATE SEQUENCE w});
-	return records_written_by($node,
-		sub { $node->safe_psql('postgres', $script) });
+		'postgres', "DROP SEQUENCE IF EXISTS w;
+		CREATE SEQUENCE w START $method->{start} USING $using");
+
+	my $records =
+	  records_written_by($node, sub { $node->safe_psql('postgres', $script) });
+	return sum values %{$records};
 }
 
 for my $name (sort keys %workload)
 {
-	my ($builtin, $seqlocal) =
-	  map { sum values %{ records_with($_, $workload{$name}) } }
-	  qw(builtin seqlocal);
+	my $builtin = records_with('builtin', (methods())[0], $workload{$name});
 
-	ok(0 < $seqlocal && $seqlocal <= $builtin,
-		"$name: $seqlocal records, against $builtin with CACHE 1");
+	for my $method (variants())
+	{
+		my $records = records_with($method, $method, $workload{$name});
+
+		ok(0 < $records && $records <= $builtin,
+			"$method->{title}, $name: $records records, $builtin with CACHE 1");
+	}
 }
 
 done_testing();

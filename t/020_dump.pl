@@ -4,18 +4,18 @@ use strict;
 use warnings;
 
 use PostgreSQL::Test::Utils;
-use SeqlocalBackends qw(connect_to draw warm);
+use SeqlocalDraws qw(connect_for draw warm was_routed);
 use SeqlocalSpecimens qw(create_specimens methods_of states_of next_values);
-use SeqlocalTest qw(start_node);
+use SeqlocalTest qw(methods method_settings start_node);
 use Test::More;
 
 my $dumps = PostgreSQL::Test::Utils::tempdir();
-my $source = start_node('source');
+my $source = start_node('source', conf => method_settings());
 
 # A restore that applied this default would convert the builtin sequences.
-my $preloaded =
-  start_node('preloaded', conf => 'seqlocal.default_access_method = seqlocal');
-my $bare = start_node('bare', preload => q{});
+my $preloaded = start_node('preloaded',
+	conf => method_settings() . 'seqlocal.default_access_method = seqlocal');
+my $bare = start_node('bare', preload => q{}, conf => method_settings());
 
 sub take_dump
 {
@@ -49,15 +49,17 @@ create_specimens($source);
 take_dump('plain');
 take_dump('custom', '--format=custom');
 take_dump('directory', '--format=directory', '--jobs=3');
-take_dump('table', '--table=with_serial', '--table=with_identity');
-take_dump('unlabelled', '--table=with_serial', '--no-security-labels');
+take_dump('table', '--table=*.with_serial', '--table=*.with_identity');
+take_dump('unlabelled', '--table=*.with_serial', '--no-security-labels');
 
 my $methods = methods_of($source, 'postgres');
 my $states = states_of($source, 'postgres');
 my $next_values = next_values($source, 'postgres');
 
-is(scalar(() = $methods =~ /\|seqlocal$/mg), 10, 'ten specimens are seqlocal');
-is(scalar(() = $methods =~ /\|builtin$/mg), 4, 'and four builtin');
+is( scalar(() = $methods =~ /\|$_$/mg),
+	$_->{consecutive} ? 10 : 8,
+	"the specimens of $_ have it") for methods();
+is(scalar(() = $methods =~ /\|builtin$/mg), 3 + methods(), 'the rest are builtin');
 
 my %restore = (
 	plain => [ script('plain') ],
@@ -77,10 +79,15 @@ for my $node ($preloaded, $bare)
 	}
 }
 
-my $session = connect_to($preloaded, 'parallel');
-cmp_ok(warm($session, 'with_identity_id_seq'),
-	'>', 2000, 'a restored sequence takes blocks');
-$session->quit;
+for my $method (methods())
+{
+	my $session = connect_for($preloaded, $method, database => 'parallel');
+
+	cmp_ok(warm($session, 'with_identity_id_seq', $method),
+		'>', $method->value(3000), "$method: a restored sequence carries on");
+	ok(was_routed($session, 'with_identity_id_seq'), "$method: with its method");
+	$session->quit;
+}
 
 $preloaded->command_ok(
 	[
@@ -94,38 +101,59 @@ is(states_of($preloaded, 'custom'), $states, '--clean: options and positions');
 restore($preloaded, 'no_labels', 'pg_restore', '--no-security-labels',
 	"$dumps/custom");
 is( methods_of($preloaded, 'no_labels'),
-	$methods =~ s/seqlocal$/builtin/mgr,
+	$methods =~ s/\w+$/builtin/mgr,
 	'--no-security-labels: every sequence is builtin');
 is(states_of($preloaded, 'no_labels'),
 	$states, '--no-security-labels: options and positions');
 
-my $INSERT = 'INSERT INTO with_serial DEFAULT VALUES RETURNING id';
+sub insert_into
+{
+	my ($node, $database, $method) = @_;
 
-restore($preloaded, 'tables', script('table'));
-is($preloaded->safe_psql('tables', $INSERT),
-	2001, 'single tables work in a database without the extension');
+	return $node->safe_psql($database,
+		"INSERT INTO $method->{schema}.with_serial DEFAULT VALUES RETURNING id");
+}
+
+# A dump of single tables does not create their schemas.
+my @schemas = map { "--command=CREATE SCHEMA $_->{schema}" } methods();
+
+sub tables_script
+{
+	my ($name) = @_;
+	my ($psql, @options) = script($name);
+
+	return ($psql, @schemas, @options);
+}
+
+restore($preloaded, 'tables', tables_script('table'));
+is(insert_into($preloaded, 'tables', $_),
+	$_->value(2001), "$_: single tables work in a database without the extension")
+  for methods();
 $preloaded->safe_psql('tables', 'CREATE EXTENSION seqlocal');
 is( $preloaded->safe_psql(
-		'tables', 'SELECT access_method FROM seqlocal.sequences'),
-	"seqlocal\nseqlocal",
-	'and get their method with it');
+		'tables', 'SELECT access_method FROM seqlocal.sequences ORDER BY 1'),
+	join("\n", map { ($_) x 2 } sort { $a cmp $b } methods()),
+	'and get their methods with it');
 
 $bare->safe_psql('postgres', 'CREATE DATABASE refused');
 $bare->command_fails_like(
-	[ script('table'), '--dbname=refused' ],
+	[ tables_script('table'), '--dbname=refused' ],
 	qr/security label provider "seqlocal" is not loaded/,
 	'a server without the library refuses the labels');
-restore($bare, 'unlabelled', script('unlabelled'));
-is($bare->safe_psql('unlabelled', $INSERT), 2001, 'but takes the rest');
+restore($bare, 'unlabelled', tables_script('unlabelled'));
+is(insert_into($bare, 'unlabelled', $_), $_->value(2001), "$_: but takes the rest")
+  for methods();
 
-# The dump must cover what the holder may yet draw from its block.
-$session = connect_to($source);
-warm($session, 'with_serial_id_seq');
-take_dump('live', '--table=with_serial');
-my $drawn_later = draw($session, 'with_serial_id_seq', 10);
-$session->quit;
-restore($preloaded, 'live', script('live'));
-cmp_ok($preloaded->safe_psql('live', $INSERT),
-	'>', $drawn_later, 'a dump has the end of the blocks in hand');
+# The dump must cover what a session has drawn, and may yet draw from its block.
+my %session = map { $_ => connect_for($source, $_) } methods();
+my %covered = map { $_ => warm($session{$_}, 'with_serial_id_seq', $_) } methods();
+
+take_dump('live', '--table=*.with_serial');
+$covered{$_} = draw($session{$_}, 'with_serial_id_seq', 10) for methods('blocks');
+$_->quit for values %session;
+restore($preloaded, 'live', tables_script('live'));
+cmp_ok(insert_into($preloaded, 'live', $_),
+	'>', $covered{$_}, "$_: a dump covers what open sessions have taken")
+  for methods();
 
 done_testing();

@@ -10,8 +10,9 @@ use warnings;
 use File::Basename qw(dirname);
 use PostgreSQL::Test::Cluster;
 use PostgreSQL::Test::Utils;
-use SeqlocalBackends qw(connect_to warm);
+use SeqlocalDraws qw(connect_for draw warm was_routed);
 use SeqlocalSpecimens qw(create_specimens methods_of states_of next_values);
+use SeqlocalTest qw(methods method_settings);
 use Test::More;
 
 my $old_bindir = $ENV{SEQLOCAL_OLD_BINDIR};
@@ -27,7 +28,7 @@ sub make_cluster
 	return $node;
 }
 
-my $PRELOAD = "shared_preload_libraries = seqlocal\n";
+my $PRELOAD = "shared_preload_libraries = seqlocal\n" . method_settings();
 my $old = make_cluster('old', $PRELOAD,
 	$old_bindir ? (install_path => dirname($old_bindir)) : ());
 
@@ -38,9 +39,8 @@ create_specimens($old);
 # As a restore of one table leaves it: a label, but no extension
 $old->safe_psql('postgres', 'CREATE DATABASE label_only');
 $old->safe_psql(
-	'label_only', q{
-	CREATE SEQUENCE s;
-	SECURITY LABEL FOR seqlocal ON SEQUENCE s IS 'seqlocal'});
+	'label_only', "CREATE SEQUENCE $_ INCREMENT $_->{step};
+	SECURITY LABEL FOR seqlocal ON SEQUENCE $_ IS '$_'") for methods();
 
 my $methods = methods_of($old, 'postgres');
 my $states = states_of($old, 'postgres');
@@ -69,22 +69,25 @@ $_->start for $old, $new;
 is(methods_of($new, 'postgres'), $methods, 'methods');
 is(states_of($new, 'postgres'), $states, 'options and positions');
 is(next_values($new, 'postgres'), next_values($old, 'postgres'), 'next values');
-is(methods_of($new, 'label_only'), 's|seqlocal', 'a label by itself');
+is( methods_of($new, 'label_only'),
+	join("\n", sort map { "$_|$_" } methods()),
+	'labels by themselves');
 
-my $session = connect_to($new);
-my $committed = warm($session, 'with_identity_id_seq');
+my $SEQUENCE = 'with_identity_id_seq';
+my %session = map { $_ => connect_for($new, $_) } methods();
+my %committed = map { $_ => warm($session{$_}, $SEQUENCE, $_) } methods();
+
+ok(was_routed($session{$_}, $SEQUENCE), "$_: the new cluster uses it")
+  for methods();
 $new->stop('immediate');
-$session->quit;
 $new->start;
-cmp_ok(
-	$new->safe_psql(
-		'postgres', 'INSERT INTO with_identity DEFAULT VALUES RETURNING id'),
-	'>',
-	$committed,
-	'the new cluster takes blocks, and keeps them over a crash');
+cmp_ok(draw(connect_for($new, $_), $SEQUENCE),
+	'>', $committed{$_}, "$_: and keeps its values over a crash")
+  for methods();
 
 $new->safe_psql('postgres', 'DROP EXTENSION seqlocal');
-unlike(methods_of($new, 'postgres'),
-	qr/seqlocal/, 'the upgraded extension cleans up when it is dropped');
+is( methods_of($new, 'postgres'),
+	$methods =~ s/\w+$/builtin/mgr,
+	'the upgraded extension cleans up when it is dropped');
 
 done_testing();

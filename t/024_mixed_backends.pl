@@ -4,12 +4,13 @@
 use strict;
 use warnings;
 
-use SeqlocalBackends qw(connect_to draw in_hand warm leave has_library);
-use SeqlocalTest qw(start_node);
+use SeqlocalDraws
+  qw(connect_to connect_for renew_schema draw warm was_routed has_library);
+use SeqlocalTest qw(variants method_settings start_node);
 use SeqlocalWal qw(crash_by_shutdown);
 use Test::More;
 
-my $node = start_node('main', preload => q{});
+my $node = start_node('main', preload => q{}, conf => method_settings());
 
 $node->safe_psql('postgres', 'CREATE DATABASE fresh');
 my (undef, undef, $warning) = $node->psql('fresh', 'CREATE EXTENSION seqlocal');
@@ -18,90 +19,131 @@ like(
 	qr/WARNING:  seqlocal is not preloaded.*HINT: .*shared_preload_libraries/s,
 	'a bare CREATE EXTENSION warns, with the setting to change');
 
-$node->safe_psql(
-	'postgres', q{
-	LOAD 'seqlocal';
-	SET seqlocal.default_access_method = seqlocal;
-	CREATE TABLE t (id serial PRIMARY KEY);
-	CREATE SEQUENCE s;
-	CREATE ROLE preloader LOGIN SUPERUSER;
-	ALTER ROLE preloader SET session_preload_libraries = seqlocal});
-
+# how => [parameters of the connection, its first statement]
 my %load = (
 	'session_preload_libraries' =>
-	  "\\connect - preloader\nSET seqlocal.max_age = '1h'",
-	'LOAD' => q{LOAD 'seqlocal'},
+	  [ { session_preload_libraries => 'seqlocal' }, 'SELECT' ],
+	'LOAD' => [ {}, q{LOAD 'seqlocal'} ],
 	'LOAD in a transaction that rolled back' =>
-	  q{BEGIN; LOAD 'seqlocal'; ROLLBACK},
-	'a function of the extension' => 'SELECT seqlocal.status()');
+	  [ {}, q{BEGIN; LOAD 'seqlocal'; ROLLBACK} ],
+	'a function of the extension' => [ {}, 'SELECT seqlocal.status()' ]);
 
-my $stock = connect_to($node);
-my @loaded;
-
-for my $how (sort keys %load)
-{
-	my $session = connect_to($node);
-
-	$session->query_safe($load{$how});
-	warm($session, 's');
-	cmp_ok(in_hand($session, 's'), '>', 0, "$how: the backend takes blocks");
-	push @loaded, $session;
-}
-
-# Started together, and awaited afterwards.  The pauses interleave them.
-my $INSERTS = q{\echo started
+# The pauses interleave the sessions.
+my $INSERTS = q{
 	DO $$ BEGIN FOR i IN 1 .. 50 LOOP
 		INSERT INTO t SELECT FROM generate_series(1, 50);
 		COMMIT;
 		PERFORM pg_sleep(0.002);
-	END LOOP; END $$;
-	};
-$_->query_until(qr/started/, $INSERTS) for $stock, @loaded;
-$_->query_safe('SELECT') for $stock, @loaded;
-is($stock->query_safe('SELECT count(*) FROM t'),
-	12_500, 'five connections insert 2,500 rows each');
-is(has_library($stock), 0, 'one of them without the library');
+	END LOOP; END $$};
 
-my ($holder, $setter, $leaver, $waiter) = @loaded;
+# Returns a session for each way of loading the library.
+sub connect_loaded
+{
+	my ($method) = @_;
+	my @sessions;
 
-warm($leaver, 's');
-my $stock_value = draw($stock, 's');
-leave($node, $leaver);
-is(draw($stock, 's'), $stock_value + 1,
-	'a tail is not given back from under a stock nextval');
+	for my $how (sort keys %load)
+	{
+		my ($parameters, $statement) = @{ $load{$how} };
+		my $session = connect_for($node, $method, %{$parameters});
 
-warm($holder, 's');
-my $block_end = $stock->query_safe(q{SELECT setval('s', last_value) FROM s});
-$holder->query_safe('DISCARD SEQUENCES');
-is(draw($stock, 's'), $block_end + 1,
-	'nor from under a stock setval that leaves last_value as it was');
+		$session->query($statement);
+		renew_schema(
+			$session, "CREATE TABLE t (id $method->{serial} PRIMARY KEY);
+			CREATE SEQUENCE s START $method->{start}") unless @sessions;
+		warm($session, 's', $method);
+		ok(was_routed($session, 's'), "$method->{title}, $how: the method draws");
+		push @sessions, $session;
+	}
+	return @sessions;
+}
 
-warm($holder, 's');
-$setter->query_safe(q{SELECT setval('s', 1000000)});
-is(draw($holder, 's'), 1_000_001, 'a routed setval takes effect at once');
+sub test_give_back
+{
+	my ($method, $stock, $leaver, $holder) = @_;
 
-warm($holder, 's');
-$stock->query_safe('ALTER SEQUENCE s RESTART 2000000');
-is(draw($holder, 's'), 2_000_000, 'so does a stock RESTART');
+	warm($leaver, 's', $method);
+	my $stock_value = draw($stock, 's');
+	$leaver->quit;
+	is( draw($stock, 's'),
+		$stock_value + $method->{step},
+		"$method->{title}: nothing is given back from under a stock nextval");
 
-$waiter->query_safe(q{SET seqlocal.max_age = '300ms'});
-draw($waiter, 's', 1000);
-$stock->query_safe(q{SELECT setval('s', 3000000), pg_sleep(0.35)});
-is(draw($waiter, 's'), 3_000_001, 'and a stock setval after max_age');
+	warm($holder, 's', $method);
+	my $position = $stock->query(q{SELECT setval('s', last_value) FROM s});
+	$holder->query('DISCARD SEQUENCES');
+	is( draw($stock, 's'),
+		$position + $method->{step},
+		"$method->{title}: nor from under a stock setval to the same position");
+	return;
+}
 
-# The server must not take the library's mark for a count of values logged ahead.
-warm($holder, 's');
-my $value = draw($stock, 's', 100);
+sub test_moves
+{
+	my ($method, $stock, $holder, $setter) = @_;
+	my ($name, @goals) = ($method->{title}, map { $method->value($_ * 1_000_000) } 1 .. 3);
+
+	warm($holder, 's', $method);
+	$setter->query("SELECT setval('s', $goals[0])");
+	is(draw($holder, 's'), $goals[0] + $method->{step},
+		"$name: a routed setval takes effect at once");
+
+	warm($holder, 's', $method);
+	$stock->query("ALTER SEQUENCE s RESTART $goals[1]");
+	is(draw($holder, 's'), $goals[1], "$name: so does a stock RESTART");
+
+	warm($holder, 's', $method);
+	$stock->query("SELECT setval('s', $goals[2])");
+	$holder->script(q{SET seqlocal.max_age = '50ms'},
+		'SELECT pg_sleep(0.06)') unless $method->{statement_order};
+	is( draw($holder, 's'),
+		$goals[2] + $method->{step},
+		"$name: and a stock setval, "
+		  . ($method->{statement_order} ? 'at once' : 'after max_age'));
+	$holder->query('RESET seqlocal.max_age');
+	return;
+}
+
+my (%committed, @open);
+
+for my $method (variants())
+{
+	my $stock = connect_to($node, search_path => $method->{schema});
+	my @loaded = connect_loaded($method);
+	my ($holder, $setter, $leaver) = @loaded;
+
+	$_->start($INSERTS) for $stock, @loaded;
+	is(join(q{}, map { $_->result->{message} // () } $stock, @loaded),
+		q{}, "$method->{title}: five connections insert at once");
+	is($stock->query('SELECT count(*) FROM t'),
+		12_500, "$method->{title}: 2,500 rows each");
+	is(has_library($stock), 0, "$method->{title}: one without the library");
+
+	test_give_back($method, $stock, $leaver, $holder);
+	test_moves($method, $stock, $holder, $setter);
+
+	# The server must not take the library's mark for a count of values logged
+	# ahead.
+	warm($holder, 's', $method);
+	$committed{ $method->{title} } = draw($stock, 's', 100);
+	$_->quit for grep { $_ != $holder && $_ != $leaver } $stock, @loaded;
+	push @open, $holder;
+}
+
 crash_by_shutdown($node);
-$_->quit for $stock, $holder, $setter, $waiter;
-$stock = connect_to($node);
-cmp_ok(draw($stock, 's'),
-	'>', $value, 'stock draws that follow a block survive a crash');
 
-$value = draw($stock, 's');
-$stock->query_safe(q{LOAD 'seqlocal'});
-is($stock->query_safe(q{SELECT currval('s'), lastval()}),
-	"$value|$value", 'currval and lastval survive LOAD');
+for my $method (variants())
+{
+	my $stock = connect_to($node, search_path => $method->{schema});
+	my $value = draw($stock, 's');
 
-$stock->quit;
+	cmp_ok($value, '>', $committed{ $method->{title} },
+		"$method->{title}: stock draws after the method's survive a crash");
+
+	$stock->query(q{LOAD 'seqlocal'});
+	is($stock->query(q{SELECT currval('s'), lastval()}),
+		"$value|$value", "$method->{title}: currval and lastval survive LOAD");
+	$stock->quit;
+}
+
 done_testing();

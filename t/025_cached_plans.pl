@@ -4,20 +4,17 @@
 use strict;
 use warnings;
 
-use SeqlocalBackends qw(connect_to in_hand);
-use SeqlocalTest qw(start_node);
+use SeqlocalDraws qw(connect_to renew_schema was_routed);
+use SeqlocalTest qw(methods method_settings start_node);
 use Test::More;
 
-my $node = start_node('main', preload => q{});
+my $node = start_node('main', preload => q{}, conf => method_settings());
 
-$node->safe_psql(
-	'postgres', q{
+my $OBJECTS = q{
 	CREATE SEQUENCE s;
 	CREATE TABLE t (id bigint GENERATED ALWAYS AS IDENTITY);
 	CREATE FUNCTION plpgsql_lastval() RETURNS bigint LANGUAGE plpgsql
-		AS 'BEGIN RETURN lastval(); END'});
-
-my $SWITCH = q{SELECT seqlocal.set_schema_access_method('public', 'seqlocal')};
+		AS 'BEGIN RETURN lastval(); END'};
 
 # The plan for lastval depends on no relation, so only an invalidation of all
 # plans reaches it.
@@ -31,48 +28,57 @@ my $PREPARE = q{
 
 sub run_plans
 {
-	my ($session, $blocks, $name) = @_;
-	my $value = $session->query_safe('EXECUTE draw');
+	my ($session, $routed, $name) = @_;
+	my $value = $session->query('EXECUTE draw');
 
-	is( $session->query_safe(
+	is( $session->query(
 			'EXECUTE current; EXECUTE latest; SELECT plpgsql_lastval()'),
 		"$value\n$value\n$value",
 		"$name: currval and lastval");
 
-	my $id = $session->query_safe('EXECUTE fill');
-	is($session->query_safe('EXECUTE latest'), $id, "$name: identity");
-	is( scalar(grep { in_hand($session, $_) > 0 } qw(s t_id_seq)),
-		$blocks, "$name: $blocks blocks in hand");
+	my $id = $session->query('EXECUTE fill');
+	is($session->query('EXECUTE latest'), $id, "$name: identity");
+	is( scalar(grep { was_routed($session, $_) } qw(s t_id_seq)),
+		$routed, "$name: the method serves $routed sequences");
 	return;
 }
 
-$node->safe_psql('postgres', $SWITCH);
+for my $method (methods())
+{
+	my $session = connect_to($node, search_path => $method->{schema});
+	my $switch =
+	  "SELECT seqlocal.set_schema_access_method('$method->{schema}', '$method')";
 
-my $session = connect_to($node);
-$session->query_safe($PREPARE);
-run_plans($session, 0, 'without the library');
+	# In another session, since a DROP loads the library.
+	renew_schema(connect_to($node, search_path => $method->{schema}), $OBJECTS);
+	$node->safe_psql('postgres', $switch);
 
-$session->query_safe(q{LOAD 'seqlocal'});
-run_plans($session, 2, 'after LOAD');
+	$session->query($PREPARE);
+	run_plans($session, 0, "$method, without the library");
 
-$node->safe_psql('postgres', 'BEGIN; DROP EXTENSION seqlocal; ROLLBACK');
-run_plans($session, 2, 'after DROP EXTENSION rolled back');
+	$session->query(q{LOAD 'seqlocal'});
+	run_plans($session, 2, "$method, after LOAD");
 
-$node->safe_psql('postgres', 'DROP EXTENSION seqlocal');
-run_plans($session, 0, 'after DROP EXTENSION');
+	$node->safe_psql('postgres', 'BEGIN; DROP EXTENSION seqlocal; ROLLBACK');
+	run_plans($session, 2, "$method, after DROP EXTENSION rolled back");
 
-$node->safe_psql('postgres', "CREATE EXTENSION seqlocal; $SWITCH");
-run_plans($session, 2, 'after CREATE EXTENSION');
+	$node->safe_psql('postgres', 'DROP EXTENSION seqlocal');
+	run_plans($session, 0, "$method, after DROP EXTENSION");
 
-# The new functions have other OIDs than those in the plans.
-$node->safe_psql('postgres',
-	"DROP EXTENSION seqlocal; CREATE EXTENSION seqlocal; $SWITCH");
-run_plans($session, 2, 'after both');
+	$node->safe_psql('postgres', "CREATE EXTENSION seqlocal; $switch");
+	run_plans($session, 2, "$method, after CREATE EXTENSION");
 
-$session->query_safe('BEGIN; DROP EXTENSION seqlocal');
-run_plans($session, 0, 'inside its own DROP EXTENSION');
-$session->query_safe('ROLLBACK');
-run_plans($session, 2, 'after that rolled back');
+	# The new functions have other OIDs than those in the plans.
+	$node->safe_psql('postgres',
+		"DROP EXTENSION seqlocal; CREATE EXTENSION seqlocal; $switch");
+	run_plans($session, 2, "$method, after both");
 
-$session->quit;
+	$session->query('BEGIN; DROP EXTENSION seqlocal');
+	run_plans($session, 0, "$method, inside its own DROP EXTENSION");
+	$session->query('ROLLBACK');
+	run_plans($session, 2, "$method, after that rolled back");
+
+	$session->quit;
+}
+
 done_testing();

@@ -5,17 +5,28 @@ use strict;
 use warnings;
 
 use IPC::Run;
-use SeqlocalBackends qw(connect_to draw in_hand warm has_library);
-use SeqlocalTest qw(start_node);
+use SeqlocalDraws qw(connect_to connect_for renew_schema draw warm was_routed
+  has_library);
+use SeqlocalTest qw(methods method_settings start_node);
 use Test::More;
 
-my $node = start_node('main', preload => q{});
+my $node = start_node('main', preload => q{}, conf => method_settings());
 
-my $OBJECTS = q{
-	CREATE SEQUENCE s;
-	CREATE TABLE t (a serial PRIMARY KEY, b int GENERATED ALWAYS AS IDENTITY UNIQUE);
-	CREATE VIEW v AS SELECT nextval('s'), currval('s'), lastval();
-	CREATE FUNCTION f() RETURNS bigint RETURN nextval('s')};
+# The increments are spelled out for the database that never has the extension.
+sub objects_for
+{
+	my ($method) = @_;
+	my $options = "START $method->{start} INCREMENT $method->{step}";
+
+	return "
+		CREATE SEQUENCE s $options;
+		CREATE TABLE t (a $method->{serial} PRIMARY KEY,
+			b $method->{integer} GENERATED ALWAYS AS IDENTITY ($options) UNIQUE);
+		ALTER SEQUENCE t_a_seq $options RESTART;
+		CREATE VIEW v AS SELECT nextval('s'), currval('s'), lastval();
+		CREATE FUNCTION f() RETURNS bigint RETURN nextval('s')";
+}
+
 my $INSERT = 'INSERT INTO t SELECT FROM generate_series(1, 1000)';
 
 # Comments and psql commands differ from one dump to the next.
@@ -34,7 +45,12 @@ sub schema_of
 }
 
 $node->safe_psql('postgres', 'CREATE DATABASE never; CREATE ROLE admin SUPERUSER');
-$node->safe_psql('never', $OBJECTS);
+for my $method (methods())
+{
+	renew_schema(
+		connect_to($node, database => 'never', search_path => $method->{schema}),
+		objects_for($method));
+}
 my $stock_schema = schema_of('never');
 
 my %drop = (
@@ -43,69 +59,109 @@ my %drop = (
 	with_its_owner => 'DROP OWNED BY admin',
 	in_a_function => q{DO 'BEGIN DROP EXTENSION seqlocal CASCADE; END'});
 
-for my $how (sort keys %drop)
+sub connect_loaded
 {
-	$node->safe_psql('postgres', "CREATE DATABASE $how");
-	$node->safe_psql(
-		$how, qq{
-		SET ROLE admin;
-		CREATE EXTENSION seqlocal;
-		RESET ROLE;
-		SET seqlocal.default_access_method = seqlocal;
-		$OBJECTS});
+	my ($method, $database) = @_;
 
-	my ($dropper, $idle, $busy) = map { connect_to($node, $how) } 1 .. 3;
-	$_->query_safe("LOAD 'seqlocal'; $INSERT") for $idle, $busy;
-	warm($idle, 's');
-	$busy->query_safe('BEGIN');
-	my $highest = warm($busy, 's');
+	return connect_for(
+		$node, $method,
+		database => $database,
+		session_preload_libraries => 'seqlocal');
+}
 
-	is(has_library($dropper), 0, "$how: the backend has not loaded the library");
-	$dropper->query_safe('SET client_min_messages = warning');
-	$dropper->query_until(qr/sent/, "\\echo sent\n$drop{$how};\n");
-	$highest = draw($busy, 's', 1000);
-	$busy->query_safe('COMMIT');
-	$dropper->query_safe('SELECT');
+# Leaves an idle session and one in a transaction, both warm.
+sub start_drawing
+{
+	my ($method, $database) = @_;
+	my ($idle, $busy) = map { connect_loaded($method, $database) } 1, 2;
 
-	is(schema_of($how), $stock_schema, "$how: no trace is left in the schema");
-	for my $session ($idle, $busy, $dropper)
+	renew_schema($idle, objects_for($method));
+	$_->query($INSERT) for $idle, $busy;
+	warm($idle, 's', $method);
+	$busy->query('BEGIN');
+	warm($busy, 's', $method);
+	return { idle => $idle, busy => $busy };
+}
+
+sub carries_on
+{
+	my ($name, $highest, @sessions) = @_;
+
+	for my $session (@sessions)
 	{
 		my $value = draw($session, 's');
 
-		cmp_ok($value, '>', $highest, "$how: a backend carries on");
+		cmp_ok($value, '>', $highest, "$name: a backend carries on");
 		$highest = $value;
+		$session->query($INSERT);
+		ok(!was_routed($session, 't_a_seq'), "$name: with the server's nextval");
 	}
-	$_->query_safe($INSERT) for $idle, $busy, $dropper;
-	is(in_hand($dropper, 't_a_seq'), 0, "$how: without blocks");
-	like($idle->query_safe('TABLE v'),
-		qr/\A(\d+)\|\1\|\1\z/, "$how: a stored view works");
-	$_->quit for $dropper, $idle, $busy;
+	like($sessions[0]->query('TABLE v'),
+		qr/\A(\d+)\|\1\|\1\z/, "$name: a stored view works");
+	return;
 }
 
-$node->safe_psql('postgres',
-	"LOAD 'seqlocal'; SET seqlocal.default_access_method = seqlocal; $OBJECTS");
+for my $how (sort keys %drop)
+{
+	$node->safe_psql('postgres', "CREATE DATABASE $how");
+	$node->safe_psql($how, 'SET ROLE admin; CREATE EXTENSION seqlocal');
 
-my $session = connect_to($node);
-$session->query_safe(q{LOAD 'seqlocal'});
-my $value = warm($session, 's');
+	my %drawing = map { $_ => start_drawing($_, $how) } methods();
+	my $dropper = connect_to($node, database => $how);
+
+	is(has_library($dropper), 0, "$how: the backend has not loaded the library");
+	$dropper->start($drop{$how});
+	for my $state (values %drawing)
+	{
+		$state->{highest} = draw($state->{busy}, 's', 1000);
+		$state->{busy}->query('COMMIT');
+	}
+	is($dropper->result->{message}, undef, "$how: the extension is dropped");
+
+	is(schema_of($how), $stock_schema, "$how: no trace is left in the schema");
+	for my $method (methods())
+	{
+		my ($highest, @sessions) = @{ $drawing{$method} }{qw(highest idle busy)};
+
+		$dropper->query("SET search_path = $method->{schema}");
+		carries_on("$method, $how", $highest, @sessions, $dropper);
+		$_->quit for @sessions;
+	}
+	$dropper->quit;
+}
+
+my $METHODS = 'SELECT DISTINCT access_method FROM seqlocal.sequences
+	WHERE pg_table_is_visible(sequence)';
+my (%session, %value);
+
+for my $method (methods())
+{
+	$session{$method} = connect_loaded($method, 'postgres');
+	renew_schema($session{$method}, objects_for($method));
+	$value{$method} = warm($session{$method}, 's', $method);
+}
+
+sub still_has
+{
+	my ($sql, $expected, $name) = @_;
+
+	is($session{$_}->query($sql), $expected->($_), "$_: $name") for methods();
+	return;
+}
+
+my @currval =
+  (q{SELECT currval('s'), lastval()}, sub { join q{|}, ($value{ $_[0] }) x 2 });
 
 $node->safe_psql('postgres', 'BEGIN; DROP EXTENSION seqlocal; ROLLBACK');
-is($session->query_safe('SELECT DISTINCT access_method FROM seqlocal.sequences'),
-	'seqlocal', 'a drop that rolls back keeps the methods');
-is($session->query_safe(q{SELECT currval('s')}), $value, 'and currval');
+still_has($METHODS, sub { shift->{name} }, 'a drop that rolls back keeps it');
+still_has(@currval, 'and currval and lastval');
 
 $node->safe_psql('postgres', 'DROP EXTENSION seqlocal');
-for my $call (q{currval('s')}, 'lastval()')
-{
-	is($session->query("SELECT $call;\n\\echo :SQLSTATE"),
-		'55000', "$call from before a drop is undefined, not stale");
-}
-$session->quit;
+still_has(@currval, 'currval and lastval outlast a drop that commits');
 
-is( $node->safe_psql(
-		'postgres', 'CREATE EXTENSION seqlocal;
-		SELECT DISTINCT access_method FROM seqlocal.sequences'),
-	'builtin',
-	'creating the extension again does not bring the methods back');
+$node->safe_psql('postgres', 'CREATE EXTENSION seqlocal');
+still_has($METHODS, sub { 'builtin' },
+	'creating the extension again does not bring it back');
+$_->quit for values %session;
 
 done_testing();

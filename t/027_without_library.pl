@@ -4,17 +4,22 @@
 use strict;
 use warnings;
 
-use SeqlocalBackends qw(connect_to draw in_hand warm has_library);
-use SeqlocalTest qw(start_node);
+use SeqlocalDraws qw(connect_for renew_schema draw warm was_routed has_library);
+use SeqlocalTest qw(methods method_settings start_node);
 use Test::More;
 
-my $node = start_node('main', conf => 'wal_level = replica');
+my $node = start_node('main', conf => method_settings() . 'wal_level = replica');
 
-$node->safe_psql(
-	'postgres', q{
-	SET seqlocal.default_access_method = seqlocal;
-	CREATE SEQUENCE s;
-	CREATE TABLE t (a serial PRIMARY KEY, b int GENERATED ALWAYS AS IDENTITY UNIQUE)});
+for my $method (methods())
+{
+	my $start = "START $method->{start}";
+
+	renew_schema(
+		connect_for($node, $method), "
+		CREATE SEQUENCE s $start;
+		CREATE TABLE t (a $method->{serial} PRIMARY KEY,
+			b $method->{integer} GENERATED ALWAYS AS IDENTITY ($start) UNIQUE)");
+}
 
 my $INSERT = 'INSERT INTO t SELECT FROM generate_series(1, 1000)';
 
@@ -32,31 +37,37 @@ sub restart_with
 # After "immediate", a server without the library replays the library's WAL.
 for my $mode (qw(fast immediate))
 {
-	my ($overtaken, $holder) = map { connect_to($node) } 1 .. 2;
+	my (@open, %highest);
 
-	$_->query_safe($INSERT) for $overtaken, $holder;
-	warm($overtaken, 's');
-	my $highest = warm($holder, 's');
-
+	for my $method (methods())
+	{
+		for my $session (map { connect_for($node, $method) } 1, 2)
+		{
+			$session->query($INSERT);
+			$highest{$method} = warm($session, 's', $method);
+			push @open, $session;
+		}
+	}
 	restart_with(q{}, $mode);
-	$_->quit for $overtaken, $holder;
 
-	my $session = connect_to($node);
-	my $value = draw($session, 's');
+	for my $method (methods())
+	{
+		my $session = connect_for($node, $method);
+		my $gap = draw($session, 's') - $highest{$method};
+		my $name = "$method, $mode";
 
-	cmp_ok($value, '>', $highest, "$mode: the sequence carries on");
-	$session->query_safe($INSERT);
-	is(in_hand($session, 't_a_seq'), 0, "$mode: serial and identity work");
-	is(has_library($session), 0, "$mode: all without the library");
-
-	$value = draw($session, 's', 5);
+		ok($gap > 0 && $gap % $method->{step} == 0,
+			"$name: the sequence carries on, by whole steps");
+		$session->query($INSERT);
+		ok(!was_routed($session, 't_a_seq'), "$name: serial and identity work");
+		is(has_library($session), 0, "$name: all without the library");
+		$highest{$method} = draw($session, 's', 5);
+	}
 	restart_with('seqlocal', 'immediate');
-	$session->quit;
 
-	$session = connect_to($node);
-	cmp_ok(draw($session, 's'),
-		'>', $value, "$mode: and again with the library back");
-	$session->quit;
+	cmp_ok(draw(connect_for($node, $_), 's'),
+		'>', $highest{$_}, "$_, $mode: and again with the library back")
+	  for methods();
 }
 
 # Other tests share the installation, so the functions are pointed at a missing
@@ -67,17 +78,21 @@ $node->safe_psql(
 	WHERE pronamespace = 'seqlocal'::regnamespace AND probin IS NOT NULL});
 restart_with(q{}, 'fast');
 
-is( $node->psql(
-		'postgres', "$INSERT; ALTER SEQUENCE s RESTART; DROP EXTENSION seqlocal"),
-	0,
-	'with the file deleted, sequences work and the extension can be dropped');
+for my $method (methods())
+{
+	is( connect_for($node, $method)
+		  ->script($INSERT, 'ALTER SEQUENCE s RESTART', q{SELECT nextval('s')}),
+		$method->{start},
+		"$method: with the file deleted, sequences work");
+}
+is($node->psql('postgres', 'DROP EXTENSION seqlocal'),
+	0, 'and the extension can be dropped');
 is($node->safe_psql('postgres', 'SELECT count(*) FROM pg_seclabel'),
-	3, 'which leaves the labels');
-is( $node->safe_psql(
-		'postgres', q{
-		DELETE FROM pg_seclabel WHERE provider = 'seqlocal';
-		SELECT nextval('s')}),
-	1,
-	'they can be deleted by hand');
+	3 * methods(), 'which leaves the labels');
+$node->safe_psql('postgres',
+	q{DELETE FROM pg_seclabel WHERE provider = 'seqlocal'});
+is(draw(connect_for($node, $_), 's'),
+	$_->value(2), "$_: they can be deleted by hand")
+  for methods();
 
 done_testing();

@@ -1,5 +1,6 @@
-# The bounds on waste, block size and block age hold at every value of random
-# workloads, and seqlocal.stats agrees with an outside account of them.
+# The bounds on waste, block size and block age, and statement order where it is
+# on, hold at every value of random workloads.  seqlocal.stats agrees with an
+# outside account of them.
 #
 # SEQLOCAL_RUNS sets the number of runs of each workload, SEQLOCAL_SEED the seed
 # of the first.
@@ -13,7 +14,7 @@ use Time::HiRes qw(sleep);
 
 use BlockLedger;
 use Dice;
-use SeqlocalTest qw(start_node);
+use SeqlocalTest qw(variants start_node);
 
 my $HOUR = 3_600_000;
 my $SHORT_AGE = 40;
@@ -71,42 +72,51 @@ my @workloads = (
 
 my $node = start_node('main', conf => "autovacuum = off\nlog_statement = none");
 
+sub run_workload
+{
+	my ($method, $name, $workload) = @_;
+	my $dice = Dice->new($name);
+	my $ledger = BlockLedger->new(
+		$node,
+		method => $method,
+		increment => $dice->pick(1, 1, -1, 50, -7),
+		size => 1e12,
+		cache => 1,
+		max_block => 65_536,
+		max_age => $HOUR,
+		%{$workload});
+	my $backend = 1;
+
+	for (1 .. 150)
+	{
+		$backend = $dice->between(1, 4) if $dice->percent(50);
+		$actions{ $dice->weighted(@{ $workload->{mix} }) }
+		  ->($ledger, $backend, $dice);
+	}
+
+	my $stats = $ledger->finish;
+	my ($figure, $least) = @{ $workload->{shows} };
+
+	$name = "$method->{title}, $name";
+	is(join("\n", head 3, @{ $ledger->{faults} }), q{}, "$name: bounds");
+	cmp_ok($ledger->{$figure}, '>=', $least, "$name: $figure");
+
+	# From outside, a refill that renews an expired block may be invisible.
+	my @figures = qw(served refills lost returned statements);
+	my @known = $workload->{max_age} ? (0, 2, 4) : keys @figures;
+	is_deeply(
+		{ map { $figures[$_] => $stats->[$_] } @known },
+		{ map { $_ => $ledger->{$_} } @figures[@known] },
+		"$name: seqlocal.stats");
+	return;
+}
+
 for my $seed (Dice::seeds(2))
 {
-	for my $pair (pairs @workloads)
+	for my $method (variants('blocks'))
 	{
-		my ($name, $workload) = ("seed $seed, $pair->[0]", $pair->[1]);
-		my $dice = Dice->new($name);
-		my $ledger = BlockLedger->new(
-			$node,
-			increment => $dice->pick(1, 1, -1, 50, -7),
-			size => 1e12,
-			cache => 1,
-			max_block => 65_536,
-			max_age => $HOUR,
-			%{$workload});
-		my $backend = 1;
-
-		for (1 .. 150)
-		{
-			$backend = $dice->between(1, 4) if $dice->percent(50);
-			$actions{ $dice->weighted(@{ $workload->{mix} }) }
-			  ->($ledger, $backend, $dice);
-		}
-
-		my $stats = $ledger->finish;
-		my ($figure, $least) = @{ $workload->{shows} };
-
-		is(join("\n", head 3, @{ $ledger->{faults} }), q{}, "$name: bounds");
-		cmp_ok($ledger->{$figure}, '>=', $least, "$name: $figure");
-
-		# From outside, a refill that renews an expired block may be invisible.
-		my @figures = qw(served refills lost returned);
-		my @known = $workload->{max_age} ? (0, 2) : (0 .. 3);
-		is_deeply(
-			{ map { $figures[$_] => $stats->[$_] } @known },
-			{ map { $_ => $ledger->{$_} } @figures[@known] },
-			"$name: seqlocal.stats");
+		run_workload($method, "seed $seed, " . $_->key, $_->value)
+		  for pairs @workloads;
 	}
 }
 

@@ -1,5 +1,5 @@
-# COPY FROM draws from blocks and keeps multi-insert, and is in every other way
-# the server's own.
+# COPY FROM draws through the method and keeps multi-insert, and is in every
+# other way the server's own.
 
 use strict;
 use warnings;
@@ -8,15 +8,14 @@ use List::Util qw(pairs);
 use PostgreSQL::Test::Utils;
 use Test::More;
 
-use SeqlocalTest qw(start_node);
+use SeqlocalDraws qw(connect_to);
+use SeqlocalTest qw(methods variants method_settings start_node);
 use StockServer  qw(start_stock_node outcome);
-use WireSession;
 
-my $node = start_node('seqlocal',
-	conf => "seqlocal.default_access_method = seqlocal\n"
-	  . "seqlocal.max_age = '1h'\nautovacuum = off\nwal_keep_size = 128MB");
+my $node = start_node('main',
+	conf => method_settings() . "autovacuum = off\nwal_keep_size = 128MB");
 my $stock = start_stock_node('stock');
-my $session = WireSession->new($node);
+my $session = connect_to($node);
 
 # Copies 100,000 rows into a new table, and counts the WAL records by type.
 sub wal_of_copy
@@ -43,19 +42,28 @@ sub wal_of_copy
 	return \%records;
 }
 
-for my $column ('id serial', 'id bigint GENERATED ALWAYS AS IDENTITY')
+for my $method (methods())
 {
-	my $records = wal_of_copy($column);
+	$session->query("SET seqlocal.default_access_method = $method");
+	for my $type ($method->{serial}, 'bigint GENERATED ALWAYS AS IDENTITY')
+	{
+		my $records = wal_of_copy("id $type");
+		my $name = "$method, $type";
 
-	note explain $records;
-	is($session->query('SELECT count(*), lastval() FROM bulk WHERE id = n'),
-		'100000|100000', "$column: rows are numbered in order");
-	ok($records->{MULTI_INSERT} > 0 && $records->{INSERT} == 0,
-		"$column: rows are logged in batches");
+		note explain $records;
+		is( $session->query(
+				'SELECT count(*), max(id) = lastval()
+				 FROM (SELECT *, rank() OVER (ORDER BY id) FROM bulk) ranked
+				 WHERE rank = n' . ($method->{consecutive} ? ' AND id = n' : q{})),
+			'100000|t',
+			"$name: rows are numbered in order");
+		ok($records->{MULTI_INSERT} > 0 && $records->{INSERT} == 0,
+			"$name: rows are logged in batches");
 
-	# The server's own nextval would log 3,000 times.
-	ok($records->{LOG} > 0 && $records->{LOG} < 100,
-		"$column: values come from blocks");
+		# The server's own nextval would log 3,000 times.
+		ok($records->{LOG} > 0 && $records->{LOG} < 100,
+			"$name: values come from the method");
+	}
 }
 $session->quit;
 
@@ -171,12 +179,11 @@ my @cases = (
 			])
 	} qw(BEFORE AFTER));
 
-# Runs a case with blocks in hand, and returns the SQLSTATE of its COPY and all
-# that a client can see of it.
+# Runs a case in a warm session, which it closes, and returns the SQLSTATE of its
+# COPY and all that a client can see of it.
 sub run_case
 {
-	my ($server, $preparation, $statement) = @_;
-	my $client = WireSession->new($server);
+	my ($client, $preparation, $statement) = @_;
 
 	$client->query("BEGIN; $schema");
 	$client->query("INSERT INTO $_ SELECT FROM generate_series(1, 200)")
@@ -194,12 +201,18 @@ sub run_case
 	return [ $result->{state}, @seen ];
 }
 
+# title => the parameters of a session
+my %settings =
+  (builtin => {}, map { $_->{title} => $_->{parameters} } variants('consecutive'));
+
 for my $case (pairs @cases)
 {
 	my ($state, @sql) = @{ $case->value };
-	my (undef, @expected) = @{ run_case($stock, @sql) };
+	my (undef, @expected) = @{ run_case(connect_to($stock), @sql) };
 
-	is_deeply(run_case($node, @sql), [ $state, @expected ], $case->key);
+	is_deeply(run_case(connect_to($node, %{ $settings{$_} }), @sql),
+		[ $state, @expected ], "$_: " . $case->key)
+	  for sort keys %settings;
 }
 
 done_testing();

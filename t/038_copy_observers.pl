@@ -6,7 +6,7 @@ use warnings;
 use PostgreSQL::Test::Utils;
 use Test::More;
 
-use SeqlocalTest qw(skip_for_lack_of start_node);
+use SeqlocalTest qw(methods skip_for_lack_of start_node);
 use WireSession;
 
 my $COPY = 'COPY t (n) FROM STDIN';
@@ -39,17 +39,13 @@ my %observers = (
 
 my $node = start_node('main', conf => "seqlocal.max_age = '1h'");
 
-sub check_order
+# $routed says whether the order of the libraries lets seqlocal run the COPY.
+sub check_copy
 {
-	my ($observer, @libraries) = @_;
+	my ($method, $observer, $routed, $name) = @_;
 	my ($setup, $check) = @{ $observers{$observer} };
-	my $name = join q{,}, @libraries;
+	my $session = WireSession->new($node, %{ $method->{parameters} });
 
-	$node->append_conf('postgresql.conf', "shared_preload_libraries = '$name'");
-	$node->restart;
-
-	my $session =
-	  WireSession->new($node, 'seqlocal.default_access_method' => 'seqlocal');
 	$session->query(
 		"CREATE EXTENSION $observer;
 		 CREATE TABLE t (a serial, b int GENERATED ALWAYS AS IDENTITY (START 5001),
@@ -69,7 +65,6 @@ sub check_order
 		1201,
 		"$name: values are consecutive before, during and after it");
 
-	my $routed = $libraries[0] eq 'seqlocal';
 	is( $session->query(
 			q{SELECT available FROM seqlocal.status() WHERE feature = 'copy'}),
 		$routed ? 't' : 'f',
@@ -82,13 +77,26 @@ sub check_order
 	return;
 }
 
+sub check_order
+{
+	my ($observer, @libraries) = @_;
+	my $list = join q{,}, @libraries;
+
+	$node->append_conf('postgresql.conf', "shared_preload_libraries = '$list'");
+	$node->restart;
+	check_copy($_, $observer, $libraries[0] eq 'seqlocal', "$_, loading $list")
+	  for methods('consecutive');
+	return;
+}
+
 my ($libraries) = run_command([qw(pg_config --pkglibdir)]);
 
 for my $observer (sort keys %observers)
 {
   SKIP:
 	{
-		skip_for_lack_of($observer, 10) unless -e "$libraries/$observer.so";
+		skip_for_lack_of($observer, 10 * methods('consecutive'))
+		  unless -e "$libraries/$observer.so";
 
 		check_order($observer, 'seqlocal', $observer);
 		check_order($observer, $observer, 'seqlocal');

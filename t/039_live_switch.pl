@@ -1,28 +1,22 @@
-# A schema changes method, back and forth, under inserts that lock its sequences
-# in conflicting orders.
+# A schema goes from every method to every other, under inserts that lock its
+# sequences in conflicting orders.
 
 use strict;
 use warnings;
 
 use Test::More;
 
-use SeqlocalTest qw(start_node);
+use SeqlocalTest qw(methods method_settings start_node);
 use WireSession;
 
 my @orders = ([qw(a b c)], [qw(c b a)], [qw(b c a)], [qw(a c b)]);
-my @methods = (qw(seqlocal builtin)) x 6;
 
-my $node =
-  start_node('main', conf => "seqlocal.max_age = '1h'\nlog_statement = none");
+my $node = start_node('main',
+	conf => method_settings() . "seqlocal.max_age = '1h'\nlog_statement = none");
 my $admin = WireSession->new($node);
 
 $admin->query(
-	q{CREATE SCHEMA app;
-	  CREATE TABLE app.a (id serial PRIMARY KEY);
-	  CREATE TABLE app.b (id bigint PRIMARY KEY GENERATED ALWAYS AS IDENTITY);
-	  CREATE SEQUENCE app.down INCREMENT -3;
-	  CREATE TABLE app.c (id bigint PRIMARY KEY DEFAULT nextval('app.down'));
-	  CREATE TABLE progress (worker int, commits int, stop bool);
+	q{CREATE TABLE progress (worker int, commits int, stop bool);
 
 	  CREATE PROCEDURE work(me int, tables text[]) LANGUAGE plpgsql AS $$
 	  DECLARE
@@ -45,19 +39,39 @@ $admin->query(
 	    END LOOP;
 	  END $$});
 
-my $storage = q{SELECT relname, relfilenode FROM pg_class
+my $STORAGE = q{SELECT relname, relfilenode FROM pg_class
                 WHERE relnamespace = 'app'::regnamespace AND relkind <> 'S'
                 ORDER BY 1};
-my $storage_before = $admin->query($storage);
 
-my @workers;
-for my $order (@orders)
+# The stops of a round trip from builtin, on which each method is followed once
+# by each other
+sub tour
 {
-	my $worker = WireSession->new($node);
-	my $number = push @workers, $worker;
+	my (@methods) = @_;
+	my @stops;
 
-	$admin->query("INSERT INTO progress VALUES ($number, 0, false)");
-	$worker->start(sprintf q{CALL work(%d, '{%s}')}, $number, join q{,}, @{$order});
+	while (my $method = shift @methods)
+	{
+		push @stops, $method, (map { ($_, $method) } @methods), 'builtin';
+	}
+	return @stops;
+}
+
+sub start_workers
+{
+	my @workers;
+
+	$admin->query('TRUNCATE progress');
+	for my $order (@orders)
+	{
+		my $worker = WireSession->new($node);
+		my $number = push @workers, $worker;
+
+		$admin->query("INSERT INTO progress VALUES ($number, 0, false)");
+		$worker->start(
+			sprintf q{CALL work(%d, '{%s}')}, $number, join q{,}, @{$order});
+	}
+	return @workers;
 }
 
 # Waits for two more commits from each worker that has not failed.
@@ -74,71 +88,103 @@ sub let_workers_run
 	return;
 }
 
-my @switches;
-for my $method (@methods)
+# The tables have an id of the given type, and the third the given increment.
+sub switch_under_load
 {
+	my ($serial, $increment, @stops) = @_;
+
+	$admin->query(
+		"CREATE SCHEMA app;
+		 CREATE TABLE app.a (id $serial PRIMARY KEY);
+		 CREATE TABLE app.b (id bigint PRIMARY KEY GENERATED ALWAYS AS IDENTITY);
+		 CREATE SEQUENCE app.s INCREMENT $increment;
+		 CREATE TABLE app.c (id bigint PRIMARY KEY DEFAULT nextval('app.s'))");
+
+	my $storage = $admin->query($STORAGE);
+	my @workers = start_workers();
+	my @switches;
+
+	for my $method (@stops)
+	{
+		let_workers_run();
+
+		my $result = $admin->attempt(
+			"SELECT new_access_method, count(*)
+			 FROM seqlocal.set_schema_access_method('app', '$method') GROUP BY 1");
+		push @switches, $result->{message} // "@{ $result->{rows}[0] }";
+	}
 	let_workers_run();
+	$admin->query('UPDATE progress SET stop = true');
 
-	my $result = $admin->attempt(
-		"SELECT new_access_method, count(*)
-		 FROM seqlocal.set_schema_access_method('app', '$method') GROUP BY 1");
-	push @switches, $result->{message} // "@{ $result->{rows}[0] }";
+	is_deeply(\@switches, [ map { "$_ 3" } @stops ],
+		'every switch changed all three sequences');
+	is_deeply([ map { $_->result->{message} } @workers ],
+		[ (undef) x @workers ], 'no transaction failed');
+	$_->quit for @workers;
+
+	my $rows = $admin->query('SELECT 20 * sum(commits) FROM progress');
+	is($admin->query("SELECT count(DISTINCT id) FROM app.$_"),
+		$rows, "table $_ has a distinct id for each insert")
+	  for qw(a b c);
+	is($admin->query($STORAGE), $storage, 'no table or index was rewritten');
+	cmp_ok($admin->query('SELECT max(id) FROM app.a'),
+		'>', $rows, 'the switches met blocks in hand')
+	  if $serial eq 'serial';
+	$admin->query('DROP SCHEMA app CASCADE');
+	return;
 }
-let_workers_run();
-$admin->query('UPDATE progress SET stop = true');
 
-is_deeply(\@switches, [ map { "$_ 3" } @methods ],
-	'every switch changed all three sequences');
-is_deeply([ map { $_->result->{message} } @workers ],
-	[ (undef) x @workers ], 'no transaction failed');
-$_->quit for @workers;
-
-my $rows = $admin->query('SELECT 20 * sum(commits) FROM progress');
-is($admin->query("SELECT count(DISTINCT id) FROM app.$_"),
-	$rows, "table $_ has a distinct id for each insert")
-  for qw(a b c);
-is($admin->query($storage), $storage_before, 'no table or index was rewritten');
-cmp_ok($admin->query('SELECT max(id) FROM app.a'),
-	'>', $rows, 'the switches met blocks in hand');
+subtest 'narrow and descending sequences' => sub {
+	switch_under_load('serial', -3, (tour(methods('consecutive'))) x 2);
+};
+subtest 'sequences that every method takes' => sub {
+	switch_under_load('bigserial', 1, tour(methods()));
+};
 
 # Sequences with a CACHE have to be locked against draws, all at once.
-$admin->query(
-	'CREATE SCHEMA cached CREATE SEQUENCE x CACHE 9 CREATE SEQUENCE y CACHE 9');
-
-my $switch =
-  q{SELECT count(*) FROM seqlocal.set_schema_access_method('cached', '%s')};
-my $admin_pid = $admin->query('SELECT pg_backend_pid()');
-my ($alice, $bob) = map { WireSession->new($node, search_path => 'cached') } 1, 2;
-
-$admin->query(q{SET deadlock_timeout = '2s'});
-$alice->query(q{SET deadlock_timeout = '2s'; BEGIN; SELECT nextval('y')});
-$admin->start(sprintf $switch, 'seqlocal');
-$node->poll_query_until('postgres',
-	"SELECT true FROM pg_locks WHERE pid = $admin_pid AND NOT granted")
-  or die "the switch did not wait\n";
-is($alice->attempt(q{SELECT nextval('x'); COMMIT})->{state},
-	q{}, 'a switch gives way rather than deadlock');
-is_deeply($admin->result->{rows}, [ [2] ], 'and then succeeds');
-
-# Each transaction ends only after the other has drawn.
-$admin->query(q{SET deadlock_timeout = '20ms'});
-$bob->query(q{BEGIN; SELECT nextval('y')});
-$admin->start(sprintf $switch, 'builtin');
-while (
-	$alice->query(
-		"SELECT state = 'active' OR query NOT LIKE '%builtin%'
-		 FROM pg_stat_activity WHERE pid = $admin_pid") eq 't')
+sub switch_cached
 {
-	$alice->query(q{BEGIN; SELECT nextval('x')});
-	$bob->query(q{COMMIT; BEGIN; SELECT nextval('y')});
-	$alice->query('COMMIT');
+	my ($method) = @_;
+	my $switch =
+	  q{SELECT count(*) FROM seqlocal.set_schema_access_method('cached', '%s')};
+	my $admin_pid = $admin->pid;
+	my ($alice, $bob) =
+	  map { WireSession->new($node, search_path => 'cached') } 1, 2;
+
+	$admin->query(
+		'CREATE SCHEMA cached CREATE SEQUENCE x CACHE 9 CREATE SEQUENCE y CACHE 9');
+	$admin->query(q{SET deadlock_timeout = '2s'});
+	$alice->query(q{SET deadlock_timeout = '2s'; BEGIN; SELECT nextval('y')});
+	$admin->start(sprintf $switch, $method);
+	$node->poll_query_until('postgres',
+		"SELECT true FROM pg_locks WHERE pid = $admin_pid AND NOT granted")
+	  or die "the switch did not wait\n";
+	is($alice->attempt(q{SELECT nextval('x'); COMMIT})->{state},
+		q{}, 'a switch gives way rather than deadlock');
+	is_deeply($admin->result->{rows}, [ [2] ], 'and then succeeds');
+
+	# Each transaction ends only after the other has drawn.
+	$admin->query(q{SET deadlock_timeout = '20ms'});
+	$bob->query(q{BEGIN; SELECT nextval('y')});
+	$admin->start(sprintf $switch, 'builtin');
+	while (
+		$alice->query(
+			"SELECT state = 'active' OR query NOT LIKE '%builtin%'
+			 FROM pg_stat_activity WHERE pid = $admin_pid") eq 't')
+	{
+		$alice->query(q{BEGIN; SELECT nextval('x')});
+		$bob->query(q{COMMIT; BEGIN; SELECT nextval('y')});
+		$alice->query('COMMIT');
+	}
+	is($admin->result->{state}, '55P03', 'it gives up if they are never all free');
+	is($admin->query('SELECT DISTINCT access_method FROM seqlocal.sequences'),
+		"$method", 'having changed nothing');
+	$_->quit for $alice, $bob;
+	$admin->query('DROP SCHEMA cached CASCADE');
+	return;
 }
-is($admin->result->{state}, '55P03', 'it gives up if they are never all free');
-is( $admin->query(
-		q{SELECT DISTINCT access_method FROM seqlocal.sequences
-		  WHERE sequence::text LIKE 'cached.%'}),
-	'seqlocal',
-	'having changed nothing');
-$_->quit for $admin, $alice, $bob;
+
+subtest "$_, with a CACHE" => \&switch_cached, $_ for methods();
+$admin->quit;
 
 done_testing();

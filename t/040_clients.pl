@@ -11,7 +11,7 @@ use List::Util qw(pairs);
 use PostgreSQL::Test::Utils;
 use Test::More;
 
-use SeqlocalTest qw(start_node);
+use SeqlocalTest qw(variants set_role_method start_node);
 
 my @python = qw(/usr/bin/python3 -B test/clients/django_client.py);
 my @php = qw(php test/clients/pdo_client.php);
@@ -28,8 +28,7 @@ my @clients = (
 	'JDBC, identity' => [ \@java, $identity ],);
 
 my $node = start_node('main',
-	conf => "seqlocal.default_access_method = seqlocal\n"
-	  . "seqlocal.max_age = '1h'\nlog_statement = none");
+	conf => "seqlocal.max_age = '1h'\nlog_statement = none");
 
 # JDBC needs TCP, which any local user can reach, so it gets a password.
 my $password = $node->safe_psql('postgres', 'SELECT gen_random_uuid()');
@@ -42,13 +41,13 @@ $node->append_conf('pg_hba.conf',
 $node->append_conf('postgresql.conf', "listen_addresses = '127.0.0.1'");
 $node->restart;
 
-for my $client (pairs @clients)
+sub run_client
 {
-	my ($name, $command, $type) = ($client->key, @{ $client->value });
+	my ($method, $name, $command, $type) = @_;
 
-	$node->safe_psql('postgres',
-		"SET ROLE app; CREATE TABLE item (id $type PRIMARY KEY, n int)")
-	  if $type;
+	$node->safe_psql(
+		'postgres', "SET ROLE app; SET seqlocal.default_access_method = $method;
+		CREATE TABLE item (id $type PRIMARY KEY, n int)") if $type;
 
 	my ($output, $errors) = do
 	{
@@ -57,8 +56,14 @@ for my $client (pairs @clients)
 		run_command($command);
 	};
 	my %seen = $output =~ /^(\w+) (\d+)$/mg;
+	my $position = delete $seen{position} // 0;
 
-	cmp_ok(delete $seen{position} // 0, '>', 2001, "$name: holds a block");
+	# With statement order, whether a tail is left depends on the batches' sizes.
+	is($position, 2001, "$name: last_value is exact") if $method->{exact};
+	cmp_ok($position, '>', 2001, "$name: holds a block")
+	  unless $method->{statement_order};
+	is($node->safe_psql('postgres', 'SELECT served FROM seqlocal.stats'),
+		2003, "$name: the method serves every id");
 	is_deeply(
 		\%seen,
 		{ insert => 1, bulk => 1999, fetch => 2001, load => 9001, reset => 1 },
@@ -66,6 +71,14 @@ for my $client (pairs @clients)
 	) or diag "$output\n$errors";
 
 	$node->safe_psql('postgres', 'DROP TABLE IF EXISTS item');
+	return;
+}
+
+for my $method (variants('consecutive'))
+{
+	set_role_method($node, 'app', $method);
+	run_client($method, "$method->{title}, " . $_->key, @{ $_->value })
+	  for pairs @clients;
 }
 
 done_testing();

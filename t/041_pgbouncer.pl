@@ -9,13 +9,12 @@ use PostgreSQL::Test::Utils;
 use Test::More;
 use Time::HiRes qw(sleep);
 
-use SeqlocalTest qw(start_node);
+use SeqlocalTest qw(variants method_settings set_role_method start_node);
 
 my $ROWS = 8 * 25 * 50;
 
 my $node = start_node('main',
-	conf => "seqlocal.default_access_method = seqlocal\n"
-	  . "seqlocal.max_age = '1h'\nlog_statement = none");
+	conf => method_settings() . "seqlocal.max_age = '1h'\nlog_statement = none");
 my $user = $node->safe_psql('postgres', 'SELECT current_user');
 my $bouncer;
 
@@ -66,28 +65,48 @@ sub insert_rows
 		"$name: $protocol inserts get their own ids");
 }
 
-for my $always_reset (0, 1)
+sub test_pool
 {
-	my $name = $always_reset ? 'with resets' : 'without resets';
+	my ($method, $always_reset) = @_;
+	my $name = "$method->{title}, " . ($always_reset ? 'with resets' : 'no resets');
 	my $pool = start_bouncer($always_reset);
 	my $query = sub { $node->safe_psql('postgres', shift, connstr => $pool) };
+	my $far = $method->value(1_000_000);
 
-	$query->('CREATE TABLE item (id serial PRIMARY KEY, n int)');
+	$query->(
+		"CREATE TABLE item (id $method->{serial} PRIMARY KEY, n int);
+		 ALTER SEQUENCE item_id_seq RESTART $method->{start}");
 	insert_rows($pool, 'simple', $name);
 	is($query->('SELECT count(*) FROM item'), $ROWS, "$name: all rows arrived");
-	cmp_ok($query->('SELECT last_value FROM item_id_seq'),
-		'<=', 1.25 * $ROWS, "$name: at most a quarter more were reserved");
-	is($query->('SELECT refills < served / 2 FROM seqlocal.stats'),
-		't', "$name: most came from blocks");
 
-	$query->(q{DELETE FROM item; SELECT setval('item_id_seq', 1000000, false)});
+	my $position = $query->('SELECT last_value FROM item_id_seq');
+	if ($method->{exact})
+	{
+		is($position, $method->value($ROWS), "$name: no value was skipped");
+	}
+	else
+	{
+		cmp_ok($position, '<=', $method->value(1.25 * $ROWS),
+			"$name: at most a quarter more were reserved");
+	}
+	is($query->('SELECT served, refills < served / 2 FROM seqlocal.stats'),
+		"$ROWS|t", "$name: the method served them, most without a refill");
+
+	$query->("DELETE FROM item; SELECT setval('item_id_seq', $far, false)");
 	insert_rows($pool, 'extended', $name);
 	is($query->('SELECT min(id), count(*) FROM item'),
-		"1000000|$ROWS", "$name: setval reached every pooled backend");
+		"$far|$ROWS", "$name: setval reached every pooled backend");
 
 	$query->('DROP TABLE item');
 	$bouncer->kill_kill;
 	undef $bouncer;
+	return;
+}
+
+for my $method (variants())
+{
+	set_role_method($node, 'CURRENT_USER', $method);
+	test_pool($method, $_) for 0, 1;
 }
 
 done_testing();

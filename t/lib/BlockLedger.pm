@@ -17,6 +17,7 @@ use WireSession;
 #   increment  of the sequence
 #   size       the number of values in its range
 #   cache      its CACHE
+#   method     which holds blocks
 #   max_block, max_age   the settings, the latter in milliseconds
 sub new
 {
@@ -29,15 +30,15 @@ sub new
 		last_writer => 0,
 		backends => {},
 		faults => [],
-		map { $_ => 0 } qw(served refills lost returned largest expired)
+		map { $_ => 0 } qw(served refills lost returned statements largest expired)
 	}, $class;
 	my ($first, $final) = map { $_ * $self->{increment} } 1, $self->{size};
 
 	$self->{ceiling} = $self->{cache} > 1 ? $self->{cache} : $self->{max_block};
 	$self->{observer}->query(
-		sprintf 'DROP SEQUENCE IF EXISTS s; CREATE SEQUENCE s USING seqlocal '
+		sprintf 'DROP SEQUENCE IF EXISTS s; CREATE SEQUENCE s USING %s '
 		  . 'INCREMENT %d MINVALUE %d MAXVALUE %d CACHE %d',
-		$self->{increment}, min($first, $final),
+		$self->{method}, $self->{increment}, min($first, $final),
 		max($first, $final), $self->{cache});
 	return $self;
 }
@@ -50,6 +51,7 @@ sub session
 	$self->{backends}{$name} //= {
 		session => WireSession->new(
 			$self->{node},
+			%{ $self->{method}{parameters} },
 			map { ("seqlocal.$_" => $self->{$_}) } qw(max_block max_age)),
 		map { $_ => 0 } qw(used lost last end)
 	};
@@ -70,6 +72,7 @@ sub draw
 		          FROM generate_series(1, %2$d)},
 		$self->{increment}, min($count, $self->{size} - $self->{position}));
 
+	$self->{statements}++ if @rows;
 	$self->{expired}++
 	  if @rows && _held($backend) && $self->_too_old($backend, $rows[0][2]);
 	$self->_record($backend, @{$_}) for @rows;
@@ -114,7 +117,8 @@ sub finish
 	$self->disconnect($_) for sort keys %{ $self->{backends} };
 
 	my ($stats) = $self->{observer}
-	  ->rows('SELECT served, refills, lost, returned FROM seqlocal.stats');
+	  ->rows(
+		'SELECT served, refills, lost, returned, statements FROM seqlocal.stats');
 	$self->{observer}->quit;
 	return $stats;
 }
@@ -161,6 +165,10 @@ sub _record
 
 	$self->_fault("$value came from a block older than a setval")
 	  if $from_block && $backend->{voided};
+	$self->_fault("$value came from a block that another backend had passed")
+	  if $from_block
+	  && $self->{method}{statement_order}
+	  && $self->{last_writer} != $backend;
 	if (!$from_block)
 	{
 		$self->_refill($backend, $value, $position);

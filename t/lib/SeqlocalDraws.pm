@@ -9,7 +9,8 @@ use Carp qw(croak);
 use Exporter qw(import);
 use WireSession;
 
-our @EXPORT_OK = qw(connect_to draw draw_all in_hand warm has_library);
+our @EXPORT_OK = qw(connect_to connect_for renew_schema draw draw_all in_hand
+  warm was_routed has_library);
 
 # Enough for several small draws without a refill
 my $WARM_TAIL = 20;
@@ -21,6 +22,29 @@ sub connect_to
 	my ($node, %parameters) = @_;
 
 	return WireSession->new($node, 'seqlocal.max_age' => '1h', %parameters);
+}
+
+# Opens a session that works in a method's schema, and gives new sequences that
+# method.
+sub connect_for
+{
+	my ($node, $method, %parameters) = @_;
+
+	return connect_to(
+		$node,
+		search_path => $method->{schema},
+		%{ $method->{parameters} }, %parameters);
+}
+
+# Makes the schema of such a session anew, and runs statements in it.
+sub renew_schema
+{
+	my ($session, @statements) = @_;
+	my $schema = $session->query('SHOW search_path');
+
+	return $session->script(
+		"DROP SCHEMA IF EXISTS $schema CASCADE; CREATE SCHEMA $schema",
+		@statements);
 }
 
 # Draws values in one statement, by default one, and returns the last.
@@ -71,6 +95,15 @@ sub warm
 		  || in_hand($session, $sequence) >= $WARM_TAIL;
 	}
 	croak "the session takes no block of $sequence";
+}
+
+# Was it a method, and not the server, that last moved the position?  Only a
+# method leaves a negative log_cnt.
+sub was_routed
+{
+	my ($session, $sequence) = @_;
+
+	return $session->query("SELECT (log_cnt < 0)::int FROM $sequence");
 }
 
 # Asks without loading it, as any function of the extension would.

@@ -13,11 +13,13 @@ use PostgreSQL::Test::Cluster;
 use PostgreSQL::Test::Utils;
 use Test::More;
 
-our @EXPORT_OK = qw(methods method_named method_settings skip_for_lack_of
-  start_node);
+our @EXPORT_OK = qw(methods variants method_named method_settings
+  set_role_method skip_for_lack_of start_node);
 
 # As a string, a method is its name.
 use overload q{""} => sub { shift->{name} }, fallback => 1;
+
+my $NODE_ID = 5;
 
 # The extension's methods.  Suites take them from here, and choose what to expect
 # by these traits, never by the name:
@@ -26,8 +28,11 @@ use overload q{""} => sub { shift->{name} }, fallback => 1;
 #   consecutive  takes every option, and gives a lone session builtin's values
 #   bigint_only  refuses a narrower sequence or column
 #   step         the increment of a sequence that was created without one
+#   start        a START from which the values go step by step.  For a method
+#                that follows the clock it lies in the future, as otherwise the
+#                passing of time would hide a position that was lost.
 #   settings     what it needs in postgresql.conf
-my @METHODS = map { lock_hashref(bless $_, __PACKAGE__) } (
+my @METHODS = map { _complete($_) } (
 	{
 		name => 'seqlocal',
 		blocks => 1,
@@ -35,19 +40,76 @@ my @METHODS = map { lock_hashref(bless $_, __PACKAGE__) } (
 		consecutive => 1,
 		bigint_only => 0,
 		step => 1,
+		start => 1,
 		settings => {}
 	},);
+
+# Adds what follows from the traits:
+#   title            for the names of tests
+#   schema           where tests keep its objects apart from other methods'
+#   integer, serial  the narrowest of the usual types that it takes
+#   statement_order  values lie beyond all that were drawn before the statement
+#   parameters       what a session sets to give new sequences this method
+sub _complete
+{
+	my ($traits) = @_;
+	my $wide = $traits->{bigint_only};
+	my %method = (
+		title => $traits->{name},
+		schema => "with_$traits->{name}",
+		integer => $wide ? 'bigint' : 'integer',
+		serial => $wide ? 'bigserial' : 'serial',
+		statement_order => 1,
+		parameters => { 'seqlocal.default_access_method' => $traits->{name} },
+		%{$traits});
+
+	return lock_hashref(bless \%method, __PACKAGE__);
+}
+
+sub _having
+{
+	my ($traits, @candidates) = @_;
+	my @found = grep {
+		my $method = $_;
+		all { $method->{$_} } @{$traits}
+	} @candidates;
+
+	croak "no method is @{$traits}" unless @found;
+	return @found;
+}
 
 # The methods that have all the given traits
 sub methods
 {
 	my (@traits) = @_;
-	my @found = grep {
-		my $method = $_;
-		all { $method->{$_} } @traits
-	} @METHODS;
 
-	return @found ? @found : croak "no method is @traits";
+	return _having(\@traits, @METHODS);
+}
+
+# Like methods, but one that holds blocks comes again with statement order off.
+sub variants
+{
+	my (@traits) = @_;
+	my @unordered = map {
+		_complete(
+			{
+				%{$_},
+				title => "$_ unordered",
+				schema => "$_->{schema}_unordered",
+				statement_order => 0,
+				parameters => { %{ $_->{parameters} } }
+			})
+	} methods('blocks');
+
+	return _having(\@traits, @METHODS, @unordered);
+}
+
+# A method's nth value, counting from its start
+sub value
+{
+	my ($method, $n) = @_;
+
+	return $method->{start} + ($n - 1) * $method->{step};
 }
 
 sub method_named
@@ -64,6 +126,20 @@ sub method_settings
 	my %settings = map { %{ $_->{settings} } } @METHODS;
 
 	return join q{}, map { "$_ = $settings{$_}\n" } sort keys %settings;
+}
+
+# Gives a role's future sessions a method's parameters, for programs that make
+# their own connections.
+sub set_role_method
+{
+	my ($node, $role, $method) = @_;
+	my $parameters = $method->{parameters};
+
+	$node->safe_psql(
+		'postgres', join q{;},
+		"ALTER ROLE $role RESET ALL",
+		map { "ALTER ROLE $role SET $_ = $parameters->{$_}" } keys %{$parameters});
+	return;
 }
 
 # Starts a node that preloads the library and has the extension in database

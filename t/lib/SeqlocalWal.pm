@@ -8,13 +8,13 @@ use warnings;
 use Carp qw(croak);
 use Exporter qw(import);
 use IPC::Run;
-use SeqlocalTest qw(start_node);
+use SeqlocalTest qw(method_settings start_node);
 
 our @EXPORT_OK = qw(start_quiet_node freeze_wal_writer has_unflushed_wal
   flush_wal crash_by_killing crash_by_shutdown records_written_by);
 
-# Starts a node on which nothing but the WAL writer flushes WAL unasked.  Takes
-# the options of start_node.
+# Starts a node on which nothing but the WAL writer flushes WAL unasked, and
+# that can use every method.  Takes the options of start_node.
 sub start_quiet_node
 {
 	my ($name, %options) = @_;
@@ -30,7 +30,8 @@ sub start_quiet_node
 		wal_writer_delay = 10s
 		CONF
 
-	return start_node($name, %options, conf => $conf . ($options{conf} // q{}));
+	return start_node($name, %options,
+		conf => $conf . method_settings() . ($options{conf} // q{}));
 }
 
 # Suspends the WAL writer, and returns its pid for SIGCONT or crash_by_killing.
