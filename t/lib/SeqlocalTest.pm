@@ -21,6 +21,9 @@ use overload q{""} => sub { shift->{name} }, fallback => 1;
 
 my $NODE_ID = 5;
 
+# Snowflake's lowest id of a day in the year 2057
+my $FUTURE_ID = 1 << 62;
+
 # The extension's methods.  Suites take them from here, and choose what to expect
 # by these traits, never by the name:
 #   blocks       a backend reserves values ahead, and may be left with a tail
@@ -34,6 +37,16 @@ my $NODE_ID = 5;
 #   settings     what it needs in postgresql.conf
 my @METHODS = map { _complete($_) } (
 	{
+		name => 'ordered',
+		blocks => 0,
+		exact => 1,
+		consecutive => 1,
+		bigint_only => 0,
+		step => 1,
+		start => 1,
+		settings => {}
+	},
+	{
 		name => 'seqlocal',
 		blocks => 1,
 		exact => 0,
@@ -42,7 +55,17 @@ my @METHODS = map { _complete($_) } (
 		step => 1,
 		start => 1,
 		settings => {}
-	},);
+	},
+	{
+		name => 'snowflake',
+		blocks => 0,
+		exact => 1,
+		consecutive => 0,
+		bigint_only => 1,
+		step => 1024,
+		start => $FUTURE_ID + $NODE_ID,
+		settings => { 'seqlocal.node_id' => $NODE_ID }
+	});
 
 # Adds what follows from the traits:
 #   title            for the names of tests
@@ -97,7 +120,8 @@ sub variants
 				title => "$_ unordered",
 				schema => "$_->{schema}_unordered",
 				statement_order => 0,
-				parameters => { %{ $_->{parameters} } }
+				parameters =>
+				  { %{ $_->{parameters} }, 'seqlocal.statement_order' => 'off' }
 			})
 	} methods('blocks');
 
