@@ -13,7 +13,7 @@ use PostgreSQL::Test::Cluster;
 use PostgreSQL::Test::Utils;
 use Test::More;
 
-our @EXPORT_OK = qw(methods variants method_named method_settings
+our @EXPORT_OK = qw(methods variants builtin_method method_named method_settings
   set_role_method skip_for_lack_of start_node);
 
 # As a string, a method is its name.
@@ -126,6 +126,16 @@ sub variants
 	} methods('blocks');
 
 	return _having(\@traits, @METHODS, @unordered);
+}
+
+# The server's own code, described like a method.  No session can tell it from
+# the exact one that gives its values.
+sub builtin_method
+{
+	my ($twin) = methods(qw(exact consecutive));
+	my @traits = qw(blocks exact consecutive bigint_only step start settings);
+
+	return _complete({ name => 'builtin', %{$twin}{@traits} });
 }
 
 # A method's nth value, counting from its start

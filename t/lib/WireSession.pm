@@ -124,6 +124,20 @@ sub pid
 	return $self->{pid};
 }
 
+# After start, returns once another session sees this one wait for a lock.
+sub wait_until_blocked
+{
+	my ($self, $observer) = @_;
+	my $deadline = time + $PostgreSQL::Test::Utils::timeout_default;
+
+	until ($observer->query("SELECT pg_blocking_pids($self->{pid}) <> '{}'") eq 't')
+	{
+		croak 'the statement did not wait'
+		  if time > $deadline || IO::Select->new($self->{socket})->can_read(0.005);
+	}
+	return;
+}
+
 # Returns once the backend has exited, which is when its socket closes.  After a
 # crash there is nobody to say goodbye to, and no need to call this.
 sub quit
