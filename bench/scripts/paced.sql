@@ -1,2 +1,2 @@
-SELECT count(nextval('s')) FROM generate_series(1, :values);
+SELECT count(nextval('s')) FROM (SELECT generate_series(1, :values)) g;
 \sleep :pause ms

@@ -1,1 +1,2 @@
-INSERT INTO t VALUES (nextval('s'), clock_timestamp());
+INSERT INTO t SELECT clock_timestamp(), nextval('s'), clock_timestamp()
+FROM generate_series(1, :values);

@@ -4,7 +4,8 @@ package Bench::Callgrind;
 #
 # The whole server runs under callgrind.  A backend's count starts when it is
 # forked, and each call of pg_backend_pid() closes one part of it and starts
-# the next.
+# the next.  Reading from the client is left out, since its cost depends on
+# whether the next message has arrived yet.
 
 use strict;
 use warnings;
@@ -25,6 +26,8 @@ sub attach
 		qw(valgrind --tool=callgrind --quiet --vgdb=no),
 		'--zero-before=InitPostmasterChild',
 		'--dump-before=pg_backend_pid',
+		'--toggle-collect=secure_read',
+		'--collect-atstart=yes',
 		"--callgrind-out-file=$cluster->{directory}/count.%p");
 	return;
 }

@@ -1,113 +1,98 @@
 package Bench::Chart;
 
-# A bar chart of speed relative to CACHE 1.  It has a background of its own,
-# so that it reads the same on a light page and on a dark one.
+# Speed relative to CACHE 1: a panel of bars for each workload, all on one
+# scale.  The chart has a background of its own, so that it reads the same on a
+# light page and on a dark one.
 
 use strict;
 use warnings;
 
-use List::Util qw(any max);
+use List::Util qw(max);
+use POSIX      qw(ceil);
 
 use Bench::Figure;
 
 my %COLOURS = (
 	stock => '#6e7781',
-	cache1000 => '#e69f00',
+	cache1000 => '#9aa4af',
+	ordered => '#009e73',
 	seqlocal => '#0969da',
-	floor => '#b6c2cf');
-my @BARS = qw(stock cache1000 seqlocal floor);
+	snowflake => '#e69f00',
+	floor => '#cdd5dd');
+my @BARS = qw(stock cache1000 ordered seqlocal snowflake floor);
 
-my ($WIDTH, $TOP, $LEFT, $RIGHT) = (780, 72, 275, 60);
-my ($BAR, $GAP) = (12, 12);
+my ($TOP, $LEFT, $ACROSS) = (52, 98, 3);
+my ($BAR, $LONGEST, $CAPTION) = (15, 185, 22);
+my ($PANEL_WIDTH, $PANEL_HEIGHT) = (240, $CAPTION + @BARS * $BAR + 16);
 
 sub _text
 {
 	my ($x, $y, $text, $attributes) = @_;
 
 	return sprintf qq{<text x="%.1f" y="%.1f" %s>%s</text>\n}, $x, $y,
-	  $attributes, $text;
+	  $attributes // q{}, $text;
 }
 
-sub _box
+sub _gains
 {
-	my ($x, $y, $width, $bar) = @_;
+	my ($figure) = @_;
 
-	return
-	  sprintf qq{<rect x="%d" y="%d" width="%.1f" height="%d" fill="%s"/>\n},
-	  $x, $y, $width, $BAR - 1, $COLOURS{$bar};
+	return { map { $_ => $figure->gain($_, 'stock')->[0] } @BARS };
 }
 
-sub _legend
+sub _panel
 {
-	my @bars = @_;
-	my $svg = q{};
+	my ($index, $figure, $scale) = @_;
+	my $x = $LEFT + $index % $ACROSS * $PANEL_WIDTH;
+	my $y = $TOP + int($index / $ACROSS) * $PANEL_HEIGHT;
+	my $gains = _gains($figure);
+	my $svg = _text($x, $y + 14, $figure->{chart}[1], 'font-weight="bold"');
 
-	while (my ($index, $bar) = each @bars)
+	$y += $CAPTION;
+	for my $bar (@BARS)
 	{
-		my $x = $LEFT + 115 * $index;
+		my $baseline = $y + $BAR - 4;
 
-		$svg .= _box($x, 44, $BAR, $bar)
-		  . _text($x + 17, 54, Bench::Figure::label($bar), 'font-size="12"');
+		$svg .= _text($LEFT - 8, $baseline, Bench::Figure::label($bar),
+			'text-anchor="end"')
+		  if $x == $LEFT;
+		if (my $gain = $gains->{$bar})
+		{
+			$svg .= sprintf
+			  qq{<rect x="%d" y="%d" width="%.1f" height="%d" fill="%s"/>\n},
+			  $x, $y, $gain * $scale, $BAR - 2, $COLOURS{$bar};
+			$svg .= _text(
+				$x + $gain * $scale + 5,
+				$baseline,
+				sprintf '%.*fx',
+				$gain < 2 ? 2 : 1, $gain);
+		}
+		$y += $BAR;
 	}
 	return $svg;
 }
 
-sub _speeds
-{
-	my ($figure) = @_;
-	my %speeds =
-	  map { $_ => scalar $figure->cost_ratio('stock', $_) } @BARS;
-
-	return { caption => $figure->{chart}, %speeds };
-}
-
 sub svg
 {
-	my @figures = @_;
-	my @groups = map { _speeds($_) } grep { $_->{chart} } @figures;
+	my @all = @_;
+	my @figures =
+	  sort { $a->{chart}[0] <=> $b->{chart}[0] } grep { $_->{chart} } @all;
 	my $scale =
-	  ($WIDTH - $LEFT - $RIGHT) /
-	  max(1, map { $_ // 0 } map { @{$_}{@BARS} } @groups);
-	my ($body, $y) = (q{}, $TOP);
-
-	for my $group (@groups)
-	{
-		my @bars = grep { $group->{$_} } @BARS;
-
-		$body .= _text($LEFT - 10, $y + @bars * $BAR / 2 + 4,
-			$group->{caption}, 'font-size="13" text-anchor="end"');
-		for my $bar (@bars)
-		{
-			my $length = $group->{$bar} * $scale;
-			my $weight = $bar eq 'seqlocal' ? 'bold' : 'normal';
-
-			$body .= _box($LEFT, $y, $length, $bar)
-			  . _text(
-				$LEFT + $length + 5,
-				$y + $BAR - 2,
-				sprintf('%.1fx', $group->{$bar}),
-				qq{font-size="11" font-weight="$weight"});
-			$y += $BAR;
-		}
-		$y += $GAP;
-	}
-
+	  $LONGEST /
+	  max(1, map { $_ // 0 } map { values %{ _gains($_) } } @figures);
+	my $width = $LEFT + $ACROSS * $PANEL_WIDTH;
+	my $height = $TOP + ceil(@figures / $ACROSS) * $PANEL_HEIGHT;
 	my $title = 'Speed relative to a CACHE 1 sequence (longer is faster)';
-	my $heading =
-	  _text($WIDTH / 2, 28, $title,
-		'font-size="15" font-weight="bold" text-anchor="middle"')
-	  . _legend(
-		grep {
-			my $bar = $_;
-			any { $_->{$bar} } @groups
-		} @BARS);
-	my $height = $y + $GAP;
+	my $body = join q{},
+	  _text($width / 2, 28, $title,
+		'font-size="15" font-weight="bold" text-anchor="middle"'),
+	  map { _panel($_, $figures[$_], $scale) } 0 .. $#figures;
 
 	return <<~"SVG";
-		<svg xmlns="http://www.w3.org/2000/svg" width="$WIDTH" height="$height" viewBox="0 0 $WIDTH $height" role="img" font-family="Helvetica, Arial, sans-serif" fill="#1f2328">
+		<svg xmlns="http://www.w3.org/2000/svg" width="$width" height="$height" viewBox="0 0 $width $height" role="img" font-family="Helvetica, Arial, sans-serif" font-size="12" fill="#1f2328">
 		<title>$title</title>
-		<rect width="$WIDTH" height="$height" rx="8" fill="#f6f8fa"/>
-		$heading$body</svg>
+		<rect width="$width" height="$height" rx="8" fill="#f6f8fa"/>
+		$body</svg>
 		SVG
 }
 

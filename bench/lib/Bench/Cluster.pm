@@ -17,12 +17,13 @@ use Bench::System qw(capture read_file wait_until);
 my %QUIET = (
 	autovacuum => 'off',
 	checkpoint_timeout => '1h',
-	max_wal_size => '4GB');
+	max_wal_size => '8GB');
 
+# The cluster's files go under the directory $parent.
 sub new
 {
-	my ($class, %settings) = @_;
-	my $directory = tempdir(TMPDIR => 1);
+	my ($class, $parent, %settings) = @_;
+	my $directory = tempdir(DIR => $parent, CLEANUP => 1);
 
 	capture('initdb', "--pgdata=$directory/data",
 		qw(--no-sync --username=postgres --auth=trust --encoding=UTF8 --locale=C)

@@ -20,15 +20,17 @@ sub csv
 {
 	my @figures = @_;
 	my $text = _line(
-		qw(table workload unit variant samples min q1 median q3 max
-		  cost_ratio_to_cache_1));
+		qw(table workload unit column samples min q1 median q3 max
+		  cost_ratio_to_first_column ratio_low ratio_high));
 
 	for my $figure (@figures)
 	{
-		for
-		  my $column (grep { $figure->{samples}{$_} } @{ $figure->{columns} })
+		my @columns = $figure->measured;
+
+		for my $column (@columns)
 		{
-			my $ratio = $figure->cost_ratio($column, 'stock');
+			my @ratio = map { sprintf '%.4f', $_ }
+			  @{ $figure->cost_ratio($column, $columns[0]) };
 
 			$text .= _line(
 				@{$figure}{qw(table title unit)},
@@ -36,10 +38,7 @@ sub csv
 				scalar @{ $figure->{samples}{$column} },
 				map({ 0 + sprintf '%.3f', $figure->quantile($column, $_ / 4) }
 					0 .. 4),
-				defined $ratio
-				? sprintf '%.4f',
-				$ratio
-				: q{});
+				map { $ratio[$_] // q{} } 0 .. 2);
 		}
 	}
 	return $text;

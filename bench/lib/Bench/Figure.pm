@@ -7,19 +7,19 @@ package Bench::Figure;
 #   rate     true if more is better
 #   samples  a hash of lists, by column; lists are in the order of the rounds
 #   columns  their order, if they are not the variants
-#   chart    its caption in the chart, if it belongs there
-#   targets  a list of hashes:
-#     of        the column that is judged; seqlocal by default
-#     limit     its greatest value, or
-#     within    the greatest ratio of its cost to that of "versus", or
-#     faster    the least ratio of the cost of "versus" to its own
-#     versus    another column
-#     named     what to call that column
+#   compare  how to show the other columns against the first: "gain" for a
+#            multiple of its speed, "cost" for a multiple of its cost, "change"
+#            for a difference in percent
+#   batch    if set, ratios get a confidence interval, for which each run of
+#            this many rounds counts as one observation
+#   chart    its place in the chart and its caption, if it belongs there
+#   targets  a list of hashes; see Bench::Target
 
 use strict;
 use warnings;
 
-use POSIX qw(ceil floor);
+use List::Util qw(sum);
+use POSIX      qw(ceil floor);
 
 use Bench::Variant;
 
@@ -34,11 +34,26 @@ sub new
 	}, $class;
 }
 
+sub TO_JSON
+{
+	my ($self) = @_;
+
+	return { %{$self} };
+}
+
 sub label
 {
 	my ($column) = @_;
 
 	return $Bench::Variant::LABELS{$column} // $column;
+}
+
+# The columns that have samples, in order.
+sub measured
+{
+	my ($self) = @_;
+
+	return grep { $self->{samples}{$_} } @{ $self->{columns} };
 }
 
 sub _quantile
@@ -65,73 +80,57 @@ sub median
 	return $self->quantile($column, 0.5);
 }
 
-# The CACHE 1 column; a user's server has none without the library.
-sub baseline
+# The 97.5th percentile of Student's t, by the first terms of its series.  That
+# is within 1% from three degrees of freedom up.
+sub _student
 {
-	my ($self) = @_;
+	my ($freedom) = @_;
 
-	return $self->{samples}{stock} ? 'stock' : 'builtin';
+	return 1.96 + 2.372 / $freedom + 2.823 / $freedom**2 +
+	  2.556 / $freedom**3;
 }
 
-# How many times the cost of $versus the cost of $column is: the median of the
-# rounds' ratios, which drift between rounds does not disturb.  Undefined if
-# there is nothing to compare.
+# Neighbouring rounds share their disturbances, so taking each for an
+# independent observation would make the interval too narrow.
+sub _batch_estimate
+{
+	my ($batch, @ratios) = @_;
+	my @logs;
+
+	push @logs, log _quantile(0.5, splice @ratios, 0, $batch) while @ratios;
+
+	my $mean = sum(@logs) / @logs;
+	my $variance = sum(map { ($_ - $mean)**2 } @logs) / $#logs;
+	my $margin = _student($#logs) * sqrt($variance / @logs);
+
+	return [ map { exp } $mean, $mean - $margin, $mean + $margin ];
+}
+
+# How many times the cost of $versus the cost of $column is, from the rounds'
+# own ratios, which drift between rounds does not disturb.  Returns a list
+# reference: the ratio and, with "batch", the ends of its 95% confidence
+# interval.  The list is empty if there is nothing to compare.
 sub cost_ratio
 {
 	my ($self, $column, $versus) = @_;
 	my ($top, $bottom) =
-	  map { $self->{samples}{ $_ eq 'stock' ? $self->baseline : $_ } }
-	  $self->{rate} ? ($versus, $column) : ($column, $versus);
+	  @{ $self->{samples} }{ $self->{rate}
+		? ($versus, $column)
+		: ($column, $versus) };
 
-	return if !$top || !$bottom || grep { $_ == 0 } @{$bottom};
-	return _quantile(0.5, map { $top->[$_] / $bottom->[$_] } 0 .. $#{$top});
+	return [] if !$top || !$bottom || grep { $_ == 0 } @{$bottom};
+
+	my @ratios = map { $top->[$_] / $bottom->[$_] } 0 .. $#{$top};
+	return _batch_estimate($self->{batch}, @ratios) if $self->{batch};
+	return [ _quantile(0.5, @ratios) ];
 }
 
-sub _judge
+# Likewise, how many times as fast as $versus $column is.
+sub gain
 {
-	my ($self, $target) = @_;
-	my $of = $target->{of} // 'seqlocal';
-	my $subject = label($of);
+	my ($self, $column, $versus) = @_;
 
-	if (defined $target->{limit})
-	{
-		my $value = $self->median($of);
-
-		return (
-			"$subject: at most $target->{limit} $self->{unit}",
-			sprintf('%.0f', $value),
-			$value <= $target->{limit});
-	}
-
-	my $other = $target->{named} // label($target->{versus});
-	if ($target->{faster})
-	{
-		my $wording =
-		  "$subject: at least $target->{faster}x as fast as $other";
-		my $ratio = $self->cost_ratio($target->{versus}, $of);
-		my $best = $self->cost_ratio($target->{versus}, 'floor');
-
-		# On some hardware the target is out of any sequence's reach.
-		return $wording,
-		  sprintf('%.2fx', $ratio)
-		  . ($best ? sprintf ' (floor %.2fx)', $best : q{}),
-		  $ratio >= $target->{faster};
-	}
-
-	my $ratio = $self->cost_ratio($of, $target->{versus});
-	return "$subject: within $target->{within}x of $other",
-	  defined $ratio
-	  ? (sprintf('%.3fx', $ratio), $ratio <= $target->{within})
-	  : ();
-}
-
-# For each target: its wording, the measured value and whether it is met.  The
-# last two are missing if a column that it needs was not measured.
-sub verdicts
-{
-	my ($self) = @_;
-
-	return map { [ $self->_judge($_) ] } @{ $self->{targets} };
+	return $self->cost_ratio($versus, $column);
 }
 
 1;

@@ -8,12 +8,12 @@ use warnings;
 use List::Util qw(any max uniq);
 
 use Bench::Figure;
+use Bench::Target;
 
 sub _number
 {
 	my ($value) = @_;
-	my $decimals =
-	  abs $value >= 100
+	my $decimals = abs $value >= 100
 	  || $value == int $value ? 0 : abs $value >= 10 ? 1 : 2;
 	my $text = sprintf '%.*f', $decimals, $value;
 
@@ -24,14 +24,35 @@ sub _number
 sub _cell
 {
 	my ($figure, $column) = @_;
-	my $samples = $figure->{samples}{$column} or return q{};
-	my $median = $figure->median($column);
+	my ($first) = $figure->measured;
+	my $compare = $figure->{compare};
 
-	return _number($median) if @{$samples} == 1;
+	return q{} unless $figure->{samples}{$column};
 
-	my $range =
-	  $figure->quantile($column, 0.75) - $figure->quantile($column, 0.25);
-	return sprintf '%s (%.0f%%)', _number($median), 100 * $range / $median;
+	my $value = _number($figure->median($column));
+	return $value if !$compare || $column eq $first;
+
+	my $gain = $figure->gain($column, $first);
+	my $cost = $figure->cost_ratio($column, $first);
+	return sprintf '%s (%.2fx)', $value, $gain->[0] if $compare eq 'gain';
+	return sprintf '%s (%.2fx)', $value, $cost->[0] if $compare eq 'cost';
+
+	my @change = map { 100 * ($_ - 1) } @{ $figure->{rate} ? $gain : $cost };
+	return sprintf '%+.1f%% (%+.1f to %+.1f)', @change if $figure->{batch};
+	return sprintf '%s (%+.1f%%)', $value, @change;
+}
+
+# The widest interquartile range of any column, relative to its median.
+sub _spread
+{
+	my ($figure) = @_;
+	my @columns = grep { @{ $figure->{samples}{$_} } > 1 } $figure->measured;
+
+	return q{} if $figure->{batch} || !@columns;
+	return sprintf '%.0f%%', 100 * max map {
+		($figure->quantile($_, 0.75) - $figure->quantile($_, 0.25)) /
+		  $figure->median($_)
+	} @columns;
 }
 
 # The first $text_columns columns are aligned left, the others right.
@@ -53,22 +74,13 @@ sub _table
 	return join q{}, map { sprintf $format, @{$_} } $header, \@rule, @rows;
 }
 
-sub _gain
-{
-	my ($figure, $versus) = @_;
-	my $ratio = $figure->cost_ratio($versus, 'seqlocal');
-
-	return defined $ratio ? sprintf '%.2fx', $ratio : q{};
-}
-
 sub _figures
 {
 	my @figures = @_;
-	my @columns = grep {
-		my $column = $_;
-		any { $_->{samples}{$column} } @figures
-	} uniq map { @{ $_->{columns} } } @figures;
-	my @rivals = (any { $_->{chart} } @figures) ? qw(stock cache1000) : ();
+	my %measured = map { $_ => 1 } map { $_->measured } @figures;
+	my @columns =
+	  grep { $measured{$_} } uniq map { @{ $_->{columns} } } @figures;
+	my $has_spread = any { _spread($_) } @figures;
 	my @rows;
 
 	for my $figure (@figures)
@@ -77,7 +89,7 @@ sub _figures
 		  [
 			@{$figure}{qw(title unit)},
 			map({ _cell($figure, $_) } @columns),
-			map { _gain($figure, $_) } @rivals
+			$has_spread ? _spread($figure) : ()
 		  ];
 	}
 	return _table(
@@ -85,56 +97,52 @@ sub _figures
 		[
 			'Workload', 'Unit',
 			map({ Bench::Figure::label($_) } @columns),
-			map { 'Gain on ' . Bench::Figure::label($_) } @rivals
+			$has_spread ? 'Spread' : ()
 		],
 		@rows);
 }
 
-sub _targets
+# $notes is a list of sentences to go above the tables.
+sub tables
+{
+	my ($notes, @figures) = @_;
+	my @sections;
+
+	for my $table (uniq map { $_->{table} } @figures)
+	{
+		push @sections, "### $table\n\n"
+		  . _figures(grep { $_->{table} eq $table } @figures);
+	}
+	return join "\n", join(q{}, map { "- $_\n" } @{$notes}), @sections;
+}
+
+sub targets
 {
 	my @figures = @_;
 	my @rows;
 
 	for my $figure (@figures)
 	{
-		for my $verdict ($figure->verdicts)
+		for my $verdict (map { Bench::Target::verdicts($figure, $_) }
+			@{ $figure->{targets} })
 		{
-			my ($target, $measured, $met) = @{$verdict};
+			my ($subject, $wording, $measured, $met) = @{$verdict};
 
 			push @rows,
 			  [
 				"$figure->{table}: $figure->{title}",
-				$target,
+				"$subject: $wording",
 				$measured // 'not measured',
 				!defined $measured ? q{} : $met ? 'yes' : '**no**'
 			  ];
 		}
 	}
 	return unless @rows;
-	return "### Targets\n\n"
-	  . _table(2, [qw(Workload Target Measured Met)], @rows);
-}
-
-# $skipped is a hash of lists of rows, by the reason they were left out.
-sub markdown
-{
-	my ($setting, $figures, $skipped) = @_;
-	my @notes = @{$setting};
-	my @sections;
-
-	for my $reason (sort keys %{$skipped})
-	{
-		my $names = join ', ', map { $_->{name} } @{ $skipped->{$reason} };
-
-		push @notes, "Left out ($reason): $names";
-	}
-	for my $table (uniq map { $_->{table} } @{$figures})
-	{
-		push @sections, "### $table\n\n"
-		  . _figures(grep { $_->{table} eq $table } @{$figures});
-	}
-	return join "\n", join(q{}, map { "- $_\n" } @notes), @sections,
-	  _targets(@{$figures});
+	return
+		"### Targets\n\n"
+	  . _table(2, [qw(Workload Target Measured Met)], @rows)
+	  . sprintf "\n%d of %d targets are met.\n",
+	  scalar(grep { $_->[-1] eq 'yes' } @rows), scalar @rows;
 }
 
 1;

@@ -1,6 +1,6 @@
 package Bench::Scratch;
 
-# A new database on a user's server.  Nothing outside it is changed.
+# A new database on a running server.  Nothing outside it is changed.
 
 use strict;
 use warnings;

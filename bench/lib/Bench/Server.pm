@@ -26,6 +26,18 @@ sub query
 	return $self->{control}->query($sql);
 }
 
+# Gives a setting to this database's connections.
+sub set_default
+{
+	my ($self, $name, $value) = @_;
+
+	$self->query(
+		qq{SELECT format('ALTER DATABASE %I SET $name = %L',
+						 current_database(), '$value') \\gexec});
+	delete $self->{control};
+	return;
+}
+
 sub install_extension
 {
 	my ($self) = @_;
@@ -37,6 +49,8 @@ sub install_extension
 		q{SELECT concat_ws(' ', reason, cure) FROM seqlocal.status()
 		  WHERE feature = 'preloaded' AND NOT available});
 	die "the server must preload seqlocal: $problem\n" if $problem;
+
+	$self->set_default('seqlocal.node_id', 1);
 
 	my $probe = Bench::Variant::floor_function('public.probe');
 	$self->query(

@@ -5,8 +5,9 @@ package Bench::Session;
 use strict;
 use warnings;
 
-use IPC::Open2  qw(open2);
-use Time::HiRes qw(clock_gettime CLOCK_MONOTONIC);
+use IPC::Open2 qw(open2);
+
+use Bench::System qw(now);
 
 my $DONE = 'end of output';
 
@@ -41,10 +42,10 @@ sub query
 sub seconds
 {
 	my ($self, $sql) = @_;
-	my $start = clock_gettime(CLOCK_MONOTONIC);
+	my $start = now();
 
 	$self->query($sql);
-	return clock_gettime(CLOCK_MONOTONIC) - $start;
+	return now() - $start;
 }
 
 # Other children may hold the pipe open, so closing it would not end psql.

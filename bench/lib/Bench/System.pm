@@ -7,20 +7,39 @@ use warnings;
 
 use Exporter    qw(import);
 use IPC::Run    ();
-use Time::HiRes qw(sleep time);
+use Time::HiRes qw(clock_gettime sleep CLOCK_MONOTONIC);
 
-our @EXPORT_OK = qw(capture read_file wait_until write_file);
+our @EXPORT_OK =
+  qw(capture capture_during now read_file wait_until write_file);
 
 my $PATIENCE = 180;
+
+sub now
+{
+	return clock_gettime(CLOCK_MONOTONIC);
+}
 
 # Returns what a program writes to its standard output and error.
 sub capture
 {
 	my @command = @_;
-	my $output;
 
-	IPC::Run::run(\@command, \undef, '>&', \$output)
-	  or die "$command[0] failed:\n$output";
+	return capture_during(undef, @command);
+}
+
+# Likewise, and calls $meanwhile, if given, again and again until it ends.
+sub capture_during
+{
+	my ($meanwhile, @command) = @_;
+	my $output;
+	my $program = IPC::Run::start(\@command, \undef, '>&', \$output);
+
+	while ($meanwhile && $program->pumpable)
+	{
+		$meanwhile->();
+		$program->pump_nb;
+	}
+	$program->finish or die "$command[0] failed:\n$output";
 	return $output;
 }
 
@@ -47,11 +66,11 @@ sub write_file
 sub wait_until
 {
 	my ($what, $condition) = @_;
-	my $deadline = time + $PATIENCE;
+	my $deadline = now() + $PATIENCE;
 
 	until ($condition->())
 	{
-		die "gave up waiting until $what\n" if time > $deadline;
+		die "gave up waiting until $what\n" if now() > $deadline;
 		sleep 0.05;
 	}
 	return;

@@ -7,16 +7,16 @@ use strict;
 use warnings;
 
 use File::Basename qw(dirname);
+use List::Util     qw(first);
 
-use Bench::System qw(capture);
+use Bench::System qw(capture capture_during);
 
-our @NAMES = qw(stock builtin cache1000 seqlocal floor);
+our @METHODS = qw(ordered seqlocal snowflake);
+our @NAMES = (qw(stock control builtin cache1000), @METHODS, 'floor');
 our %LABELS = (
 	stock => 'CACHE 1',
 	builtin => 'CACHE 1, loaded',
-	cache1000 => 'CACHE 1000',
-	seqlocal => 'seqlocal',
-	floor => 'floor');
+	cache1000 => 'CACHE 1000');
 
 # Creates, under the given name, a function that does the least possible.
 sub floor_function
@@ -27,11 +27,12 @@ sub floor_function
 			  AS 'seqlocal_floor', 'seqlocal_floor' LANGUAGE C VOLATILE STRICT};
 }
 
+# The option that makes pgbench run one of bench/scripts.
 sub script
 {
 	my ($name) = @_;
 
-	return dirname(__FILE__) . "/../../scripts/$name.sql";
+	return '--file=' . dirname(__FILE__) . "/../../scripts/$name.sql";
 }
 
 sub new
@@ -56,7 +57,7 @@ sub prepare
 	my ($self, $ddl) = @_;
 	my ($name, $server) = @{$self}{qw(name server)};
 	my $schema = qq{"of_$name"};
-	my $method = $name eq 'seqlocal' ? 'seqlocal' : 'builtin';
+	my $method = (first { $_ eq $name } @METHODS) // 'builtin';
 
 	$server->query("DROP SCHEMA IF EXISTS $schema CASCADE;"
 		  . "CREATE SCHEMA $schema; SET search_path = "
@@ -112,14 +113,17 @@ sub psql
 	return $self->_as_client({}, sub { capture(@command) });
 }
 
-# Returns transactions a second.  $settings is a hash of server settings.
+# Returns transactions a second.  $extras is a hash that may hold:
+#   settings   a hash of server settings
+#   meanwhile  a function to call again and again while pgbench runs
 sub pgbench
 {
-	my ($self, $settings, @options) = @_;
+	my ($self, $extras, @options) = @_;
 	my @command = (
 		qw(pgbench --no-vacuum --random-seed=1),
 		@options, $self->{server}{conninfo});
-	my $output = $self->_as_client($settings, sub { capture(@command) });
+	my $output = $self->_as_client($extras->{settings} // {},
+		sub { capture_during($extras->{meanwhile}, @command) });
 
 	my ($rate) = $output =~ /^tps = ([\d.]+)/m
 	  or die "pgbench reported no rate:\n$output";
@@ -127,10 +131,12 @@ sub pgbench
 }
 
 # How many values of the sequence "s" are used up, beyond those drawn.
+# Returns nothing for snowflake, whose values follow the clock.
 sub skipped
 {
 	my ($self, $drawn) = @_;
 
+	return if $self->{name} eq 'snowflake';
 	$self->{server}->wait_for_exits;
 	return $self->query("SELECT last_value - $drawn FROM s");
 }

@@ -7,10 +7,13 @@ use warnings;
 
 use Bench::Callgrind;
 use Bench::Figure;
-use Bench::System qw(capture read_file);
+use Bench::Rows::Speed;
+use Bench::Sql;
+use Bench::System qw(capture);
 use Bench::Variant;
 
-my @SEQUENCES = qw(stock builtin cache1000 seqlocal);
+my @METHODS = @Bench::Variant::METHODS;
+my @SEQUENCES = (qw(stock builtin), @METHODS);
 my %CHEAP_WHEN_UNUSED = (of => 'builtin', versus => 'stock', within => 1.01);
 my %COLUMNS = (
 	serial => 'bigserial',
@@ -20,10 +23,11 @@ my %COLUMNS = (
 #   name      the start of the profiles' names
 #   variants
 #   ddl
-#   values    what to divide a transaction's count by
+#   values    what to divide a transaction's count by, if it draws many
 sub _samples
 {
 	my ($lab, %options) = @_;
+	my $bulk = $options{values};
 	my %samples;
 
 	for my $variant ($lab->variants(@{ $options{variants} }))
@@ -34,40 +38,29 @@ sub _samples
 		my $count = Bench::Callgrind::per_transaction(
 			$variant,
 			protocol => 'prepared',
-			warm_up => $lab->size(200, 50),
-			transactions => $lab->size(640, 128),
+			warm_up => $bulk ? 3 : $lab->size(200, 50),
+			transactions => $bulk ? 2 : $lab->size(640, 128),
 			profile => "$lab->{results}/profiles/$options{name}.$name",
 			%options);
-		$samples{$name} = [ $count / ($options{values} // 1) ];
+		$samples{$name} = [ $count / ($bulk // 1) ];
 		$lab->progress;
 	}
 	return \%samples;
-}
-
-sub _figure
-{
-	my (%fields) = @_;
-
-	return Bench::Figure->new(table => 'Instructions', %fields);
 }
 
 # Takes the options of _samples, and the figure's title and targets.
 sub _count
 {
 	my ($lab, %options) = @_;
+	my $bulk = $options{values};
 
-	return _figure(
+	return Bench::Figure->new(
+		table => 'Instructions, ' . ($bulk ? 'many values' : 'one value'),
 		title => $options{title},
-		unit => $options{values} ? 'a value' : 'a transaction',
-		targets => $options{targets},
+		unit => $bulk ? 'a value' : 'a transaction',
+		compare => $bulk ? 'gain' : 'change',
+		targets => $options{targets} // [],
 		samples => _samples($lab, %options));
-}
-
-sub _script
-{
-	my ($name) = @_;
-
-	return read_file(Bench::Variant::script($name));
 }
 
 sub _insert
@@ -81,10 +74,16 @@ sub _insert
 			title => "single-row INSERT, $column, $_",
 			variants => \@SEQUENCES,
 			ddl => "CREATE TABLE t (id $COLUMNS{$column})",
-			script => _script('insert'),
+			script => 'INSERT INTO t DEFAULT VALUES;',
 			protocol => $_,
-			targets =>
-			  [ { versus => 'stock', within => 1 }, \%CHEAP_WHEN_UNUSED ])
+			targets => [
+				\%CHEAP_WHEN_UNUSED,
+				{
+					of => [qw(ordered seqlocal)],
+					versus => 'stock',
+					within => $_ eq 'simple' ? 1.01 : 1
+				}
+			])
 	} qw(simple prepared);
 }
 
@@ -112,54 +111,66 @@ sub _tight
 	return _count(
 		$lab,
 		name => 'count-tight',
-		title => 'tight query, 10,000 values',
-		variants => [ @SEQUENCES, 'floor' ],
+		title => 'tight query',
+		variants => [ @SEQUENCES, qw(cache1000 floor) ],
 		ddl => 'CREATE SEQUENCE s',
-		script => _script('bulk'),
+		script => Bench::Sql::tight(10_000),
 		values => 10_000,
-		warm_up => 3,
-		transactions => $lab->size(5, 2),
-		targets =>
-		  [ { versus => 'floor', within => 1.15 }, \%CHEAP_WHEN_UNUSED ]);
+		targets => [
+			\%CHEAP_WHEN_UNUSED,
+			{ of => 'seqlocal', versus => 'floor', within => 1.15 }
+		]);
 }
 
 sub _four_sequences
 {
 	my ($lab) = @_;
-	my %common = (
-		variants => ['seqlocal'],
-		ddl => join(q{;}, map { "CREATE SEQUENCE s$_" } 1 .. 4),
-		values => 40_000,
-		warm_up => 3,
-		transactions => $lab->size(5, 2));
-	my $script = _script('four');
-	my $four =
-	  _samples($lab, %common, name => 'count-four', script => $script);
-	my $one = _samples(
-		$lab, %common,
-		name => 'count-four-single',
-		script => $script =~ s/'s\d'/'s1'/gr);
+	my %calls = (one => [ ('s1') x 4 ], four => \@Bench::Sql::FOUR);
+	my %samples;
 
-	return _figure(
-		title => 'four sequences in a row',
-		unit => 'a value',
-		samples => { %{$four}, single => $one->{seqlocal} },
-		targets =>
-		  [ { versus => 'single', named => 'one sequence', within => 1.2 } ]);
+	for my $kind (sort keys %calls)
+	{
+		my $counts = _samples(
+			$lab,
+			name => "count-four-$kind",
+			variants => \@METHODS,
+			ddl => $Bench::Sql::CREATE_FOUR,
+			script => Bench::Sql::tight(5000, @{ $calls{$kind} }),
+			values => 20_000);
+
+		$samples{$_}{$kind} = $counts->{$_} for @METHODS;
+	}
+	return map {
+		Bench::Rows::Speed::four_figure($_, 'instructions a value',
+			$samples{$_})
+	} @METHODS;
 }
 
-sub _first_in_transaction
+sub _load
 {
-	my ($lab) = @_;
+	my ($lab, $row, $statement, @names) = @_;
+	my $rows = $lab->size(2000, 200);
+	my @figures;
 
-	return _count(
-		$lab,
-		name => 'count-transaction',
-		title => 'first call in a transaction',
-		variants => [ @SEQUENCES, 'floor' ],
-		ddl => 'CREATE SEQUENCE s',
-		script => _script('nextval'),
-		targets => [ \%CHEAP_WHEN_UNUSED ]);
+	for my $name (@names)
+	{
+		my $table = $Bench::Sql::TABLES{$name};
+		my ($sql, $file) =
+		  $statement eq 'COPY'
+		  ? Bench::Sql::copy($table, $rows)
+		  : Bench::Sql::insert_select($table, $rows);
+
+		push @figures,
+		  _count(
+			$lab,
+			name => "$row-$name",
+			title => "$statement, $table->{title}",
+			variants => [ 'stock', @METHODS ],
+			ddl => $table->{ddl},
+			script => $sql =~ s/;?\z/;/r,
+			values => $rows);
+	}
+	return @figures;
 }
 
 sub _first_in_connection
@@ -167,7 +178,7 @@ sub _first_in_connection
 	my ($lab) = @_;
 	my %samples;
 
-	for my $variant ($lab->variants(@SEQUENCES, 'floor'))
+	for my $variant ($lab->variants(@SEQUENCES))
 	{
 		$variant->prepare('CREATE SEQUENCE s');
 
@@ -177,21 +188,28 @@ sub _first_in_connection
 		  [ Bench::Callgrind::per_connection($variant, q{nextval('s')}) ];
 		$lab->progress;
 	}
-	return _figure(
+	return Bench::Figure->new(
+		table => 'Instructions, one value',
 		title => 'connect, first call, exit',
 		unit => 'a connection',
+		compare => 'change',
 		samples => \%samples);
 }
 
 sub rows
 {
+	my @tables = qw(bare key foreign);
+
 	return (
 		'count-tight' => \&_tight,
 		'count-four' => \&_four_sequences,
+		'count-copy' => sub { _load(@_, 'count-copy', 'COPY', @tables) },
+		'count-insert-select' => sub {
+			_load(@_, 'count-insert-select', 'INSERT ... SELECT', @tables);
+		},
 		'count-serial' => sub { _insert(@_, 'serial') },
 		'count-identity' => sub { _insert(@_, 'identity') },
 		'count-select' => \&_select_only,
-		'count-transaction' => \&_first_in_transaction,
 		'count-connection' => \&_first_in_connection);
 }
 

@@ -1,56 +1,29 @@
 package Bench::Rows::Speed;
 
-# The rows that are measured by the clock.
+# Statements that draw many values, by the clock.
 
 use strict;
 use warnings;
 
-use File::Temp ();
-use List::Util qw(pairmap sum);
-
 use Bench::Figure;
-use Bench::System qw(write_file);
+use Bench::Sql;
 use Bench::Variant;
 
-my @ALL = @Bench::Variant::NAMES;
+my @SEQUENCES = (qw(stock cache1000), @Bench::Variant::METHODS);
+my $INSERT = 'INSERT ... SELECT';
+my @ALL = (@SEQUENCES, 'floor');
+my %NEAR_FLOOR = (of => 'seqlocal', versus => 'floor', within => 1.15);
+my %NEARLY_TWICE = (of => 'ordered', versus => 'stock', faster => 1.9);
 
-sub _values
+# So many rows take a built-in sequence about a quarter of a second.
+my %LOAD_ROWS =
+  (bare => 500_000, identity => 500_000, key => 100_000, foreign => 30_000);
+
+sub _scaled
 {
-	my ($lab) = @_;
+	my ($lab, $values) = @_;
 
-	return $lab->size(1_000_000, 100_000);
-}
-
-# Returns a function that times a statement in a warm connection, in
-# nanoseconds a value.  $reset runs untimed before it.
-sub _timer
-{
-	my ($lab, $variant, $sql, $reset) = @_;
-	my $session = $variant->session;
-	my $timer = sub {
-		$session->query($reset) if $reset;
-		return 1e9 * $session->seconds($sql) / _values($lab);
-	};
-
-	$timer->();
-	return $timer;
-}
-
-# Times one statement on every variant.  Options: ddl (a string, or a function
-# of the variant's name), sql, reset, rounds and variants.
-sub _time_statement
-{
-	my ($lab, %options) = @_;
-	my $ddl = $options{ddl};
-	my %timers;
-
-	for my $variant ($lab->variants(@{ $options{variants} // \@ALL }))
-	{
-		$variant->prepare(ref $ddl ? $ddl->($variant->{name}) : $ddl);
-		$timers{ $variant->{name} } =
-		  _timer($lab, $variant, @options{qw(sql reset)});
-	}
-	return $lab->interleave($options{rounds}, %timers);
+	return $lab->size($values, $values / 20);
 }
 
 sub _figure
@@ -60,86 +33,84 @@ sub _figure
 	return Bench::Figure->new(
 		table => 'Speed',
 		title => $title,
-		chart => $title,
 		unit => 'ns a value',
+		compare => 'gain',
 		%fields);
 }
 
-sub _classic_query
+# Returns a function for each variant that times a statement in a warm
+# connection, in nanoseconds a value.  Options:
+#   variants
+#   ddl        what to create first, if anything
+#   floor_ddl  the same for the floor, if that differs
+#   reset      what to run, untimed, before each statement
+#   sql
+#   values     how many it draws
+sub _timers
 {
-	my ($lab) = @_;
+	my ($lab, %options) = @_;
+	my %timers;
 
-	return
-	  q{SELECT count(nextval('s')) FROM generate_series(1, }
-	  . $lab->size('1E6', '1E5') . ')';
+	for my $variant ($lab->variants(@{ $options{variants} // \@ALL }))
+	{
+		my $name = $variant->{name};
+		my $ddl = $name eq 'floor' && $options{floor_ddl} || $options{ddl};
+
+		$variant->prepare($ddl) if $ddl;
+
+		my $session = $variant->session;
+		$timers{$name} = sub {
+			$session->query($options{reset}) if $options{reset};
+			return 1e9 * $session->seconds($options{sql}) / $options{values};
+		};
+		$timers{$name}->();
+	}
+	return %timers;
+}
+
+sub _time
+{
+	my ($lab, %options) = @_;
+
+	return $lab->interleave($lab->size(11, 3), _timers($lab, %options));
 }
 
 sub _tight
 {
 	my ($lab) = @_;
-	my $values = _values($lab);
+	my $values = _scaled($lab, 1_000_000);
 
 	return _figure(
 		'tight query',
-		targets => [ { versus => 'floor', within => 1.15 } ],
-		samples => _time_statement(
+		chart => [ 1, 'Tight query' ],
+		targets => [
+			{ of => 'ordered', versus => 'stock', faster => 4 },
+			{ of => 'ordered', versus => 'cache1000', faster => 1.5 },
+			\%NEAR_FLOOR,
+			{ of => 'snowflake', versus => 'stock', faster => 3.5 }
+		],
+		samples => _time(
 			$lab,
-			rounds => $lab->size(11, 5),
 			ddl => 'CREATE SEQUENCE s',
-			sql => qq{SELECT count(nextval('s'))
-					  FROM (SELECT generate_series(1, $values)) g}));
+			sql => Bench::Sql::tight($values),
+			values => $values));
 }
 
 sub _classic
 {
 	my ($lab) = @_;
+	my $values = _scaled($lab, 1_000_000);
 
 	return _figure(
 		'classic query',
-		targets => [ { versus => 'floor', within => 1.05 } ],
-		samples => _time_statement(
+		chart => [ 4, 'Classic query' ],
+		targets => [ \%NEARLY_TWICE, { %NEAR_FLOOR, within => 1.05 } ],
+		samples => _time(
 			$lab,
-			rounds => $lab->size(11, 3),
 			ddl => 'CREATE SEQUENCE s',
-			sql => _classic_query($lab)));
-}
-
-sub _classic_series
-{
-	my ($lab) = @_;
-	my $batch = $lab->size(20, 2);
-	my $samples = _time_statement(
-		$lab,
-		variants => [ grep { $_ ne 'floor' } @ALL ],
-		rounds => 5 * $batch,
-		ddl => 'CREATE UNLOGGED SEQUENCE s',
-		sql => _classic_query($lab));
-	my @means;
-
-	for my $first (map { $_ * $batch } 0 .. 4)
-	{
-		my @runs = $first .. $first + $batch - 1;
-		my $to_mean_ms = _values($lab) / 1e6 / $batch;
-
-		push @means,
-		  Bench::Figure->new(
-			table => 'Drift of the classic query, unlogged sequence',
-			title => sprintf('runs %d to %d', $first + 1, $first + $batch),
-			unit => 'ms, mean',
-			samples => {
-				pairmap { $a => [ sum(@{$b}[@runs]) * $to_mean_ms ] }
-				%{$samples}
-			});
-	}
-	return _figure(
-		'classic query, unlogged sequence',
-		chart => undef,
-		samples => $samples,
-		targets => [
-			{ versus => 'stock', faster => 2 },
-			{ versus => 'cache1000', faster => 1.3 }
-		]),
-	  @means;
+			sql => "SELECT count(nextval('s'))
+					FROM generate_series(1, ${values}::numeric)",
+			values => $values));
 }
 
 # A row with four calls spreads its own cost over four values, so the fair
@@ -147,171 +118,145 @@ sub _classic_series
 sub _four_sequences
 {
 	my ($lab) = @_;
-	my $rows = _values($lab) / 4;
-	my @names = qw(s1 s2 s3 s4);
-	my $query = sub {
-		return
-			'SELECT '
-		  . join(', ', map { "count(nextval('$_'))" } @_)
-		  . " FROM (SELECT generate_series(1, $rows)) g";
-	};
-	my %timers;
+	my $values = _scaled($lab, 1_000_000);
+	my @figures;
 
-	for my $variant ($lab->variants(@ALL))
+	for my $method (@Bench::Variant::METHODS)
 	{
-		$variant->prepare(join q{;}, map { "CREATE SEQUENCE $_" } 's',
-			@names);
-		$timers{ $variant->{name} } =
-		  _timer($lab, $variant, $query->(@names));
-		$timers{single} = _timer($lab, $variant, $query->(('s') x 4))
-		  if $variant->{name} eq 'seqlocal';
+		my %common = (variants => [$method], values => $values);
+		my (undef, $four) = _timers(
+			$lab, %common,
+			ddl => "$Bench::Sql::CREATE_FOUR; CREATE SEQUENCE s",
+			sql => Bench::Sql::tight($values / 4, @Bench::Sql::FOUR));
+		my (undef, $one) = _timers($lab, %common,
+			sql => Bench::Sql::tight($values / 4, ('s') x 4));
+
+		push @figures,
+		  four_figure($method, 'ns a value',
+			$lab->interleave($lab->size(11, 3), one => $one, four => $four));
 	}
-
-	my $samples = $lab->interleave($lab->size(7, 3), %timers);
-	return _figure(
-		'four sequences in a row',
-		samples => $samples,
-		targets =>
-		  [ { versus => 'single', named => 'one sequence', within => 1.2 } ]),
-	  _figure(
-		'one sequence four times in a row',
-		chart => undef,
-		samples => { seqlocal => $samples->{single} });
+	return @figures;
 }
 
-sub _insert_select
+# $samples has the keys "one" and "four".
+sub four_figure
 {
-	my ($lab) = @_;
-	my $values = _values($lab);
+	my ($method, $unit, $samples) = @_;
+	my @columns = ('one sequence', 'four sequences');
+	my %target = (of => $columns[1], versus => $columns[0], within => 1.2);
+	my %samples;
 
-	return _figure(
-		'INSERT ... SELECT',
-		targets => [ { versus => 'floor', within => 1.05 } ],
-		samples => _time_statement(
-			$lab,
-			rounds => $lab->size(11, 3),
-			ddl => q{CREATE SEQUENCE s;
-					 CREATE UNLOGGED TABLE t (id bigint DEFAULT nextval('s'), x int)},
-			reset => 'TRUNCATE t',
-			sql => "INSERT INTO t (x) SELECT generate_series(1, $values)"));
+	@samples{@columns} = @{$samples}{qw(one four)};
+	return Bench::Figure->new(
+		table => 'Four calls in a row',
+		title => $method,
+		unit => $unit,
+		compare => 'cost',
+		columns => \@columns,
+		samples => \%samples,
+		targets => [ $method eq 'snowflake' ? () : \%target ]);
 }
 
-# Any volatile default but nextval costs COPY its multi-insert, so the floor
-# here is a constant.
-sub _copy
+# $statement is "INSERT ... SELECT" or "COPY", and $name one of
+# %Bench::Sql::TABLES.  The rest are fields of the figure.
+sub _load
 {
-	my ($lab, $kind, $type) = @_;
-	my $data = File::Temp->new;
-	my $ddl = sub {
-		my ($variant) = @_;
+	my ($lab, $statement, $name, %fields) = @_;
+	my $table = $Bench::Sql::TABLES{$name};
+	my $rows = _scaled($lab, $LOAD_ROWS{$name});
+	my %options = (sql => Bench::Sql::insert_select($table, $rows));
 
-		return
-		  'CREATE UNLOGGED TABLE t (id bigint NOT NULL DEFAULT 1, x int)'
-		  if $variant eq 'floor';
-		return "CREATE UNLOGGED TABLE t (id $type, x int);"
-		  . 'ALTER SEQUENCE t_id_seq SET LOGGED';
-	};
-
-	write_file("$data", "1\n" x _values($lab));
-	return _figure(
-		"COPY, $kind",
-		targets => [ { versus => 'stock', faster => 2.3 } ],
-		samples => _time_statement(
-			$lab,
-			rounds => $lab->size(5, 3),
-			ddl => $ddl,
-			reset => 'TRUNCATE t',
-			sql => "\\copy t (x) FROM '$data'"));
-}
-
-# Options: clients, script, ddl (a function of the variant's name), reset, and
-# quick (a client's transactions in a quick run).
-sub _run_pgbench
-{
-	my ($lab, %options) = @_;
-	my %runners;
-
-	for my $variant ($lab->variants(@ALL))
+	if ($statement eq 'COPY')
 	{
-		$variant->prepare($options{ddl}->($variant->{name}));
-		$runners{ $variant->{name} } = sub {
-			$variant->query($options{reset}) if $options{reset};
-			return $variant->pgbench(
-				{},
-				'--file=' . Bench::Variant::script($options{script}),
-				"--client=$options{clients}",
-				"--jobs=$options{clients}",
-				$lab->size('--time=1', "--transactions=$options{quick}"));
-		};
+		@options{qw(sql file)} = Bench::Sql::copy($table, $rows);
+
+		# The client sends the file, since the server may be elsewhere.
+		$options{sql} =~ s/^COPY/\\copy/;
+
+		# Any volatile default but nextval costs COPY its multi-insert, so the
+		# floor here is a constant, which no primary key would accept.
+		$options{floor_ddl} =
+		  'CREATE UNLOGGED TABLE t (id bigint NOT NULL DEFAULT 1, x int)';
 	}
-	return $lab->interleave($lab->size(5, 3), %runners);
+	return _figure(
+		"$statement, $table->{title}",
+		%fields,
+		samples => _time(
+			$lab, %options,
+			variants => $table->{indexed} ? \@SEQUENCES : \@ALL,
+			ddl => $table->{ddl},
+			reset => 'TRUNCATE t',
+			values => $rows));
 }
 
 sub _contended
 {
-	my ($lab, $clients) = @_;
+	my ($lab, $crowd) = @_;
+	my $clients = $lab->clients($crowd);
+	my %runners;
 
+	for my $variant ($lab->variants(@ALL))
+	{
+		$variant->prepare('CREATE SEQUENCE s');
+		$runners{ $variant->{name} } = sub {
+			return $variant->pgbench({}, Bench::Variant::script('bulk'),
+				"--client=$clients", "--jobs=$clients",
+				$lab->size('--time=1', '--transactions=3'));
+		};
+	}
 	return _figure(
 		"10,000 values a statement, $clients clients",
+		chart => [ $crowd ? 3 : 2, "$clients clients, 10,000 a statement" ],
 		unit => 'tps',
 		rate => 1,
 		targets => [
-			{ versus => 'stock', faster => 10 },
-			{ versus => 'cache1000', faster => 2.5 }
+			{
+				of => [ 'ordered', $crowd ? 'snowflake' : () ],
+				versus => 'stock',
+				faster => 4
+			},
+			{ of => 'ordered', versus => 'cache1000', faster => 1 },
+			{ %NEAR_FLOOR, within => 1.3 }
 		],
-		samples => _run_pgbench(
-			$lab,
-			clients => $clients,
-			script => 'bulk',
-			quick => 40 / $clients,
-			ddl => sub { 'CREATE SEQUENCE s' }));
-}
-
-sub _single_row
-{
-	my ($lab, $clients) = @_;
-	my $room = $lab->size(200_000, 5000);
-	my $ddl = sub {
-		my ($variant) = @_;
-
-		return
-			'CREATE UNLOGGED TABLE t (id bigserial);'
-		  . "INSERT INTO t SELECT generate_series(1, $room);"
-		  . (
-			$variant eq 'floor'
-			? q{ALTER TABLE t ALTER id SET DEFAULT nextval('t_id_seq')}
-			: q{});
-	};
-
-	return _figure(
-		"single-row INSERT, $clients client" . ($clients > 1 ? 's' : q{}),
-		unit => 'tps',
-		rate => 1,
-		samples => _run_pgbench(
-			$lab,
-			clients => $clients,
-			script => 'insert',
-			quick => 1000 / $clients,
-			ddl => $ddl,
-			reset => 'DELETE FROM t; VACUUM (TRUNCATE false) t'));
+		samples => $lab->interleave($lab->size(5, 2), %runners));
 }
 
 sub rows
 {
-	my $identity = 'bigint GENERATED ALWAYS AS IDENTITY';
+	my @copy_targets = (targets => [ \%NEARLY_TWICE, \%NEAR_FLOOR ]);
 
 	return (
 		'tight' => \&_tight,
 		'classic' => \&_classic,
-		'classic-100' => \&_classic_series,
 		'four-sequences' => \&_four_sequences,
-		'insert-select' => \&_insert_select,
-		'copy-serial' => sub { _copy(@_, serial => 'bigserial') },
-		'copy-identity' => sub { _copy(@_, identity => $identity) },
-		'bulk-2' => sub { _contended(@_, 2) },
-		'bulk-8' => sub { _contended(@_, 8) },
-		'insert-1' => sub { _single_row(@_, 1) },
-		'insert-5' => sub { _single_row(@_, 5) });
+		'bulk' => sub { _contended(@_, 0) },
+		'bulk-crowd' => sub { _contended(@_, 1) },
+		'copy' => sub {
+			_load(@_, 'COPY', 'bare', @copy_targets,
+				chart => [ 5, 'COPY, no index' ]);
+		},
+		'copy-identity' =>
+		  sub { _load(@_, 'COPY', 'identity', @copy_targets) },
+		'insert-select' => sub {
+			_load(
+				@_, $INSERT, 'bare',
+				targets => [ \%NEAR_FLOOR ],
+				chart => [ 6, "$INSERT, no index" ]);
+		});
+}
+
+sub indexed_rows
+{
+	return (
+		'copy-key' => sub { _load(@_, 'COPY', 'key') },
+		'copy-foreign' => sub { _load(@_, 'COPY', 'foreign') },
+		'insert-select-key' => sub {
+			_load(@_, $INSERT, 'key', chart => [ 7, "$INSERT, primary key" ]);
+		},
+		'insert-select-foreign' => sub {
+			_load(@_, $INSERT, 'foreign',
+				chart => [ 8, 'Also foreign key and index' ]);
+		});
 }
 
 1;

@@ -14,8 +14,11 @@ use Bench::Variant;
 # Only a pause's ratio to max_age matters, so shortening both shortens the run.
 my %HURRIED = ('seqlocal.max_age' => '20ms');
 
-# Distances between positions would count page headers and the background
-# writer's records, which vary by more than the variants may differ.
+my @VARIANTS = (qw(stock cache1000), @Bench::Variant::METHODS);
+
+# Distances between positions would count page headers, the background writer's
+# records and the images of catalog pages that checksums ask for.  Those vary by
+# more than the variants may differ.
 sub _bytes_written
 {
 	my ($server, $workload) = @_;
@@ -31,6 +34,7 @@ sub _bytes_written
 	my $records = capture(
 		'pg_waldump', "--path=$server->{directory}/data",
 		"--start=$start", "--end=$end");
+	$records =~ s/^.*FPI_FOR_HINT.*$//mg;
 	return sum0 $records =~
 	  m{^rmgr: (?:Sequence|Transaction|XLOG) +len \(rec/tot\): *\d+/ *(\d+)}mg;
 }
@@ -40,7 +44,7 @@ sub _bytes_written
 #   values      how many each draws
 #   pause       milliseconds between them, with a shortened max_age
 #   reconnect   true for a new connection each
-#   limit       the most bytes that seqlocal should write
+#   targets     any beyond writing no more than CACHE 1
 sub _pace
 {
 	my ($lab, $title, %options) = @_;
@@ -48,12 +52,12 @@ sub _pace
 	my $drawn = $statements * $options{values};
 	my (%bytes, %skipped);
 
-	for my $variant ($lab->variants(qw(stock builtin cache1000 seqlocal)))
+	for my $variant ($lab->variants(@VARIANTS))
 	{
 		my $workload = sub {
 			$variant->pgbench(
-				$options{pause} ? \%HURRIED : {},
-				'--file=' . Bench::Variant::script('paced'),
+				{ settings => $options{pause} ? \%HURRIED : {} },
+				Bench::Variant::script('paced'),
 				"--transactions=$statements",
 				"--define=values=$options{values}",
 				'--define=pause=' . ($options{pause} // 0),
@@ -63,7 +67,7 @@ sub _pace
 		$variant->prepare('CREATE SEQUENCE s');
 		$bytes{ $variant->{name} } =
 		  [ _bytes_written($variant->{server}, $workload) ];
-		$skipped{ $variant->{name} } = [ $variant->skipped($drawn) ];
+		$skipped{ $variant->{name} } = [$_] for $variant->skipped($drawn);
 		$lab->progress;
 	}
 
@@ -74,14 +78,55 @@ sub _pace
 		unit => 'bytes',
 		samples => \%bytes,
 		targets => [
-			$options{limit} ? { limit => $options{limit} } : (),
-			{ versus => 'stock', within => 1 }
+			@{ $options{targets} // [] },
+			{ of => [qw(ordered seqlocal)], versus => 'stock', within => 1 }
 		]),
 	  Bench::Figure->new(
-		table => 'Gaps and ordering',
+		table => 'Order and gaps',
 		title => $title,
 		unit => 'values skipped',
 		samples => \%skipped);
+}
+
+# Each of $rate statements a second draws $values.  Without a rate, they follow
+# each other at once.
+sub _steady
+{
+	my ($lab, $title, $values, $rate) = @_;
+	my $seconds = $lab->size(2, 1);
+	my %bytes;
+
+	for my $variant ($lab->variants('stock', @Bench::Variant::METHODS))
+	{
+		my $workload = sub {
+			$variant->pgbench(
+				{}, Bench::Variant::script('paced'),
+				"--time=$seconds", "--define=values=$values",
+				'--define=pause=0', $rate ? "--rate=$rate" : ());
+		};
+
+		$variant->prepare('CREATE SEQUENCE s');
+		$bytes{ $variant->{name} } =
+		  [ _bytes_written($variant->{server}, $workload) / $seconds ];
+		$lab->progress;
+	}
+	return Bench::Figure->new(
+		table => 'WAL',
+		title => $title,
+		unit => 'bytes a second',
+		samples => \%bytes,
+		targets => [ { of => 'snowflake', limit => 2000 } ]);
+}
+
+sub _rates
+{
+	my ($lab) = @_;
+
+	return map { _steady($lab, @{$_}) } (
+		[ '20 values a second', 1, 20 ],
+		[ '1,000 values a second', 1, 1000 ],
+		[ '1,000,000 values a second', 1000, 1000 ],
+		[ 'as fast as one client can', 10_000 ]);
 }
 
 my @PACES = (
@@ -89,9 +134,12 @@ my @PACES = (
 		'a million values in a statement',
 		statements => [ 1, 1 ],
 		values => 1_000_000,
-		limit => 10_000
+		targets => [
+			{ of => 'ordered', limit => 30_000 },
+			{ of => 'seqlocal', limit => 10_000 }
+		]
 	],
-	'wal-steady' => [
+	'wal-transactions' => [
 		'one value a transaction',
 		statements => [ 2000, 300 ],
 		values => 1
@@ -136,7 +184,7 @@ sub _row
 
 sub rows
 {
-	return map { _row(@{$_}) } pairs @PACES;
+	return map({ _row(@{$_}) } pairs @PACES), 'wal-rates' => \&_rates;
 }
 
 1;

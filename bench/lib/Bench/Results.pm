@@ -1,0 +1,53 @@
+package Bench::Results;
+
+# The latest result of each row, in a file of its own, so that measuring a row
+# leaves the others' results alone.  A result is a hash of:
+#   commit   the code that was measured, if known
+#   setting  sentences on the server and the hardware
+#   figures  a list of Bench::Figure, or
+#   error    why there are none
+
+use strict;
+use warnings;
+
+use File::Basename qw(dirname);
+use File::Path     qw(make_path);
+use JSON::PP       ();
+
+use Bench::Figure;
+use Bench::System qw(read_file write_file);
+
+my $JSON = JSON::PP->new->canonical->convert_blessed;
+
+# Results that may not be published are kept apart from those that may.
+sub _path
+{
+	my ($directory, $row) = @_;
+	my $kind = $ENV{CONNINFO} ? 'conninfo' : $ENV{QUICK} ? 'quick' : 'full';
+
+	return "$directory/rows/$kind/$row.json";
+}
+
+sub store
+{
+	my ($directory, $row, $result) = @_;
+	my $path = _path($directory, $row);
+
+	make_path(dirname($path));
+	write_file($path, $JSON->encode($result));
+	return;
+}
+
+sub load
+{
+	my ($directory, $row) = @_;
+	my $path = _path($directory, $row);
+
+	return unless -e $path;
+
+	my $result = $JSON->decode(read_file($path));
+	$_ = Bench::Figure->new(%{$_}) for @{ $result->{figures} // [] };
+	return $result;
+}
+
+1;
