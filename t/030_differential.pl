@@ -1,12 +1,13 @@
-# Random programs must get the same values, errors and notices from seqlocal as
-# from a server that has never heard of it.
+# Random programs must get the same values, errors and notices from a method as
+# from a server that has never heard of it.  That holds for one connection if
+# the method holds blocks, and otherwise for three that take turns, one of them
+# without the library.
 #
-# The exceptions are documented.  After a call that cannot be routed, lastval
-# may lock more sequences, and seqlocal may say that it cannot determine currval
-# or lastval.  The latter ends the program.
+# Only one statement runs at a time, so one that waits for a lock would wait for
+# ever.  The shortest lock_timeout makes that an error, which is compared too.
 #
-# SEQLOCAL_RUNS sets the number of programs, SEQLOCAL_SEED the seed of the
-# first, and SEQLOCAL_STEPS their length.
+# SEQLOCAL_RUNS sets the number of programs of each sort, SEQLOCAL_SEED the seed
+# of the first, and SEQLOCAL_STEPS their length.
 
 use strict;
 use warnings;
@@ -15,62 +16,136 @@ use feature qw(state);
 use Test::More;
 
 use Dice;
-use SeqlocalTest qw(start_node);
+use SeqlocalDraws qw(has_library);
+use SeqlocalTest qw(methods start_node);
 use SequenceProgram;
 use StockServer qw(start_stock_node outcome);
+use UnplannedCalls qw(install_unplanned);
 use WireSession;
 
-my $length = $ENV{SEQLOCAL_STEPS} // 200;
-my @seeds = Dice::seeds(30);
+my $length = $ENV{SEQLOCAL_STEPS} // 250;
+my @seeds = Dice::seeds(20);
 
 # In the order of a step's {a|b}
-my @nodes = (
-	start_node(
-		'seqlocal',
-		conf => "seqlocal.default_access_method = seqlocal\n"
-		  . "seqlocal.max_age = '1h'"),
-	start_stock_node('stock'));
-$_->safe_psql('postgres', 'CREATE ROLE visitor') for @nodes;
+my @nodes = (start_node('library'), start_stock_node('stock'));
 
-my (@sessions, $after_unrouted, %succeeded, %states);
-my ($served, $refills, $declined) = (0, 0, 0);
-
-sub reconnect
+for my $node (@nodes)
 {
-	$after_unrouted = 0;
-	$_->quit for @sessions;
-	@sessions = map {
-		WireSession->new($_, search_path => 'app', log_statement => 'none')
-	} @nodes;
+	$node->append_conf('postgresql.conf', <<~'CONF');
+		autovacuum = off
+		log_statement = none
+		max_prepared_transactions = 1
+		CONF
+	$node->restart;
+	$node->safe_psql('postgres', 'CREATE ROLE visitor');
+	install_unplanned($node, @SequenceProgram::DRAWN_BY_C);
+}
+
+# The sort of program that is running: the options of SequenceProgram, with a
+# title, and settings for the library
+my %sort;
+
+# connection => { sessions, transaction, behind }
+my %connections;
+
+sub open_session
+{
+	my ($name, $side) = @_;
+	my %library = (
+		session_preload_libraries => 'seqlocal',
+		'seqlocal.default_access_method' => "$sort{method}",
+		'seqlocal.max_age' => '1h',
+		%{ $sort{settings} });
+
+	return WireSession->new(
+		$nodes[$side],
+		search_path => 'app',
+		lock_timeout => 1,
+		$side == 0 && $name ne 'C' ? %library : ());
+}
+
+sub connection
+{
+	my ($name) = @_;
+
+	return $connections{$name} //= {
+		transaction => 'I',
+		sessions =>
+		  [ map { open_session($name, $_) } $name eq 'D' ? 0 : (0, 1) ]
+	};
+}
+
+sub disconnect
+{
+	my (@names) = @_;
+
+	$_->quit for map { @{ $_->{sessions} } } grep { $_ } delete @connections{@names};
 	return;
 }
 
 sub start_afresh
 {
-	reconnect();
-	$_->query($SequenceProgram::SETUP) for @sessions;
+	disconnect(keys %connections);
+	for my $session (@{ connection('A')->{sessions} })
+	{
+		$session->attempt(q{ROLLBACK PREPARED 'p'});
+		$session->query($SequenceProgram::SETUP);
+	}
 	return;
 }
 
 sub dialect
 {
 	my ($step, $side) = @_;
+	my ($name, $sql) = @{$step};
 
-	return $step =~ s/\{(.*?)\|(.*?)\}/($1, $2)[$side]/ger;
+	$side = 1 if $name eq 'C';
+	return $sql =~ s/\{(.*?)\|(.*?)\}/($1, $2)[$side]/ger;
 }
 
-# Returns the stock server's result and, if seqlocal's differs, both as text.
-# Returns nothing if seqlocal declined to answer, as it may.
+# An open transaction learns of another session's GRANT or RENAME whenever it
+# next takes a new lock, which depends on what its caches hold.  Taking one here
+# makes that the same moment on both servers.
+sub catch_up
+{
+	my ($connection) = @_;
+
+	return if $connection->{transaction} eq 'E';
+	if ($connection->{behind} && $connection->{transaction} eq 'T')
+	{
+		$_->query(q{SELECT pg_relation_size('pg_am')})
+		  for @{ $connection->{sessions} };
+	}
+	$_->{behind} = 1 for values %connections;
+	$connection->{behind} = 0;
+	return;
+}
+
+# The servers number their objects and temporary schemas differently.
+sub comparable
+{
+	my ($result) = @_;
+
+	return outcome($result) =~ s/(OID |pg_temp_)\d+/$1/gr;
+}
+
+# Returns the stock server's result and, if the other differs, both as text.
 sub run_step
 {
 	my ($step) = @_;
+	my ($name, $line) = @{$step};
 
-	if ($step eq '\connect')
+	if ($line eq '\connect')
 	{
-		reconnect();
-		$step = q{};
+		disconnect($name);
+		$step = [ $name, q{} ];
 	}
-	for my $side (0, 1)
+
+	my $connection = connection($name);
+	my @sessions = @{ $connection->{sessions} };
+
+	catch_up($connection);
+	for my $side (keys @sessions)
 	{
 		my ($sql, $data) = split / <</, dialect($step, $side);
 
@@ -80,22 +155,19 @@ sub run_step
 
 	my @results = map { $_->result } @sessions;
 
-	$after_unrouted ||= SequenceProgram::is_unrouted($step, $results[1]);
-	return
-	  if $after_unrouted
-	  && outcome($results[0]) =~ /^ERROR 0A000 cannot determine/m;
+	$connection->{transaction} = $results[0]{transaction};
 
-	if ($after_unrouted && $step =~ /lastval.*pg_locks/)
-	{
-		@{$_}{qw(rows tags)} = ([ $_->{rows}[0] // () ], []) for @results;
-	}
+	# A switch has no counterpart, and may fail only for want of a lock.
+	return $results[0],
+	  $results[0]{state} =~ /^(55P03)?$/ ? undef : outcome($results[0])
+	  if $name eq 'D';
 
-	# Different commands name themselves in their tags and messages.
+	# Different commands name themselves in their messages.
 	my ($got, $expected) =
-	  map { $step =~ /^\{/ ? $_->{state} : outcome($_) } @results;
+	  map { $line =~ /\{SET/ ? $_->{state} : comparable($_) } @results;
 
 	return $results[1],
-	  $got eq $expected ? undef : "seqlocal:\n$got\nstock:\n$expected";
+	  $got eq $expected ? undef : "$sort{method}:\n$got\nstock:\n$expected";
 }
 
 # Returns the first difference, if any, and the steps up to it.
@@ -106,7 +178,7 @@ sub replay
 	start_afresh();
 	for my $i (0 .. $#steps)
 	{
-		my (undef, $difference) = run_step($steps[$i]) or last;
+		my (undef, $difference) = run_step($steps[$i]);
 
 		return $difference, @steps[ 0 .. $i ] if $difference;
 	}
@@ -136,79 +208,112 @@ sub shrink
 sub report
 {
 	my ($seed, $difference, @steps) = @_;
-	my @script = map { dialect($_, 0) } @steps;
 
-	for (grep { $_ ne '\connect' } @script)
-	{
-		s/ <<(.*)/";\n" . ($1 =~ tr{,}{\n}r) . "\n\\."/e or $_ .= q{;};
-	}
 	diag join "\n", "To repeat: SEQLOCAL_SEED=$seed SEQLOCAL_RUNS=1",
-	  'After the set-up in t/lib/SequenceProgram.pm:', @script,
-	  'The last step gave', $difference;
+	  'After the set-up in t/lib/SequenceProgram.pm:',
+	  (map { "$_->[0]: " . dialect($_, 0) } @steps), 'The last step gave',
+	  $difference;
 	return;
 }
 
-# Returns what replay would.
+# Returns what replay would, and adds to the tally of what was covered.
 sub run_program
 {
-	my ($seed) = @_;
-	my $program = SequenceProgram->new($seed);
-	my $result = { transaction => 'I', state => q{} };
+	my ($program, $tally) = @_;
 	my @steps;
 
 	start_afresh();
 	while (@steps < $length)
 	{
-		my ($kind, $step) = $program->next_step($result);
+		my ($kind, $step) = $program->next_step;
+		my ($result, $difference) = run_step($step);
 
 		push @steps, $step;
-		($result, my $difference) = run_step($step);
 		return $difference, @steps if $difference;
-		if (!$result)
-		{
-			$declined++;
-			last;
-		}
-		$result->{state} ? $states{ $result->{state} }++ : $succeeded{$kind}++;
+		$program->observe($step, $result);
+		$result->{state}
+		  ? $tally->{errors}{ $result->{state} }++
+		  : $tally->{succeeded}{$kind}++;
+		$tally->{succeeded}{$_}++ for grep { /PREPARE/ } @{ $result->{tags} };
 	}
 
-	reconnect();
-	my ($counts) = $sessions[0]->rows('SELECT coalesce(sum(served), 0), '
+	if ($sort{shared})
+	{
+		my ($bare) = @{ connection('C')->{sessions} };
+
+		$bare->query('ROLLBACK; RESET ROLE');
+		$tally->{loaded_in_c} += has_library($bare);
+	}
+
+	disconnect(keys %connections);
+	my ($observer) = @{ connection('D')->{sessions} };
+	$observer->attempt(q{ROLLBACK PREPARED 'p'});
+	my ($counts) = $observer->rows('SELECT coalesce(sum(served), 0), '
 		  . 'coalesce(sum(refills), 0) FROM seqlocal.stats');
-	$served += $counts->[0];
-	$refills += $counts->[1];
+	$tally->{served} += $counts->[0];
+	$tally->{refills} += $counts->[1];
 	return;
 }
 
-for my $seed (@seeds)
+sub check_coverage
 {
-	my @failure = run_program($seed);
+	my ($tally, @kinds) = @_;
+	my @errors = qw(0A000 22003 2200H 22023 25006 42501 42P01 55000 55P03);
 
-	next if ok(!@failure, "program $seed");
-
-	# Shrinking is slow, and one bug tends to break many programs.
-	state $failures = 0;
-	++$failures <= 3
-	  ? report($seed, shrink(@failure))
-	  : diag "Step $#failure, $failure[-1], gave\n$failure[0]";
+	push @kinds, 'COMMIT PREPARED', 'ROLLBACK PREPARED';
+	is_deeply([ grep { !$tally->{succeeded}{$_} } @kinds ],
+		[], "$sort{title}: every kind of step succeeded at some point");
+	is_deeply([ grep { !$tally->{errors}{$_} } @errors ],
+		[], "$sort{title}: every usual error was met");
+	cmp_ok($tally->{served}, '>', 1000 * @seeds,
+		"$sort{title}: the method served many values");
+	cmp_ok($tally->{served}, '>', 2 * $tally->{refills},
+		"$sort{title}: most of them from blocks")
+	  if $sort{method}{blocks};
+	is($tally->{loaded_in_c}, 0, "$sort{title}: C never had the library")
+	  if $sort{shared};
+	return;
 }
-$_->quit for @sessions;
 
-note explain { succeeded => \%succeeded, errors => \%states,
-	declined => $declined };
-
-# A few programs, run to repeat a failure, cannot cover everything.
-if (@seeds * $length >= 6000)
+sub run_programs
 {
-	is_deeply([ grep { !$succeeded{$_} } SequenceProgram::kinds() ],
-		[], 'every kind of step succeeded at some point');
-	is_deeply(
-		[ grep { !$states{$_} } qw(22003 2200H 22023 25006 42501 42P01 55000) ],
-		[],
-		'every usual error was met');
-	cmp_ok($served, '>', 2 * $refills, 'most values came from blocks');
-	cmp_ok($declined / @seeds, '<=', $length / 1000,
-		'declining to answer is rare');
+	my (%options) = @_;
+	my ($program, %tally);
+
+	%sort = (settings => {}, %options);
+	for my $seed (@seeds)
+	{
+		$program = SequenceProgram->new($seed, %sort{qw(method shared)});
+
+		my @failure = run_program($program, \%tally);
+
+		next if ok(!@failure, "$sort{title}: program $seed");
+
+		# Shrinking is slow, and one bug tends to break many programs.
+		state $failures = 0;
+		++$failures <= 3
+		  ? report($seed, shrink(@failure))
+		  : diag "Step $#failure, @{ $failure[-1] }, gave\n$failure[0]";
+	}
+	disconnect(keys %connections);
+	note explain \%tally;
+
+	# A few programs, run to repeat a failure, cannot cover everything.
+	check_coverage(\%tally, $program->kinds) if @seeds * $length >= 5000;
+	return;
 }
+
+for my $method (methods('consecutive', 'blocks'))
+{
+	run_programs(
+		title => "$method, statement_order $_",
+		method => $method,
+		settings => { 'seqlocal.statement_order' => $_ }) for qw(on off);
+}
+
+$nodes[0]->append_conf('postgresql.conf', q{shared_preload_libraries = ''});
+$nodes[0]->restart;
+run_programs(title => "$_, three connections", method => $_, shared => 1)
+  for methods('consecutive', 'exact');
 
 done_testing();

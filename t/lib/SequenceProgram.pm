@@ -2,25 +2,33 @@ package SequenceProgram;
 
 # Writes random programs that use sequences, one step at a time.
 #
-# A step is a line of SQL, in which {a|b} reads "a" on a server with seqlocal
-# and "b" on a stock one.  What follows " <<" is the data for a COPY, with
-# commas for newlines.  The step \connect starts a new session.
+# A step is the name of a connection and a line of SQL, in which {a|b} reads "a"
+# in a backend with the library and "b" in any other.  What follows " <<" is the
+# data for a COPY, with commas for newlines.  \connect starts a new session.
 #
-# A sequence's name tells its method.  "local" ones use seqlocal.  So do
-# "capped" ones, whose CACHE only limits the size of a block, so that their
-# reference has CACHE 1.  "plain" ones are builtin on both servers.  "mixed" ones
-# and those of columns change their method, and so must keep CACHE 1.
+# A program has the one connection A, or also B, C and D.  C lacks the library.
+# D only switches methods, and has no counterpart on a stock server.
 #
-# Two documented limits are avoided.  An unrouted call never draws from a capped
-# sequence, as the server would cache values of its own; and it is never currval
-# or lastval, which would be refused.
+# A sequence's name tells its method.  "local" ones use the method under test.
+# So do "capped" ones, whose CACHE the method does not pass on to the session,
+# so that their reference has CACHE 1.  "plain" ones are builtin on both servers.
+# "mixed" ones and those of columns change their method, and so keep CACHE 1.
+#
+# Two documented differences are avoided.  The server itself never draws from a
+# capped sequence, as it would cache values of its own.  And where the method
+# holds blocks, C code neither draws nor sets, as it would pass over the tail.
 
 use strict;
 use warnings;
 
-use List::Util qw(pairkeys pairmap);
+use List::Util qw(pairkeys);
 
 use Dice;
+use SeqlocalTest qw(methods);
+use UnplannedCalls qw(c_draw c_draws unplanned unplanned_places);
+
+# What UnplannedCalls must be installed for
+our @DRAWN_BY_C = qw(local_a plain_a mixed_a);
 
 # Run before each program, by a superuser whose search_path is "app"
 our $SETUP = <<'SQL';
@@ -29,7 +37,7 @@ CREATE SCHEMA app;
 CREATE SCHEMA attic;
 GRANT ALL ON SCHEMA app, attic TO visitor;
 CREATE TABLE notes (n bigint);
-CREATE TABLE checked (s regclass CHECK (nextval(s) IS NOT NULL));
+CREATE TABLE checked (s regclass CHECK (nextval(s) IS NOT NULL), n bigint);
 GRANT ALL ON notes, checked TO visitor;
 CREATE FUNCTION inlined(s regclass) RETURNS bigint
   LANGUAGE sql AS 'SELECT nextval(s)';
@@ -51,7 +59,9 @@ SQL
 my ($MIN, $MAX) = qw(-9223372036854775808 9223372036854775807);
 
 # Within one step, $s, $t and $c stand for the same sequence, table and
-# table's sequence throughout, and $u for $s unless that is capped.
+# table's sequence throughout.  $u is $s unless that is capped, $x is $u if C code
+# may draw from it, $y is likewise one of @DRAWN_BY_C, and $m is the method under
+# test.
 my %WORDS = (
 	local => [qw(local_a local_a local_b)],
 	capped => [qw(capped_a)],
@@ -61,6 +71,7 @@ my %WORDS = (
 	free => [qw(<local> <local> <local> <plain> <mixed>)],
 	uncapped => [qw(<free> <free> <free> <table>_id_seq)],
 	sequence => [ ('<uncapped>') x 5, '<capped>' ],
+	ownable => [qw(<local> <local> <capped> <plain> <table>_id_seq)],
 	type => [qw(smallint integer bigint bigint)],
 	persistence => [ (q{}) x 4, 'UNLOGGED', 'UNLOGGED', 'TEMP' ],
 	few => [ sub { shift->between(1, 12) } ],
@@ -101,21 +112,35 @@ my %WORDS = (
 		qw(smallserial serial bigserial), '<type> <identity>',
 		'<type> <identity> (INCREMENT <increment> <cycle>)'
 	],
-	method => [qw(seqlocal seqlocal builtin)],
 	privilege => [qw(USAGE SELECT UPDATE ALL)],
 	draw => [
 		q{nextval('$s')}, q{nextval('$s')},
 		q{nextval('<sequence>')}, q{inlined('$s')}
 	],
 	call => [ '<draw>', '<draw>', '<draw>', q{currval('$s')}, 'lastval()' ],
-	unrouted => [ q{nextval('$u')}, q{inlined('$u')} ],
+	unrouted => [
+		q{nextval('$u')}, q{inlined('$u')}, q{currval('$s')}, 'lastval()'
+	],
+	beside => [ 0, q{nextval('$u')}, '<call>' ],
+	alias => [
+		q{kit.alias_nextval('$x')}, q{kit.alias_currval('$s')},
+		'kit.alias_lastval()', 'kit.alias_lastval()'
+	],
+	either => [qw(<draw> <alias>)],
+	before_prepare => [
+		'SELECT <call>', 'SELECT <call>',
+		q{SELECT setval('$s', <few>)}, 'TRUNCATE $t RESTART IDENTITY',
+		'DISCARD SEQUENCES', 'ALTER SEQUENCE $s <restart>',
+		'INSERT INTO $t DEFAULT VALUES', q{INSERT INTO checked VALUES ('$u')}
+	],
+	verdict => [qw(COMMIT COMMIT ROLLBACK)],
 	lines => [ sub { join q{,}, 1 .. shift->pick(1, 3, 60, 1200) } ],);
 
 my %CREATE = (
 	local => 'CREATE <persistence> SEQUENCE IF NOT EXISTS $s <options> '
-	  . '{USING seqlocal|}',
+	  . '{USING $m|}',
 	capped => 'CREATE <persistence> SEQUENCE IF NOT EXISTS $s <options> '
-	  . '{CACHE <cache> USING seqlocal|}',
+	  . '{CACHE <cache> USING $m|}',
 	plain => 'CREATE <persistence> SEQUENCE IF NOT EXISTS $s <options> '
 	  . 'CACHE <cache> {USING builtin|}',
 	mixed => 'CREATE <persistence> SEQUENCE IF NOT EXISTS $s <options> '
@@ -124,6 +149,9 @@ my %CREATE = (
 	  . 'GRANT ALL ON $t TO visitor',);
 
 my $DIGEST = q{count(*), min(v), max(v), md5(string_agg(v::text, ','))};
+
+my @FUNCTIONS = qw(nextval currval lastval setval);
+my $ALIAS = 'an internal alias';
 
 # kind => [weight, alternatives]
 my @STEPS = (
@@ -180,7 +208,47 @@ my @STEPS = (
 		'COPY $t (x) FROM STDIN <<<lines>,oops'
 	],
 	contents => [ 2, 'SELECT count(*), sum(id), sum(id::numeric * x) FROM $t' ],
-	check => [ 1, q{INSERT INTO checked VALUES ('$u'), ('<uncapped>')} ],
+	check => [
+		2,
+		q{INSERT INTO checked VALUES ('$u'), ('<uncapped>')},
+		q{INSERT INTO checked SELECT '$u', <draw> FROM generate_series(1, <many>)}
+	],
+	(
+		map {
+			my $place = $_;
+			$place => [
+				2,
+				map { unplanned($place, $_, '$u', '<beside>') } @FUNCTIONS
+			]
+		} grep { $_ ne $ALIAS } unplanned_places()
+	),
+	$ALIAS => [
+		6,
+		'SELECT <alias>',
+		'SELECT <either>, <either>, <either>, <call>, <alias> '
+		  . 'FROM generate_series(1, <few>)',
+		'SELECT max(v) FROM (SELECT <draw> v FROM generate_series(1, <many>)) q '
+		  . 'UNION ALL SELECT <alias> UNION ALL SELECT <call>',
+		q{SELECT <draw>, kit.alias_setval('$x', <few>), <call>, <draw>},
+		q{DO 'DECLARE v bigint; BEGIN FOR i IN 1..<few> LOOP }
+		  . q{v := nextval(''$s''); v := kit.alias_nextval(''$x''); }
+		  . q{v := nextval(''$s''); RAISE NOTICE ''%'', kit.alias_lastval(); }
+		  . q{END LOOP; END'}
+	],
+	(map { $_ => [ 2, c_draw($_, '$y', '<beside>') ] } c_draws()),
+
+	# After 64 values, the library changes its way of setting lastval.
+	chatter => [ 1, join '; ', (q{SELECT nextval('$s')}) x 70 ],
+	two_phase => [
+		4,
+		q{BEGIN; <before_prepare>; PREPARE TRANSACTION 'p'},
+		q{BEGIN; <before_prepare>; PREPARE TRANSACTION 'p'},
+		q{PREPARE TRANSACTION 'p'}
+	],
+	temporary => [
+		1,
+		'CREATE TEMP SEQUENCE IF NOT EXISTS <local> {USING $m|}'
+	],
 	rewrite => [
 		2,
 		'INSERT INTO notes VALUES (1), (2); '
@@ -196,7 +264,7 @@ my @STEPS = (
 		'ALTER SEQUENCE $s <option> <restart>',
 		'ALTER SEQUENCE <capped> CACHE {<cache>|1}',
 		'ALTER SEQUENCE <plain> CACHE <cache>',
-		'ALTER SEQUENCE $s OWNED BY $t.x',
+		'ALTER SEQUENCE <ownable> OWNED BY $t.x',
 		'ALTER SEQUENCE $s OWNED BY NONE',
 		'ALTER SEQUENCE $s OWNER TO visitor',
 		'ALTER SEQUENCE $s OWNER TO SESSION_USER'
@@ -218,13 +286,13 @@ my @STEPS = (
 		'ALTER TABLE $t SET UNLOGGED'
 	],
 
-	# COMMENT makes the same checks, and leaves the position alone too.
+	# The stock server must take the same lock and make the same checks.  Nothing
+	# ever owns a mixed sequence, so OWNED BY NONE does no more than that.
 	method => [
 		2,
-		map {
-			    "{ALTER SEQUENCE $_ SET ACCESS METHOD <method>"
-			  . "|COMMENT ON SEQUENCE $_ IS NULL}"
-		} qw(mixed_a $c)
+		'ALTER SEQUENCE mixed_a {SET ACCESS METHOD <method>|OWNED BY NONE}',
+		'ALTER SEQUENCE $c CACHE 1; '
+		  . 'ALTER SEQUENCE $c {SET ACCESS METHOD <method>|CACHE 1}'
 	],
 	identity => [
 		1,
@@ -264,58 +332,130 @@ my @STEPS = (
 		'SET plan_cache_mode = force_generic_plan'
 	],
 	connect => [ 1, '\connect' ],);
-my %STEPS = @STEPS;
 
-sub kinds
-{
-	return pairkeys @STEPS;
-}
+# For methods whose last_value is exact
+my @EXACT_STEPS = (
+	last_value => [
+		12,
+		'SELECT last_value, is_called FROM $s',
+		q{SELECT pg_sequence_last_value('$s')},
+		'SELECT sequencename, last_value FROM pg_sequences '
+		  . q{WHERE schemaname = 'app' ORDER BY 1},
+		q{SELECT <draw>, pg_sequence_last_value('$s') }
+		  . 'FROM generate_series(1, <few>)'
+	]);
 
-# Might the server evaluate a sequence call of this step by itself?
-sub is_unrouted
-{
-	my ($step, $result) = @_;
+# This reaches transactions that are open, and takes in what C has created.
+my @SHARED_STEPS = (
+	switch_schema => [
+		3,
+		q{SELECT seqlocal.set_schema_access_method('app', '<method>', ARRAY(}
+		  . 'SELECT oid::regclass FROM pg_class '
+		  . q{WHERE relname IN ('plain_a', 'capped_a')))}
+	]);
 
-	return $step =~ /INTO checked|TABLE notes|ALTER id ADD|STDIN WHERE/
-	  || ($step =~ /^COPY/ && $result->{state} eq '25006');
-}
+my %STEPS = (@STEPS, @EXACT_STEPS, @SHARED_STEPS);
 
+# Options:
+#   method  the method under test
+#   shared  if true, the program has every connection
 sub new
 {
-	my ($class, $seed) = @_;
-	my $self = bless { dice => Dice->new($seed) }, $class;
+	my ($class, $seed, %options) = @_;
+	my $self = bless { %options, dice => Dice->new($seed), turn => 'A' }, $class;
+	my @others = methods('consecutive', $self->{method}{exact} ? 'exact' : ());
 
-	$self->{queue} = [
-		map { $self->_create($_) }
-		  qw(local_a local_b capped_a plain_a mixed_a t_a t_b)
-	];
-	push @{ $self->{queue} }, $self->_fill($STEPS{prepare}[1]);
+	$self->{words} = {
+		%WORDS,
+		method => [ map { "$_" } ($self->{method}) x 2, @others, 'builtin' ]
+	};
+	$self->{transaction} = { map { $_ => 'I' } $self->connections };
+	$self->_queue(A => map { $self->_create($_) }
+		  qw(local_a local_b capped_a plain_a mixed_a t_a t_b));
+	$self->_queue($_, $self->_fill($STEPS{prepare}[1])) for $self->connections;
 
 	# Leaving out some kinds lets the others meet more often.
 	$self->{weights} = [
-		pairmap { $a => $b->[0] * $self->{dice}->pick(0, 1, 1, 1, 4) } @STEPS
+		map { $_ => $STEPS{$_}[0] * $self->{dice}->pick(0, 1, 1, 1, 4) }
+		  $self->kinds
 	];
 	return $self;
 }
 
-# Returns a kind and a step.  The stock server's result for the previous step
-# steers the program out of states in which everything would fail.
+# Those that both servers have
+sub connections
+{
+	my ($self) = @_;
+
+	return $self->{shared} ? qw(A B C) : 'A';
+}
+
+sub kinds
+{
+	my ($self) = @_;
+
+	return pairkeys @STEPS, $self->{method}{exact} ? @EXACT_STEPS : (),
+	  $self->{shared} ? @SHARED_STEPS : ();
+}
+
+# Returns a kind and a step.
 sub next_step
 {
-	my ($self, $result) = @_;
+	my ($self) = @_;
+	my ($kind, $connection, $sql) = $self->_choose;
+
+	$sql =~ s/capped/local/g if $connection eq 'C';
+	return $kind, [ $connection, $sql ];
+}
+
+# The stock server's result for each step steers the program out of states in
+# which everything would fail.
+sub observe
+{
+	my ($self, $step, $result) = @_;
+	my ($connection) = @{$step};
+
+	return if $connection eq 'D';
+	$self->{transaction}{$connection} = $result->{transaction};
+	return if !$self->{dice}->percent(70);
+
+	if ($result->{state} eq '55P03')
+	{
+		$self->_queue($_, 'COMMIT') for $self->connections;
+	}
+	$self->_queue($connection, $self->_cure($result));
+	return;
+}
+
+sub _queue
+{
+	my ($self, $connection, @lines) = @_;
+
+	push @{ $self->{queue} }, map { [ $connection, $_ ] } @lines;
+	return;
+}
+
+sub _choose
+{
+	my ($self) = @_;
 	my $dice = $self->{dice};
+	my ($failed) =
+	  grep { $self->{transaction}{$_} eq 'E' } $self->connections;
 
-	push @{ $self->{queue} }, $self->_cure($result) if $dice->percent(70);
-	return recover => $dice->pick('ROLLBACK', 'ROLLBACK TO a')
-	  if $result->{transaction} eq 'E';
-	return recover => shift @{ $self->{queue} } if @{ $self->{queue} };
+	return recover => $failed, $dice->pick('ROLLBACK', 'ROLLBACK TO a')
+	  if $failed;
+	return recover => @{ shift @{ $self->{queue} } } if @{ $self->{queue} };
 
+	$self->{turn} = $dice->pick($self->connections) if $dice->percent(50);
+
+	my $turn = $self->{turn};
 	my $kind = $dice->weighted(@{ $self->{weights} });
 	my (undef, @alternatives) = @{ $STEPS{$kind} };
 
-	return begin => 'BEGIN; SAVEPOINT a'
-	  if $kind eq 'savepoint' && $result->{transaction} eq 'I';
-	return $kind => $self->_fill($dice->pick(@alternatives));
+	return begin => $turn, 'BEGIN; SAVEPOINT a'
+	  if $kind eq 'savepoint' && $self->{transaction}{$turn} eq 'I';
+	return $kind => $kind eq 'switch_schema' ? 'D' : $turn,
+	  $self->_fill($dice->pick(@alternatives));
 }
 
 sub _cure
@@ -324,6 +464,9 @@ sub _cure
 	my $state = $result->{state};
 	my ($name) = ($result->{message} // q{}) =~ /"((?:local|capped|plain|mixed|t)_\w+)"/;
 
+	return $self->_fill(q{<verdict> PREPARED 'p'})
+	  if $state =~ /55P03|42710/
+	  || grep { $_ eq 'PREPARE TRANSACTION' } @{ $result->{tags} };
 	return 'RESET ROLE' if $state eq '42501' && $self->{dice}->percent(40);
 	return 'COMMIT'     if $state eq '25006';
 	return $self->_fill($STEPS{prepare}[1]) if $state eq '26000';
@@ -352,13 +495,19 @@ sub _fill
 	  if !$self->{sequence} || $dice->percent(35);
 	$table //= $dice->expand(\%WORDS, '<table>');
 
+	my $uncapped = $self->{sequence} =~ s/capped/local/r;
+	my $for_c = $self->{method}{blocks} ? 'plain_a' : $uncapped;
 	my %names = (
 		s => $sequence // $self->{sequence},
-		u => $self->{sequence} =~ s/capped/local/r,
+		u => $uncapped,
+		x => $for_c,
+		y => (grep { $_ eq $for_c } @DRAWN_BY_C)[0] // 'local_a',
 		t => $table,
-		c => "${table}_id_seq");
+		c => "${table}_id_seq",
+		m => $self->{method});
 
-	return $dice->expand(\%WORDS, $template) =~ s/\$([sutc])\b/$names{$1}/gr;
+	return $dice->expand($self->{words}, $template) =~
+	  s/\$([suxytcm])\b/$names{$1}/gr;
 }
 
 1;
