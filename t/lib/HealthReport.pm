@@ -1,0 +1,68 @@
+package HealthReport;
+
+# Reading seqlocal.health through a WireSession, and pasting its cures.
+
+use strict;
+use warnings;
+
+use Exporter qw(import);
+use Test::More;
+
+our @EXPORT_OK = qw(new_schema problems finds cured healthy);
+
+# Creates a schema, puts it first in the session's path, and runs SQL there.
+# Returns its name.
+sub new_schema
+{
+	my ($session, $sql) = @_;
+	my $schema = $session->query(q{SELECT 's' || count(*) FROM pg_namespace});
+
+	$session->query(
+		"CREATE SCHEMA $schema; SET search_path = $schema, public; $sql");
+	return $schema;
+}
+
+# "sequence problem" for each row about the session's current schema
+sub problems
+{
+	my ($session) = @_;
+
+	return $session->query(
+		q{SELECT concat_ws(' ', sequence, problem)
+		  FROM seqlocal.health(current_schema::regnamespace)});
+}
+
+# Tests that the current schema has no problem.
+sub healthy
+{
+	my ($session, $name) = @_;
+
+	local $Test::Builder::Level = $Test::Builder::Level + 1;
+	return is(problems($session), q{}, $name);
+}
+
+# Tests that the current schema has just this problem, and returns its cure.
+sub finds
+{
+	my ($session, $problem, $detail, $name) = @_;
+	my @rows = $session->rows(
+		q{SELECT concat_ws(' ', sequence, problem), detail, cure
+		  FROM seqlocal.health(current_schema::regnamespace)});
+
+	local $Test::Builder::Level = $Test::Builder::Level + 1;
+	is(join("\n", map { $_->[0] } @rows), $problem, "$name: found");
+	like($rows[0][1], $detail, "$name: detail");
+	return $rows[0][2] // q{};
+}
+
+# Like finds, and then tests that the cure works under any search_path.
+sub cured
+{
+	my ($session, @expected) = @_;
+
+	local $Test::Builder::Level = $Test::Builder::Level + 1;
+	$session->query(q{SET LOCAL search_path = ''; } . finds($session, @expected));
+	return healthy($session, "$expected[-1]: cured");
+}
+
+1;
