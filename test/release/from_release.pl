@@ -16,7 +16,8 @@ use Test::More;
 my $old_bindir = $ENV{SEQLOCAL_OLD_BINDIR};
 my @on_old_server = (install_path => dirname($old_bindir));
 my $describe = slurp_file('test/release/describe.sql');
-my ($version) = slurp_file('seqlocal.control') =~ /^default_version = '(.*)'/m;
+my %control = slurp_file('seqlocal.control') =~ /^(\w+) = '(.*)'/mg;
+my $version = $control{default_version};
 my $functions = () = slurp_file('seqlocal--1.0.sql') =~ /MODULE_PATHNAME/g;
 my $methods;
 
@@ -246,6 +247,9 @@ $old->command_ok([qw(pg_dump --file=dump.sql postgres)], 'a dump of 1.0');
 query($restored, slurp_file('dump.sql'));
 is(query($restored, $VERSION), $version, 'a restore creates this version');
 check_use($restored, 'restored');
+
+# A dump brings the extension's own comment along, as if it were the user's.
+query($restored, "COMMENT ON EXTENSION seqlocal IS '$control{comment}'");
 check_equals_fresh($restored, 'restored');
 $restored->stop;
 
