@@ -1,10 +1,10 @@
 /*-------------------------------------------------------------------------
  *
  * seqlocal_trace.c
- *	  A sequence access method built against the installed header alone
+ *	  Sequence access methods built against the installed header alone
  *
- * It counts in backend memory and never touches the sequence relation, so its
- * values show who served them.  They are not unique.
+ * They count in backend memory and never touch the sequence relation, so their
+ * values show who served them.  Those are not unique.
  *
  *-------------------------------------------------------------------------
  */
@@ -12,10 +12,16 @@
 
 #include "extension/seqlocal/sequenceam.h"
 #include "fmgr.h"
+#include "lib/stringinfo.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
 
 PG_MODULE_MAGIC;
 
 PG_FUNCTION_INFO_V1(trace_handler);
+PG_FUNCTION_INFO_V1(picky_handler);
+PG_FUNCTION_INFO_V1(old_handler);
+PG_FUNCTION_INFO_V1(future_handler);
 PG_FUNCTION_INFO_V1(incomplete_handler);
 
 typedef struct TraceState
@@ -23,6 +29,19 @@ typedef struct TraceState
 	SequenceAmState seq;
 	int64 offset;
 } TraceState;
+
+/* SequenceAmRoutine as a method of version 1 was compiled with it */
+typedef struct OldRoutine
+{
+	int api_version;
+	Size state_size;
+	void (*begin)(SequenceAmState *state);
+	int64 (*nextval)(SequenceAmState *state);
+	void (*setval)(SequenceAmState *state, int64 value, bool is_called);
+	void (*reset)(SequenceAmState *state, SequenceAmReset reason);
+	int64 (*reserve)(SequenceAmState *state, int64 count);
+	bool (*undisturbed)(SequenceAmState *state);
+} OldRoutine;
 
 static int64
 trace_nextval(SequenceAmState *state)
@@ -54,6 +73,122 @@ trace_handler(PG_FUNCTION_ARGS)
 {
 	static const SequenceAmRoutine routine = {
 		.api_version = SEQUENCE_AM_API_VERSION,
+		.state_size = sizeof(TraceState),
+		.nextval = trace_nextval,
+		.setval = trace_setval,
+		.reset = trace_reset,
+	};
+
+	PG_RETURN_POINTER(&routine);
+}
+
+/*
+ * Reports the proposal, and corrects it: an increment of 1 becomes 10, and the
+ * position goes up to a multiple of 10.  One of 666 is refused, and one of 777
+ * is moved out of bounds.
+ */
+static void
+picky_validate(SequenceAmProposal *proposal)
+{
+	static const char *const events[] = {
+		[SEQUENCE_AM_CREATE] = "create", [SEQUENCE_AM_SWITCH] = "switch",
+		[SEQUENCE_AM_ALTER] = "alter",	 [SEQUENCE_AM_COLUMN] = "column",
+		[SEQUENCE_AM_SETVAL] = "setval",
+	};
+	StringInfoData columns;
+
+	initStringInfo(&columns);
+	for (int i = 0; i < proposal->ncolumns; i++)
+	{
+		const SequenceAmColumn *column = proposal->columns[i];
+
+		appendStringInfo(&columns, "; %s.%s %s %lld..%lld",
+						 get_rel_name(column->relid),
+						 get_attname(column->relid, column->attnum, false),
+						 format_type_be(column->type), (long long) column->min,
+						 (long long) column->max);
+	}
+	ereport(NOTICE, errmsg("%s %s: %s, increment %lld, position %lld%s",
+						   events[proposal->event],
+						   get_rel_name(proposal->options->relid),
+						   format_type_be(proposal->type),
+						   (long long) proposal->increment,
+						   (long long) proposal->position, columns.data));
+
+	if (proposal->position == 666)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("refused"));
+	if (proposal->increment == 1)
+		proposal->increment = 10;
+	if (proposal->position == 777)
+		proposal->position = proposal->options->min - 1;
+	else
+		proposal->position = (proposal->position + 9) / 10 * 10;
+}
+
+static void
+picky_drop(Oid relid)
+{
+	ereport(NOTICE, errmsg("drop %s", get_rel_name(relid)));
+}
+
+Datum
+picky_handler(PG_FUNCTION_ARGS)
+{
+	static const SequenceAmRoutine routine = {
+		.api_version = SEQUENCE_AM_API_VERSION,
+		.state_size = sizeof(TraceState),
+		.nextval = trace_nextval,
+		.validate = picky_validate,
+		.drop = picky_drop,
+	};
+
+	PG_RETURN_POINTER(&routine);
+}
+
+static int64
+old_reserve(SequenceAmState *state, int64 count)
+{
+	int64 first = trace_nextval(state);
+
+	((TraceState *) state)->offset += (count - 1) * state->increment;
+	return first;
+}
+
+static bool
+old_undisturbed(SequenceAmState *state)
+{
+	ereport(NOTICE, errmsg("undisturbed"));
+	return true;
+}
+
+/* Whoever reads past the routine's end finds pointers that lead nowhere. */
+Datum
+old_handler(PG_FUNCTION_ARGS)
+{
+	static struct
+	{
+		OldRoutine routine;
+		char garbage[256];
+	} memory = {.routine = {
+					.api_version = 1,
+					.state_size = sizeof(TraceState),
+					.nextval = trace_nextval,
+					.setval = trace_setval,
+					.reset = trace_reset,
+					.reserve = old_reserve,
+					.undisturbed = old_undisturbed,
+				}};
+
+	memset(memory.garbage, 1, sizeof(memory.garbage));
+	PG_RETURN_POINTER(&memory);
+}
+
+Datum
+future_handler(PG_FUNCTION_ARGS)
+{
+	static const SequenceAmRoutine routine = {
+		.api_version = SEQUENCE_AM_API_VERSION + 1,
 		.state_size = sizeof(TraceState),
 		.nextval = trace_nextval,
 		.setval = trace_setval,

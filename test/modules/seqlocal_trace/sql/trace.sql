@@ -34,3 +34,7 @@ ALTER SEQUENCE t_id_seq SET ACCESS METHOD seqlocal;
 DROP EXTENSION seqlocal_trace;
 SELECT objoid::regclass, label FROM pg_seclabel;
 SELECT nextval('s');
+
+DROP TABLE t;
+DROP SEQUENCE s;
+DROP EXTENSION seqlocal;
