@@ -21,7 +21,12 @@ teardown
 }
 
 session a
-setup			{ LOAD 'seqlocal'; SET seqlocal.max_age = '1h'; }
+setup
+{
+	LOAD 'seqlocal';
+	SET seqlocal.max_age = '1h';
+	SET seqlocal.statement_order = off;
+}
 step a_warm
 {
 	INSERT INTO t SELECT FROM generate_series(1, 1000);
@@ -36,7 +41,12 @@ step a_drop		{ DROP SEQUENCE added; }
 step a_commit	{ COMMIT; }
 
 session b
-setup			{ LOAD 'seqlocal'; SET seqlocal.max_age = '1h'; }
+setup
+{
+	LOAD 'seqlocal';
+	SET seqlocal.max_age = '1h';
+	SET seqlocal.statement_order = off;
+}
 step b_begin	{ BEGIN; }
 step b_insert	{ INSERT INTO t DEFAULT VALUES; }
 step b_builtin	{ ALTER SEQUENCE s SET ACCESS METHOD builtin; }

@@ -19,7 +19,12 @@ teardown
 }
 
 session a
-setup			{ LOAD 'seqlocal'; SET seqlocal.max_age = '1h'; }
+setup
+{
+	LOAD 'seqlocal';
+	SET seqlocal.max_age = '1h';
+	SET seqlocal.statement_order = off;
+}
 step a_warm
 {
 	INSERT INTO t SELECT FROM generate_series(1, 1000);
@@ -34,7 +39,12 @@ step a_discard	{ DISCARD SEQUENCES; }
 step a_commit	{ COMMIT; }
 
 session b
-setup			{ LOAD 'seqlocal'; SET seqlocal.max_age = '1h'; }
+setup
+{
+	LOAD 'seqlocal';
+	SET seqlocal.max_age = '1h';
+	SET seqlocal.statement_order = off;
+}
 step b_warm
 {
 	INSERT INTO t SELECT FROM generate_series(1, 1000);

@@ -31,6 +31,7 @@ setup
 {
 	LOAD 'seqlocal';
 	SET seqlocal.max_age = '1h';
+	SET seqlocal.statement_order = off;
 	SET ROLE regress_seqlocal_clerk;
 }
 step a_warm
@@ -51,7 +52,12 @@ step a_commit	{ COMMIT; }
 teardown		{ RESET ROLE; }
 
 session b
-setup			{ LOAD 'seqlocal'; SET seqlocal.max_age = '1h'; }
+setup
+{
+	LOAD 'seqlocal';
+	SET seqlocal.max_age = '1h';
+	SET seqlocal.statement_order = off;
+}
 step b_begin	{ BEGIN; }
 step b_revoke	{ REVOKE USAGE ON s FROM regress_seqlocal_clerks; }
 step b_blind	{ REVOKE SELECT ON s FROM regress_seqlocal_clerk; }

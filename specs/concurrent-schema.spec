@@ -28,6 +28,7 @@ setup
 {
 	LOAD 'seqlocal';
 	SET seqlocal.max_age = '1h';
+	SET seqlocal.statement_order = off;
 	SET search_path = app;
 }
 step a_warm
@@ -46,6 +47,7 @@ setup
 {
 	LOAD 'seqlocal';
 	SET seqlocal.max_age = '1h';
+	SET seqlocal.statement_order = off;
 	SET search_path = app;
 }
 step b_warm

@@ -7,7 +7,8 @@ use warnings;
 use PostgreSQL::Test::Cluster;
 use SeqlocalDraws qw(connect_to connect_for renew_schema draw warm was_routed);
 use SeqlocalTest qw(methods);
-use SeqlocalWal qw(start_quiet_node flush_wal);
+use SeqlocalWal qw(start_quiet_node freeze_wal_writer flush_wal
+  records_written_by);
 use StockServer qw(outcome);
 use Test::More;
 
@@ -21,9 +22,9 @@ sub create_objects
 
 	renew_schema(
 		$session,
-		q{CREATE SEQUENCE s;
-		  CREATE UNLOGGED SEQUENCE u;
-		  CREATE TABLE t (id bigint GENERATED ALWAYS AS IDENTITY)},
+		"CREATE SEQUENCE s START $start;
+		 CREATE UNLOGGED SEQUENCE u;
+		 CREATE TABLE t (id bigint GENERATED ALWAYS AS IDENTITY)",
 		q{SELECT nextval('s'), nextval('u')},
 		map { "CREATE SEQUENCE $_ START $start" } @sequences);
 	$session->quit;
@@ -82,6 +83,30 @@ for my $method (methods())
 		3 + @sequences,
 		"$method: the views work on a standby, with unlogged sequences too");
 }
+
+# Only the server's own commit can wait for a standby, so a transaction that has
+# written nothing is given a record and a commit record.
+sub one_commit_pays
+{
+	my ($method) = @_;
+	my $session = connect_for($primary, $method);
+
+	$session->script(q{SELECT nextval('s')}, q{SELECT setval('s', last_value) FROM s},
+		'BEGIN');
+	warm($session, 's', $method);
+	$session->query('ROLLBACK');
+	is_deeply(
+		records_written_by(
+			$primary, sub { $session->script((q{SELECT nextval('s')}) x 10) }),
+		{ sequence => 0, noop => 1, commit => 1 },
+		"$method: of ten commits under a record that the standby lacks, one pays");
+	$session->quit;
+	return;
+}
+
+my $wal_writer = freeze_wal_writer($primary);
+one_commit_pays($_) for methods();
+kill 'CONT', $wal_writer;
 
 # By method, then by sequence
 my (%session, %committed);

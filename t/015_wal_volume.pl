@@ -5,7 +5,7 @@ use strict;
 use warnings;
 
 use List::Util qw(sum uniq);
-use SeqlocalDraws qw(connect_for renew_schema warm);
+use SeqlocalDraws qw(connect_to connect_for renew_schema warm);
 use SeqlocalTest qw(methods variants set_role_method);
 use SeqlocalWal qw(start_quiet_node freeze_wal_writer flush_wal
   records_written_by);
@@ -42,8 +42,12 @@ sub test_commits
 	my $session = connect_for($node, $method);
 	my $insert = q{INSERT INTO t VALUES (nextval('s'))};
 	my $roll_back = sub {
-		$session->script('DISCARD SEQUENCES', 'BEGIN');
-		warm($session, shift, $method);
+		my ($sequence) = @_;
+
+		# After a setval nothing is logged ahead, so the draws must write a record.
+		$session->script('DISCARD SEQUENCES',
+			"SELECT setval('$sequence', last_value) FROM $sequence", 'BEGIN');
+		warm($session, $sequence, $method);
 		$session->query('ROLLBACK');
 	};
 
@@ -112,32 +116,38 @@ for my $count (1, 9, 20, 33, 100)
 	  (burst($count) . "DISCARD ALL;\n") x 100;
 }
 
-# $using is the sequence's method, and $method gives the session's settings.
+my $admin = connect_to($node);
+
+# Returns a hash of workload => the number of records that it writes.
 sub records_with
 {
-	my ($using, $method, $script) = @_;
+	my ($method, $start) = @_;
+	my %records;
 
-	set_role_method($node, 'CURRENT_USER', $method);
-	$node->safe_psql(
-		'postgres', "DROP SEQUENCE IF EXISTS w;
-		CREATE SEQUENCE w START $method->{start} USING $using");
-
-	my $records =
-	  records_written_by($node, sub { $node->safe_psql('postgres', $script) });
-	return sum values %{$records};
-}
-
-for my $name (sort keys %workload)
-{
-	my $builtin = records_with('builtin', (methods())[0], $workload{$name});
-
-	for my $method (variants())
+	for my $name (keys %workload)
 	{
-		my $records = records_with($method, $method, $workload{$name});
-
-		ok(0 < $records && $records <= $builtin,
-			"$method->{title}, $name: $records records, $builtin with CACHE 1");
+		$admin->query(
+			"DROP SEQUENCE IF EXISTS w; CREATE SEQUENCE w START $start USING $method");
+		$records{$name} = sum values %{
+			records_written_by($node,
+				sub { $node->safe_psql('postgres', $workload{$name}) })
+		};
 	}
+	return %records;
 }
+
+my %builtin = records_with('builtin', 1);
+
+for my $method (variants())
+{
+	set_role_method($node, 'CURRENT_USER', $method);
+
+	my %records = records_with($method, $method->{start});
+
+	ok( 0 < $records{$_} && $records{$_} <= $builtin{$_},
+		"$method->{title}, $_: $records{$_} records, $builtin{$_} with CACHE 1")
+	  for sort keys %workload;
+}
+$admin->quit;
 
 done_testing();

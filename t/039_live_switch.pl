@@ -7,6 +7,7 @@ use warnings;
 use Test::More;
 
 use SeqlocalTest qw(methods method_settings start_node);
+use StockServer qw(outcome);
 use WireSession;
 
 my @orders = ([qw(a b c)], [qw(c b a)], [qw(b c a)], [qw(a c b)]);
@@ -111,12 +112,12 @@ sub switch_under_load
 		my $result = $admin->attempt(
 			"SELECT new_access_method, count(*)
 			 FROM seqlocal.set_schema_access_method('app', '$method') GROUP BY 1");
-		push @switches, $result->{message} // "@{ $result->{rows}[0] }";
+		push @switches, outcome($result);
 	}
 	let_workers_run();
 	$admin->query('UPDATE progress SET stop = true');
 
-	is_deeply(\@switches, [ map { "$_ 3" } @stops ],
+	is_deeply(\@switches, [ map { "$_|3\nSELECT 1" } @stops ],
 		'every switch changed all three sequences');
 	is_deeply([ map { $_->result->{message} } @workers ],
 		[ (undef) x @workers ], 'no transaction failed');
