@@ -62,8 +62,7 @@ sub compare
 		next if is_deeply($got, $expected, "$title, $name: same output");
 
 		my ($line) = grep { ($got->[$_] // q{}) ne $expected->[$_] } keys @{$expected};
-		diag(join "\n", 'after:', grep { defined } @{$got}[ $line - 5 .. $line ])
-		  if defined $line;
+		diag(join "\n", 'after:', @{$expected}[ $line - 6 .. $line - 1 ]) if $line;
 	}
 
 	# Equal output means little if both servers choked on the script.

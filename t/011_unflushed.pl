@@ -5,7 +5,7 @@ use strict;
 use warnings;
 
 use SeqlocalDraws qw(connect_for renew_schema draw warm);
-use SeqlocalTest qw(methods);
+use SeqlocalTest qw(methods builtin_method);
 use SeqlocalWal
   qw(start_quiet_node freeze_wal_writer has_unflushed_wal crash_by_killing);
 use Test::More;
@@ -70,13 +70,12 @@ my %commit = (
 # cannot share a crash, since one's commit would flush the others' records.
 sub crash_after
 {
-	my ($method, $reservation, $commit, $using) = @_;
+	my ($method, $reservation, $commit) = @_;
 	my ($own, $other) = map { connect_for($node, $method) } 1, 2;
 
-	$using //= $method;
 	renew_schema(
 		$other, qq{
-		CREATE SEQUENCE s START $method->{start} USING $using;
+		CREATE SEQUENCE s START $method->{start};
 		CREATE UNLOGGED TABLE unlogged (id bigint DEFAULT nextval('s'));
 		CREATE UNLOGGED TABLE checked (x int CHECK (nextval('s') > 0))});
 
@@ -96,8 +95,8 @@ sub crash_after
 	return ($committed, draw($survivor, 's'));
 }
 
-my ($committed, $next) = crash_after((methods())[0],
-	'one value rolled back', 'bare nextval', 'builtin');
+my ($committed, $next) =
+  crash_after(builtin_method(), 'one value rolled back', 'bare nextval');
 cmp_ok($next, '<=', $committed,
 	'the crash is harsh enough to make a builtin sequence repeat itself');
 

@@ -5,8 +5,8 @@ use strict;
 use warnings;
 
 use PostgreSQL::Test::Cluster;
-use SeqlocalDraws qw(connect_to connect_for renew_schema draw warm was_routed);
-use SeqlocalTest qw(methods);
+use SeqlocalDraws qw(connect_for renew_schema draw warm was_routed);
+use SeqlocalTest qw(methods builtin_method);
 use SeqlocalWal qw(start_quiet_node freeze_wal_writer flush_wal
   records_written_by);
 use StockServer qw(outcome);
@@ -31,15 +31,8 @@ sub create_objects
 	return;
 }
 
-sub connect_builtin
-{
-	my ($node) = @_;
-
-	return connect_to($node, search_path => 'with_builtin');
-}
-
-create_objects(connect_builtin($primary), 1);
-create_objects(connect_for($primary, $_), $_->{start}) for methods();
+create_objects(connect_for($primary, $_), $_->{start})
+  for builtin_method(), methods();
 
 $primary->backup('base');
 my $standby = PostgreSQL::Test::Cluster->new('standby');
@@ -53,7 +46,7 @@ $primary->poll_query_until('postgres',
   or BAIL_OUT('the standby is not synchronous');
 
 my %reader = map { $_ => connect_for($standby, $_) } methods();
-my $builtin_reader = connect_builtin($standby);
+my $builtin_reader = connect_for($standby, builtin_method());
 
 for my $sql (
 	q{SELECT nextval('s')},
@@ -181,7 +174,7 @@ $_->query('TABLE seqlocal.sequences') for values %survivor;
 $primary->stop('immediate');
 $standby->promote;
 
-my $fresh_start = draw(connect_builtin($standby), 'u');
+my $fresh_start = draw(connect_for($standby, builtin_method()), 'u');
 
 for my $method (methods())
 {

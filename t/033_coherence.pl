@@ -44,10 +44,7 @@ sub draw_across
 
 	$changer->query("BEGIN; $change; PREPARE TRANSACTION 'change'");
 	$holder->start(q{SELECT nextval('s')});
-	$node->poll_query_until('postgres',
-		"SELECT true FROM pg_locks
-		 WHERE relation = '$method->{schema}.s'::regclass AND NOT granted"
-	) or die "the draw did not wait for: $change\n";
+	$holder->wait_until_blocked($unaware);
 	$unaware->query("$verdict PREPARED 'change'");
 
 	my $result = $holder->result;

@@ -78,9 +78,7 @@ sub interrupted_statement
 		  RETURNING n, id});
 	for my $row (map { 500 * $_ } 1 .. 9)
 	{
-		$node->poll_query_until('postgres',
-			"SELECT true FROM pg_locks WHERE objid = $row AND NOT granted")
-		  or die "the insert never reached row $row\n";
+		$alice->wait_until_blocked($bob);
 		$bob->query(
 			"INSERT INTO t SELECT FROM generate_series(1, 300);
 			 SELECT pg_advisory_unlock($row)");

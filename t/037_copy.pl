@@ -9,7 +9,8 @@ use PostgreSQL::Test::Utils;
 use Test::More;
 
 use SeqlocalDraws qw(connect_to);
-use SeqlocalTest qw(methods variants method_settings start_node);
+use SeqlocalTest
+  qw(methods variants builtin_method method_settings start_node);
 use StockServer  qw(start_stock_node outcome);
 
 my $node = start_node('main',
@@ -201,18 +202,14 @@ sub run_case
 	return [ $result->{state}, @seen ];
 }
 
-# title => the parameters of a session
-my %settings =
-  (builtin => {}, map { $_->{title} => $_->{parameters} } variants('consecutive'));
-
 for my $case (pairs @cases)
 {
 	my ($state, @sql) = @{ $case->value };
 	my (undef, @expected) = @{ run_case(connect_to($stock), @sql) };
 
-	is_deeply(run_case(connect_to($node, %{ $settings{$_} }), @sql),
-		[ $state, @expected ], "$_: " . $case->key)
-	  for sort keys %settings;
+	is_deeply(run_case(connect_to($node, %{ $_->{parameters} }), @sql),
+		[ $state, @expected ], "$_->{title}: " . $case->key)
+	  for builtin_method(), variants('consecutive');
 }
 
 done_testing();

@@ -6,7 +6,7 @@ use warnings;
 
 use Test::More;
 
-use SeqlocalTest qw(methods method_settings start_node);
+use SeqlocalTest qw(methods builtin_method method_settings start_node);
 use StockServer qw(outcome);
 use WireSession;
 
@@ -14,7 +14,7 @@ my @orders = ([qw(a b c)], [qw(c b a)], [qw(b c a)], [qw(a c b)]);
 
 my $node = start_node('main',
 	conf => method_settings() . "seqlocal.max_age = '1h'\nlog_statement = none");
-my $admin = WireSession->new($node);
+my $admin = WireSession->new($node, deadlock_timeout => '200ms');
 
 $admin->query(
 	q{CREATE TABLE progress (worker int, commits int, stop bool);
@@ -53,7 +53,7 @@ sub tour
 
 	while (my $method = shift @methods)
 	{
-		push @stops, $method, (map { ($_, $method) } @methods), 'builtin';
+		push @stops, $method, (map { ($_, $method) } @methods), builtin_method();
 	}
 	return @stops;
 }
@@ -89,6 +89,25 @@ sub let_workers_run
 	return;
 }
 
+# Switches schema "app", and returns how many sequences changed, or the error.
+sub switch_to
+{
+	my ($method) = @_;
+	my $result = $admin->attempt(
+		"SELECT count(*) FROM seqlocal.set_schema_access_method('app', '$method')
+		 WHERE new_access_method = '$method'");
+
+	return $result->{rows}[0][0] unless $result->{state};
+	return outcome($result) if $result->{state} ne '55P03' || $method->{consecutive};
+
+	# A new increment and position need all the sequences free at once, which
+	# these workers may never allow.  The error's hint is to take one at a time.
+	my @names = split /\n/, $admin->query(
+		"SELECT sequence FROM seqlocal.sequences WHERE access_method <> '$method'");
+	$admin->script(map { "ALTER SEQUENCE $_ SET ACCESS METHOD $method" } @names);
+	return scalar @names;
+}
+
 # The tables have an id of the given type, and the third the given increment.
 sub switch_under_load
 {
@@ -108,16 +127,12 @@ sub switch_under_load
 	for my $method (@stops)
 	{
 		let_workers_run();
-
-		my $result = $admin->attempt(
-			"SELECT new_access_method, count(*)
-			 FROM seqlocal.set_schema_access_method('app', '$method') GROUP BY 1");
-		push @switches, outcome($result);
+		push @switches, "$method " . switch_to($method);
 	}
 	let_workers_run();
 	$admin->query('UPDATE progress SET stop = true');
 
-	is_deeply(\@switches, [ map { "$_|3\nSELECT 1" } @stops ],
+	is_deeply(\@switches, [ map { "$_ 3" } @stops ],
 		'every switch changed all three sequences');
 	is_deeply([ map { $_->result->{message} } @workers ],
 		[ (undef) x @workers ], 'no transaction failed');
@@ -157,9 +172,7 @@ sub switch_cached
 	$admin->query(q{SET deadlock_timeout = '2s'});
 	$alice->query(q{SET deadlock_timeout = '2s'; BEGIN; SELECT nextval('y')});
 	$admin->start(sprintf $switch, $method);
-	$node->poll_query_until('postgres',
-		"SELECT true FROM pg_locks WHERE pid = $admin_pid AND NOT granted")
-	  or die "the switch did not wait\n";
+	$admin->wait_until_blocked($bob);
 	is($alice->attempt(q{SELECT nextval('x'); COMMIT})->{state},
 		q{}, 'a switch gives way rather than deadlock');
 	is_deeply($admin->result->{rows}, [ [2] ], 'and then succeeds');

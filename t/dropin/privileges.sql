@@ -111,4 +111,4 @@ SELECT setval('t', 1); -- fails
 SELECT nextval(0); -- fails
 SELECT setval('s', 0); -- fails
 :fails
-:routed
+:released

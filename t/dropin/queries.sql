@@ -2,8 +2,8 @@
 
 CREATE TABLE u AS SELECT i FROM generate_series(1, 3) i;
 CREATE INDEX ON u (i);
-SELECT nextval('s'), nextval('b'), lastval(), nextval('s'), lastval() FROM u; :routed
-SELECT nextval('s'), nextval('b'); :routed
+SELECT nextval('s'), nextval('b'), lastval(), nextval('s'), lastval() FROM u; :released
+SELECT nextval('s'), nextval('b'); :released
 SELECT nextval(name::regclass), lastval() FROM unnest('{s, b, t_n_seq, s, b}'::text[]) name; :routed
 SELECT nextval('s'::text), nextval(NULL), currval(NULL), setval('s', NULL); :routed
 SELECT i FROM u WHERE nextval('s') % 2 = 0; :routed

@@ -2,7 +2,7 @@
 
 INSERT INTO t DEFAULT VALUES RETURNING *; :routed
 INSERT INTO t VALUES (DEFAULT, DEFAULT, 1), (DEFAULT, 7, nextval('s')), (-1, DEFAULT, lastval()) RETURNING *; :routed
-INSERT INTO t (x) SELECT nextval('b') FROM generate_series(1, 3) RETURNING *, currval('b'); :routed
+INSERT INTO t (x) SELECT nextval('b') FROM generate_series(1, 3) RETURNING *, currval('b'); :released
 INSERT INTO t OVERRIDING USER VALUE VALUES (5, 5, 5) RETURNING *; :routed
 INSERT INTO t OVERRIDING SYSTEM VALUE VALUES (5, DEFAULT, 5) RETURNING *, nextval('s'); :routed
 INSERT INTO t VALUES (5) ON CONFLICT DO NOTHING; :routed
