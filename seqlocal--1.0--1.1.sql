@@ -159,9 +159,13 @@ GRANT EXECUTE ON PROCEDURE seqlocal.high_water_mark TO PUBLIC;
 -- and open tables only inside a subtransaction that they roll back, which
 -- releases its locks.  Raising SQLSTATE SL000 is how they roll it back.
 
+-- The view seqlocal.sequences would not do: it reads every position, and so
+-- waits for DDL on any sequence of any schema.
 CREATE FUNCTION seqlocal.sequences_of(schema regnamespace)
 RETURNS TABLE (sequence regclass, access_method name)
-LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    methods text[] := ARRAY(SELECT name FROM seqlocal.access_methods);
 BEGIN
     IF schema IS NOT NULL
        AND NOT EXISTS (SELECT FROM pg_namespace WHERE oid = schema) THEN
@@ -173,9 +177,14 @@ BEGIN
     END IF;
 
     RETURN QUERY
-    SELECT s.sequence, s.access_method
-    FROM seqlocal.sequences s JOIN pg_class c ON c.oid = s.sequence
-    WHERE schema IS NULL OR c.relnamespace = schema
+    SELECT c.oid::regclass,
+           coalesce((SELECT label::name FROM pg_seclabel
+                     WHERE objoid = c.oid AND classoid = 'pg_class'::regclass
+                       AND provider = 'seqlocal' AND label = ANY (methods)),
+                    'builtin')
+    FROM pg_class c
+    WHERE c.relkind = 'S' AND NOT pg_is_other_temp_schema(c.relnamespace)
+      AND (schema IS NULL OR c.relnamespace = schema)
     ORDER BY c.oid;
 END
 $$;
@@ -238,7 +247,7 @@ RETURNS text
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     RETURN (SELECT CASE WHEN link = 'derived'
-                        THEN 'Its default computes something else from the sequence.'
+                        THEN 'Its default is not a plain nextval of the sequence.'
                         WHEN c.relkind = 'v'
                         THEN 'It belongs to a view, which may hide rows.'
                         WHEN pg_is_other_temp_schema(c.relnamespace)
@@ -798,7 +807,8 @@ COMMENT ON FUNCTION seqlocal.switch_command IS
     'internal: the command that switches a sequence';
 
 -- A guessed node id could be another node's, so that cure leaves it to a psql
--- variable, and fails unless somebody has chosen one.
+-- variable, and fails unless somebody has chosen one.  It sets the id for the
+-- server, because a dump would carry a database's setting to other nodes.
 CREATE FUNCTION seqlocal.check_node(sequence regclass)
 RETURNS TABLE (problem text, detail text, cure text)
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
@@ -806,16 +816,19 @@ DECLARE
     own integer := nullif(current_setting('seqlocal.node_id'), '');
     node integer := (SELECT seqlocal.snowflake_node(last_value)
                      FROM seqlocal.sequence_position(sequence) WHERE last_value >= 0);
-    step bigint := (SELECT seqincrement FROM pg_sequence WHERE seqrelid = sequence);
+    options record;
 BEGIN
+    SELECT seqincrement, seqcycle INTO options FROM pg_sequence WHERE seqrelid = sequence;
     problem := 'wrong_node';
     cure := seqlocal.switch_command(sequence, 'snowflake');
     IF own IS NULL THEN
         detail := 'seqlocal.node_id is not set. Choose one that no other node has.';
-        cure := format('ALTER DATABASE %I SET seqlocal.node_id = :node_id;',
-                       current_database());
-    ELSIF step <> 1024 THEN
-        detail := format('Its increment is %s, and only 1024 keeps to one node.', step);
+        cure := 'ALTER SYSTEM SET seqlocal.node_id = :node_id; SELECT pg_reload_conf();';
+    ELSIF options.seqincrement <> 1024 OR options.seqcycle THEN
+        detail := format('It has INCREMENT %s%s, so it does not keep to one node.',
+                         options.seqincrement,
+                         CASE WHEN options.seqcycle THEN ' and CYCLE' END);
+        cure := format('ALTER SEQUENCE %s INCREMENT 1024 NO CYCLE; %s', sequence, cure);
     ELSIF node <> own THEN
         detail := format('Its position is an id of node %s, but this is node %s.',
                          node, own);
@@ -883,6 +896,8 @@ BEGIN
     IF access_method <> 'builtin' THEN
         RETURN QUERY SELECT * FROM seqlocal.check_dumped(sequence, access_method);
     END IF;
+EXCEPTION WHEN lock_not_available THEN
+    RETURN QUERY SELECT 'not_checked', 'Another transaction has it locked.', NULL;
 END
 $$;
 COMMENT ON FUNCTION seqlocal.check_sequence IS

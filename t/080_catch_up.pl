@@ -215,9 +215,7 @@ for my $case (
 		 INSERT INTO t VALUES (50); INSERT INTO u VALUES (20)");
 	$other->query("BEGIN; SET LOCAL search_path = $schema; " . $case->key);
 	$session->start($CATCH_UP);
-	$node->poll_query_until('postgres',
-		'SELECT count(*) = 1 FROM pg_locks WHERE NOT granted')
-	  or BAIL_OUT('catch_up does not wait');
+	$session->wait_until_blocked($other);
 	$other->query('COMMIT');
 	is(join(q{|}, map { @{$_} } @{ $session->result->{rows} }),
 		$case->value, 'after waiting for ' . $case->key);

@@ -207,19 +207,27 @@ cured($session, 's wrong_node', qr/node $own, but this is node $next_node/,
 	'a new node id');
 is(draw($session, 's') % 1024, $next_node, 'a new node id: the next value');
 
-# Only a session without the library can set another increment.
-$schema = new_schema($session, $snowflake);
+# Only a session without the library can give a snowflake sequence these.
+my %spoiled = map { $_ => new_schema($session, $snowflake) } 'INCREMENT 1',
+  'INCREMENT 5', 'CYCLE';
 $node->append_conf('postgresql.conf',
 	"shared_preload_libraries = ''\nseqlocal.node_id = ''");
 $node->restart;
-$node->safe_psql('postgres', "ALTER SEQUENCE $schema.s INCREMENT 1");
+$node->safe_psql('postgres', "ALTER SEQUENCE $spoiled{$_}.s $_") for keys %spoiled;
 
-$session = connect_to($node, search_path => $schema);
+$session = connect_to($node, search_path => $spoiled{CYCLE});
 my $cure = finds($session, 's wrong_node', qr/not set/, 'no node id');
-isnt($node->psql('postgres', $cure), 0, 'no node id: the cure guesses none');
-$node->safe_psql('postgres', "LOAD 'seqlocal';\n\\set node_id $next_node\n$cure");
+isnt($node->psql('postgres', "LOAD 'seqlocal';\n$cure"),
+	0, 'no node id: the cure guesses none');
+$node->safe_psql('postgres', "LOAD 'seqlocal';\n\\set node_id $own\n$cure");
+$node->poll_query_until('postgres', "SELECT current_setting('seqlocal.node_id') = '$own'")
+  or die('the node id is not set');
 
-$session = connect_to($node, search_path => $schema);
-cured($session, 's wrong_node', qr/increment is 1,/, 'another increment');
+for my $option (sort keys %spoiled)
+{
+	$session = connect_to($node, search_path => $spoiled{$option});
+	cured($session, 's wrong_node', qr/$option,/, $option);
+	is(draw($session, 's') % 1024, $own, "$option: the next value");
+}
 
 done_testing();

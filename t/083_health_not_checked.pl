@@ -86,7 +86,7 @@ my @incurable = (
 	'a computed default' => [
 		q{CREATE TABLE t (code text DEFAULT 'A' || nextval('s'), k int) PARTITION BY LIST (k);
 		  CREATE TABLE leaf PARTITION OF t DEFAULT},
-		's not_checked', qr/t\.code .* computes/
+		's not_checked', qr/t\.code .* not a plain nextval/
 	],
 	'a view' => [
 		"CREATE VIEW v AS SELECT 1 AS id; ALTER VIEW v ALTER id SET $DEFAULT",
@@ -120,6 +120,9 @@ is(problems($app), 't_id_seq behind_column', 'the two cures suffice');
 $session->query('BEGIN; LOCK t');
 $app->query('SET lock_timeout = 10');
 finds($app, 't_id_seq not_checked', qr/lock timeout/, 'a locked table');
+$session->query('SAVEPOINT s; ALTER SEQUENCE t_id_seq RESTART');
+finds($app, 't_id_seq not_checked', qr/locked/, 'a locked sequence');
+$session->query('ROLLBACK TO s');
 $app->query('RESET lock_timeout');
 is( $app->attempt(
 		"SET LOCAL statement_timeout = 200; SELECT seqlocal.health('$schema')")
