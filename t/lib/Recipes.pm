@@ -1,0 +1,28 @@
+package Recipes;
+
+# The code of docs/recipes.md, for the tests that run it.
+
+use strict;
+use warnings;
+
+use Carp qw(croak);
+use Exporter qw(import);
+use PostgreSQL::Test::Utils;
+
+our @EXPORT_OK = qw(recipes);
+
+# A name for each block, in the page's order
+my @NAMES = qw(table poll procedure catch_up advance watcher alert ordered
+  per_statement bulk dump rails migration);
+
+# A hash of the blocks.  Dies if a new one has no name, and so no test.
+sub recipes
+{
+	my @blocks = slurp_file('docs/recipes.md') =~ /^```\w+\n(.*?)^```$/msg;
+
+	croak 'the page has ' . @blocks . ' blocks of code, not ' . @NAMES
+	  if @blocks != @NAMES;
+	return map { $NAMES[$_] => $blocks[$_] } 0 .. $#NAMES;
+}
+
+1;
