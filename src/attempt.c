@@ -30,8 +30,9 @@ resume_progress(ProgressCommandType command, Oid target)
 
 /*
  * Runs an action in a subtransaction, and returns false if it failed with the
- * given SQLSTATE.  Any other error is the caller's.  exit_on_error is meant
- * for the errors that the user gets to see, so it applies only to those.
+ * given SQLSTATE, or SL_ANY_ERROR.  Any other error is the caller's.
+ * exit_on_error is meant for the errors that the user gets to see, so it
+ * applies only to those.
  */
 bool
 sl_attempt(void (*action)(void *arg), void *arg, int sqlstate)
@@ -64,7 +65,9 @@ sl_attempt(void (*action)(void *arg), void *arg, int sqlstate)
 
 	if (error == NULL)
 		return true;
-	if (error->sqlerrcode != sqlstate)
+	if (sqlstate == SL_ANY_ERROR ?
+			error->sqlerrcode == ERRCODE_QUERY_CANCELED :
+			error->sqlerrcode != sqlstate)
 	{
 		if (exit_on_error)
 			ThrowErrorData(error);

@@ -33,8 +33,7 @@ typedef RelFileNode RelFileLocator;
 #define sl_relation_locator(rel) ((rel)->rd_node)
 #define sl_locator_number(locator) ((locator).relNode)
 #define sl_sequence_record(storage) ((xl_seq_rec){.node = (storage)})
-#define sl_has_new_storage(rel)                                               \
-	((rel)->rd_firstRelfilenodeSubid != InvalidSubTransactionId)
+#define sl_storage_subid(rel) ((rel)->rd_newRelfilenodeSubid)
 
 #define object_aclcheck(classid, oid, role, mode)                             \
 	((classid) == NamespaceRelationId ? pg_namespace_aclcheck :               \
@@ -44,8 +43,7 @@ typedef RelFileNode RelFileLocator;
 #define sl_relation_locator(rel) ((rel)->rd_locator)
 #define sl_locator_number(locator) ((locator).relNumber)
 #define sl_sequence_record(storage) ((xl_seq_rec){.locator = (storage)})
-#define sl_has_new_storage(rel)                                               \
-	((rel)->rd_firstRelfilelocatorSubid != InvalidSubTransactionId)
+#define sl_storage_subid(rel) ((rel)->rd_newRelfilelocatorSubid)
 #endif
 
 #if PG_VERSION_NUM < 170000
@@ -72,7 +70,7 @@ typedef RelFileNode RelFileLocator;
 typedef SysCacheIdentifier SlCacheId;
 
 #define SL_PLANNER_PARAMETERS                                                 \
-	Query *parse, const char *source, int options, ParamListInfo params,        \
+	Query *parse, const char *source, int options, ParamListInfo params,      \
 		ExplainState *explain
 #define SL_PLANNER_ARGUMENTS parse, source, options, params, explain
 #define MyLogMinMessages (log_min_messages[MyBackendType])

@@ -96,7 +96,6 @@ run_utility(SlUtility *call)
 			break;
 		case T_ExecuteStmt:
 		case T_ExplainStmt:
-		case T_CreateTableAsStmt:
 			sl_route_execute(call);
 			break;
 		default:

@@ -103,13 +103,18 @@ typedef struct SequenceAmProposal
 	SequenceAmEvent event;
 	const SequenceAmState *options; /* not followed by a method's part */
 	Oid type;						/* the sequence's own */
-	int ncolumns;					/* always 0 for SEQUENCE_AM_SETVAL */
+
+	/*
+	 * The sequence's columns.  SEQUENCE_AM_COLUMN may list only those that the
+	 * command concerns, and SEQUENCE_AM_SETVAL lists none.
+	 */
+	int ncolumns;
 	const SequenceAmColumn *const *columns;
 
 	/*
 	 * The callback may change these two, and the caller then stores them.  The
-	 * exceptions are SEQUENCE_AM_COLUMN, which stores neither, and
-	 * SEQUENCE_AM_SETVAL, which stores only the position.
+	 * exceptions are SEQUENCE_AM_COLUMN, which has no position and stores
+	 * neither, and SEQUENCE_AM_SETVAL, which stores only the position.
 	 */
 	int64 increment;
 	int64 position; /* last_value; is_called stays as it is */

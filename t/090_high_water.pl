@@ -143,7 +143,6 @@ for my $case (
 	pairs(
 		q{} => "SET TRANSACTION READ ONLY; $MARK",
 		q{} => 'SELECT mark()',
-		q{} => of(q{'capped'}),
 		q{} => "GRANT SELECT ON s TO visitor; SET ROLE visitor; $MARK",
 		q{} => "GRANT USAGE ON s TO visitor; SET ROLE visitor; $MARK",
 		42501 => "GRANT UPDATE ON s TO visitor; SET ROLE visitor; $MARK",
@@ -151,6 +150,7 @@ for my $case (
 		42809 => of(q{'t'}),
 		'42P01' => of('0'),
 		55000 => of(q{'cached'}),
+		55000 => of(q{'capped'}),
 		55000 => of(q{'cyclic'}),
 		55000 => of(q{'unlogged'}),
 		22003 => of(q{'lowest'}),

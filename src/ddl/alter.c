@@ -108,7 +108,8 @@ sequences_in_schema(Oid schema)
 	return relids;
 }
 
-/* Returns the sequences that need switching, all of which the user must own.
+/*
+ * Returns the sequences that need switching, all of which the user must own.
  */
 static List *
 select_to_switch(const List *relids, Oid schema, const char *method)

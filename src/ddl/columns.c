@@ -3,9 +3,10 @@
  * columns.c
  *	  Which columns a sequence's values end up in
  *
- * A column is tied to a sequence by its default, by its domain's default, by
- * owning it, or by a foreign key to such a column.  pg_depend records all of
- * these, so they are found by index, in either direction.
+ * A column is tied to a sequence by its default, by its domain's default, or
+ * by owning it.  From there the values go on to the table's partitions, and to
+ * the columns that refer to any of these by a foreign key.  All of that is
+ * found by index, in either direction.
  *
  * No table is locked, and whatever is dropped meanwhile is passed over.
  *
@@ -17,9 +18,11 @@
 #include "access/htup_details.h"
 #include "access/table.h"
 #include "catalog/dependency.h"
+#include "catalog/partition.h"
 #include "catalog/pg_attrdef.h"
 #include "catalog/pg_constraint.h"
 #include "catalog/pg_depend.h"
+#include "catalog/pg_inherits.h"
 #include "catalog/pg_type.h"
 #include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
@@ -31,6 +34,7 @@
 #include "utils/syscache.h"
 
 #include "ddl/columns.h"
+#include "ddl/width.h"
 
 /* For dependencies(): any part of the object */
 #define ANY_PART (-1)
@@ -157,44 +161,6 @@ link_of_default(Node *expr, Oid sequence)
 			   SL_DERIVED;
 }
 
-static int64
-largest_numeric(int32 typmod)
-{
-	int32 bits = typmod - VARHDRSZ;
-	int precision = (bits >> 16) & 0xffff;
-	int scale = (bits & 0x3ff) - (bits & 0x400);
-	int64 largest = 0;
-
-	if (bits < 0 || (scale >= 0 && precision - scale > 18))
-		return PG_INT64_MAX;
-	for (int digits = scale < 0 ? 0 : precision - scale; digits > 0; digits--)
-		largest = 10 * largest + 9;
-	return largest;
-}
-
-/* The largest integer up to which a type holds all of them exactly */
-static int64
-largest_integer(Oid type, int32 typmod)
-{
-	switch (type)
-	{
-		case INT2OID:
-			return PG_INT16_MAX;
-		case INT4OID:
-			return PG_INT32_MAX;
-		case OIDOID:
-			return PG_UINT32_MAX;
-		case FLOAT4OID:
-			return INT64CONST(1) << 24;
-		case FLOAT8OID:
-			return INT64CONST(1) << 53;
-		case NUMERICOID:
-			return largest_numeric(typmod);
-		default:
-			return PG_INT64_MAX;
-	}
-}
-
 static List *
 add_column(List *columns, Oid table, int16 attnum, SlLink link)
 {
@@ -205,14 +171,7 @@ add_column(List *columns, Oid table, int16 attnum, SlLink link)
 	if (!read_column(table, attnum, &attribute))
 		return columns;
 
-	column.type =
-		getBaseTypeAndTypmod(attribute.atttypid, &attribute.atttypmod);
-	column.max = largest_integer(column.type, attribute.atttypmod);
-	column.min = column.type == OIDOID ? 0 : -column.max;
-	if (column.type == INT2OID || column.type == INT4OID ||
-		column.max == PG_INT64_MAX)
-		column.min--;
-
+	sl_describe_type(&column, attribute.atttypid, attribute.atttypmod);
 	fed = palloc(sizeof(SlColumn));
 	*fed = (SlColumn){column, link};
 	return lappend(columns, fed);
@@ -244,6 +203,45 @@ key_columns(HeapTuple constraint, AttrNumber which, int *count)
 	return (int16 *) ARR_DATA_PTR(array);
 }
 
+/* The constraints of a table itself, however many others refer to it */
+static List *
+constraints_of(Oid table)
+{
+	Relation catalog = table_open(ConstraintRelationId, AccessShareLock);
+	ScanKeyData key;
+	SysScanDesc scan;
+	HeapTuple tuple;
+	List *constraints = NIL;
+
+	ScanKeyInit(&key, Anum_pg_constraint_conrelid, BTEqualStrategyNumber,
+				F_OIDEQ, ObjectIdGetDatum(table));
+	scan = systable_beginscan(catalog, ConstraintRelidTypidNameIndexId, true,
+							  NULL, 1, &key);
+	while (HeapTupleIsValid(tuple = systable_getnext(scan)))
+		constraints = lappend_oid(
+			constraints, ((Form_pg_constraint) GETSTRUCT(tuple))->oid);
+	systable_endscan(scan);
+	table_close(catalog, AccessShareLock);
+	return constraints;
+}
+
+static List *
+constraints_naming(const SequenceAmColumn *column)
+{
+	List *constraints = NIL;
+	ListCell *cell;
+
+	foreach(cell, dependencies(true, RelationRelationId, column->relid,
+							   column->attnum))
+	{
+		Form_pg_depend row = lfirst(cell);
+
+		if (row->classid == ConstraintRelationId)
+			constraints = lappend_oid(constraints, row->objid);
+	}
+	return constraints;
+}
+
 /*
  * Adds the columns that refer to this one through a foreign key, or those that
  * it refers to.
@@ -255,14 +253,12 @@ follow_foreign_keys(List *columns, const SequenceAmColumn *from,
 	ListCell *cell;
 
 	foreach(cell,
-			dependencies(true, RelationRelationId, from->relid, from->attnum))
+			referring ? constraints_naming(from) : constraints_of(from->relid))
 	{
-		Form_pg_depend row = lfirst(cell);
-		HeapTuple tuple = NULL;
+		HeapTuple tuple =
+			SearchSysCache1(CONSTROID, ObjectIdGetDatum(lfirst_oid(cell)));
 		Form_pg_constraint key;
 
-		if (row->classid == ConstraintRelationId)
-			tuple = SearchSysCache1(CONSTROID, ObjectIdGetDatum(row->objid));
 		if (!HeapTupleIsValid(tuple))
 			continue;
 		key = (Form_pg_constraint) GETSTRUCT(tuple);
@@ -290,17 +286,47 @@ follow_foreign_keys(List *columns, const SequenceAmColumn *from,
 	return columns;
 }
 
-/* The list grows while it is being walked, until no key leads further. */
+/* Adds the same column of the table's partitions, or of its parent. */
 static List *
-add_foreign_keys(List *columns, bool referring)
+follow_partitions(List *columns, const SlColumn *from, bool downward)
+{
+	Oid table = from->column.relid;
+	const char *name = get_attname(table, from->column.attnum, true);
+	List *relatives = NIL;
+	ListCell *cell;
+
+	if (downward && get_rel_relkind(table) == RELKIND_PARTITIONED_TABLE)
+		relatives = find_inheritance_children(table, NoLock);
+	else if (!downward && get_rel_relispartition(table))
+		relatives = get_partition_ancestors(table);
+
+	foreach(cell, name ? relatives : NIL)
+	{
+		int16 attnum = get_attnum(lfirst_oid(cell), name);
+
+		if (!has_column(columns, lfirst_oid(cell), attnum))
+			columns =
+				add_column(columns, lfirst_oid(cell), attnum, from->link);
+	}
+	return columns;
+}
+
+/*
+ * Adds the columns that these pass their values on to, or those that they get
+ * them from.  The list grows while it is being walked.
+ */
+static List *
+follow_values(List *columns, bool onward)
 {
 	for (int i = 0; i < list_length(columns); i++)
 	{
 		const SlColumn *fed = list_nth(columns, i);
 
 		CHECK_FOR_INTERRUPTS();
-		if (fed->link != SL_DERIVED)
-			columns = follow_foreign_keys(columns, &fed->column, referring);
+		if (fed->link == SL_DERIVED)
+			continue;
+		columns = follow_partitions(columns, fed, onward);
+		columns = follow_foreign_keys(columns, &fed->column, onward);
 	}
 	return columns;
 }
@@ -366,7 +392,14 @@ sl_columns_fed_by(Oid sequence)
 		!has_column(columns, table, attnum))
 		columns = add_by_default(columns, table, attnum, sequence);
 
-	return add_foreign_keys(columns, true);
+	return follow_values(columns, true);
+}
+
+/* Returns a list of SlColumn: this one, and those that its values go on to. */
+List *
+sl_columns_from(Oid table, int16 attnum)
+{
+	return follow_values(add_column(NIL, table, attnum, SL_DIRECT), true);
 }
 
 /* Adds the sequences at the far end of some dependencies. */
@@ -394,7 +427,48 @@ sl_sequences_of_domain(Oid domain)
 	return add_sequences(NIL, false, TypeRelationId, domain, ANY_PART);
 }
 
-/* The sequences for which sl_columns_fed_by may list this column */
+/* The sequences whose values a column takes as they are, by its own default */
+static List *
+sequences_of_column(const SequenceAmColumn *column)
+{
+	List *tied = NIL;
+	List *direct = NIL;
+	FormData_pg_attribute attribute;
+	Node *expr = NULL;
+	ListCell *cell;
+
+	if (!read_column(column->relid, column->attnum, &attribute))
+		return NIL;
+	if (attribute.atthasdef)
+	{
+		tied = add_sequences(tied, false, AttrDefaultRelationId,
+							 GetAttrDefaultOid(column->relid, column->attnum),
+							 ANY_PART);
+		expr = read_default(column->relid, column->attnum);
+	}
+	else if (attribute.atttypid != column->type)
+	{
+		tied = sl_sequences_of_domain(attribute.atttypid);
+		expr = get_typdefault(attribute.atttypid);
+	}
+
+	/*
+	 * This has to pass over every foreign key to the column, and is needless
+	 * if a default names the sequence.
+	 */
+	if (tied == NIL)
+		tied = add_sequences(NIL, true, RelationRelationId, column->relid,
+							 column->attnum);
+
+	foreach(cell, tied)
+	{
+		if (link_of_default(expr, lfirst_oid(cell)) == SL_DIRECT)
+			direct = lappend_oid(direct, lfirst_oid(cell));
+	}
+	return direct;
+}
+
+/* The sequences whose values end up in a column as they are */
 List *
 sl_sequences_feeding(Oid table, int16 attnum)
 {
@@ -402,22 +476,9 @@ sl_sequences_feeding(Oid table, int16 attnum)
 	ListCell *cell;
 
 	foreach(cell,
-			add_foreign_keys(add_column(NIL, table, attnum, SL_DIRECT), false))
-	{
-		const SequenceAmColumn *column = &((SlColumn *) lfirst(cell))->column;
-		FormData_pg_attribute attribute;
-
-		if (!read_column(column->relid, column->attnum, &attribute))
-			continue;
-		sequences = add_sequences(sequences, true, RelationRelationId,
-								  column->relid, column->attnum);
-		if (attribute.atthasdef)
-			sequences = add_sequences(
-				sequences, false, AttrDefaultRelationId,
-				GetAttrDefaultOid(column->relid, column->attnum), ANY_PART);
-		else if (attribute.atttypid != column->type)
-			sequences = list_concat_unique_oid(
-				sequences, sl_sequences_of_domain(attribute.atttypid));
-	}
+			follow_values(add_column(NIL, table, attnum, SL_DIRECT), false))
+		sequences = list_concat_unique_oid(
+			sequences,
+			sequences_of_column(&((SlColumn *) lfirst(cell))->column));
 	return sequences;
 }

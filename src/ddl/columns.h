@@ -26,6 +26,7 @@ typedef struct SlColumn
 } SlColumn;
 
 extern List *sl_columns_fed_by(Oid sequence);
+extern List *sl_columns_from(Oid table, int16 attnum);
 extern List *sl_sequences_of_domain(Oid domain);
 extern List *sl_sequences_feeding(Oid table, int16 attnum);
 

@@ -163,7 +163,8 @@ sl_create_sequence(SlUtility *call)
 	if (OidIsValid(this.relid))
 	{
 		CommandCounterIncrement();
-		sl_validate(this.relid, SEQUENCE_AM_CREATE);
+		sl_validate(sl_validator_of(this.relid), this.relid,
+					SEQUENCE_AM_CREATE);
 	}
 }
 

@@ -25,6 +25,7 @@
 #include "utils/lsyscache.h"
 
 #include "ddl/alter.h"
+#include "ddl/changes.h"
 #include "ddl/create.h"
 #include "ddl/ddl.h"
 #include "ddl/label.h"
@@ -32,6 +33,8 @@
 #include "ddl/validate.h"
 #include "dispatch/state.h"
 #include "dispatch/sweep.h"
+#include "routing/arguments.h"
+#include "routing/grants.h"
 
 static bool
 has_subcommand(const AlterTableStmt *stmt, AlterTableType type)
@@ -66,21 +69,10 @@ lock_owned_sequences(AlterTableStmt *stmt)
 	}
 }
 
-/* Runs a command that may tie columns of a table to a sequence. */
-static void
-change_columns(const SlUtility *call, const RangeVar *table, bool bigint_too)
-{
-	sl_utility_run(call);
-	CommandCounterIncrement();
-	if (sl_extension_installed())
-		sl_validate_columns(RangeVarGetRelid(table, NoLock, true), bigint_too);
-}
-
 static void
 alter_relation(SlUtility *call)
 {
 	AlterTableStmt *stmt = (AlterTableStmt *) call->pstmt->utilityStmt;
-	bool retypes = has_subcommand(stmt, AT_AlterColumnType);
 
 	if (has_subcommand(stmt, AT_SetLogged) ||
 		has_subcommand(stmt, AT_SetUnLogged))
@@ -92,14 +84,7 @@ alter_relation(SlUtility *call)
 	if (stmt->objtype == OBJECT_SEQUENCE &&
 		has_subcommand(stmt, AT_SetAccessMethod))
 		sl_set_access_method(call);
-
-	if (retypes || has_subcommand(stmt, AT_AddColumn) ||
-		has_subcommand(stmt, AT_AddConstraint) ||
-		has_subcommand(stmt, AT_ColumnDefault) ||
-		has_subcommand(stmt, AT_CookedColumnDefault))
-		change_columns(call, copyObjectImpl(stmt->relation), retypes);
-	else
-		sl_utility_run(call);
+	sl_run_and_validate(call, sl_utility_run);
 }
 
 static void
@@ -116,10 +101,41 @@ alter_domain(const SlUtility *call)
 	}
 }
 
+static bool
+changes_bounds(const AlterSeqStmt *stmt)
+{
+	ListCell *cell;
+
+	foreach(cell, stmt->options)
+	{
+		const char *name = lfirst_node(DefElem, cell)->defname;
+
+		if (strcmp(name, "as") == 0 || strcmp(name, "maxvalue") == 0 ||
+			strcmp(name, "minvalue") == 0)
+			return true;
+	}
+	return false;
+}
+
+/*
+ * The server refuses bounds that the position lies outside of before the
+ * method has a say, and in terms of a RESTART that the user did not write.
+ */
+static void
+explain_position(void *method)
+{
+	if (geterrcode() == ERRCODE_INVALID_PARAMETER_VALUE)
+		errhint("Access method \"%s\" chooses the sequence's position. Keep "
+				"the type and bounds wide enough for it, or give the sequence "
+				"another access method.",
+				(const char *) method);
+}
+
 static void
 alter_sequence(const SlUtility *call)
 {
 	const AlterSeqStmt *stmt = (AlterSeqStmt *) call->pstmt->utilityStmt;
+	ErrorContextCallback hint = {error_context_stack, explain_position};
 	Oid relid = InvalidOid;
 
 	/*
@@ -131,14 +147,21 @@ alter_sequence(const SlUtility *call)
 										 RVR_MISSING_OK,
 										 RangeVarCallbackOwnsRelation, NULL);
 	sl_release(relid);
+
+	if (OidIsValid(relid) && changes_bounds(stmt) && sl_validator_of(relid))
+	{
+		hint.arg = unconstify(char *, sl_sequence_method(relid));
+		error_context_stack = &hint;
+	}
 	sl_utility_run(call);
+	error_context_stack = hint.previous;
 
 	if (get_rel_relkind(relid) == RELKIND_SEQUENCE)
 	{
 		/* OWNED BY alone would send no invalidation. */
 		CacheInvalidateRelcacheByRelid(relid);
 		CommandCounterIncrement();
-		sl_validate(relid, SEQUENCE_AM_ALTER);
+		sl_validate(sl_validator_of(relid), relid, SEQUENCE_AM_ALTER);
 	}
 }
 
@@ -157,8 +180,7 @@ truncate_tables(const SlUtility *call)
 {
 	if (((TruncateStmt *) call->pstmt->utilityStmt)->restart_seqs)
 		sl_release_all();
-	sl_utility_run(call);
-	sl_validate_restarted();
+	sl_run_and_validate(call, sl_utility_run);
 }
 
 /* The library finds the extension by its schema's name. */
@@ -188,8 +210,13 @@ sl_run_ddl(SlUtility *call)
 			break;
 		case T_CreateStmt:
 		case T_CreateForeignTableStmt:
-			change_columns(
-				call, copyObjectImpl(((CreateStmt *) stmt)->relation), false);
+			sl_run_and_validate(call, sl_utility_run);
+			break;
+		case T_CreateTableAsStmt:
+			sl_run_and_validate(call, sl_route_execute);
+			break;
+		case T_GrantStmt:
+			sl_run_grant(call);
 			break;
 		case T_AlterTableStmt:
 			alter_relation(call);
@@ -236,25 +263,26 @@ drop_sequence(Oid relid)
 {
 	sl_release(relid); /* in case of rollback */
 	sl_stats_forget(relid);
-	sl_notify_method(relid);
+	sl_call_drop_callback(relid);
 }
 
 /* To be called for what the object access hook reports */
 void
 sl_note_object_change(ObjectAccessType access, Oid classid, Oid oid, int subid)
 {
-	if (access == OAT_DROP && classid == ProcedureRelationId)
-		drop_function(oid);
-	else if (access == OAT_DROP && classid == DatabaseRelationId)
-		sl_stats_forget_database(oid);
-	else if (classid != RelationRelationId || subid != 0)
-		return;
-	else if (access == OAT_DROP && get_rel_relkind(oid) == RELKIND_SEQUENCE)
-		drop_sequence(oid);
-	else if (access == OAT_POST_CREATE)
+	bool is_relation = classid == RelationRelationId && subid == 0;
+
+	sl_note_change(access, classid, oid, subid);
+	if (access == OAT_POST_CREATE && is_relation)
 		sl_note_new_relation(oid);
-	else if (access == OAT_TRUNCATE)
-		sl_note_truncate(oid);
+	else if (access != OAT_DROP)
+		return;
+	else if (classid == ProcedureRelationId)
+		drop_function(oid);
+	else if (classid == DatabaseRelationId)
+		sl_stats_forget_database(oid);
+	else if (is_relation && get_rel_relkind(oid) == RELKIND_SEQUENCE)
+		drop_sequence(oid);
 }
 
 void

@@ -20,6 +20,7 @@
 #include "access/htup_details.h"
 #include "access/table.h"
 #include "access/xact.h"
+#include "catalog/namespace.h"
 #include "catalog/objectaccess.h"
 #include "catalog/pg_proc.h"
 #include "catalog/pg_seclabel.h"
@@ -93,13 +94,19 @@ sl_switch_needs_alter(Oid relid, const SequenceAmRoutine *routine)
 
 /* Tells a sequence's method that the sequence is leaving it. */
 void
-sl_notify_method(Oid relid)
+sl_call_drop_callback(Oid relid)
 {
 	const SequenceAmRoutine *routine =
-		sl_method_routine_if_loadable(sl_sequence_method(relid));
+		sl_method_routine_if_usable(sl_sequence_method(relid));
 
 	if (routine != NULL && routine->drop != NULL)
 		routine->drop(relid);
+}
+
+static bool
+is_temporary(Oid relid)
+{
+	return isAnyTempNamespace(get_rel_namespace(relid));
 }
 
 /* Does all that a switch needs but to write the label. */
@@ -109,13 +116,17 @@ prepare_switch(Oid relid, const char *method)
 	const SequenceAmRoutine *routine = sl_method_routine(method);
 	bool differs = strcmp(sl_sequence_method(relid), method) != 0;
 
+	/* A prepared transaction must not keep a temporary sequence locked. */
+	if (is_temporary(relid))
+		MyXactFlags |= XACT_FLAGS_ACCESSEDTEMPNAMESPACE;
+
 	sl_release(relid);
 	if ((differs || (routine != NULL && routine->validate != NULL)) &&
 		sl_switch_needs_alter(relid, routine))
 		sl_rewrite_sequence(relid, options_of(relid).increment);
-	sl_validate_with(routine, relid, SEQUENCE_AM_SWITCH);
+	sl_validate(routine, relid, SEQUENCE_AM_SWITCH);
 	if (differs)
-		sl_notify_method(relid);
+		sl_call_drop_callback(relid);
 
 	/* This makes all backends look at the label again. */
 	CacheInvalidateRelcacheByRelid(relid);
@@ -163,6 +174,10 @@ column_equals(HeapTuple tuple, Relation catalog, int attnum, const char *word)
 	return strcmp(TextDatumGetCString(datum), word) == 0;
 }
 
+/*
+ * Temporary sequences are left out.  Their labels are never dumped and go with
+ * them, and a session could not exit while we held one.
+ */
 static List *
 labelled_sequences(const char *method)
 {
@@ -174,12 +189,14 @@ labelled_sequences(const char *method)
 
 	while (HeapTupleIsValid(tuple = systable_getnext(scan)))
 	{
+		Oid relid = ((FormData_pg_seclabel *) GETSTRUCT(tuple))->objoid;
+
 		if (column_equals(tuple, catalog, Anum_pg_seclabel_provider,
 						  SL_NAME) &&
 			(method == NULL ||
-			 column_equals(tuple, catalog, Anum_pg_seclabel_label, method)))
-			relids = lappend_oid(
-				relids, ((FormData_pg_seclabel *) GETSTRUCT(tuple))->objoid);
+			 column_equals(tuple, catalog, Anum_pg_seclabel_label, method)) &&
+			!is_temporary(relid))
+			relids = lappend_oid(relids, relid);
 	}
 	systable_endscan(scan);
 	table_close(catalog, AccessShareLock);

@@ -17,7 +17,7 @@ extern void sl_label_init(void);
 extern void sl_require_method(const char *method);
 extern void sl_write_label(Oid relid, const char *method);
 extern bool sl_switch_needs_alter(Oid relid, const SequenceAmRoutine *routine);
-extern void sl_notify_method(Oid relid);
+extern void sl_call_drop_callback(Oid relid);
 extern void sl_switch_method(Oid relid, const char *method);
 extern void sl_remove_labels(const char *method);
 

@@ -7,8 +7,8 @@
  * the outcome rather than the syntax.  Its error undoes the command.
  *
  * It may also correct the increment and the position.  Changing a page is not
- * transactional, so where a rollback has to undo that, the sequence must have
- * been given new storage first.
+ * transactional, so the sequence is given new storage first, which a rollback
+ * discards.
  *
  * Locking: the command has locked the sequence against draws, unless it only
  * concerns a column, and then nothing is read from the page or written to it.
@@ -19,18 +19,13 @@
 
 #include "access/relation.h"
 #include "access/xact.h"
-#include "catalog/dependency.h"
 #include "nodes/makefuncs.h"
 #include "utils/lsyscache.h"
-#include "utils/memutils.h"
 
 #include "ddl/columns.h"
 #include "ddl/validate.h"
-#include "dispatch/state.h"
+#include "dispatch/registry.h"
 #include "services/position.h"
-
-/* Tables that this transaction has begun to truncate */
-static List *truncated = NIL;
 
 /*
  * Gives a sequence this increment and new storage, which also makes every
@@ -50,9 +45,9 @@ sl_rewrite_sequence(Oid relid, int64 increment)
 }
 
 static void
-propose_columns(SequenceAmProposal *proposal)
+ask(const SequenceAmRoutine *routine, SequenceAmProposal *proposal,
+	const List *fed)
 {
-	List *fed = sl_columns_fed_by(proposal->options->relid);
 	const SequenceAmColumn **columns =
 		palloc(list_length(fed) * sizeof(*columns));
 	ListCell *cell;
@@ -65,6 +60,21 @@ propose_columns(SequenceAmProposal *proposal)
 			columns[proposal->ncolumns++] = &one->column;
 	}
 	proposal->columns = columns;
+	proposal->increment = proposal->options->increment;
+	routine->validate(proposal);
+}
+
+/* Would a rollback of the current subtransaction discard the storage? */
+bool
+sl_storage_is_new(Oid relid)
+{
+	Relation rel = relation_open(relid, NoLock);
+	SubTransactionId current = GetCurrentSubTransactionId();
+	bool is_new =
+		rel->rd_createSubid == current || sl_storage_subid(rel) == current;
+
+	relation_close(rel, NoLock);
+	return is_new;
 }
 
 static void
@@ -72,160 +82,98 @@ store_corrections(SlSequence *seq, SlPosition position,
 				  const SequenceAmProposal *proposal)
 {
 	Oid relid = seq->state.relid;
+	bool moves = proposal->position != position.last_value;
 
 	if (proposal->position < seq->state.min ||
 		proposal->position > seq->state.max)
 		elog(ERROR, "access method proposed a position out of bounds");
 
-	if (proposal->increment != seq->state.increment)
+	if (moves && !sl_storage_is_new(relid))
 	{
-		sl_rewrite_sequence(relid, proposal->increment);
+		sl_rewrite_sequence(relid, seq->state.increment);
 		(void) sl_sequence_read(seq, relid);
 	}
-	if (proposal->position != position.last_value)
-	{
-		position.last_value = proposal->position;
-		sl_position_set(seq, position);
-	}
+	if (moves)
+		sl_position_set(seq,
+						(SlPosition){proposal->position, position.is_called});
+
+	/*
+	 * A crash takes an unlogged sequence back to where it was last rewritten.
+	 */
+	if (proposal->increment != seq->state.increment ||
+		(moves && seq->persistence == RELPERSISTENCE_UNLOGGED))
+		sl_rewrite_sequence(relid, proposal->increment);
 }
 
-/* The routine is NULL for builtin. */
+static bool
+has_validate(const SequenceAmRoutine *routine)
+{
+	return routine != NULL && routine->validate != NULL && !IsBinaryUpgrade;
+}
+
+/* Returns NULL unless the sequence's method has a validate callback. */
+const SequenceAmRoutine *
+sl_validator_of(Oid relid)
+{
+	const SequenceAmRoutine *routine =
+		sl_method_routine_if_usable(sl_sequence_method(relid));
+
+	return has_validate(routine) ? routine : NULL;
+}
+
+/* Asks a method, which may be NULL, about a sequence and all its columns. */
 void
-sl_validate_with(const SequenceAmRoutine *routine, Oid relid,
-				 SequenceAmEvent event)
+sl_validate(const SequenceAmRoutine *routine, Oid relid, SequenceAmEvent event)
 {
 	SlSequence seq = {0};
 	SequenceAmProposal proposal = {.event = event, .options = &seq.state};
-	SlPosition position = {0};
-	bool may_correct = event != SEQUENCE_AM_COLUMN;
+	SlPosition position;
 
-	if (routine == NULL || routine->validate == NULL || IsBinaryUpgrade)
+	if (!has_validate(routine) || !sl_sequence_read(&seq, relid))
 		return;
-
+	position = sl_position_read(&seq);
 	proposal.type = sl_read_options(relid, &seq.state);
-	if (!OidIsValid(proposal.type) ||
-		(may_correct && !sl_sequence_read(&seq, relid)))
-		return;
-	if (may_correct)
-		position = sl_position_read(&seq);
-
-	proposal.increment = seq.state.increment;
 	proposal.position = position.last_value;
-	propose_columns(&proposal);
-	routine->validate(&proposal);
-	if (may_correct)
-		store_corrections(&seq, position, &proposal);
+	ask(routine, &proposal, sl_columns_fed_by(relid));
+	store_corrections(&seq, position, &proposal);
 }
 
-/* Asks the method that the sequence has. */
-void
-sl_validate(Oid relid, SequenceAmEvent event)
-{
-	sl_validate_with(sl_method_routine_if_loadable(sl_sequence_method(relid)),
-					 relid, event);
-}
-
+/*
+ * Asks the methods of some sequences about one column and those that its
+ * values go on to, or without a table, about all their columns.
+ */
 static void
-validate_all(const List *sequences)
+validate_columns(const List *sequences, Oid table, int16 attnum)
 {
 	ListCell *cell;
 
 	foreach(cell, sequences)
-		sl_validate(lfirst_oid(cell), SEQUENCE_AM_COLUMN);
+	{
+		Oid relid = lfirst_oid(cell);
+		const SequenceAmRoutine *routine = sl_validator_of(relid);
+		SequenceAmState options = {0};
+		SequenceAmProposal proposal = {.event = SEQUENCE_AM_COLUMN,
+									   .options = &options,
+									   .type =
+										   sl_read_options(relid, &options)};
+
+		if (routine != NULL && OidIsValid(proposal.type))
+			ask(routine, &proposal,
+				OidIsValid(table) ? sl_columns_from(table, attnum) :
+									sl_columns_fed_by(relid));
+	}
 }
 
-/*
- * Asks the methods of the sequences that feed a table.  A new bigint column
- * can be no reason to refuse, and passing over those keeps the creation of
- * many partitions from taking quadratic time.
- */
+/* Asks the methods of the sequences that feed a column. */
 void
-sl_validate_columns(Oid table, bool bigint_too)
+sl_validate_column(Oid table, int16 attnum)
 {
-	List *sequences = NIL;
-	Relation rel = try_relation_open(table, AccessShareLock);
-
-	if (rel == NULL)
-		return;
-	for (int i = 0; i < RelationGetNumberOfAttributes(rel); i++)
-	{
-		Form_pg_attribute column = TupleDescAttr(RelationGetDescr(rel), i);
-
-		if (!column->attisdropped &&
-			(bigint_too || column->atttypid != INT8OID))
-			sequences = list_concat_unique_oid(
-				sequences, sl_sequences_feeding(table, column->attnum));
-	}
-	relation_close(rel, AccessShareLock);
-	validate_all(sequences);
+	validate_columns(sl_sequences_feeding(table, attnum), table, attnum);
 }
 
 /* Asks the methods of the sequences that a domain's default draws from. */
 void
 sl_validate_domain(Oid domain)
 {
-	validate_all(sl_sequences_of_domain(domain));
-}
-
-/* Replication truncates without a command, so commit is the last occasion. */
-static void
-transaction_event(XactEvent event, void *arg)
-{
-	if (event == XACT_EVENT_PRE_COMMIT || event == XACT_EVENT_PRE_PREPARE)
-		sl_validate_restarted();
-	truncated = NIL;
-}
-
-/* To be called for each table of a TRUNCATE, before its sequences restart */
-void
-sl_note_truncate(Oid table)
-{
-	static bool registered = false;
-	MemoryContext caller;
-
-	if (!sl_extension_installed())
-		return;
-	if (!registered)
-		RegisterXactCallback(transaction_event, NULL);
-	registered = true;
-
-	caller = MemoryContextSwitchTo(TopTransactionContext);
-	truncated = lappend_oid(truncated, table);
-	MemoryContextSwitchTo(caller);
-}
-
-/* RESTART IDENTITY leaves a sequence with this lock, and with new storage. */
-static bool
-was_restarted(Oid relid)
-{
-	Relation rel;
-	bool restarted;
-
-	if (!sl_holds_lock(relid, AccessExclusiveLock, false))
-		return false;
-	rel = relation_open(relid, NoLock);
-	restarted = sl_has_new_storage(rel);
-	relation_close(rel, NoLock);
-	return restarted;
-}
-
-/* Asks the methods of the sequences that TRUNCATE has restarted. */
-void
-sl_validate_restarted(void)
-{
-	List *tables = truncated;
-	ListCell *table;
-
-	truncated = NIL;
-	foreach(table, tables)
-	{
-		ListCell *cell;
-
-		foreach(cell, getOwnedSequences(lfirst_oid(table)))
-		{
-			if (was_restarted(lfirst_oid(cell)))
-				sl_validate(lfirst_oid(cell), SEQUENCE_AM_ALTER);
-		}
-	}
-	list_free(tables);
+	validate_columns(sl_sequences_of_domain(domain), InvalidOid, 0);
 }

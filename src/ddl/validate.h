@@ -11,12 +11,11 @@
 #include "sequenceam.h"
 
 extern void sl_rewrite_sequence(Oid relid, int64 increment);
-extern void sl_validate_with(const SequenceAmRoutine *routine, Oid relid,
-							 SequenceAmEvent event);
-extern void sl_validate(Oid relid, SequenceAmEvent event);
-extern void sl_validate_columns(Oid table, bool bigint_too);
+extern const SequenceAmRoutine *sl_validator_of(Oid relid);
+extern void sl_validate(const SequenceAmRoutine *routine, Oid relid,
+						SequenceAmEvent event);
+extern void sl_validate_column(Oid table, int16 attnum);
 extern void sl_validate_domain(Oid domain);
-extern void sl_note_truncate(Oid table);
-extern void sl_validate_restarted(void);
+extern bool sl_storage_is_new(Oid relid);
 
 #endif /* SEQLOCAL_VALIDATE_H */

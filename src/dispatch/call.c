@@ -42,9 +42,17 @@ may_call_nextval(SlEntry *entry)
 bool
 sl_begin_draw(SlEntry *entry, bool own_statement)
 {
-	entry->slot = sl_session_slot(entry->seq);
+	if (entry->slot == NULL || entry->slot_discards != sl_session_discards)
+	{
+		entry->slot = sl_session_slot(entry->seq);
+		entry->slot_discards = sl_session_discards;
+	}
 
-	/* An epoch is compared even if a reset came in the middle of a draw. */
+	/*
+	 * The epoch is compared even for an entry that is not active.  A method
+	 * that runs SQL can be reset in the middle of a draw, and cache values
+	 * after that.
+	 */
 	if (entry->slot == NULL ||
 		(entry->active && entry->slot->value != entry->last) ||
 		(entry->epoch.shared && !sl_epoch_is_current(&entry->epoch)))
@@ -126,7 +134,8 @@ sl_setval(Oid relid, int64 value, bool is_called)
 	{
 		entry = sl_state_lock(relid);
 
-		/* Attaching could fail, which it must not once the page has changed.
+		/*
+		 * Attaching could fail, which it must not once the page has changed.
 		 */
 		(void) sl_epochs_available();
 	}

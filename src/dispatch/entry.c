@@ -20,8 +20,7 @@
 #include "dispatch/entry.h"
 #include "dispatch/pool.h"
 
-/* Stamps that no catalog generation equals */
-#define STALE 0
+/* Like SL_STALE, a stamp that no catalog generation equals */
 #define BEING_READ PG_UINT64_MAX
 
 typedef struct TableItem
@@ -47,7 +46,7 @@ invalidate(SlEntry *entry)
 	entry->armed = 0;
 	entry->changed = true;
 	entry->exists = false;
-	entry->label_read = entry->state_read = STALE;
+	entry->label_read = entry->state_read = SL_STALE;
 	sl_entry_invalidations++;
 }
 
@@ -80,7 +79,8 @@ sl_entry_find(Oid relid)
 	return *slot;
 }
 
-/* Makes an entry for an OID that has none, and that need not be a sequence's.
+/*
+ * Makes an entry for an OID that has none, and that need not be a sequence's.
  */
 SlEntry *
 sl_entry_add(Oid relid)

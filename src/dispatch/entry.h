@@ -14,6 +14,9 @@
 #include "dispatch/registry.h"
 #include "dispatch/session.h"
 
+/* The stamp of a part of an entry that is out of date */
+#define SL_STALE 0
+
 /*
  * An entry's memory stays readable after its removal, so a call site may keep
  * a pointer as long as it checks relid and armed before each use.
@@ -26,7 +29,8 @@ typedef struct SlEntry
 	/* For call.c */
 	uint64 armed; /* sl_arming_key, while a draw may skip the checks */
 	SlSessionSlot *slot;
-	int64 last; /* what the method served last */
+	uint64 slot_discards; /* sl_session_discards, when it was looked up */
+	int64 last;			  /* what the method served last */
 
 	/* For state.c; both pointers are NULL for a builtin sequence. */
 	const SequenceAmRoutine *routine;

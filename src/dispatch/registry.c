@@ -208,28 +208,30 @@ sl_method_routine(const char *method)
 }
 
 static void
-load_handler(void *handler)
+try_routine(void *method)
 {
-	FmgrInfo info;
-
-	fmgr_info(*(Oid *) handler, &info);
+	(void) sl_method_routine(method);
 }
 
 /*
- * Returns NULL also if the method's library has been deleted.  Its sequences
- * can then still be altered, switched back and dropped.
+ * Returns NULL also if the method is broken, as when its library has been
+ * deleted.  Its sequences can then still be altered, switched back and
+ * dropped.
  */
 const SequenceAmRoutine *
-sl_method_routine_if_loadable(const char *method)
+sl_method_routine_if_usable(const char *method)
 {
-	static Oid last_loaded = InvalidOid;
+	static Oid usable = InvalidOid;
+	static uint64 usable_in = 0;
+	uint64 generation = sl_catalog_generation;
 	Oid handler = sl_find_handler(method);
 
 	if (!OidIsValid(handler) ||
-		(handler != last_loaded &&
-		 !sl_attempt(load_handler, &handler, ERRCODE_UNDEFINED_FILE)))
+		((handler != usable || generation != usable_in) &&
+		 !sl_attempt(try_routine, unconstify(char *, method), SL_ANY_ERROR)))
 		return NULL;
-	last_loaded = handler;
+	usable = handler;
+	usable_in = generation;
 	return sl_method_routine(method);
 }
 

@@ -26,7 +26,7 @@ extern bool sl_method_exists(const char *method);
 extern char *sl_method_of_handler(Oid function);
 extern const SequenceAmRoutine *sl_method_routine(const char *method);
 extern const SequenceAmRoutine *
-sl_method_routine_if_loadable(const char *method);
+sl_method_routine_if_usable(const char *method);
 extern const char *sl_sequence_label(Oid relid);
 extern const char *sl_sequence_method(Oid relid);
 

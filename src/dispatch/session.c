@@ -33,6 +33,7 @@
 #endif
 
 #include "catalog/pg_authid.h"
+#include "storage/lmgr.h"
 #include "utils/fmgrprotos.h"
 #include "utils/hsearch.h"
 #include "utils/memutils.h"
@@ -53,13 +54,15 @@ typedef struct PaddedKey
 } PaddedKey;
 
 SlSessionSlot **sl_lastval_variable = NULL;
+uint64 sl_session_discards = 0;
 
 /* NULL until it has been checked, and again after DISCARD */
 static HTAB *table = NULL;
 
 static const char *doubt = NULL;
 
-/* Why we have stopped writing to the server's memory, or NULL if we have not
+/*
+ * Why we have stopped writing to the server's memory, or NULL if we have not
  */
 const char *
 sl_session_doubt(void)
@@ -182,6 +185,7 @@ static void
 forget_table(void *arg)
 {
 	table = NULL;
+	sl_session_discards++;
 	sl_disarm_all();
 }
 
@@ -223,7 +227,8 @@ first_slot(const SlSequence *seq)
 
 /*
  * Returns the slot of a sequence that the caller has locked and read, or NULL
- * if there is doubt.  It is good until entries are next disarmed.
+ * if there is doubt.  It is good until sl_session_discards advances, or the
+ * sequence is read again.
  */
 SlSessionSlot *
 sl_session_slot(const SlSequence *seq)
@@ -245,12 +250,29 @@ sl_session_slot(const SlSequence *seq)
 	return slot;
 }
 
+/*
+ * The server keeps the lock that it took to make a slot until the transaction
+ * ends.  This gives it up early, for a caller that has not used the sequence.
+ */
+void
+sl_session_unlock(SlSessionSlot *slot)
+{
+	ResourceOwner owner = CurrentResourceOwner;
+
+	if (slot->locked_in != MyLocalXid)
+		return;
+	slot->locked_in = InvalidLocalTransactionId;
+	CurrentResourceOwner = TopTransactionResourceOwner;
+	UnlockRelationOid(slot->relid, RowExclusiveLock);
+	CurrentResourceOwner = owner;
+}
+
 #ifdef __ELF__
 
 /*
  * Looks through the variables that start out as zero, in the part of memory
- * that holds the server's.  One of them is known to point at the slot.  If
- * only one does, that is it.
+ * that holds the server's.  We have just announced a value of this slot, so
+ * the one that we want points at it.  If no other does, we have found it.
  */
 static sl_no_sanitize_address int
 search_variables(struct dl_phdr_info *object, size_t size, void *slot)

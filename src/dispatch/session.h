@@ -25,7 +25,11 @@ typedef struct SlSessionSlot
 /* The server's variable for the sequence of lastval, once we have found it */
 extern SlSessionSlot **sl_lastval_variable;
 
+/* How often the server has freed all slots */
+extern uint64 sl_session_discards;
+
 extern SlSessionSlot *sl_session_slot(const SlSequence *seq);
+extern void sl_session_unlock(SlSessionSlot *slot);
 extern int64 sl_session_announce(SlSessionSlot *slot, int64 value);
 extern const char *sl_session_doubt(void);
 

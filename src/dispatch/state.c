@@ -30,6 +30,7 @@
 
 static dlist_head active_entries = DLIST_STATIC_INIT(active_entries);
 
+/* Resets the method, and unless that is only a release, frees its state. */
 void
 sl_state_reset(SlEntry *entry, SequenceAmReset reason)
 {
@@ -56,7 +57,7 @@ sl_state_reset(SlEntry *entry, SequenceAmReset reason)
 		pfree(seq);
 		entry->seq = NULL;
 		entry->routine = NULL;
-		entry->state_read = 0;
+		entry->state_read = SL_STALE;
 	}
 }
 
@@ -94,14 +95,21 @@ release_at_exit(int code, Datum arg)
 static void
 read_label(SlEntry *entry)
 {
-	entry->labelled = sl_sequence_label(entry->relid) != NULL;
+	const char *label = sl_sequence_label(entry->relid);
 
-	/* No more calls will be routed to it, so this is the last occasion. */
+	entry->labelled = label != NULL && strcmp(label, SL_BUILTIN) != 0;
+
+	/*
+	 * No draw will come by to close a former method, and give its tail back.
+	 */
 	if (!entry->labelled)
 		sl_state_reset(entry, SEQUENCE_AM_CLOSE);
 }
 
-/* Might the sequence have a method?  This takes no lock on it. */
+/*
+ * Might the sequence have a method?  This takes no lock on it.  If it has lost
+ * its method, the state is freed on the way.
+ */
 bool
 sl_is_labelled(Oid relid)
 {
@@ -119,6 +127,8 @@ read_state(SlEntry *entry)
 		sl_method_routine(sl_sequence_method(entry->relid));
 
 	entry->user = InvalidOid;
+	entry->slot = NULL;
+	entry->armed = 0;
 	if (routine != entry->routine)
 		sl_state_reset(entry, SEQUENCE_AM_CLOSE);
 	else if (entry->changed)
@@ -163,6 +173,10 @@ sl_state_lock(Oid relid)
 
 	if (entry->state_read != sl_catalog_generation)
 		sl_entry_read(entry, &entry->state_read, read_state);
+
+	/* Opening the relation would set this, which PREPARE TRANSACTION reads. */
+	if (entry->seq != NULL && entry->seq->persistence == RELPERSISTENCE_TEMP)
+		MyXactFlags |= XACT_FLAGS_ACCESSEDTEMPNAMESPACE;
 	return entry;
 }
 

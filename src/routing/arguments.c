@@ -166,8 +166,10 @@ sl_may_use_schema(Oid role)
 
 /* Handles any statement that may contain an EXECUTE. */
 void
-sl_route_execute(SlUtility *call)
+sl_route_execute(const SlUtility *original)
 {
+	SlUtility copy = *original;
+	SlUtility *call = &copy;
 	ExecuteStmt *stmt = find_execute(call->pstmt->utilityStmt);
 	PreparedStatement *prepared = NULL;
 	List *outer = pending;

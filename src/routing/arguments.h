@@ -12,6 +12,6 @@
 
 extern void sl_route_call(SlUtility *call);
 extern bool sl_may_use_schema(Oid role);
-extern void sl_route_execute(SlUtility *call);
+extern void sl_route_execute(const SlUtility *original);
 
 #endif /* SEQLOCAL_ARGUMENTS_H */

@@ -9,8 +9,8 @@
  *
  * We do so only if a default draws from a method, and only in the plain case.
  * If another hook is waiting to see the statement, or if it has a WHERE
- *clause, the server runs it and draws the values itself.  The server also gets
- *any that it would refuse for a reason other than table privileges.
+ * clause, the server runs it and draws the values itself.  The server also
+ * gets any that it would refuse for a reason other than table privileges.
  *
  *-------------------------------------------------------------------------
  */

@@ -56,8 +56,12 @@ replacement(SlTarget target, Oid relid, Rewrite *rewrite)
 {
 	Oid function;
 
-	/* No lock on the sequence has told us of a switch of its method. */
-	if (!rewrite->found_call)
+	/*
+	 * A statement that writes has just locked its table, which delivers the
+	 * news of a switch.  Any other may have locked nothing since its
+	 * transaction began.
+	 */
+	if (!rewrite->writes_rows && !rewrite->found_call)
 		AcceptInvalidationMessages();
 	rewrite->found_call = true;
 

@@ -3,9 +3,10 @@
  * buffer.c
  *	  Finding, pinning and locking a sequence's page
  *
- * Pinning a buffer costs as much as the rest of a draw, so a backend keeps the
- * pins of a few sequences from one draw to the next.  SlSequence.pinned is set
- * for those.  Any other is released together with the buffer's lock.
+ * Pinning a buffer costs as much as the rest of a draw, so a statement that
+ * comes back to a page keeps its pin, for a few sequences.  SlSequence.pinned
+ * is set for those.  Any other pin is released together with the buffer's
+ * lock.
  *
  * A kept pin belongs to the top transaction, because the next draw may come
  * under another resource owner.  The dispatcher releases all of them when a
@@ -40,20 +41,11 @@
 static SlSequence *kept[MAX_KEPT_PINS];
 int sl_kept_pins = 0;
 
-void
-sl_buffer_release(const SlSequence *seq)
-{
-	ResourceOwner owner = CurrentResourceOwner;
-
-	CurrentResourceOwner = TopTransactionResourceOwner;
-	ReleaseBuffer(seq->buffer);
-	CurrentResourceOwner = owner;
-}
-
 /* Releases a sequence's kept pin, if it has one. */
 void
 sl_buffer_unpin(SlSequence *seq)
 {
+	ResourceOwner owner = CurrentResourceOwner;
 	int i = 0;
 
 	if (!seq->pinned)
@@ -63,7 +55,10 @@ sl_buffer_unpin(SlSequence *seq)
 	Assert(i < sl_kept_pins);
 	kept[i] = kept[--sl_kept_pins];
 	seq->pinned = false;
-	sl_buffer_release(seq);
+
+	CurrentResourceOwner = TopTransactionResourceOwner;
+	ReleaseBuffer(seq->buffer);
+	CurrentResourceOwner = owner;
 }
 
 void
@@ -77,7 +72,8 @@ sl_buffer_unpin_all(void)
 static void
 transaction_event(XactEvent event, void *arg)
 {
-	sl_buffer_unpin_all();
+	if (sl_kept_pins > 0)
+		sl_buffer_unpin_all();
 }
 
 static void
@@ -88,6 +84,10 @@ subtransaction_event(SubXactEvent event, SubTransactionId self,
 		sl_buffer_unpin_all();
 }
 
+/*
+ * The page is read under the caller's resource owner, which has to clean up if
+ * that fails.  Only a pin that is to be kept is then handed over.
+ */
 static void
 keep_pin(SlSequence *seq)
 {
@@ -103,15 +103,24 @@ keep_pin(SlSequence *seq)
 	}
 	if (sl_kept_pins < limit)
 	{
+		ResourceOwner owner = CurrentResourceOwner;
+
+		CurrentResourceOwner = TopTransactionResourceOwner;
+		IncrBufferRefCount(seq->buffer);
+		CurrentResourceOwner = owner;
+		ReleaseBuffer(seq->buffer);
+
 		kept[sl_kept_pins++] = seq;
 		seq->pinned = true;
 	}
 }
 
 /*
- * Avoids the relation where it can, since opening one may wait for a lock on
- * the catalogs.  Giving back a tail is no use of a temporary sequence, so that
- * must not leave the trace that makes PREPARE TRANSACTION fail.
+ * A tail may be given back at exit, where nothing may wait.  Opening a
+ * relation could wait for a lock on the catalogs, so only a temporary one,
+ * whose tail is not given back then, is opened.  That must not leave the trace
+ * that makes PREPARE TRANSACTION fail, since giving back is no use of the
+ * sequence.
  */
 static Buffer
 look_up(const SlSequence *seq)
@@ -135,19 +144,17 @@ look_up(const SlSequence *seq)
 void
 sl_buffer_pin_and_lock(SlSequence *seq)
 {
-	ResourceOwner owner = CurrentResourceOwner;
 	Page page;
 
 	Assert(!seq->pinned);
-	CurrentResourceOwner = TopTransactionResourceOwner;
 	if (!BufferIsValid(seq->buffer) || ++seq->pins % PINS_PER_LOOKUP == 0 ||
 		!ReadRecentBuffer(seq->locator, MAIN_FORKNUM, 0, seq->buffer))
 		seq->buffer = look_up(seq);
-	CurrentResourceOwner = owner;
 
 	seq->redo_checked = false;
-	if (seq->keeps_pin)
+	if (seq->keeps_pin && seq->visited)
 		keep_pin(seq);
+	seq->visited = true;
 	LockBuffer(seq->buffer, BUFFER_LOCK_EXCLUSIVE);
 
 	page = BufferGetPage(seq->buffer);

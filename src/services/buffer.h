@@ -18,7 +18,6 @@ extern int sl_kept_pins;
 extern void sl_buffer_pin_and_lock(SlSequence *seq);
 extern void sl_buffer_unpin(SlSequence *seq);
 extern void sl_buffer_unpin_all(void);
-extern void sl_buffer_release(const SlSequence *seq);
 
 /* Locks the page exclusively.  No error may be raised until it is unlocked. */
 static inline void
@@ -35,7 +34,7 @@ sl_buffer_unlock(SlSequence *seq)
 {
 	LockBuffer(seq->buffer, BUFFER_LOCK_UNLOCK);
 	if (unlikely(!seq->pinned))
-		sl_buffer_release(seq);
+		ReleaseBuffer(seq->buffer);
 }
 
 #endif /* SEQLOCAL_BUFFER_H */

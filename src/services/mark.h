@@ -13,10 +13,10 @@
  *
  * The tag ties the count to one storage and one WAL record.  SET LOGGED and
  * CREATE DATABASE copy log_cnt to places where no WAL covers the values that
- * it promises.  An image of the page that somebody else logs replaces, in
- * recovery, the position that we logged ahead.  In either case the tag no
- * longer fits, and nothing counts as logged ahead.  The same goes for the
- * marks of version 1.0.
+ * it promises.  And if somebody else logs an image of the page, recovery ends
+ * up with the true position of that moment, not the one that we logged ahead.
+ * In either case the tag no longer fits, and nothing counts as logged ahead.
+ * The same goes for the marks of version 1.0.
  *
  * The second form says that a block ends here.  A backend that finds its own
  * number knows that nobody has touched the page since, which neither an equal
@@ -42,6 +42,7 @@ sl_mark_max_ahead(bool block)
 	return (int64) (block ? 1 << SL_MARK_BACKEND_SHIFT : SL_MARK_BLOCK) - 1;
 }
 
+/* The odd factor spreads databases, whose OIDs are close, over all tags. */
 static inline uint64
 sl_mark_tag(const SlSequence *seq)
 {
@@ -68,12 +69,28 @@ sl_mark_make(const SlSequence *seq, bool block, int64 ahead)
 	return (int64) ~bits;
 }
 
-/* Does some backend's block end at the page's position? */
+/* Does a block of this backend's end at the page's position? */
 static inline bool
-sl_mark_is_block(const SlSequence *seq)
+sl_mark_is_mine(const SlSequence *seq)
 {
+	uint64 owner = (2 * SL_MARK_BLOCK - 1) & ~(uint64) sl_mark_max_ahead(true);
+
 	return seq->data->log_cnt < 0 &&
-		   (~(uint64) seq->data->log_cnt & SL_MARK_BLOCK) != 0;
+		   ((seq->data->log_cnt ^ sl_mark_make(seq, true, 0)) & owner) == 0;
+}
+
+/*
+ * Might any backend's?  A mark with another tag may be from version 1.0, which
+ * a backend can still be running if the library is not preloaded.
+ */
+static inline bool
+sl_mark_may_be_block(const SlSequence *seq)
+{
+	uint64 bits = ~(uint64) seq->data->log_cnt;
+
+	return seq->data->log_cnt < 0 &&
+		   ((bits & SL_MARK_BLOCK) != 0 ||
+			bits >> SL_MARK_TAG_SHIFT != sl_mark_tag(seq));
 }
 
 /* How many values past last_value the page's latest record accounts for */

@@ -13,6 +13,7 @@
  */
 #include "postgres.h"
 
+#include "access/xlog.h"
 #include "access/xloginsert.h"
 
 #include "services/move.h"
@@ -41,33 +42,43 @@ recent_use(SlSequence *seq)
 }
 
 /*
- * Logs a position at or beyond last_value, and returns how many increments
- * beyond.  The page is left showing that position, so the caller must store
- * the true one before it unlocks the page, and raise no error until then.
+ * Logs a position at or beyond the move's, and returns how many increments
+ * beyond.  The caller must then make the move, and raise no error until it
+ * has.
+ *
+ * A query on the sequence reads its tuple without the buffer's lock, so the
+ * position to log is put into a copy.  Only wal_consistency_checking needs it
+ * on the page, as it compares the page with what recovery makes of the record.
  */
 int64
-sl_log_move(SlSequence *seq, int64 last_value, int64 least_ahead,
-			int64 most_ahead)
+sl_log_move(SlSequence *seq, SlMove move)
 {
 	Page page = BufferGetPage(seq->buffer);
 	ItemId item = PageGetItemId(page, FirstOffsetNumber);
+	char *tuple = (char *) PageGetItem(page, item);
+	Size header_size = (char *) seq->data - tuple;
+	Size data_size = ItemIdGetLength(item) - header_size;
 	xl_seq_rec record = sl_sequence_record(seq->locator);
-	uint64 left = sl_steps_left(&seq->state, last_value);
+	FormData_pg_sequence_data logged = {.is_called = !move.uncalled};
+	uint64 left = sl_steps_left(&seq->state, move.last_value);
 	uint64 earned = recent_use(seq) / TAKEN_PER_LOGGED;
-	uint64 ahead = Min(Min(earned, left / SL_RANGE_SHARE), most_ahead);
+	uint64 ahead = Min(Min(earned, left / SL_RANGE_SHARE), move.most_ahead);
 	XLogRecPtr lsn;
 
-	ahead = Min(Max(ahead, least_ahead), left);
+	Assert(data_size <= sizeof(logged));
+	ahead = Min(Max(ahead, move.least_ahead), left);
+	logged.last_value =
+		sequence_am_step(&seq->state, move.last_value, (int64) ahead);
 
 	START_CRIT_SECTION();
-	seq->data->last_value =
-		sequence_am_step(&seq->state, last_value, (int64) ahead);
-	seq->data->log_cnt = 0;
+	if (wal_consistency_checking[RM_SEQ_ID])
+		memcpy(seq->data, &logged, data_size);
 
 	XLogBeginInsert();
 	XLogRegisterBuffer(0, seq->buffer, REGBUF_WILL_INIT);
 	XLogRegisterData((char *) &record, sizeof(record));
-	XLogRegisterData((char *) PageGetItem(page, item), ItemIdGetLength(item));
+	XLogRegisterData(tuple, header_size);
+	XLogRegisterData((char *) &logged, data_size);
 	lsn = XLogInsert(RM_SEQ_ID, XLOG_SEQ_LOG);
 	PageSetLSN(page, lsn);
 	END_CRIT_SECTION();

@@ -14,15 +14,18 @@
  * dirty, and must wait for our lock before it can write the page.
  *
  * Both steps cost an atomic operation, and both can be skipped as long as the
- * buffer has stayed dirty.  Whoever dirtied it saw that the page's record
- * followed the redo pointer of that moment, or else wrote a record.  No
- * checkpoint that began since can have written the page, or it would be clean,
- * and none can pass it by.  So the one in progress, if any, will write our
- * change, and until it completes, recovery starts before the page's record.
+ * buffer has stayed dirty.  The server writes and cleans a buffer only under
+ * its lock, so that cannot change while we hold it.  Whoever dirtied it saw
+ * that the page's record followed the redo pointer of that moment, or else
+ * wrote a record.  No checkpoint that began since can have written the page,
+ * or it would be clean, and none can pass it by.  So the one in progress, if
+ * any, will write our change, and until it completes, recovery starts before
+ * the page's record.
  *
- * That relies on everybody who dirties the page to check as we do, or to
- * overwrite our mark as the server does.  In case some tool does neither, we
- * take both steps again whenever we pin the buffer, so in each statement.
+ * That relies on everybody who dirties the page to check as we do, or to leave
+ * nothing logged ahead, as the server does and as we do where WAL is skipped.
+ * In case some tool does neither, we take both steps again whenever we pin the
+ * buffer, so in each statement.
  *
  *-------------------------------------------------------------------------
  */
@@ -47,8 +50,7 @@ typedef struct SlMove
 	int64 most_ahead;
 } SlMove;
 
-extern int64 sl_log_move(SlSequence *seq, int64 last_value, int64 least_ahead,
-						 int64 most_ahead);
+extern int64 sl_log_move(SlSequence *seq, SlMove move);
 
 /* How many increments fit between a value and the limit it is heading for */
 static inline uint64
@@ -80,11 +82,16 @@ sl_rely_on_page(SlSequence *seq)
 	}
 }
 
-/* The page must be locked. */
+/*
+ * The page must be locked.  Nothing is ever logged ahead of the limit, or of a
+ * position that is not yet called, so a move that cycles or starts there
+ * always gets its record.
+ */
 static pg_attribute_always_inline void
 sl_move(SlSequence *seq, SlMove move)
 {
 	int64 ahead = sl_mark_ahead(seq) - move.steps;
+	bool must_log = ahead < 0;
 
 	Assert(move.last_value >= seq->state.min &&
 		   move.last_value <= seq->state.max);
@@ -93,19 +100,17 @@ sl_move(SlSequence *seq, SlMove move)
 	if (unlikely(!seq->redo_checked || !sl_buffer_is_dirty(seq->buffer)))
 	{
 		MarkBufferDirty(seq->buffer);
-		if (sl_needs_wal(seq) &&
-			PageGetLSN(BufferGetPage(seq->buffer)) <= GetRedoRecPtr())
-			ahead = -1;
+		must_log |= PageGetLSN(BufferGetPage(seq->buffer)) <= GetRedoRecPtr();
 		seq->redo_checked = true;
 	}
 
-	seq->data->is_called = !move.uncalled;
 	if (!sl_needs_wal(seq))
 		ahead = 0;
-	else if (unlikely(ahead < 0))
-		ahead = sl_log_move(seq, move.last_value, move.least_ahead,
-							move.most_ahead);
+	else if (unlikely(must_log))
+		ahead = sl_log_move(seq, move);
+
 	seq->data->last_value = move.last_value;
+	seq->data->is_called = !move.uncalled;
 	seq->data->log_cnt = sl_mark_make(
 		seq, move.block, Min(ahead, sl_mark_max_ahead(move.block)));
 }

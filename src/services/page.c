@@ -95,10 +95,6 @@ lock_and_peek(SlSequence *seq)
 	return state->increment > 0 ? state->min : state->max;
 }
 
-/*
- * Nothing is ever logged ahead of the limit, or of a position that is not yet
- * called, so a move that cycles or starts there always gets its record.
- */
 static pg_attribute_always_inline void
 take_and_unlock(SlSequence *seq, int64 count, SlMove move)
 {
@@ -230,11 +226,8 @@ sl_page_take_block(SequenceAmState *state, int64 *count)
 static bool
 ends_with_block(const SlSequence *seq)
 {
-	int64 ahead = sl_mark_ahead(seq);
-
 	return seq->block_storage == sl_locator_number(seq->locator) &&
-		   seq->data->last_value == seq->block_end && sl_mark_is_block(seq) &&
-		   seq->data->log_cnt == sl_mark_make(seq, true, ahead);
+		   seq->data->last_value == seq->block_end && sl_mark_is_mine(seq);
 }
 
 bool

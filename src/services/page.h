@@ -10,7 +10,10 @@
 
 #include "services/sequence.h"
 
-/* A block, or logging ahead, takes at most this share of the range left. */
+/*
+ * A block, or logging ahead for a busy sequence, takes at most this share of
+ * what is left of the range.
+ */
 #define SL_RANGE_SHARE 1000
 
 /* sequenceam.h describes these. */

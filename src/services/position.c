@@ -36,7 +36,7 @@ sl_position_read(SlSequence *seq)
 static void
 seal_and_unlock(SlSequence *seq)
 {
-	if (sl_mark_is_block(seq))
+	if (sl_mark_may_be_block(seq))
 		sl_move(seq, (SlMove){.last_value = seq->data->last_value,
 							  .uncalled = !seq->data->is_called});
 	sl_rely_on_page(seq);

@@ -125,10 +125,6 @@ join_transaction(SlSequence *seq)
 	dlist_push_tail(&in_transaction, &seq->transaction_node);
 	seq->in_transaction = true;
 
-	/* Opening the relation would set this, which PREPARE TRANSACTION reads. */
-	if (seq->persistence == RELPERSISTENCE_TEMP)
-		MyXactFlags |= XACT_FLAGS_ACCESSEDTEMPNAMESPACE;
-
 	/* The method may serve values that an earlier transaction took. */
 	sl_durability_require(seq->lsn);
 }
@@ -140,6 +136,7 @@ sl_sequence_begin(SlSequence *seq)
 	if (!seq->in_transaction)
 		join_transaction(seq);
 	seq->counts[SL_STATEMENTS]++;
+	seq->visited = false;
 }
 
 static void

@@ -20,11 +20,12 @@ typedef struct SlSequence
 {
 	/* The storage, as sl_sequence_read found it */
 	RelFileLocator locator;
-	LocalTransactionId skips_wal_in; /* it is new there, at minimal WAL */
+	LocalTransactionId skips_wal_in; /* its creator, if WAL is minimal */
 	char persistence;
 
 	/* For buffer.c */
-	bool keeps_pin; /* may the pin last until the statement ends? */
+	bool keeps_pin; /* may a pin last until the statement ends? */
+	bool visited;	/* has this statement pinned the page before? */
 	bool pinned;
 	uint8 pins;
 	Buffer buffer; /* where the page is, or was when last pinned */

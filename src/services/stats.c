@@ -47,8 +47,12 @@ init_slot(void *element)
 		pg_atomic_init_u64(&slot->counts[i], 0);
 }
 
+/*
+ * Without preloading, an older library may be running in other backends.  So
+ * slots of another size need another name.
+ */
 static SlSharedArray slots = {
-	.name = "seqlocal statistics",
+	.name = "seqlocal statistics 1.1",
 	.element_size = sizeof(SlStatsSlot),
 	.preloaded_length = 32768,
 	.late_length = 256,

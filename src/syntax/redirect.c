@@ -125,7 +125,8 @@ hooked_yylex(core_YYSTYPE *value, YYLTYPE *location, core_yyscan_t scanner)
 	return core_yylex(value, location, scanner);
 }
 
-/* Returns the size of one of the server's functions, or 0 if it is not found.
+/*
+ * Returns the size of one of the server's functions, or 0 if it is not found.
  */
 static Size
 find_function(const char *name, uint8 **start)

@@ -7,6 +7,7 @@
  * before it.  A method's blocks are ended by advancing the epoch.  The values
  * that the server caches for a sequence with a CACHE above 1 end only when the
  * sequence gets new storage, and that takes an exclusive lock until commit.
+ * Only the new storage is moved, so a rollback undoes all of it.
  *
  * Any other sequence is locked only while its page is changed, so a caller can
  * advance more sequences than the lock table has room for.
@@ -17,6 +18,7 @@
 
 #include "access/xact.h"
 #include "catalog/pg_type.h"
+#include "common/int.h"
 #include "funcapi.h"
 #include "storage/lmgr.h"
 #include "utils/array.h"
@@ -24,6 +26,7 @@
 
 #include "checks.h"
 #include "ddl/lock.h"
+#include "ddl/validate.h"
 #include "dispatch/state.h"
 #include "services/position.h"
 
@@ -59,14 +62,34 @@ check_advance(Oid relid, int64 value)
  * backs.  Setting the position again replaces it.
  */
 static void
-renew_storage(SlSequence *seq, SlPosition position)
+renew_storage(SlSequence *seq)
 {
 	Oid relid = seq->state.relid;
 
+	LockRelationOid(relid, AccessExclusiveLock);
 	SequenceChangePersistence(relid, seq->persistence);
 	CommandCounterIncrement();
 	if (sl_sequence_read(seq, relid))
-		sl_position_set(seq, position);
+		sl_position_set(seq, sl_position_read(seq));
+}
+
+/*
+ * A method that corrects positions need not carry on by whole increments: a
+ * snowflake sequence on another node's ids does not.  So for such a method the
+ * position itself has to reach the value.
+ */
+static int64
+target_for(const SequenceAmState *options, int64 value)
+{
+	bool ascending = options->increment > 0;
+	int64 limit = ascending ? options->max : options->min;
+
+	if (sl_validator_of(options->relid) != NULL &&
+		(pg_add_s64_overflow(value, options->increment - (ascending ? 1 : -1),
+							 &value) ||
+		 (ascending ? value > limit : value < limit)))
+		return limit;
+	return value;
 }
 
 static bool
@@ -80,14 +103,13 @@ advance(Oid relid, int64 value, SlPosition *before, SlPosition *after)
 
 	sl_lock_and_read(&seq, relid);
 	check_limit(&seq.state, value);
-	if (seq.state.cache > 1)
-		LockRelationOid(relid, AccessExclusiveLock);
-
+	value = target_for(&seq.state, value);
 	sl_release(relid);
+	if (seq.state.cache > 1)
+		renew_storage(&seq);
+
 	moved = sl_position_advance(&seq, value, before, after);
 	sl_epoch_advance(relid);
-	if (seq.state.cache > 1)
-		renew_storage(&seq, *after);
 	UnlockRelationOid(relid, RowExclusiveLock);
 	return moved;
 }

@@ -20,6 +20,7 @@
  */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "access/xlog.h"
 #include "common/int.h"
 #include "nodes/nodeFuncs.h"
@@ -28,8 +29,8 @@
 #include "utils/lsyscache.h"
 
 #include "checks.h"
-#include "dispatch/call.h"
 #include "dispatch/state.h"
+#include "dispatch/statement.h"
 #include "services/position.h"
 
 PG_FUNCTION_INFO_V1(seqlocal_high_water_mark);
@@ -135,10 +136,10 @@ check_sequence(const SlSequence *seq)
 	if (seq->persistence != RELPERSISTENCE_PERMANENT)
 		refuse(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE, relid,
 			   "It would not survive a crash.", "Use a logged sequence.");
-	if (seq->state.cache > 1 && (routine == NULL || sl_session_doubt()))
+	if (seq->state.cache > 1)
 		refuse(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE, relid,
-			   "Other sessions may have cached values that they can use at "
-			   "any time.",
+			   "Whatever its method, the server may have cached values for "
+			   "other sessions to use at any time.",
 			   "Give it CACHE 1.");
 	if (routine != NULL && !routine->on_page)
 		refuse(ERRCODE_FEATURE_NOT_SUPPORTED, relid,

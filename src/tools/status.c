@@ -108,9 +108,8 @@ report_routing(ReturnSetInfo *result)
 
 /*
  * The server's memory is checked when a sequence is first opened, which may
- * not have happened yet.  So we open one that is not busy, and the server
- * keeps its lock as it would for a draw.  Without any, there is nothing to
- * lose.
+ * not have happened yet.  So we open any that is not busy.  In a database
+ * without sequences there is nothing to check, and nothing that depends on it.
  */
 static void
 check_session_state(void)
@@ -124,6 +123,7 @@ check_session_state(void)
 	while (!checked && HeapTupleIsValid(tuple = systable_getnext(scan)))
 	{
 		Oid relid = ((Form_pg_sequence) GETSTRUCT(tuple))->seqrelid;
+		bool was_locked = sl_holds_lock(relid, RowExclusiveLock, false);
 		SlSequence seq = {0};
 
 		if (isAnyTempNamespace(get_rel_namespace(relid)) ||
@@ -131,7 +131,10 @@ check_session_state(void)
 			continue;
 		if (sl_sequence_read(&seq, relid))
 		{
-			(void) sl_session_slot(&seq);
+			SlSessionSlot *slot = sl_session_slot(&seq);
+
+			if (slot != NULL && !was_locked)
+				sl_session_unlock(slot);
 			checked = true;
 		}
 		UnlockRelationOid(relid, RowExclusiveLock);

@@ -1,0 +1,210 @@
+/*-------------------------------------------------------------------------
+ *
+ * changes.c
+ *	  Finding the columns and sequences that a command on tables has changed
+ *
+ * A command on one table can reach others, by inheritance or CASCADE, and its
+ * names may mean something else afterwards.  So we note what the server
+ * reports while the command runs, and have the methods validate that at its
+ * end, when the changes are complete and visible.
+ *
+ * Replication truncates tables without a command.  Those notes are kept until
+ * its transaction is about to commit.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "access/xact.h"
+#include "catalog/dependency.h"
+#include "catalog/pg_attrdef.h"
+#include "catalog/pg_constraint.h"
+#include "catalog/pg_inherits.h"
+#include "utils/memutils.h"
+#include "utils/syscache.h"
+
+#include "compat.h"
+#include "ddl/changes.h"
+#include "ddl/validate.h"
+#include "dispatch/registry.h"
+
+typedef enum ChangeKind
+{
+	COLUMNS, /* of a table: one, or all if attnum is zero */
+	CONSTRAINT,
+	TRUNCATION
+} ChangeKind;
+
+typedef struct Change
+{
+	ChangeKind kind;
+	Oid oid;
+	int16 attnum;
+} Change;
+
+typedef struct Notes
+{
+	MemoryContext context;
+	List *changes;
+} Notes;
+
+/* Those of the innermost command that we are watching, if any */
+static Notes *command_notes = NULL;
+static Notes transaction_notes;
+
+static void
+validate_table(Oid table)
+{
+	HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(table));
+	int16 columns;
+
+	if (!HeapTupleIsValid(tuple))
+		return;
+	columns = ((Form_pg_class) GETSTRUCT(tuple))->relnatts;
+	ReleaseSysCache(tuple);
+
+	for (int16 attnum = 1; attnum <= columns; attnum++)
+		sl_validate_column(table, attnum);
+}
+
+static void
+validate_constraint(Oid constraint)
+{
+	HeapTuple tuple = SearchSysCache1(CONSTROID, ObjectIdGetDatum(constraint));
+	Form_pg_constraint form;
+
+	if (!HeapTupleIsValid(tuple))
+		return;
+	form = (Form_pg_constraint) GETSTRUCT(tuple);
+	if (form->contype == CONSTRAINT_FOREIGN)
+		validate_table(form->conrelid);
+	ReleaseSysCache(tuple);
+}
+
+/* RESTART IDENTITY leaves a sequence with this lock, and with new storage. */
+static void
+validate_restarted(Oid table)
+{
+	ListCell *cell;
+
+	foreach(cell, getOwnedSequences(table))
+	{
+		Oid relid = lfirst_oid(cell);
+
+		if (sl_holds_lock(relid, AccessExclusiveLock, false) &&
+			sl_storage_is_new(relid))
+			sl_validate(sl_validator_of(relid), relid, SEQUENCE_AM_ALTER);
+	}
+}
+
+static void
+validate_changes(const List *changes)
+{
+	ListCell *cell;
+
+	if (changes == NIL || IsBinaryUpgrade || !sl_extension_installed())
+		return;
+	CommandCounterIncrement();
+	foreach(cell, changes)
+	{
+		const Change *change = lfirst(cell);
+
+		if (change->kind == TRUNCATION)
+			validate_restarted(change->oid);
+		else if (change->kind == CONSTRAINT)
+			validate_constraint(change->oid);
+		else if (change->attnum == 0)
+			validate_table(change->oid);
+		else
+			sl_validate_column(change->oid, change->attnum);
+	}
+}
+
+void
+sl_run_and_validate(const SlUtility *call, void (*run)(const SlUtility *call))
+{
+	Notes *outer = command_notes;
+
+	/* This context outlasts the commits of DETACH PARTITION CONCURRENTLY. */
+	Notes notes = {.context = CurrentMemoryContext};
+
+	PG_TRY();
+	{
+		command_notes = &notes;
+		run(call);
+	}
+	PG_FINALLY();
+	{
+		command_notes = outer;
+	}
+	PG_END_TRY();
+	validate_changes(notes.changes);
+}
+
+static void
+transaction_event(XactEvent event, void *arg)
+{
+	List *changes = transaction_notes.changes;
+
+	transaction_notes.changes = NIL;
+	if (event == XACT_EVENT_PRE_COMMIT || event == XACT_EVENT_PRE_PREPARE)
+		validate_changes(changes);
+}
+
+static void
+note(Change change)
+{
+	Notes *notes = command_notes;
+	MemoryContext caller;
+
+	if (notes == NULL && change.kind != TRUNCATION)
+		return;
+	if (notes == NULL)
+	{
+		notes = &transaction_notes;
+		if (notes->context == NULL)
+			RegisterXactCallback(transaction_event, NULL);
+		notes->context = TopTransactionContext;
+	}
+
+	caller = MemoryContextSwitchTo(notes->context);
+	notes->changes = lappend(notes->changes, memcpy(palloc(sizeof(change)),
+													&change, sizeof(change)));
+	MemoryContextSwitchTo(caller);
+}
+
+/* The column's domain may have a default, which now takes over. */
+static void
+note_dropped_default(Oid oid)
+{
+	if (command_notes != NULL)
+	{
+		ObjectAddress column = GetAttrDefaultColumnAddress(oid);
+
+		note((Change){COLUMNS, column.objectId, column.objectSubId});
+	}
+}
+
+/*
+ * Takes what the object access hook reports.  For a new default and for a link
+ * to a parent table, the OID that it gives is the table's.
+ */
+void
+sl_note_change(ObjectAccessType access, Oid classid, Oid oid, int subid)
+{
+	bool created = access == OAT_POST_CREATE;
+	bool altered = access == OAT_POST_ALTER;
+
+	if (access == OAT_TRUNCATE)
+		note((Change){TRUNCATION, oid});
+	else if (access == OAT_DROP && classid == AttrDefaultRelationId)
+		note_dropped_default(oid);
+	else if (created && classid == ConstraintRelationId)
+		note((Change){CONSTRAINT, oid});
+	else if ((created && classid == AttrDefaultRelationId) ||
+			 (altered && classid == InheritsRelationId) ||
+			 (classid == RelationRelationId &&
+			  (created || (altered && subid > 0))))
+		note((Change){COLUMNS, oid, subid});
+}

@@ -1,0 +1,20 @@
+/*-------------------------------------------------------------------------
+ *
+ * changes.h
+ *	  Finding the columns and sequences that a command on tables has changed
+ *
+ *-------------------------------------------------------------------------
+ */
+#ifndef SEQLOCAL_CHANGES_H
+#define SEQLOCAL_CHANGES_H
+
+#include "catalog/objectaccess.h"
+
+#include "routing/utility.h"
+
+extern void sl_run_and_validate(const SlUtility *call,
+								void (*run)(const SlUtility *call));
+extern void sl_note_change(ObjectAccessType access, Oid classid, Oid oid,
+						   int subid);
+
+#endif /* SEQLOCAL_CHANGES_H */
