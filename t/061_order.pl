@@ -86,9 +86,7 @@ sub check_ranges_under_lock
 		  INSERT INTO t SELECT unnest(ids), $_;
 		END \$\$
 		SQL
-	$node->poll_query_until('postgres',
-		'SELECT count(*) = 4 FROM pg_locks WHERE NOT granted')
-	  or die 'the sessions do not queue for the lock';
+	$_->wait_until_blocked($admin) for @takers;
 	$admin->query('SELECT pg_advisory_unlock(1)');
 
 	is(join(q{}, map { $_->result->{state} } @takers) . duplicates(),

@@ -154,9 +154,7 @@ sub check_running_statement
 		  SELECT g FROM generate_series(1, 2) g
 		  WHERE pg_advisory_xact_lock(g) IS NOT NULL
 		  RETURNING nextval('parted_id_seq')});
-	$node->poll_query_until('postgres',
-		'SELECT count(*) = 1 FROM pg_locks WHERE NOT granted')
-	  or die 'the statement does not wait';
+	$app->wait_until_blocked($admin);
 	$admin->script($EVERYTHING, 'SELECT pg_advisory_unlock(2)');
 
 	my $result = $app->result;
