@@ -126,6 +126,16 @@ $target->restart;
 is_own_id(by_server(restore('preloaded', '--jobs=2')),
 	2, 'with the library preloaded, a parallel restore needs no cure');
 
+# The target is rebuilt from a dump that holds a later id of its own.
+my $old_id = $highest - 900 + 5 * 1024 + 2;
+$original->query("INSERT INTO t VALUES ($old_id)");
+succeeds($source, 'pg_dump', '--format=custom', '--file' => "$dumps/app", 'app');
+my $rebuilt = restore('rebuilt');
+is(problems($rebuilt), 'behind_column', "health reports a rebuilt node's old ids");
+$rebuilt->query(q{SELECT seqlocal.catch_up('public')});
+is($rebuilt->query($INSERT), $old_id + 1024, 'and catch_up passes them');
+$original->query("DELETE FROM t WHERE id = $old_id");
+
 # A physical clone
 $source->backup('base');
 my $clone = PostgreSQL::Test::Cluster->new('clone');
