@@ -10,6 +10,7 @@
  */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "extension/seqlocal/sequenceam.h"
 #include "fmgr.h"
 #include "lib/stringinfo.h"
@@ -80,6 +81,20 @@ trace_handler(PG_FUNCTION_ARGS)
 	};
 
 	PG_RETURN_POINTER(&routine);
+}
+
+/* One command may propose the same thing any number of times. */
+static void
+report_once(const char *text)
+{
+	static char previous[1024];
+	static TimestampTz statement;
+
+	if (statement != GetCurrentStatementStartTimestamp() ||
+		strcmp(text, previous) != 0)
+		ereport(NOTICE, errmsg("%s", text));
+	strlcpy(previous, text, sizeof(previous));
+	statement = GetCurrentStatementStartTimestamp();
 }
 
 /*
