@@ -93,7 +93,7 @@ report_once(const char *text)
 	if (statement != GetCurrentStatementStartTimestamp() ||
 		strcmp(text, previous) != 0)
 		ereport(NOTICE, errmsg("%s", text));
-	strlcpy(previous, text, sizeof(previous));
+	snprintf(previous, sizeof(previous), "%s", text);
 	statement = GetCurrentStatementStartTimestamp();
 }
 
@@ -123,12 +123,11 @@ picky_validate(SequenceAmProposal *proposal)
 						 format_type_be(column->type), (long long) column->min,
 						 (long long) column->max);
 	}
-	ereport(NOTICE, errmsg("%s %s: %s, increment %lld, position %lld%s",
-						   events[proposal->event],
-						   get_rel_name(proposal->options->relid),
-						   format_type_be(proposal->type),
-						   (long long) proposal->increment,
-						   (long long) proposal->position, columns.data));
+	report_once(psprintf(
+		"%s %s: %s, increment %lld, position %lld%s", events[proposal->event],
+		get_rel_name(proposal->options->relid), format_type_be(proposal->type),
+		(long long) proposal->increment, (long long) proposal->position,
+		columns.data));
 
 	if (proposal->position == 666)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
