@@ -8,7 +8,7 @@ use PostgreSQL::Test::Cluster;
 use SeqlocalDraws qw(connect_for renew_schema draw warm was_routed);
 use SeqlocalTest qw(methods builtin_method);
 use SeqlocalWal qw(start_quiet_node freeze_wal_writer flush_wal
-  records_written_by);
+  roll_back_a_record records_written_by);
 use StockServer qw(outcome);
 use Test::More;
 
@@ -84,10 +84,8 @@ sub one_commit_pays
 	my ($method) = @_;
 	my $session = connect_for($primary, $method);
 
-	$session->script(q{SELECT nextval('s')}, q{SELECT setval('s', last_value) FROM s},
-		'BEGIN');
-	warm($session, 's', $method);
-	$session->query('ROLLBACK');
+	draw($session, 's');
+	roll_back_a_record($session, 's', $method);
 	is_deeply(
 		records_written_by(
 			$primary, sub { $session->script((q{SELECT nextval('s')}) x 10) }),

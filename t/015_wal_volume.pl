@@ -5,10 +5,10 @@ use strict;
 use warnings;
 
 use List::Util qw(sum uniq);
-use SeqlocalDraws qw(connect_to connect_for renew_schema warm);
+use SeqlocalDraws qw(connect_to connect_for renew_schema);
 use SeqlocalTest qw(methods variants set_role_method);
 use SeqlocalWal qw(start_quiet_node freeze_wal_writer flush_wal
-  records_written_by);
+  roll_back_a_record records_written_by);
 use Test::More;
 
 my $node = start_quiet_node('main');
@@ -41,15 +41,7 @@ sub test_commits
 	my ($method) = @_;
 	my $session = connect_for($node, $method);
 	my $insert = q{INSERT INTO t VALUES (nextval('s'))};
-	my $roll_back = sub {
-		my ($sequence) = @_;
-
-		# After a setval nothing is logged ahead, so the draws must write a record.
-		$session->script('DISCARD SEQUENCES',
-			"SELECT setval('$sequence', last_value) FROM $sequence", 'BEGIN');
-		warm($session, $sequence, $method);
-		$session->query('ROLLBACK');
-	};
+	my $roll_back = sub { roll_back_a_record($session, shift, $method) };
 
 	# Fills the caches, so that no record below comes from pruning the catalogs.
 	renew_schema(

@@ -8,10 +8,12 @@ use warnings;
 use Carp qw(croak);
 use Exporter qw(import);
 use IPC::Run;
+use SeqlocalDraws qw(draw warm);
 use SeqlocalTest qw(method_settings start_node);
 
 our @EXPORT_OK = qw(start_quiet_node freeze_wal_writer has_unflushed_wal
-  flush_wal crash_by_killing crash_by_shutdown records_written_by);
+  flush_wal roll_back_a_record crash_by_killing crash_by_shutdown
+  records_written_by);
 
 # Starts a node on which nothing but the WAL writer flushes WAL unasked, and
 # that can use every method.  Takes the options of start_node.
@@ -72,6 +74,20 @@ sub flush_wal
 		'postgres', q{
 		SET synchronous_commit = local;
 		SELECT pg_logical_emit_message(true, 'flush', '')});
+	return;
+}
+
+# Has a transaction that rolls back write a record for a sequence.  The record
+# covers the session's next 20 values.
+sub roll_back_a_record
+{
+	my ($session, $sequence, $method) = @_;
+
+	# After a setval nothing is logged ahead, so the first draw must log.
+	$session->script('DISCARD SEQUENCES',
+		"SELECT setval('$sequence', last_value) FROM $sequence", 'BEGIN');
+	$method->{blocks} ? warm($session, $sequence) : draw($session, $sequence);
+	$session->query('ROLLBACK');
 	return;
 }
 
