@@ -4,8 +4,7 @@ package Bench::Callgrind;
 #
 # The whole server runs under callgrind.  A backend's count starts when it is
 # forked, and each call of pg_backend_pid() closes one part of it and starts
-# the next.  Reading from the client is left out, since its cost depends on
-# whether the next message has arrived yet.
+# the next.
 
 use strict;
 use warnings;
@@ -15,6 +14,12 @@ use File::Copy     qw(move);
 use File::Path     qw(make_path);
 
 use Bench::System qw(capture read_file wait_until write_file);
+
+# What these functions of the server cost is a matter of chance: whether the
+# client's next message has arrived yet, and how the addresses of COPY's many
+# pins of one tuple descriptor fall in a hash table.
+my @UNCOUNTED =
+  qw(secure_read ResourceOwnerRememberTupleDesc ResourceOwnerForgetTupleDesc);
 
 sub attach
 {
@@ -26,7 +31,7 @@ sub attach
 		qw(valgrind --tool=callgrind --quiet --vgdb=no),
 		'--zero-before=InitPostmasterChild',
 		'--dump-before=pg_backend_pid',
-		'--toggle-collect=secure_read',
+		map({ "--toggle-collect=$_" } @UNCOUNTED),
 		'--collect-atstart=yes',
 		"--callgrind-out-file=$cluster->{directory}/count.%p");
 	return;

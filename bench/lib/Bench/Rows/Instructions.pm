@@ -149,7 +149,7 @@ sub _four_sequences
 sub _load
 {
 	my ($lab, $row, $statement, @names) = @_;
-	my $rows = $lab->size(2000, 200);
+	my $rows = $lab->size(1000, 200);
 	my @figures;
 
 	for my $name (@names)

@@ -22,11 +22,11 @@ sub _memory
 		         sum(total_bytes)
 		  FROM pg_backend_memory_contexts});
 
-	die "found none of the extension's memory contexts\n" unless $bytes[0];
-	return @bytes;
+	return map { $_ || 0 } @bytes;
 }
 
-# Reports how much memory a statement adds, for each method.  Options:
+# Reports how much memory a statement adds, for each method and, to show the
+# server's own share, for builtin sequences.  Options:
 #   title
 #   setup    what another connection runs first
 #   warm_up  what the measured connection runs first
@@ -38,7 +38,7 @@ sub _added
 	my ($lab, %options) = @_;
 	my (%own, %whole);
 
-	for my $method (@METHODS)
+	for my $method ('builtin', @METHODS)
 	{
 		my $variant = $lab->isolated_variant($method, 'CREATE SEQUENCE s');
 		my $session = $variant->session;
@@ -53,6 +53,8 @@ sub _added
 		$session->query($options{sql});
 		my @after = _memory($session);
 
+		die "found none of the extension's memory contexts\n"
+		  if !$after[0] && $method ne 'builtin';
 		($own{$method}, $whole{$method}) =
 		  map { [ ($after[$_] - $before[$_]) / ($options{per} // 1) ] } 0, 1;
 		$lab->progress;
@@ -75,7 +77,7 @@ sub _added
 sub _calls
 {
 	my ($lab) = @_;
-	my $millions = $lab->size(20, 1);
+	my $millions = $lab->size(10, 1);
 
 	return _added(
 		$lab,

@@ -77,8 +77,8 @@ sub _throughput
 	}
 
 	my $rounds = $lab->size(scalar keys %runners, 1);
-	my $measure =
-	  sub { _in_batches($lab, $lab->size(20, 4), $rounds, %runners) };
+	my $batches = $lab->size($clients == 1 ? 20 : 14, 4);
+	my $measure = sub { _in_batches($lab, $batches, $rounds, %runners) };
 
 	# A lone client's rate depends most on whether the scheduler happens to put
 	# it on its backend's core.
@@ -129,7 +129,7 @@ sub _polled
 	$poll->();
 
 	my $samples = $lab->interleave(
-		$lab->size($variant->{name} eq 'ordered' ? 60 : 24, 8),
+		$lab->size($variant->{name} eq 'ordered' ? 60 : 18, 8),
 		$alone => sub {
 			(_beside(sub { }, $variant, $clients, $total))[0];
 		},
