@@ -73,6 +73,7 @@ typedef SysCacheIdentifier SlCacheId;
 	Query *parse, const char *source, int options, ParamListInfo params,      \
 		ExplainState *explain
 #define SL_PLANNER_ARGUMENTS parse, source, options, params, explain
+#define sl_is_sequence_sync_worker() isSequenceSyncWorker(MyLogicalRepWorker)
 #define MyLogMinMessages (log_min_messages[MyBackendType])
 #define sl_buffer_state(header) pg_atomic_read_u64(&(header)->state)
 #else
@@ -81,6 +82,7 @@ typedef int SlCacheId;
 #define SL_PLANNER_PARAMETERS                                                 \
 	Query *parse, const char *source, int options, ParamListInfo params
 #define SL_PLANNER_ARGUMENTS parse, source, options, params
+#define sl_is_sequence_sync_worker() false
 #define MyLogMinMessages log_min_messages
 #define sl_buffer_state(header) pg_atomic_read_u32(&(header)->state)
 #endif

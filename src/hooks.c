@@ -14,10 +14,12 @@
 #include "access/transam.h"
 #include "catalog/objectaccess.h"
 #include "optimizer/planner.h"
+#include "postmaster/bgworker.h"
 #include "utils/memutils.h"
 #include "utils/plancache.h"
 
 #include "ddl/ddl.h"
+#include "ddl/replication.h"
 #include "dispatch/state.h"
 #include "dispatch/statement.h"
 #include "hooks.h"
@@ -25,6 +27,7 @@
 #include "routing/copy.h"
 #include "routing/plan.h"
 #include "routing/targets.h"
+#include "services/durability.h"
 
 /* Makes a call as a statement, which ends however the call does. */
 #define AS_STATEMENT(query, call)                                             \
@@ -136,7 +139,8 @@ object_access(ObjectAccessType access, Oid classid, Oid oid, int subid,
 		/* Later hooks are told of the function that the user called. */
 		oid = sl_check_original(oid);
 	}
-	else if (sl_target_for(oid) != SL_NO_TARGET)
+	else if (sl_target_for(oid) != SL_NO_TARGET &&
+			 !(sl_statement != NULL && sl_statement->will_route))
 	{
 		/*
 		 * The server is setting up a call of its own nextval or setval, and
@@ -148,6 +152,14 @@ object_access(ObjectAccessType access, Oid classid, Oid oid, int subid,
 
 	if (prev_object_access)
 		prev_object_access(access, classid, oid, subid, arg);
+}
+
+static void
+transaction_event(XactEvent event, void *arg)
+{
+	if (unlikely(MyBgworkerEntry != NULL))
+		sl_replication_event(event);
+	sl_durability_event(event);
 }
 
 /* We run a COPY ourselves, which would hide it from a hook behind ours. */
@@ -172,6 +184,7 @@ sl_hooks_init(void)
 	ProcessUtility_hook = process_utility;
 	prev_object_access = object_access_hook;
 	object_access_hook = object_access;
+	RegisterXactCallback(transaction_event, NULL);
 
 	/* A backend that loads the library late may have plans already. */
 	if (MessageContext != NULL)

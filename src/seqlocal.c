@@ -26,7 +26,6 @@
 #include "dispatch/registry.h"
 #include "hooks.h"
 #include "methods/methods.h"
-#include "services/durability.h"
 #include "services/stats.h"
 #include "syntax/syntax.h"
 #include "tools/status.h"
@@ -40,7 +39,6 @@ _PG_init(void)
 {
 	sl_sizing_init();
 	sl_snowflake_init();
-	sl_durability_init();
 	sl_stats_init();
 	sl_registry_init();
 	sl_epoch_init();

@@ -59,6 +59,12 @@ for my $method (@all)
 	test_concurrent_draws($method);
 }
 
+my ($mover, $holder) = map { connect_to($node) } 1, 2;
+$holder->script('CREATE SEQUENCE undone CACHE 10', q{SELECT nextval('undone')});
+$mover->script(q{BEGIN; SELECT seqlocal.advance('undone', 100)}, 'ROLLBACK');
+is($holder->query(q{SELECT nextval('undone'), last_value FROM undone}),
+	'2|10', 'with a CACHE, a rollback undoes all of it');
+
 # New storage starts with a copy of log_cnt, which no record backs.
 my $session = connect_to($node);
 $session->script(

@@ -8,9 +8,6 @@
  * reports while the command runs, and have the methods validate that at its
  * end, when the changes are complete and visible.
  *
- * Replication truncates tables without a command.  Those notes are kept until
- * its transaction is about to commit.
- *
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
@@ -21,7 +18,6 @@
 #include "catalog/pg_attrdef.h"
 #include "catalog/pg_constraint.h"
 #include "catalog/pg_inherits.h"
-#include "utils/memutils.h"
 #include "utils/syscache.h"
 
 #include "compat.h"
@@ -51,7 +47,6 @@ typedef struct Notes
 
 /* Those of the innermost command that we are watching, if any */
 static Notes *command_notes = NULL;
-static Notes transaction_notes;
 
 static void
 validate_table(Oid table)
@@ -82,20 +77,13 @@ validate_constraint(Oid constraint)
 	ReleaseSysCache(tuple);
 }
 
-/* RESTART IDENTITY leaves a sequence with this lock, and with new storage. */
 static void
-validate_restarted(Oid table)
+validate_owned(Oid table)
 {
 	ListCell *cell;
 
 	foreach(cell, getOwnedSequences(table))
-	{
-		Oid relid = lfirst_oid(cell);
-
-		if (sl_holds_lock(relid, AccessExclusiveLock, false) &&
-			sl_storage_is_new(relid))
-			sl_validate(sl_validator_of(relid), relid, SEQUENCE_AM_ALTER);
-	}
+		sl_validate_if_restarted(lfirst_oid(cell));
 }
 
 static void
@@ -111,7 +99,7 @@ validate_changes(const List *changes)
 		const Change *change = lfirst(cell);
 
 		if (change->kind == TRUNCATION)
-			validate_restarted(change->oid);
+			validate_owned(change->oid);
 		else if (change->kind == CONSTRAINT)
 			validate_constraint(change->oid);
 		else if (change->attnum == 0)
@@ -143,34 +131,13 @@ sl_run_and_validate(const SlUtility *call, void (*run)(const SlUtility *call))
 }
 
 static void
-transaction_event(XactEvent event, void *arg)
-{
-	List *changes = transaction_notes.changes;
-
-	transaction_notes.changes = NIL;
-	if (event == XACT_EVENT_PRE_COMMIT || event == XACT_EVENT_PRE_PREPARE)
-		validate_changes(changes);
-}
-
-static void
 note(Change change)
 {
-	Notes *notes = command_notes;
-	MemoryContext caller;
+	MemoryContext caller = MemoryContextSwitchTo(command_notes->context);
+	Change *copy = palloc(sizeof(Change));
 
-	if (notes == NULL && change.kind != TRUNCATION)
-		return;
-	if (notes == NULL)
-	{
-		notes = &transaction_notes;
-		if (notes->context == NULL)
-			RegisterXactCallback(transaction_event, NULL);
-		notes->context = TopTransactionContext;
-	}
-
-	caller = MemoryContextSwitchTo(notes->context);
-	notes->changes = lappend(notes->changes, memcpy(palloc(sizeof(change)),
-													&change, sizeof(change)));
+	*copy = change;
+	command_notes->changes = lappend(command_notes->changes, copy);
 	MemoryContextSwitchTo(caller);
 }
 
@@ -178,12 +145,9 @@ note(Change change)
 static void
 note_dropped_default(Oid oid)
 {
-	if (command_notes != NULL)
-	{
-		ObjectAddress column = GetAttrDefaultColumnAddress(oid);
+	ObjectAddress column = GetAttrDefaultColumnAddress(oid);
 
-		note((Change){COLUMNS, column.objectId, column.objectSubId});
-	}
+	note((Change){COLUMNS, column.objectId, column.objectSubId});
 }
 
 /*
@@ -196,6 +160,8 @@ sl_note_change(ObjectAccessType access, Oid classid, Oid oid, int subid)
 	bool created = access == OAT_POST_CREATE;
 	bool altered = access == OAT_POST_ALTER;
 
+	if (command_notes == NULL)
+		return;
 	if (access == OAT_TRUNCATE)
 		note((Change){TRUNCATION, oid});
 	else if (access == OAT_DROP && classid == AttrDefaultRelationId)

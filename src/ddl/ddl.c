@@ -58,9 +58,12 @@ static void
 lock_owned_sequences(AlterTableStmt *stmt)
 {
 	Oid table = AlterTableLookupRelation(stmt, AccessExclusiveLock);
+	char wanted = has_subcommand(stmt, AT_SetLogged) ?
+					  RELPERSISTENCE_PERMANENT :
+					  RELPERSISTENCE_UNLOGGED;
 	ListCell *cell;
 
-	if (!OidIsValid(table))
+	if (!OidIsValid(table) || get_rel_persistence(table) == wanted)
 		return;
 	foreach(cell, getOwnedSequences(table))
 	{

@@ -65,8 +65,8 @@ ask(const SequenceAmRoutine *routine, SequenceAmProposal *proposal,
 }
 
 /* Would a rollback of the current subtransaction discard the storage? */
-bool
-sl_storage_is_new(Oid relid)
+static bool
+storage_is_new(Oid relid)
 {
 	Relation rel = relation_open(relid, NoLock);
 	SubTransactionId current = GetCurrentSubTransactionId();
@@ -88,7 +88,7 @@ store_corrections(SlSequence *seq, SlPosition position,
 		proposal->position > seq->state.max)
 		elog(ERROR, "access method proposed a position out of bounds");
 
-	if (moves && !sl_storage_is_new(relid))
+	if (moves && !storage_is_new(relid))
 	{
 		sl_rewrite_sequence(relid, seq->state.increment);
 		(void) sl_sequence_read(seq, relid);
@@ -136,6 +136,18 @@ sl_validate(const SequenceAmRoutine *routine, Oid relid, SequenceAmEvent event)
 	proposal.position = position.last_value;
 	ask(routine, &proposal, sl_columns_fed_by(relid));
 	store_corrections(&seq, position, &proposal);
+}
+
+/*
+ * Asks the method if this is a sequence that TRUNCATE has just restarted,
+ * which leaves it with this lock and with new storage.
+ */
+void
+sl_validate_if_restarted(Oid relid)
+{
+	if (sl_holds_lock(relid, AccessExclusiveLock, false) &&
+		get_rel_relkind(relid) == RELKIND_SEQUENCE && storage_is_new(relid))
+		sl_validate(sl_validator_of(relid), relid, SEQUENCE_AM_ALTER);
 }
 
 /*

@@ -16,6 +16,6 @@ extern void sl_validate(const SequenceAmRoutine *routine, Oid relid,
 						SequenceAmEvent event);
 extern void sl_validate_column(Oid table, int16 attnum);
 extern void sl_validate_domain(Oid domain);
-extern bool sl_storage_is_new(Oid relid);
+extern void sl_validate_if_restarted(Oid relid);
 
 #endif /* SEQLOCAL_VALIDATE_H */

@@ -74,3 +74,14 @@ sl_epoch_advance(Oid relid)
 	if (sl_epochs_available())
 		pg_atomic_fetch_add_u64(counter_of(relid), 1);
 }
+
+/*
+ * For a worker that cannot tell which sequences it has set.  It has the
+ * library only by preloading, and then the counters are attached already.
+ */
+void
+sl_epoch_advance_all(void)
+{
+	for (uint32 i = 0; counters.elements != NULL && i < counters.length; i++)
+		pg_atomic_fetch_add_u64((pg_atomic_uint64 *) counters.elements + i, 1);
+}

@@ -21,6 +21,7 @@ extern void sl_epoch_init(void);
 extern bool sl_epochs_available(void);
 extern SlEpoch sl_epoch_read(Oid relid);
 extern void sl_epoch_advance(Oid relid);
+extern void sl_epoch_advance_all(void);
 
 /*
  * No barrier is needed.  A statement can only be known to start after a

@@ -31,6 +31,7 @@ sl_statement_begin(SlStatement *statement, const QueryDesc *query)
 {
 	statement->outer = sl_statement;
 	statement->query = query;
+	statement->will_route = false;
 	statement->outer_key = sl_arming_key;
 	sl_statement = statement;
 	sl_arming_key = ++last_key;

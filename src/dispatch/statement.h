@@ -17,6 +17,7 @@ typedef struct SlStatement
 	struct SlStatement *outer;
 	const QueryDesc *query; /* NULL for a utility command */
 	uint64 outer_key;
+	bool will_route; /* are the calls being set up about to be replaced? */
 } SlStatement;
 
 /* The innermost statement, if any */

@@ -115,7 +115,7 @@ analyze_and_route(ParseState *pstate, Node *raw)
 
 /* seqlocal.routed_argument(index, NULL::type) */
 static Node *
-make_stand_in(int index, Oid type)
+make_stand_in(int index, Oid type, int location)
 {
 	A_Const *number = makeNode(A_Const);
 	A_Const *null = makeNode(A_Const);
@@ -130,7 +130,7 @@ make_stand_in(int index, Oid type)
 
 	return (Node *) makeFuncCall(
 		list_make2(makeString(SL_NAME), makeString("routed_argument")),
-		list_make2(number, placeholder), COERCE_EXPLICIT_CALL, -1);
+		list_make2(number, placeholder), COERCE_EXPLICIT_CALL, location);
 }
 
 static List *
@@ -148,7 +148,8 @@ replace_arguments(SlUtility *call)
 		if (expr == NULL)
 			continue;
 		lfirst(cell) =
-			make_stand_in(list_length(routed), exprType((Node *) expr));
+			make_stand_in(list_length(routed), exprType((Node *) expr),
+						  exprLocation(lfirst(cell)));
 		routed = lappend(routed, expr);
 	}
 	free_parsestate(pstate);

@@ -26,6 +26,7 @@
 #include "utils/rls.h"
 
 #include "dispatch/state.h"
+#include "dispatch/statement.h"
 #include "routing/copy.h"
 #include "routing/plan.h"
 
@@ -110,8 +111,10 @@ run_routed(const SlUtility *call, Relation rel, const List *columns)
 						  pstate, rel, RowExclusiveLock, NULL, false, false),
 					  inserted);
 
+	sl_statement->will_route = true;
 	cstate = BeginCopyFrom(pstate, rel, NULL, stmt->filename, stmt->is_program,
 						   NULL, stmt->attlist, stmt->options);
+	sl_statement->will_route = false;
 	swap_defaults(cstate);
 	rows = CopyFrom(cstate);
 	EndCopyFrom(cstate);

@@ -224,10 +224,9 @@ route_modify_table(ModifyTable *plan, Rewrite *rewrite)
  * Index and TID conditions, hash and merge clauses, cache keys and pruning
  * steps are passed over, as they are never volatile.
  */
-static void
-route_node(Plan *plan, Rewrite *rewrite)
+static inline void
+route_fields(Plan *plan, Rewrite *rewrite)
 {
-	check_stack_depth();
 	ROUTE(plan->targetlist);
 	ROUTE(plan->qual);
 
@@ -285,11 +284,18 @@ route_node(Plan *plan, Rewrite *rewrite)
 		default:
 			break;
 	}
+}
 
-	if (plan->lefttree != NULL)
-		route_node(plan->lefttree, rewrite);
-	if (plan->righttree != NULL)
-		route_node(plan->righttree, rewrite);
+static void
+route_node(Plan *plan, Rewrite *rewrite)
+{
+	check_stack_depth();
+	for (; plan != NULL; plan = plan->lefttree)
+	{
+		route_fields(plan, rewrite);
+		if (plan->righttree != NULL)
+			route_node(plan->righttree, rewrite);
+	}
 }
 
 /*

@@ -86,8 +86,9 @@ before_commit(void)
 	}
 }
 
-static void
-transaction_event(XactEvent event, void *arg)
+/* To be called for each event of a transaction, after all that may draw */
+void
+sl_durability_event(XactEvent event)
 {
 	if (required == InvalidXLogRecPtr)
 		return;
@@ -95,15 +96,4 @@ transaction_event(XactEvent event, void *arg)
 		before_commit();
 	else if (event != XACT_EVENT_PRE_PREPARE)
 		required = InvalidXLogRecPtr;
-}
-
-/*
- * To be called while the library loads.  Callbacks run in the reverse order of
- * their registration, so ours then follows any other of this library's, which
- * may still move a position.
- */
-void
-sl_durability_init(void)
-{
-	RegisterXactCallback(transaction_event, NULL);
 }

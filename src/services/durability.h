@@ -8,9 +8,10 @@
 #ifndef SEQLOCAL_DURABILITY_H
 #define SEQLOCAL_DURABILITY_H
 
+#include "access/xact.h"
 #include "access/xlogdefs.h"
 
-extern void sl_durability_init(void);
+extern void sl_durability_event(XactEvent event);
 extern void sl_durability_require(XLogRecPtr lsn);
 
 #endif /* SEQLOCAL_DURABILITY_H */

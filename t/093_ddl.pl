@@ -1,0 +1,108 @@
+# Looking after sequences changes nothing about other commands, and no command
+# leaves a snowflake sequence unchecked.
+
+use strict;
+use warnings;
+
+use SeqlocalDraws qw(connect_to draw);
+use SeqlocalTest qw(method_named method_settings start_node);
+use SeqlocalWal qw(crash_by_shutdown);
+use Test::More;
+
+my $NODE = method_named('snowflake')->{settings}{'seqlocal.node_id'};
+my $node = start_node('main', conf => method_settings());
+my ($alice, $bob) = map { connect_to($node, lock_timeout => '20s') } 1, 2;
+
+sub state_of
+{
+	my ($session, $sql) = @_;
+	my $state = $session->attempt("BEGIN; $sql")->{state};
+
+	$session->query('ROLLBACK');
+	return $state;
+}
+
+sub node_of
+{
+	my ($sequence) = @_;
+
+	return $alice->query("SELECT last_value % 1024 FROM $sequence");
+}
+
+$alice->query(<<'SQL');
+CREATE SEQUENCE first;
+CREATE SEQUENCE flake USING snowflake;
+CREATE TABLE busy (id bigint GENERATED ALWAYS AS IDENTITY);
+CREATE SCHEMA drop_box;
+CREATE ROLE visitor;
+GRANT CREATE ON SCHEMA drop_box TO visitor;
+CREATE DOMAIN narrow AS int DEFAULT nextval('flake');
+SQL
+
+is(state_of($alice, 'SET ROLE visitor; CREATE TABLE drop_box.t (x int)'),
+	q{}, 'CREATE TABLE needs no USAGE on the schema');
+
+$bob->query('BEGIN; LOCK busy');
+is(state_of($alice, 'CREATE TABLE IF NOT EXISTS busy (x int)'),
+	q{}, 'nor does it wait for a table that exists');
+$bob->query('ROLLBACK');
+
+is( $bob->query(
+		q{SELECT count(*) FROM seqlocal.status();
+		  SELECT count(*) FROM pg_locks JOIN pg_sequence ON relation = seqrelid
+		  WHERE pid = pg_backend_pid()}),
+	"6\n0",
+	'status() leaves no sequence locked');
+
+for my $sql (
+	q{CREATE TEMP TABLE hidden ();
+	  CREATE TABLE hidden (id int DEFAULT nextval('flake'))},
+	'CREATE TABLE copy AS SELECT 1::narrow',
+	q{CREATE TABLE parent (id bigint); CREATE TABLE child () INHERITS (parent);
+	  ALTER TABLE child ALTER id SET DEFAULT nextval('flake');
+	  ALTER TABLE parent ALTER id TYPE int})
+{
+	is(state_of($alice, $sql), '42804', 'too narrow: ' . $sql =~ s/\s+/ /gr);
+}
+
+$alice->script(
+	'ALTER SEQUENCE busy_id_seq SET ACCESS METHOD snowflake', <<~'SQL');
+	CREATE TABLE other ();
+	CREATE FUNCTION empty_other() RETURNS trigger LANGUAGE plpgsql
+	  AS 'BEGIN TRUNCATE other; RETURN NULL; END';
+	CREATE TRIGGER first BEFORE TRUNCATE ON busy EXECUTE FUNCTION empty_other();
+	TRUNCATE busy RESTART IDENTITY
+	SQL
+is(node_of('busy_id_seq'), $NODE, 'a restart is checked despite a nested TRUNCATE');
+
+state_of($alice,
+	'SET LOCAL seqlocal.node_id = 900; ALTER SEQUENCE flake OWNED BY NONE');
+is(node_of('flake'), $NODE, 'a rollback undoes a correction of the position');
+
+# The position is on another node's ids, as in a clone.
+my $value = (1 << 62) + 1000;
+$alice->query("SELECT seqlocal.advance('flake', $value)");
+$bob->query('SET seqlocal.node_id = 900');
+cmp_ok(draw($bob, 'flake'), '>', $value, 'advance holds from the wrong node');
+
+# An incomplete routine, and a library that does not have the handler
+$alice->script('CREATE EXTENSION seqlocal_trace',
+	map { "CREATE SEQUENCE $_ USING trace" } qw(dropped switched));
+for my $symbol (qw(incomplete_handler missing_handler))
+{
+	is( state_of(
+			$alice,
+			"UPDATE pg_proc SET prosrc = '$symbol' WHERE proname = 'trace_handler';
+			 DROP SEQUENCE dropped;
+			 ALTER SEQUENCE switched RESTART;
+			 ALTER SEQUENCE switched SET ACCESS METHOD builtin"),
+		q{},
+		"$symbol: a broken method's sequences can be dropped or switched");
+}
+
+$alice->query('CREATE UNLOGGED SEQUENCE unlogged USING snowflake');
+crash_by_shutdown($node);
+$alice = connect_to($node);
+is(node_of('unlogged'), $NODE, 'an unlogged sequence starts over on its own node');
+
+done_testing();
