@@ -75,7 +75,7 @@ sl_note_statement(SlUsage *usage)
 	if (usage->used == usage->used_before)
 		return;
 	usage->batches[1] = usage->batches[0];
-	usage->batches[0] = usage->used - usage->used_before;
+	usage->batches[0] = Min(usage->used - usage->used_before, PG_UINT32_MAX);
 	usage->used_before = usage->used;
 	if (usage->contended > 0)
 		usage->contended--;

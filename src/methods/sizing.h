@@ -19,7 +19,7 @@ typedef struct SlUsage
 	TimestampTz faded; /* when recent last faded */
 
 	uint64 used_before; /* used, when this statement began */
-	uint64 batches[2]; /* what the statement before drew, and its own before */
+	uint32 batches[2]; /* what the statement before drew, and its own before */
 	int contended;	   /* statements for which others are expected to draw */
 } SlUsage;
 
