@@ -17,20 +17,22 @@ is($node->safe_psql('postgres', $first_query),
 	'1000000', 'the first query needs no set-up');
 
 $node->append_conf('postgresql.conf',
-	$readme =~ /^(shared_preload_libraries = .*)$/m);
+	$readme =~ /^```ini\n(.*?)^```$/ms);
 $node->restart;
 $node->safe_psql('postgres', 'CREATE DATABASE app');
 $node->safe_psql('app', 'CREATE TABLE orders (id serial PRIMARY KEY)');
 
 is($node->safe_psql('app', $switch),
-	'orders_id_seq|builtin|seqlocal', 'the schema is switched');
+	'orders_id_seq|builtin|ordered', 'the schema is switched');
 
 my $report = $node->safe_psql('app',
-	"INSERT INTO orders SELECT FROM generate_series(1, 10000);\n$check");
+	    "INSERT INTO orders SELECT FROM generate_series(1, 10000);\n"
+	  . "CREATE TABLE later (id serial PRIMARY KEY);\n$check");
 unlike($report, qr/^\w+\|f\|/m, 'no feature is missing');
 like($report, qr/^preloaded\|t\|/m, 'the library is preloaded');
-like($report, qr/^orders_id_seq\|seqlocal$/m, 'the method shows');
-like($report, qr/^orders_id_seq\|10000\|\d\d\|/m, 'served outgrows refills');
+like($report, qr/^orders_id_seq\|ordered\|10000\|1$/m, 'the draws show');
+like($report, qr/^later_id_seq\|ordered\|0\|0$/m, 'a new sequence is ordered');
+is(scalar(() = $report =~ /_id_seq\|/g), 2, 'health has nothing to say');
 
 $node->safe_psql('app', $take_out);
 $node->append_conf('postgresql.conf', q{shared_preload_libraries = ''});
