@@ -85,7 +85,9 @@ is(draw($session, 's'), $first + 2 * $STEP, 'and when it shows that time again')
 # first id of a new record, or one that an earlier record has to cover.
 my $year = 2031;
 my %crash = (
-	'immediate shutdown' => sub { with_clock(sub { crash_by_shutdown($node) }) },
+	'immediate shutdown' => sub {
+		with_clock(sub { crash_by_shutdown($node) });
+	},
 	'killed backend' => sub { crash_by_killing($node, $session->pid) });
 for my $kind (sort keys %crash)
 {
@@ -102,9 +104,9 @@ for my $kind (sort keys %crash)
 		$session = connect_to($node);
 
 		my $gap = draw($session, 's') - $last;
-		ok($gap > 0 && $gap % $STEP == 0 && $gap <= 500 * $MILLISECOND + $STEP,
-			"$kind $milliseconds ms after a record, clock set back: ids go on")
-		  or diag("the gap is $gap");
+		ok( $gap > 0 && $gap % $STEP == 0 && $gap <= 500 * $MILLISECOND + $STEP,
+			"$kind $milliseconds ms after a record, clock set back: ids go on"
+		) or diag("the gap is $gap");
 	}
 }
 
@@ -134,7 +136,8 @@ is(scalar uniq(@own, @others), 55_000, 'and has none of the same ids');
 
 for my $moment ('2022-12-31 23:59:59.999', '2092-09-06 15:47:35.553')
 {
-	my $state = q{SELECT last_value, count(*) FROM s, pg_seclabel, pg_sequence GROUP BY 1};
+	my $state =
+	  q{SELECT last_value, count(*) FROM s, pg_seclabel, pg_sequence GROUP BY 1};
 
 	$session->query('CREATE SEQUENCE IF NOT EXISTS plain');
 	my $before = $session->query($state);
@@ -148,7 +151,8 @@ for my $moment ('2022-12-31 23:59:59.999', '2092-09-06 15:47:35.553')
 		'CREATE SEQUENCE refused USING snowflake',
 		'ALTER SEQUENCE plain SET ACCESS METHOD snowflake')
 	{
-		my (undef, undef, $error) = $node->psql('postgres', "\\set VERBOSITY verbose\n$sql");
+		my (undef, undef, $error) =
+		  $node->psql('postgres', "\\set VERBOSITY verbose\n$sql");
 
 		like(
 			$error,
@@ -165,7 +169,8 @@ for ([ '2023-01-01 00:00:00', $NODE ],
 
 	set_clock($moment);
 	is( $session->query(
-			q{CREATE SEQUENCE edge USING snowflake; SELECT nextval('edge'); DROP SEQUENCE edge}),
+			q{CREATE SEQUENCE edge USING snowflake; SELECT nextval('edge'); DROP SEQUENCE edge}
+		),
 		$id,
 		"$moment is in range");
 }
@@ -178,10 +183,12 @@ $standby->init_from_backup($node, 'base', has_streaming => 1);
 $standby->start;
 $node->append_conf('postgresql.conf', q{synchronous_standby_names = '*'});
 $node->reload;
-$node->poll_query_until('postgres', q{SELECT sync_state = 'sync' FROM pg_stat_replication})
+$node->poll_query_until('postgres',
+	q{SELECT sync_state = 'sync' FROM pg_stat_replication})
   or BAIL_OUT('the standby is not synchronous');
 
-# Only a transaction that rolls back writes the record.
+# The record for the jump is written by a transaction that rolls back.
+draw($session, 's');
 set_year(2080);
 $session->script('BEGIN', q{SELECT nextval('s')}, 'ROLLBACK');
 my $last = draw($session, 's', 1000);

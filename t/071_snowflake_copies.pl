@@ -61,7 +61,10 @@ sub restore
 	my ($database, @options) = @_;
 
 	$target->safe_psql('postgres', "CREATE DATABASE $database");
-	succeeds($target, 'pg_restore', '--dbname' => $database, @options, "$dumps/app");
+	succeeds(
+		$target, 'pg_restore',
+		'--dbname' => $database,
+		@options, "$dumps/app");
 	return connect_to($target, database => $database);
 }
 
@@ -112,7 +115,8 @@ for my $option ('INCREMENT 1', 'CYCLE')
 is_reported_and_cured(restore('parallel', '--jobs=2'), 2, 'a parallel restore');
 
 $target->safe_psql('postgres',
-	q{CREATE DATABASE unnumbered; ALTER DATABASE unnumbered SET seqlocal.node_id = ''});
+	q{CREATE DATABASE unnumbered; ALTER DATABASE unnumbered SET seqlocal.node_id = ''}
+);
 $target->command_fails_like(
 	[ 'pg_restore', '--single-transaction', '--dbname=unnumbered', "$dumps/app" ],
 	qr/needs a node id/,
@@ -167,7 +171,8 @@ for my $title (sort keys %dump)
 	$twin->query("INSERT INTO t VALUES ($highest - 1)");
 	is(problems($twin), q{}, "$title: another node's later id is no problem");
 	$twin->query("INSERT INTO t VALUES ($highest)");
-	is(problems($twin), 'behind_column', "$title: one of the same node is reported");
+	is(problems($twin), 'behind_column',
+		"$title: one of the same node is reported");
 
 	$twin->query('ALTER DATABASE app RESET seqlocal.node_id');
 	$twin->quit;

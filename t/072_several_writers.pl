@@ -15,8 +15,9 @@ use SeqlocalWal qw(crash_by_shutdown);
 use ServerVersion qw(server_has);
 use Test::More;
 
-my ($set_number, $set_up, $subscribe_both_ways, $subscribe_to_collect, $count_by_node) =
-  examples('operations.md', 'Several writers', 5);
+my ($set_number, $set_up, $subscribe_both_ways, $subscribe_to_collect,
+	$count_by_node)
+  = examples('operations.md', 'Several writers', 5);
 
 my $CLIENTS = 2;
 my $TRANSACTIONS = 100;
@@ -48,7 +49,8 @@ my @nodes = map {
 for my $node (@nodes)
 {
 	follow_recipe($node, 'postgres', $set_number, node => $number{ $node->name });
-	$node->poll_query_until('postgres', q{SELECT current_setting('seqlocal.node_id') <> ''})
+	$node->poll_query_until('postgres',
+		q{SELECT current_setting('seqlocal.node_id') <> ''})
 	  or BAIL_OUT('the node id is not set');
 }
 
@@ -71,7 +73,8 @@ sub subscribe
 	my ($database, $sql, $subscriber, $publisher) = @_;
 	my $name = join '_', $database, $publisher->name, $subscriber->name;
 
-	follow_recipe($subscriber, $database, $sql,
+	follow_recipe(
+		$subscriber, $database, $sql,
 		name => $name,
 		peer => $publisher->connstr($database));
 	return sub {
@@ -86,10 +89,9 @@ sub start_pgbench
 	my ($node, $database, $transactions) = @_;
 	my $output;
 	my $run = IPC::Run::start(
-		[   'pgbench', '--no-vacuum', "--client=$CLIENTS",
-			"--transactions=$transactions", "--file=$script",
-			$node->connstr($database)
-		],
+		[   'pgbench', '--no-vacuum',
+			"--client=$CLIENTS", "--transactions=$transactions",
+			"--file=$script", $node->connstr($database) ],
 		'&>' => \$output,
 		IPC::Run::timeout($PostgreSQL::Test::Utils::timeout_default));
 
@@ -104,14 +106,16 @@ sub write_on_all
 {
 	my ($database, @writers) = @_;
 
-	return map { $_->() } map { start_pgbench($_, $database, $TRANSACTIONS) } @writers;
+	return
+	  map { $_->() } map { start_pgbench($_, $database, $TRANSACTIONS) } @writers;
 }
 
 sub ids
 {
 	my ($node, $database, $table) = @_;
 
-	return split /\n/, $node->safe_psql($database, "SELECT id FROM $table ORDER BY 1");
+	return split /\n/,
+	  $node->safe_psql($database, "SELECT id FROM $table ORDER BY 1");
 }
 
 # The writers first follow the clock.  Then all go on from one position in the
@@ -124,25 +128,31 @@ sub load_and_compare
 	my $each = $CLIENTS * $TRANSACTIONS * $ROWS;
 	my @counts = write_on_all($database, @{$writers});
 
-	$_->safe_psql($database, "SELECT setval('orders_id_seq', $FUTURE)") for @{$writers};
+	$_->safe_psql($database, "SELECT setval('orders_id_seq', $FUTURE)")
+	  for @{$writers};
 	my $doomed = start_pgbench($victim, $database, 1_000_000);
 	my @running = map { start_pgbench($_, $database, $TRANSACTIONS) } @survivors;
-	$victim->poll_query_until($database, "SELECT count(*) > $each + 500 FROM written")
+	$victim->poll_query_until($database,
+		"SELECT count(*) > $each + 500 FROM written")
 	  or BAIL_OUT('pgbench writes nothing');
 	crash_by_shutdown($victim);
 	my $before_crash = $doomed->();
 	push @counts, (map { $_->() } @running), write_on_all($database, @{$writers});
-	is_deeply(\@counts, [ ($each) x @counts ], "$database: only the crash stops a client");
+	is_deeply(
+		\@counts,
+		[ ($each) x @counts ],
+		"$database: only the crash stops a client");
 
 	my %written = map { $_->name => [ ids($_, $database, 'written') ] } @{$writers};
 	my @all = sort { $a <=> $b } map { @{$_} } values %written;
 	my $unconfirmed = @all - sum(@counts, $before_crash);
-	ok($unconfirmed >= 0 && $unconfirmed <= $CLIENTS * $ROWS,
-		"$database: the row counts add up, but for commits that the crash cut short")
-	  or diag("$unconfirmed rows were not confirmed");
+	ok( $unconfirmed >= 0 && $unconfirmed <= $CLIENTS * $ROWS,
+		"$database: the row counts add up, but for commits that the crash cut short"
+	) or diag("$unconfirmed rows were not confirmed");
 
 	# Replication would retry a duplicate until the test timed out.
-	is(scalar(grep { $all[$_] == $all[ $_ - 1 ] } 1 .. $#all), 0, "$database: no id comes twice")
+	is(scalar(grep { $all[$_] == $all[ $_ - 1 ] } 1 .. $#all),
+		0, "$database: no id comes twice")
 	  or BAIL_OUT('replication cannot catch up');
 
 	$_->() for @catch_up;
@@ -150,9 +160,11 @@ sub load_and_compare
 	{
 		my $title = "$database, on " . $reader->name;
 
-		ok("@{[ ids($reader, $database, 'orders') ]}" eq "@all", "$title: every row is there");
+		ok("@{[ ids($reader, $database, 'orders') ]}" eq "@all",
+			"$title: every row is there");
 		is( follow_recipe($reader, $database, $count_by_node),
-			join("\n", map { "$number{$_}|" . @{ $written{$_} } } sort keys %written),
+			join("\n",
+				map { "$number{$_}|" . @{ $written{$_} } } sort keys %written),
 			"$title: each id names its writer");
 		is($reader->safe_psql($database, 'SELECT * FROM seqlocal.health()'),
 			q{}, "$title: health has no complaint");
@@ -173,13 +185,15 @@ if (server_has('replication both ways', 16))
 
 my ($collector, @writers) = reverse @nodes;
 set_up('collected', @nodes);
-my @catch_up = map { subscribe('collected', $subscribe_to_collect, $collector, $_) } @writers;
+my @catch_up =
+  map { subscribe('collected', $subscribe_to_collect, $collector, $_) } @writers;
 load_and_compare('collected', \@writers, [$collector], @catch_up);
 
 # The worker restarts the sequence without running a command.
 $writers[0]->safe_psql('collected', 'TRUNCATE orders RESTART IDENTITY');
 $catch_up[0]->();
-is( $collector->safe_psql('collected', 'SELECT last_value, is_called FROM orders_id_seq'),
+is( $collector->safe_psql(
+		'collected', 'SELECT last_value, is_called FROM orders_id_seq'),
 	"$number{collector}|f",
 	"a replicated RESTART IDENTITY leaves the subscriber's own first id");
 

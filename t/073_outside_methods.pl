@@ -17,7 +17,8 @@ sub make
 {
 	my ($title, $directory, @arguments) = @_;
 
-	command_ok([ 'make', '-C', $directory, 'with_llvm=no', @arguments ], "$title builds");
+	command_ok([ 'make', '-C', $directory, 'with_llvm=no', @arguments ],
+		"$title builds");
 	return;
 }
 
@@ -31,9 +32,13 @@ my $directory = PostgreSQL::Test::Utils::tempdir();
 append_to_file("$directory/$_", $example{$_}) for keys %example;
 make("the manual's method", $directory, 'install');
 
-my $node = start_quiet_node('main', preload => q{}, conf => "session_preload_libraries = seqlocal\n");
+my $node = start_quiet_node(
+	'main',
+	preload => q{},
+	conf => "session_preload_libraries = seqlocal\n");
 my $session = connect_to($node);
-my $NOW = q{(extract(epoch FROM clock_timestamp() - '2000-01-01 UTC') * 1000000)::bigint};
+my $NOW =
+  q{(extract(epoch FROM clock_timestamp() - '2000-01-01 UTC') * 1000000)::bigint};
 my @times = split /\n/, $session->script("SELECT $NOW", $first_use, "SELECT $NOW");
 ok(@times == 3 && $times[0] <= $times[1] && $times[1] <= $times[2],
 	'it gives the time')
@@ -54,16 +59,21 @@ for my $start (1, $FUTURE)
 }
 
 my $next = $FUTURE + 60_002;
-is($session->query(q{SELECT * FROM seqlocal.reserve('s', 10)}),
-	join(q{|}, $next, $next + 9), 'it reserves');
-is($session->query(q{CALL seqlocal.high_water_mark('s')}), $next + 9, 'and has a mark');
+is( $session->query(q{SELECT * FROM seqlocal.reserve('s', 10)}),
+	join(q{|}, $next, $next + 9),
+	'it reserves');
+is($session->query(q{CALL seqlocal.high_water_mark('s')}),
+	$next + 9, 'and has a mark');
 
 $session->query(
 	"CREATE SEQUENCE short MINVALUE $FUTURE MAXVALUE ${\ ($FUTURE + 2)} USING epoch;
 	 CREATE SEQUENCE passed MAXVALUE 10000000000 USING epoch");
-is_deeply([ draw_all($session, 'short', 3) ], [ map { $FUTURE + $_ } 0 .. 2 ],
+is_deeply(
+	[ draw_all($session, 'short', 3) ],
+	[ map { $FUTURE + $_ } 0 .. 2 ],
 	'it keeps to the minimum');
-is($session->attempt("SELECT nextval('$_')")->{state}, '2200H', "and to the maximum of $_")
+is($session->attempt("SELECT nextval('$_')")->{state},
+	'2200H', "and to the maximum of $_")
   for qw(short passed);
 is($session->attempt($_)->{state}, '22023', "it refuses: $_")
   for 'CREATE SEQUENCE q AS integer USING epoch', 'ALTER SEQUENCE s CYCLE',
@@ -80,22 +90,14 @@ cmp_ok(draw($session, 's'), '>', $last, 'its values survive a crash');
 # Only src/methods/ is copied, so no other header of the tree can be included.
 my $copies = PostgreSQL::Test::Utils::tempdir();
 mkdir "$copies/methods" or croak "could not make a directory: $!";
-copy($_, "$copies/methods") or croak "could not copy $_: $!" for glob 'src/methods/*.[ch]';
+copy($_, "$copies/methods")
+  or croak "could not copy $_: $!"
+  for glob 'src/methods/*.[ch]';
 append_to_file("$copies/module.c", <<'C');
 #include "postgres.h"
 #include "fmgr.h"
-#include "methods/methods.h"
 
 PG_MODULE_MAGIC;
-
-PGDLLEXPORT void _PG_init(void);
-
-void
-_PG_init(void)
-{
-	sl_sizing_init();
-	sl_snowflake_init();
-}
 C
 append_to_file("$copies/Makefile", <<'MAKE');
 MODULE_big = copies
@@ -108,8 +110,8 @@ make("a copy of the extension's methods", $copies);
 
 # Without the seqlocal library, a symbol that only it has would stop the loading.
 my $bare = connect_to($node, session_preload_libraries => q{});
-is($bare->attempt("LOAD '$copies/copies'")->{message}, undef, 'and links without the library');
-is($bare->query(q{SELECT count(*) FROM pg_settings WHERE name = 'seqlocal.default_access_method'}),
-	0, 'which that session lacks');
+is($bare->attempt("LOAD '$copies/copies'")->{message},
+	undef, 'and links without the library');
+is(has_library($bare), 0, 'which that session lacks');
 
 done_testing();

@@ -11,7 +11,8 @@ use Test::More;
 
 my $node = start_quiet_node('main');
 $node->safe_psql('postgres',
-	q{CREATE FUNCTION log_page_image(regclass) RETURNS void AS 'page_image' LANGUAGE C STRICT});
+	q{CREATE FUNCTION log_page_image(regclass) RETURNS void AS 'page_image' LANGUAGE C STRICT}
+);
 
 # Each takes a session, the sequence that has the key's name, and its method, and
 # returns the last value that it committed.
@@ -36,7 +37,8 @@ my %workload = (
 		my ($session, $sequence, $method) = @_;
 
 		draw($session, $sequence);
-		$node->safe_psql('postgres', "SELECT log_page_image('$method->{schema}.$sequence')");
+		$node->safe_psql('postgres',
+			"SELECT log_page_image('$method->{schema}.$sequence')");
 		return draw(connect_for($node, $method), $sequence, 5);
 	},
 	after_heavy_use => sub {
@@ -53,8 +55,10 @@ for my $method (@methods)
 {
 	my $session = connect_for($node, $method);
 
-	renew_schema($session, map { "CREATE SEQUENCE $_ START $method->{start}" } keys %workload);
-	$last{ $method->{title} }{$_} = $workload{$_}->($session, $_, $method) for keys %workload;
+	renew_schema($session,
+		map { "CREATE SEQUENCE $_ START $method->{start}" } keys %workload);
+	$last{ $method->{title} }{$_} = $workload{$_}->($session, $_, $method)
+	  for keys %workload;
 }
 
 flush_wal($node);
@@ -63,11 +67,14 @@ crash_by_shutdown($node);
 for my $method (@methods)
 {
 	my $session = connect_for($node, $method);
-	my ($relation, $outcome) = $method eq 'builtin' ? ('<=', 'repeats') : ('>', 'goes on');
+	my ($relation, $outcome) =
+	  $method eq 'builtin' ? ('<=', 'repeats') : ('>', 'goes on');
 
-	cmp_ok(draw($session, $_), $relation, $last{ $method->{title} }{$_},
-		"$method->{title} $outcome: $_")
-	  for sort keys %workload;
+	cmp_ok(
+		draw($session, $_),
+		$relation,
+		$last{ $method->{title} }{$_},
+		"$method->{title} $outcome: $_") for sort keys %workload;
 }
 
 done_testing();

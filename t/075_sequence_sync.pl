@@ -5,7 +5,8 @@ use strict;
 use warnings;
 
 use SeqlocalDraws qw(connect_to connect_for renew_schema draw warm);
-use SeqlocalTest qw(builtin_method methods variants method_named method_settings start_node);
+use SeqlocalTest
+  qw(builtin_method methods variants method_named method_settings start_node);
 use ServerVersion qw(server_has);
 use SnowflakeNodes qw(start_numbered_node node_of problems);
 use Test::More;
@@ -20,7 +21,8 @@ my $STEP = 1024;
 my $OPTIONS = "INCREMENT $STEP START " . ((1 << 62) + $PUBLISHER);
 
 my $publisher =
-  start_numbered_node('publisher', $PUBLISHER, init => { allows_streaming => 'logical' });
+  start_numbered_node('publisher', $PUBLISHER,
+	init => { allows_streaming => 'logical' });
 my $subscriber = start_node('subscriber',
 	conf => method_settings() . "wal_retrieve_retry_interval = 100ms\n");
 
@@ -35,8 +37,10 @@ for my $target (@targets)
 
 	$remote{$schema} = connect_to($publisher, search_path => $schema);
 	$local{$schema} = connect_for($subscriber, $target);
-	renew_schema($remote{$schema}, map { "CREATE SEQUENCE from_$_ $OPTIONS USING $_" } @sources);
-	renew_schema($local{$schema}, map { "CREATE SEQUENCE from_$_ $OPTIONS" } @sources);
+	renew_schema($remote{$schema},
+		map { "CREATE SEQUENCE from_$_ $OPTIONS USING $_" } @sources);
+	renew_schema($local{$schema},
+		map { "CREATE SEQUENCE from_$_ $OPTIONS" } @sources);
 }
 $publisher->safe_psql('postgres', 'CREATE PUBLICATION p FOR ALL SEQUENCES');
 
@@ -55,8 +59,10 @@ sub synchronize
 		{
 			my $last = draw($remote{$schema}, $sequence, $count);
 
-			$position{$schema}{$sequence} = $remote{$schema}->query("SELECT last_value FROM $sequence");
-			BAIL_OUT("$sequence lies behind its last value") if $position{$schema}{$sequence} < $last;
+			$position{$schema}{$sequence} =
+			  $remote{$schema}->query("SELECT last_value FROM $sequence");
+			BAIL_OUT("$sequence lies behind its last value")
+			  if $position{$schema}{$sequence} < $last;
 			warm($local{$schema}, $sequence, $target);
 		}
 	}
@@ -66,7 +72,8 @@ sub synchronize
 		q{SELECT bool_and(srsubstate = 'r') FROM pg_subscription_rel})
 	  or BAIL_OUT('the sequences are not synchronized');
 
-	check_subscriber("$title to $_->{title}", $_, $position{ $_->{schema} }) for @targets;
+	check_subscriber("$title to $_->{title}", $_, $position{ $_->{schema} })
+	  for @targets;
 	return;
 }
 

@@ -35,7 +35,10 @@ for my $method (variants())
 {
 	my ($writer, $repacker) = map { connect_for($node, $method) } 1, 2;
 
-	for my $command ('REPACK t', 'REPACK t USING INDEX t_pkey', 'REPACK (CONCURRENTLY) t')
+	for my $command (
+		'REPACK t',
+		'REPACK t USING INDEX t_pkey',
+		'REPACK (CONCURRENTLY) t')
 	{
 		my $title = "$method->{title}, $command";
 
@@ -45,15 +48,19 @@ for my $method (variants())
 				a bigint GENERATED ALWAYS AS IDENTITY (START $method->{start}) PRIMARY KEY,
 				b bigserial UNIQUE);
 			 ALTER SEQUENCE t_b_seq RESTART $method->{start}");
-		my ($a_from, $b_from) = map { warm($writer, $_, $method) } qw(t_a_seq t_b_seq);
+		my ($a_from, $b_from) =
+		  map { warm($writer, $_, $method) } qw(t_a_seq t_b_seq);
 		my $storage = $writer->script($INSERT, $STORAGE);
 
 		is(repack_beside($writer, $repacker, $command), undef, "$title: succeeds");
-		isnt($writer->script($INSERT, $STORAGE), $storage, "$title: and rewrites the table");
+		isnt($writer->script($INSERT, $STORAGE),
+			$storage, "$title: and rewrites the table");
 
 		my $span = 300 * $method->{step};
-		is( $writer->query("SELECT count(*), max(a) - $a_from, max(b) - $b_from FROM t"),
-			"300|$span|$span", "$title: every row is there, and no value is skipped");
+		is( $writer->query(
+				"SELECT count(*), max(a) - $a_from, max(b) - $b_from FROM t"),
+			"300|$span|$span",
+			"$title: every row is there, and no value is skipped");
 		ok(was_routed($writer, 't_a_seq') && was_routed($writer, 't_b_seq'),
 			"$title: the method still serves");
 	}

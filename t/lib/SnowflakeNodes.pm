@@ -32,7 +32,8 @@ sub problems
 	my ($session, $schema) = @_;
 
 	return $session->query(
-		sprintf q{SELECT string_agg(DISTINCT problem, ' ') FROM seqlocal.health('%s')},
+		sprintf
+		  q{SELECT string_agg(DISTINCT problem, ' ') FROM seqlocal.health('%s')},
 		$schema // 'public');
 }
 
@@ -40,8 +41,10 @@ sub apply_cures
 {
 	my ($session, $schema) = @_;
 
-	return $session->script(map { @{$_} }
-		  $session->rows(sprintf q{SELECT cure FROM seqlocal.health('%s')}, $schema // 'public'));
+	return $session->script(
+		map { @{$_} } $session->rows(
+			sprintf q{SELECT cure FROM seqlocal.health('%s')},
+			$schema // 'public'));
 }
 
 1;
