@@ -29,7 +29,7 @@ sub _ratio
 	my ($ratio, @interval) = @_;
 
 	return
-	  sprintf('%.3fx', $ratio)
+	  sprintf('%.4fx', $ratio)
 	  . (@interval ? sprintf ' (%.3f to %.3f)', @interval : q{});
 }
 

@@ -248,7 +248,8 @@ sub _schema_wide
 	return _figure(
 		$lab,
 		$function . ($method ? " to $method" : q{}) . ", N = $size sequences",
-		\@timers);
+		\@timers,
+		rounds => 2);
 }
 
 sub rows
