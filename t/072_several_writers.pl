@@ -153,7 +153,7 @@ sub load_and_compare
 	# Replication would retry a duplicate until the test timed out.
 	is(scalar(grep { $all[$_] == $all[ $_ - 1 ] } 1 .. $#all),
 		0, "$database: no id comes twice")
-	  or BAIL_OUT('replication cannot catch up');
+	  or die "replication cannot catch up\n";
 
 	$_->() for @catch_up;
 	for my $reader (@{$readers})
