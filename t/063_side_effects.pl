@@ -69,14 +69,18 @@ my @LEAVE_TEMPORARY = (
 sub session_with_temporary
 {
 	my ($server, $method) = @_;
-	my $session =
-	  connect_to($server, 'seqlocal.default_access_method' => "$method");
+	my $session = connect_to(
+		$server,
+		temp_buffers => 100,
+		'seqlocal.default_access_method' => "$method");
 
 	$session->query(
 		q{DROP TABLE IF EXISTS owner, borrower;
 		  CREATE TABLE owner (id bigint GENERATED ALWAYS AS IDENTITY
 		                        (SEQUENCE NAME lasting), n int);
 		  CREATE TEMP SEQUENCE fleeting;
+		  CREATE TEMP TABLE filler WITH (fillfactor = 10) AS
+		    SELECT repeat('x', 800) FROM generate_series(1, 800);
 		  CREATE TABLE borrower (id bigint DEFAULT nextval('fleeting'), n int);
 		  PREPARE echo (bigint) AS SELECT $1});
 	return $session;
@@ -117,6 +121,9 @@ sub check_preparing
 
 			$method ? warm($session, $_, $method) : draw($session, $_)
 			  for qw(lasting fleeting);
+
+			# With its page out of memory, the sequence has to be opened anew.
+			$session->query('SELECT count(*) FROM filler');
 			is(try_to_prepare($session, $sql),
 				$expected, ($method // 'stock') . ": $expected after $sql");
 		}
