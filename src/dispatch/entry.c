@@ -65,18 +65,22 @@ relation_changed(Datum arg, Oid relid)
 		invalidate(entry);
 }
 
+static pg_noinline SlEntry *
+search_table(Oid relid)
+{
+	const TableItem *item =
+		table ? hash_search(table, &relid, HASH_FIND, NULL) : NULL;
+
+	return recent[relid % lengthof(recent)] = item ? item->entry : NULL;
+}
+
 SlEntry *
 sl_entry_find(Oid relid)
 {
-	SlEntry **slot = &recent[relid % lengthof(recent)];
+	SlEntry *entry = recent[relid % lengthof(recent)];
 
-	if (table != NULL && (*slot == NULL || (*slot)->relid != relid))
-	{
-		const TableItem *item = hash_search(table, &relid, HASH_FIND, NULL);
-
-		*slot = item ? item->entry : NULL;
-	}
-	return *slot;
+	return entry != NULL && entry->relid == relid ? entry :
+													search_table(relid);
 }
 
 /*

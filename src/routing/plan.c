@@ -36,7 +36,7 @@
 typedef struct Rewrite
 {
 	bool writes_rows;
-	Oid collation; /* for the routed calls; see SL_OWN_STATEMENT */
+	const Plan *top; /* NULL for an expression without a plan */
 
 	bool found_call;   /* has it met any call of a sequence function? */
 	bool changed;	   /* has it routed any? */
@@ -51,7 +51,7 @@ typedef struct Rewrite
  * Returns the function to call in place of the server's, or InvalidOid to keep
  * that.  relid is InvalidOid for a call that is routed whatever its sequence.
  */
-static Oid
+static pg_attribute_always_inline Oid
 replacement(SlTarget target, Oid relid, Rewrite *rewrite)
 {
 	Oid function;
@@ -100,6 +100,17 @@ route_identity(NextValueExpr *identity, Rewrite *rewrite)
 }
 
 /*
+ * Might PL/pgSQL take the plan's only expression, and evaluate it again and
+ * again without the executor?  No hook tells us when it does.
+ */
+static bool
+is_simple_expression(const Plan *plan)
+{
+	return plan != NULL && IsA(plan, Result) && plan->lefttree == NULL &&
+		   list_length(plan->targetlist) == 1;
+}
+
+/*
  * A setval must reach other backends' blocks even if this backend has yet to
  * hear that the sequence has a method.  So it is routed for a builtin sequence
  * too, except where it is part of the application's ordinary writes.
@@ -118,7 +129,8 @@ route_call(FuncExpr *call, SlTarget target, Rewrite *rewrite)
 	{
 		call->funcid = function;
 		call->funcformat = SL_ROUTED_FORMAT;
-		call->inputcollid = rewrite->collation;
+		if (is_simple_expression(rewrite->top))
+			call->inputcollid = SL_OWN_STATEMENT;
 	}
 }
 
@@ -224,7 +236,7 @@ route_modify_table(ModifyTable *plan, Rewrite *rewrite)
  * Index and TID conditions, hash and merge clauses, cache keys and pruning
  * steps are passed over, as they are never volatile.
  */
-static inline void
+static pg_attribute_always_inline void
 route_fields(Plan *plan, Rewrite *rewrite)
 {
 	ROUTE(plan->targetlist);
@@ -298,25 +310,12 @@ route_node(Plan *plan, Rewrite *rewrite)
 	}
 }
 
-/*
- * Might PL/pgSQL take the plan's only expression, and evaluate it again and
- * again without the executor?  No hook tells us when it does.
- */
-static bool
-is_simple_expression(const Plan *plan)
-{
-	return IsA(plan, Result) && plan->lefttree == NULL &&
-		   list_length(plan->targetlist) == 1;
-}
-
 void
 sl_route_plan(PlannedStmt *stmt)
 {
 	Rewrite rewrite = {.writes_rows = stmt->commandType != CMD_SELECT ||
 									  stmt->hasModifyingCTE,
-					   .collation = is_simple_expression(stmt->planTree) ?
-										SL_OWN_STATEMENT :
-										InvalidOid,
+					   .top = stmt->planTree,
 					   .relids = stmt->relationOids};
 	uint64 invalidations;
 	int passes = 0;

@@ -217,12 +217,17 @@ scan_quietly(char *text)
 	MemoryContextDelete(own);
 }
 
+static pg_noinline void
+rewrite_if_plausible(char *text)
+{
+	if (sl_find_word(text, "quence") && sl_find_word(text, "using"))
+		scan_quietly(text);
+}
+
 /* Sees every text that the server parses.  Few have a "q" in them. */
 void
 sl_rewrite_using(char *text)
 {
-	if (strchr(text, 'q') == NULL && strchr(text, 'Q') == NULL)
-		return;
-	if (sl_find_word(text, "quence") && sl_find_word(text, "using"))
-		scan_quietly(text);
+	if (strchr(text, 'q') != NULL || strchr(text, 'Q') != NULL)
+		rewrite_if_plausible(text);
 }
