@@ -213,6 +213,8 @@ pick_action(void)
 
 	for (i = 0; i < nactions; i++)
 		total += actions[i].weight;
+	if (total == 0)
+		die("there is no action to pick");
 	ticket = lrand48() % total;
 	for (i = 0; ticket >= actions[i].weight; i++)
 		ticket -= actions[i].weight;
