@@ -2,6 +2,10 @@
 
 SET LOCAL search_path = pg_catalog, pg_temp;
 
+-- An update does not take this from the control file.
+COMMENT ON EXTENSION seqlocal IS
+    'sequence access methods: ordered, seqlocal and snowflake';
+
 COMMENT ON FUNCTION seqlocal.routed_currval IS 'not used';
 COMMENT ON FUNCTION seqlocal.routed_lastval IS 'not used';
 
@@ -149,6 +153,26 @@ GRANT EXECUTE ON FUNCTION
     seqlocal.sequence_columns, seqlocal.get_counters
     TO PUBLIC;
 GRANT EXECUTE ON PROCEDURE seqlocal.high_water_mark TO PUBLIC;
+
+-- A new function must not give PUBLIC what was revoked on its older twin.
+DO $$
+DECLARE
+    older regprocedure;
+    newer regprocedure;
+BEGIN
+    FOR older, newer IN VALUES
+        ('seqlocal.get_stats()', 'seqlocal.get_counters()'),
+        ('seqlocal.set_schema_access_method(regnamespace, name)',
+         'seqlocal.set_schema_access_method(regnamespace, name, regclass[])')
+    LOOP
+        IF NOT has_function_privilege('public', older, 'EXECUTE') THEN
+            EXECUTE format('REVOKE EXECUTE ON FUNCTION %s FROM PUBLIC', newer);
+            RAISE WARNING 'function % is not granted to PUBLIC', newer USING
+                HINT = format('Grant it to the roles that may execute %s.', older);
+        END IF;
+    END LOOP;
+END
+$$;
 
 
 -- Reading the columns that a sequence feeds
@@ -841,6 +865,32 @@ $$;
 COMMENT ON FUNCTION seqlocal.check_node IS
     'internal: health''s check for wrong_node';
 
+-- On a seqlocal sequence, a CACHE of seqlocal.max_block or more is a way to ask
+-- for larger blocks.  Outside methods may give CACHE any meaning.
+CREATE FUNCTION seqlocal.check_cache(sequence regclass, access_method name)
+RETURNS TABLE (problem text, detail text, cure text)
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    max_block bigint := current_setting('seqlocal.max_block');
+BEGIN
+    RETURN QUERY
+    SELECT 'cache_limits_blocks',
+           CASE WHEN access_method = 'seqlocal'
+                THEN format('CACHE %s keeps its blocks below seqlocal.max_block, %s.',
+                            seqcache, max_block)
+                ELSE format('CACHE %s gains it nothing. It lets unrouted draws out of '
+                            'order, and high_water_mark refuses it.', seqcache)
+           END,
+           format('ALTER SEQUENCE %s CACHE 1;', sequence)
+    FROM pg_sequence
+    WHERE seqrelid = sequence AND seqcache > 1
+      AND (access_method IN ('ordered', 'snowflake')
+           OR access_method = 'seqlocal' AND seqcache < max_block);
+END
+$$;
+COMMENT ON FUNCTION seqlocal.check_cache IS
+    'internal: health''s check for cache_limits_blocks';
+
 -- pg_dump treats an identity column's sequence as part of its table.
 CREATE FUNCTION seqlocal.check_dumped(sequence regclass, access_method name)
 RETURNS TABLE (problem text, detail text, cure text)
@@ -881,19 +931,11 @@ BEGIN
             format('GRANT SELECT ON SEQUENCE %s TO %I;', sequence, current_user);
     END IF;
 
-    IF access_method = 'seqlocal' THEN
-        RETURN QUERY
-        SELECT 'cache_limits_blocks',
-               format('CACHE %s keeps its blocks below seqlocal.max_block, %s.',
-                      seqcache, max_block),
-               format('ALTER SEQUENCE %s CACHE 1;', sequence)
-        FROM pg_sequence, current_setting('seqlocal.max_block') max_block
-        WHERE seqrelid = sequence AND seqcache > 1 AND seqcache < max_block::bigint;
-    ELSIF access_method = 'snowflake' THEN
+    IF access_method = 'snowflake' THEN
         RETURN QUERY SELECT * FROM seqlocal.check_node(sequence);
     END IF;
-
     IF access_method <> 'builtin' THEN
+        RETURN QUERY SELECT * FROM seqlocal.check_cache(sequence, access_method);
         RETURN QUERY SELECT * FROM seqlocal.check_dumped(sequence, access_method);
     END IF;
 EXCEPTION WHEN lock_not_available THEN
@@ -1063,6 +1105,7 @@ GRANT EXECUTE ON FUNCTION
     seqlocal.needs_long_scan, seqlocal.reason_to_skip, seqlocal.check_columns,
     seqlocal.widening_commands, seqlocal.percent_behind, seqlocal.ranges_of,
     seqlocal.check_range, seqlocal.switch_command, seqlocal.check_node,
-    seqlocal.check_dumped, seqlocal.check_sequence, seqlocal.printed_definition,
-    seqlocal.texts_to_search, seqlocal.order_uses, seqlocal.check_texts
+    seqlocal.check_cache, seqlocal.check_dumped, seqlocal.check_sequence,
+    seqlocal.printed_definition, seqlocal.texts_to_search, seqlocal.order_uses,
+    seqlocal.check_texts
     TO PUBLIC;

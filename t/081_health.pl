@@ -150,11 +150,16 @@ new_schema($session, 'CREATE SEQUENCE s START 9000000000000000000');
 is(finds($session, 's nearly_exhausted', qr/97\.57%/, 'bigint'),
 	q{}, 'bigint: there is no cure');
 
-new_schema($session, 'CREATE SEQUENCE s CACHE 20 USING seqlocal');
-cured($session, 's cache_limits_blocks', qr/CACHE 20/, 'a small CACHE');
+for my $method (methods())
+{
+	new_schema($session, "CREATE SEQUENCE s CACHE 20 USING $method");
+	cured($session, 's cache_limits_blocks',
+		$method->{blocks} ? qr/CACHE 20 keeps its blocks/ : qr/CACHE 20 gains/,
+		"$method, a small CACHE");
+}
 new_schema($session,
 	'CREATE SEQUENCE wide CACHE 100000 USING seqlocal;
-	 CREATE SEQUENCE a CACHE 20; CREATE SEQUENCE b CACHE 20 USING ordered');
+	 CREATE SEQUENCE plain CACHE 20');
 healthy($session, 'a CACHE that limits no block');
 
 for my $method (methods())

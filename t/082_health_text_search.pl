@@ -105,8 +105,9 @@ for my $case (pairs @innocent)
 # Such a column cannot be compared with its sequence either.
 my $schema = new_schema($session,
 	"$SETUP ALTER TABLE t ALTER n SET DEFAULT 5 << 10 | nextval('s') % 1024");
-$session->query(
-	'SET quote_all_identifiers = on; SET standard_conforming_strings = off');
+$session->query('SET quote_all_identifiers = on');
+$session->query('SET standard_conforming_strings = off')
+  if $session->query('SHOW server_version_num') < 190_000;
 is( problems($session),
 	qq{"s" needs_ordered\n"s" not_checked},
 	'a default, whatever the settings');

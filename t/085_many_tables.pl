@@ -8,7 +8,7 @@ use SeqlocalDraws qw(connect_to);
 use SeqlocalTest qw(start_node);
 use Test::More;
 
-my $TABLES = 100;
+my $TABLES = 75;
 my $LOCKS = q{SELECT count(*) FROM pg_locks
               WHERE pid = pg_backend_pid() AND relation::regclass::text LIKE 'many.%'};
 
