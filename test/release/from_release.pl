@@ -8,13 +8,15 @@ use strict;
 use warnings;
 
 use File::Basename qw(dirname);
+use List::Util qw(uniq);
 use PostgreSQL::Test::Cluster;
 use PostgreSQL::Test::Utils;
-use SeqlocalDraws qw(connect_to draw);
+use SeqlocalDraws qw(connect_to draw draw_all);
 use Test::More;
 
 my $old_bindir = $ENV{SEQLOCAL_OLD_BINDIR};
 my @on_old_server = (install_path => dirname($old_bindir));
+my $fill = slurp_file('test/release/fill.sql');
 my $describe = slurp_file('test/release/describe.sql');
 my %control = slurp_file('seqlocal.control') =~ /^(\w+) = '(.*)'/mg;
 my $version = $control{default_version};
@@ -197,7 +199,7 @@ sub check_new_methods
 my $old = make_cluster('old', @on_old_server);
 
 $old->start;
-query($old, slurp_file('test/release/fill.sql'));
+query($old, $fill);
 is(query($old, $VERSION), '1.0', 'release 1.0 is installed');
 $methods = query($old, $METHODS);
 
@@ -253,9 +255,34 @@ query($restored, "COMMENT ON EXTENSION seqlocal IS '$control{comment}'");
 check_equals_fresh($restored, 'restored');
 $restored->stop;
 
-# Installing replaces the files under a server that still runs the old library.
+# Without preloading there is no restart, so both libraries run side by side.  It
+# is also the one case in which no checkpoint lies between 1.0's marks and ours.
+my $mixed = make_cluster('mixed', @on_old_server);
+
+$mixed->append_conf('postgresql.conf',
+	"shared_preload_libraries = ''\nsession_preload_libraries = seqlocal");
+$mixed->start;
+query($mixed, $fill);
+$holder = draws_go_on($mixed, 1000, 'not preloaded: 1.0 draws');
+
+# Installing replaces the files under servers that still run the old library.
 system_or_bail('make', '-s', '-C', "$ENV{SANDBOX}/old-source",
 	"PG_CONFIG=$old_bindir/pg_config", 'install');
+
+my $newcomer = draws_go_on($mixed, 1000, 'not preloaded: this build draws');
+my $HAS_NEW_SETTING =
+  q{SELECT current_setting('seqlocal.statement_order', true) IS NOT NULL};
+
+is(join(q{ }, map { $_->query($HAS_NEW_SETTING) } $holder, $newcomer),
+	'f t', 'not preloaded: the sessions run different libraries');
+my @values = map { draw_all($_, 'bounded', 500) } ($holder, $newcomer) x 3;
+
+is(scalar(uniq @values), 3000, 'not preloaded: the two share no value');
+$mixed->stop('immediate');
+start_after_crash($mixed);
+survives_crashes($mixed, 'not preloaded');
+$mixed->stop;
+
 like(
 	($old->psql('postgres', 'ALTER EXTENSION seqlocal UPDATE'))[2],
 	qr/ERROR: .*(could not find function|restart)/s,
