@@ -33,4 +33,9 @@ jobs:
         with:
           micromamba-binary-path: /usr/local/bin/micromamba
           init-shell: none
+      - uses: actions/cache@v4
+        if: matrix.step == 'assert'
+        with:
+          path: /var/cache/seqlocal/postgresql-assert
+          key: assert-${{ hashFiles('scripts/assert-server') }}
       - run: .ci/run ${{ matrix.step }}
