@@ -11,8 +11,7 @@ use List::Util qw(uniq);
 use PostgreSQL::Test::Cluster;
 use PostgreSQL::Test::Utils;
 use SeqlocalDraws qw(connect_to draw draw_all);
-use SeqlocalWal qw(crash_by_killing crash_by_shutdown);
-use SnowflakeNodes qw(start_numbered_node);
+use SeqlocalWal qw(start_quiet_node crash_by_killing crash_by_shutdown);
 use Test::More;
 use Time::Local qw(timegm_modern);
 
@@ -24,11 +23,23 @@ my ($library) = glob '/usr/{,local/}lib*/{,*/}faketime/libfaketime.so*'
   or BAIL_OUT('libfaketime is not installed');
 my $clock = PostgreSQL::Test::Utils::tempdir() . '/clock';
 
+my $node = start_quiet_node(
+	'main',
+	init => { allows_streaming => 1 },
+	conf => "seqlocal.node_id = $NODE\n");
+
 # The file is replaced whole, since a server may read it at any moment.
+#
+# A checkpointer that is awake after the clock has gone back by months fails an
+# assertion about its timeout.  On a quiet node, one that sleeps stays asleep.
 sub set_clock
 {
 	my ($moment) = @_;
 
+	$node->poll_query_until('postgres',
+		q{SELECT wait_event = 'CheckpointerMain' FROM pg_stat_activity
+		  WHERE backend_type = 'checkpointer'})
+	  or croak 'the checkpointer is never idle';
 	append_to_file("$clock.new", "$moment\n");
 	rename "$clock.new", $clock or croak "could not replace $clock: $!";
 	return;
@@ -59,10 +70,6 @@ sub with_clock
 	return $code->();
 }
 
-my $node = start_numbered_node(
-	'main', $NODE,
-	init => { allows_streaming => 1 },
-	conf => "restart_after_crash = on\ncheckpoint_timeout = 1d\n");
 my $first = set_year(2030);
 with_clock(sub { $node->restart });
 
