@@ -320,9 +320,9 @@ my @STEPS = (
 	],
 	locks => [
 		2,
-		'SELECT <call>; SELECT relname FROM pg_locks, pg_class '
+		'SELECT <call>; SELECT DISTINCT relname FROM pg_locks, pg_class '
 		  . q{WHERE oid = relation AND relkind = 'S' AND pid = pg_backend_pid() }
-		  . q{AND mode = 'RowExclusiveLock' ORDER BY 1}
+		  . q{AND mode IN ('RowExclusiveLock', 'ShareRowExclusiveLock') ORDER BY 1}
 	],
 	setting => [
 		1,
