@@ -1,15 +1,25 @@
 # No GRANT or REVOKE on the extension's objects makes an ordinary role's sequence
 # calls fail.  If one costs speed, status() says so.
+#
+# The library grants again what its plans need, so only a session without it can
+# take that away.
 
 use strict;
 use warnings;
 
 use Test::More;
 
-use SeqlocalDraws qw(connect_to);
+use SeqlocalDraws qw(connect_to has_library);
 use SeqlocalTest qw(method_settings methods start_node);
 
-my $node = start_node('main', conf => method_settings());
+my $node = start_node('main', preload => q{}, conf => method_settings());
+my $bare = connect_to($node);
+
+$node->append_conf('postgresql.conf', 'session_preload_libraries = seqlocal');
+$node->reload;
+$node->poll_query_until('postgres', 'SHOW session_preload_libraries', 'seqlocal')
+  or die 'the setting does not take';
+
 my $admin = connect_to($node);
 
 $admin->query('CREATE ROLE app LOGIN; GRANT CREATE ON SCHEMA public TO app');
@@ -77,18 +87,21 @@ sub complaints
 }
 
 # What PUBLIC may do with the extension's objects, as GRANT would name it
-my @PRIVILEGES = (
+my @BROAD = (
 	'USAGE ON SCHEMA seqlocal',
 	'USAGE ON TYPE seqlocal.sequence_am_handler',
 	'SELECT ON ALL TABLES IN SCHEMA seqlocal',
-	'EXECUTE ON ALL ROUTINES IN SCHEMA seqlocal',
-	map { "EXECUTE ON ROUTINE $_->[0]" } $admin->rows(
-		q{SELECT oid::regprocedure FROM pg_proc
-		  WHERE pronamespace = 'seqlocal'::regnamespace ORDER BY oid}));
+	'EXECUTE ON ALL ROUTINES IN SCHEMA seqlocal');
+my @EACH_ROUTINE = map { "EXECUTE ON ROUTINE $_->[0]" } $admin->rows(
+	q{SELECT oid::regprocedure FROM pg_proc
+	  WHERE pronamespace = 'seqlocal'::regnamespace ORDER BY oid});
 
+# Returns how many of the privileges cost speed.
 sub check_each_privilege
 {
-	my ($method) = @_;
+	my ($method, $revoker, @privileges) = @_;
+	my $where = $revoker == $bare ? 'without' : 'with';
+	my $slowed = 0;
 	my $draws = $DRAWS + ($method->{bigint_only} ? 0 : $NARROW_DRAWS);
 	my $veteran = connect_to($node, user => 'app',
 		'seqlocal.default_access_method' => "$method");
@@ -97,9 +110,9 @@ sub check_each_privilege
 	is(join(q{|}, run_round($veteran), complaints()),
 		"|$draws|", "$method: at first the method serves every draw");
 
-	for my $privilege (@PRIVILEGES)
+	for my $privilege (@privileges)
 	{
-		$admin->query("REVOKE $privilege FROM PUBLIC");
+		$revoker->query("REVOKE $privilege FROM PUBLIC");
 
 		my $newcomer = connect_to($node, user => 'app');
 
@@ -107,12 +120,13 @@ sub check_each_privilege
 
 		my ($old_faults, $old_served) = run_round($veteran);
 		my ($new_faults, $new_served) = run_round($newcomer);
-		my $title = "$method, without $privilege";
+		my $title = "$method, REVOKE $privilege $where the library";
 
 		is($old_faults . $new_faults, q{}, "$title: cached and new plans work");
 		if ($old_served < $draws || $new_served < $draws)
 		{
 			is(complaints(), 'routing', "$title: status() reports the lost speed");
+			$slowed++;
 		}
 		elsif ($privilege !~ /routed_/)
 		{
@@ -125,7 +139,7 @@ sub check_each_privilege
 			"|$draws|", "$title: granting it again restores the speed");
 	}
 	$veteran->quit;
-	return;
+	return $slowed;
 }
 
 my $EVERYTHING = 'REVOKE ALL ON ALL ROUTINES IN SCHEMA seqlocal FROM PUBLIC; '
@@ -173,8 +187,11 @@ sub check_running_statement
 
 for my $method (methods())
 {
-	check_each_privilege($method);
+	check_each_privilege($method, $admin, @BROAD);
+	cmp_ok(check_each_privilege($method, $bare, @BROAD, @EACH_ROUTINE),
+		'>=', 3, "$method: some of those did cost speed");
 	check_running_statement($method);
 }
+is(has_library($bare), 0, 'one session never had the library');
 
 done_testing();
