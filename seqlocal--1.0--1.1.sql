@@ -339,51 +339,46 @@ COMMENT ON FUNCTION seqlocal.columns_to_read IS
     'internal: the columns that hold a sequence''s values, each once';
 
 -- With row_security off, a query that a policy would filter fails instead.
--- The function is volatile so that it takes its snapshot after any wait for the
--- table's lock: to an older snapshot, a table rewritten meanwhile looks empty.
--- Numbers go through text because a cast from real keeps only six digits.
+CREATE FUNCTION seqlocal.read_furthest(relation regclass, column_name name,
+                                       first bigint, last bigint, step bigint)
+RETURNS numeric
+AS 'MODULE_PATHNAME', 'seqlocal_read_furthest' LANGUAGE C STRICT
+SET search_path = pg_catalog, pg_temp SET row_security = off
+SET jit = off SET extra_float_digits = 1;
+COMMENT ON FUNCTION seqlocal.read_furthest IS
+    'internal: the query of furthest_value, planned as the table''s owner';
+
 CREATE FUNCTION seqlocal.furthest_value(relation regclass, column_name name,
                                         first bigint, last bigint, step bigint)
 RETURNS bigint
-LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET row_security = off
-SET jit = off SET extra_float_digits = 1 AS $$
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    is_text boolean := seqlocal.column_kind(relation, column_name) = 'text';
-    operand text := quote_ident(column_name);
     furthest numeric;
 BEGIN
-    IF is_text THEN
-        operand := format('CASE WHEN %1$s::text COLLATE "C" ~ %2$L
-                                THEN %1$s::text::numeric END',
-                          operand, '^-?[0-9]{1,19}$');
-    END IF;
-
     BEGIN
         -- After an import, statistics may mislead the planner into a scan.
-        IF NOT is_text AND seqlocal.has_index(relation, column_name) THEN
+        IF seqlocal.column_kind(relation, column_name) <> 'text'
+           AND seqlocal.has_index(relation, column_name) THEN
             SET LOCAL enable_seqscan = off;
         END IF;
-        EXECUTE format('SELECT %2$s(%1$s)::text::numeric FROM %3$s %4$s
-                        WHERE %1$s BETWEEN $1 AND $2
-                          AND ($4 IN (1, -1) OR (%1$s::text::numeric - $3) %% $4 = 0)',
-                       operand, CASE WHEN step > 0 THEN 'max' ELSE 'min' END,
-                       (SELECT 'ONLY' FROM pg_class
-                        WHERE oid = relation AND relkind <> 'p'), relation)
-        INTO furthest USING least(first, last), greatest(first, last), first, step;
+        furthest := seqlocal.read_furthest(relation, column_name, first, last, step);
         RAISE SQLSTATE 'SL000';
-    EXCEPTION
-        WHEN SQLSTATE 'SL000' THEN NULL;
-        WHEN undefined_table OR syntax_error THEN
-            -- A table that has been dropped meanwhile holds no values.
-            IF EXISTS (SELECT FROM pg_class WHERE oid = relation) THEN
-                RAISE;
-            END IF;
+    EXCEPTION WHEN SQLSTATE 'SL000' THEN
+        NULL;
     END;
     RETURN CASE WHEN step > 0 THEN floor(furthest) ELSE ceil(furthest) END;
 END
 $$;
 COMMENT ON FUNCTION seqlocal.furthest_value IS
     'internal: the last of first, first + step, ... last that a column holds';
+
+-- A table that was rewritten after such a snapshot would look empty to it.
+CREATE FUNCTION seqlocal.snapshot_is_fixed() RETURNS boolean
+LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
+    SELECT current_setting('transaction_isolation') IN ('repeatable read', 'serializable')
+$$;
+COMMENT ON FUNCTION seqlocal.snapshot_is_fixed IS
+    'internal: whether the transaction reads with one snapshot throughout';
 
 
 -- Finding sequences by name, where the catalogs record no dependency
@@ -468,16 +463,17 @@ COMMENT ON FUNCTION seqlocal.default_texts IS
 
 -- nextval('name'::text) looks its sequence up at each call, so only OWNED BY
 -- can tie it to the column.  If the name is computed, or is no sequence's, the
--- sequence is null and the default counts as part of its own schema.
+-- sequence is null and the default counts as part of its own schema.  There is a
+-- cure only for a default that is nothing but the call, as editing the text of any
+-- other could hit a part of a quoted name.
 CREATE FUNCTION seqlocal.late_bound_defaults(schema regnamespace)
 RETURNS TABLE (sequence regclass, object text, cure text)
 LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 SET standard_conforming_strings = on AS $$
     SELECT s.sequence, d.object,
-           CASE WHEN s.candidates = 1
-                THEN format('%s SET DEFAULT %s;', d.alter_command,
-                            replace(d.source, m.call[1],
-                                    quote_literal(s.sequence) || '::regclass'))
+           CASE WHEN s.candidates = 1 AND d.source = format('nextval(%s)', m.call[1])
+                THEN format('%s SET DEFAULT nextval(%L::regclass);', d.alter_command,
+                            s.sequence)
            END
     FROM seqlocal.default_texts() d
          CROSS JOIN regexp_match(
@@ -545,6 +541,10 @@ BEGIN
     ELSIF current_setting('transaction_read_only')::boolean THEN
         RAISE read_only_sql_transaction USING
             MESSAGE = 'cannot execute catch_up() in a read-only transaction';
+    ELSIF seqlocal.snapshot_is_fixed() THEN
+        RAISE invalid_transaction_state USING
+            MESSAGE = 'cannot execute catch_up() with a fixed snapshot',
+            HINT = 'Use isolation level READ COMMITTED.';
     END IF;
 
     SELECT coalesce(array_agg(s.sequence), '{}'), coalesce(array_agg(target), '{}')
@@ -788,19 +788,30 @@ COMMENT ON FUNCTION seqlocal.ranges_of IS
 
 -- The cure widens everything that is over the threshold, or the next narrowest
 -- would take the place of the narrowest.  There is no cure for a range that
--- already ends where bigint does.
+-- already ends where bigint does, nor for a partition key, whose type cannot be
+-- changed.  A cast in a default would outlast the widening, and has to go too.
 CREATE FUNCTION seqlocal.check_range(sequence regclass)
 RETURNS TABLE (problem text, detail text, cure text)
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     RETURN QUERY
     WITH tight AS (
-        SELECT r.*, (SELECT attname FROM pg_attribute
-                     WHERE attrelid = r.relation AND attnum = r.attnum)
-        FROM seqlocal.ranges_of(sequence) r WHERE percent > 75
-    ), commands (is_sequence, command) AS (
+        SELECT r.*, a.attname, a.attgenerated
+        FROM seqlocal.ranges_of(sequence) r
+             LEFT JOIN LATERAL (SELECT * FROM pg_attribute
+                                WHERE attrelid = r.relation AND attnum = r.attnum
+                                OFFSET 0) a ON true
+        WHERE percent > 75
+    ), commands (comes_last, command) AS (
         SELECT false, seqlocal.widening_commands(relation, attname)
         FROM tight WHERE attname IS NOT NULL
+        UNION
+        SELECT true, format('ALTER TABLE ONLY %s ALTER COLUMN %I SET DEFAULT '
+                            'nextval(%L::regclass);', relation, attname, sequence)
+        FROM tight
+        WHERE (SELECT pg_get_expr(adbin, 0) FROM pg_attrdef
+               WHERE adrelid = relation AND adnum = attnum AND attgenerated = '')
+              ~ '^\(+nextval\(.*\)\)::'
         UNION
         SELECT true, format('ALTER SEQUENCE %s AS bigint NO %s;', sequence,
                             CASE WHEN seqincrement > 0 THEN 'MAXVALUE'
@@ -812,10 +823,13 @@ BEGIN
                   trunc(percent, 2),
                   coalesce('column ' || relation || '.' || quote_ident(attname),
                            'the sequence'), last),
-           (SELECT string_agg(command, ' ' ORDER BY is_sequence, command COLLATE "C")
+           (SELECT string_agg(command, ' ' ORDER BY comes_last, command COLLATE "C")
             FROM commands
-            WHERE NOT EXISTS (SELECT FROM tight t WHERE t.last IN
-                              (-9223372036854775808, 9223372036854775807)))
+            WHERE NOT EXISTS (
+                SELECT FROM tight t
+                WHERE t.last IN (-9223372036854775808, 9223372036854775807)
+                   OR t.attnum IN (SELECT unnest(partattrs) FROM pg_partitioned_table
+                                   WHERE partrelid = t.relation)))
     FROM tight ORDER BY percent DESC, attnum IS NULL, relation, attnum LIMIT 1;
 END
 $$;
@@ -1061,6 +1075,32 @@ $$;
 COMMENT ON FUNCTION seqlocal.check_texts IS
     'internal: health''s check for needs_ordered';
 
+-- The catalogs do not say where the values go if a trigger draws them, or a
+-- function that a default calls.
+CREATE FUNCTION seqlocal.check_indirect()
+RETURNS TABLE (sequence regclass, problem text, detail text, cure text)
+LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
+    WITH fillers AS MATERIALIZED (
+        SELECT oid, pronamespace AS home,
+               CASE WHEN prosqlbody IS NULL THEN prosrc
+                    ELSE seqlocal.printed_definition('pg_proc', oid) END AS source
+        FROM pg_proc
+        WHERE oid IN (SELECT refobjid FROM pg_depend
+                      WHERE refclassid = 'pg_proc'::regclass
+                        AND classid = ANY ('{pg_attrdef, pg_trigger}'::regclass[]))
+    )
+    SELECT named, 'not_checked',
+           format('Function %s seems to fill a column from it. If the column has no '
+                  'default, name it with ALTER SEQUENCE ... OWNED BY.',
+                  min(oid)::regprocedure), NULL
+    FROM (SELECT * FROM fillers WHERE source ~* '\mnextval\M' OFFSET 0) f,
+         seqlocal.sequences_in_text(source, home) named
+    GROUP BY named
+    HAVING NOT EXISTS (SELECT FROM seqlocal.sequence_columns(named))
+$$;
+COMMENT ON FUNCTION seqlocal.check_indirect IS
+    'internal: health''s check for sequences whose columns are unknown';
+
 CREATE FUNCTION seqlocal.health(schema regnamespace DEFAULT NULL,
                                 scan boolean DEFAULT false)
 RETURNS TABLE (sequence regclass, problem text, detail text, cure text)
@@ -1086,6 +1126,13 @@ BEGIN
                format('Nothing ties %s to a sequence, which it looks up by name '
                       'at each call.', d.object), d.cure
         FROM seqlocal.late_bound_defaults(schema) d
+        UNION ALL
+        SELECT f.* FROM seqlocal.check_indirect() f
+        WHERE f.sequence IN (SELECT s.sequence FROM sequences s)
+        UNION ALL
+        SELECT NULL, 'not_checked',
+               'This transaction''s snapshot may miss rows. Use READ COMMITTED.', NULL
+        WHERE seqlocal.snapshot_is_fixed()
     )
     SELECT * FROM findings f
     ORDER BY f.sequence::text COLLATE "C", f.problem COLLATE "C", f.detail COLLATE "C";
@@ -1098,7 +1145,8 @@ COMMENT ON FUNCTION seqlocal.health IS
 GRANT EXECUTE ON FUNCTION
     seqlocal.catch_up, seqlocal.health,
     seqlocal.sequences_of, seqlocal.column_kind, seqlocal.may_read,
-    seqlocal.column_obstacle, seqlocal.columns_to_read, seqlocal.furthest_value,
+    seqlocal.column_obstacle, seqlocal.columns_to_read,
+    seqlocal.read_furthest, seqlocal.furthest_value, seqlocal.snapshot_is_fixed,
     seqlocal.relations_named, seqlocal.sequences_in_text, seqlocal.default_texts,
     seqlocal.late_bound_defaults, seqlocal.catch_up_target,
     seqlocal.next_in_line, seqlocal.next_to_issue, seqlocal.has_index,
@@ -1107,5 +1155,5 @@ GRANT EXECUTE ON FUNCTION
     seqlocal.check_range, seqlocal.switch_command, seqlocal.check_node,
     seqlocal.check_cache, seqlocal.check_dumped, seqlocal.check_sequence,
     seqlocal.printed_definition, seqlocal.texts_to_search, seqlocal.order_uses,
-    seqlocal.check_texts
+    seqlocal.check_texts, seqlocal.check_indirect
     TO PUBLIC;

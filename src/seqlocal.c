@@ -3,7 +3,8 @@
  * seqlocal.c
  *	  Sequence access methods: loading the library
  *
- * The layers, of which each uses only those after it:
+ * The layers, of which each uses only those after it, except that status()
+ * asks them all:
  *
  *	hooks.c			the server's hooks
  *	syntax/			USING, for a grammar that does not have it

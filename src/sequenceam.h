@@ -92,7 +92,7 @@ typedef struct SequenceAmColumn
 {
 	Oid relid;
 	int16 attnum;
-	Oid type;  /* of a domain, the base type */
+	Oid type;  /* its base type, or that of a narrower cast in its default */
 	int64 min; /* the type holds every integer from min to max exactly */
 	int64 max;
 } SequenceAmColumn;

@@ -46,6 +46,11 @@ my @curable = (
 		's nearly_exhausted',
 		qr/99\.65% of the range of column s\d+\.t\.id, which ends at 2147483647/
 	],
+	'a cast in the default of a wide column' => [
+		"CREATE SEQUENCE s; CREATE TABLE t (id bigint ${DEFAULT}::int);
+		 SELECT setval('s', 2140000000)",
+		's nearly_exhausted', qr/t\.id, which ends at 2147483647/
+	],
 	'just over 75%' => [
 		q{CREATE SEQUENCE s MAXVALUE 100; SELECT setval('s', 76)},
 		's nearly_exhausted', qr/76\.00% of the range of the sequence/

@@ -72,7 +72,9 @@ validate_constraint(Oid constraint)
 	if (!HeapTupleIsValid(tuple))
 		return;
 	form = (Form_pg_constraint) GETSTRUCT(tuple);
-	if (form->contype == CONSTRAINT_FOREIGN)
+
+	/* The copies that the server makes for partitions add nothing. */
+	if (form->contype == CONSTRAINT_FOREIGN && !OidIsValid(form->conparentid))
 		validate_table(form->conrelid);
 	ReleaseSysCache(tuple);
 }

@@ -119,24 +119,21 @@ read_default(Oid table, int16 attnum)
 	return expr;
 }
 
+/* What an expression casts, or NULL if it is no cast */
 static Node *
-strip_casts(Node *expr)
+cast_operand(Node *expr)
 {
-	for (;;)
-	{
-		if (IsA(expr, FuncExpr) &&
-			(((FuncExpr *) expr)->funcformat == COERCE_IMPLICIT_CAST ||
-			 ((FuncExpr *) expr)->funcformat == COERCE_EXPLICIT_CAST))
-			expr = linitial(((FuncExpr *) expr)->args);
-		else if (IsA(expr, RelabelType))
-			expr = (Node *) ((RelabelType *) expr)->arg;
-		else if (IsA(expr, CoerceViaIO))
-			expr = (Node *) ((CoerceViaIO *) expr)->arg;
-		else if (IsA(expr, CoerceToDomain))
-			expr = (Node *) ((CoerceToDomain *) expr)->arg;
-		else
-			return expr;
-	}
+	if (IsA(expr, FuncExpr) &&
+		(((FuncExpr *) expr)->funcformat == COERCE_IMPLICIT_CAST ||
+		 ((FuncExpr *) expr)->funcformat == COERCE_EXPLICIT_CAST))
+		return linitial(((FuncExpr *) expr)->args);
+	if (IsA(expr, RelabelType))
+		return (Node *) ((RelabelType *) expr)->arg;
+	if (IsA(expr, CoerceViaIO))
+		return (Node *) ((CoerceViaIO *) expr)->arg;
+	if (IsA(expr, CoerceToDomain))
+		return (Node *) ((CoerceToDomain *) expr)->arg;
+	return NULL;
 }
 
 /*
@@ -150,7 +147,8 @@ link_of_default(Node *expr, Oid sequence)
 
 	if (expr == NULL)
 		return SL_DIRECT;
-	expr = strip_casts(expr);
+	while (cast_operand(expr) != NULL)
+		expr = cast_operand(expr);
 	if (!IsA(expr, FuncExpr) || ((FuncExpr *) expr)->funcid != F_NEXTVAL)
 		return SL_DERIVED;
 
@@ -159,6 +157,24 @@ link_of_default(Node *expr, Oid sequence)
 				   DatumGetObjectId(argument->constvalue) == sequence ?
 			   SL_DIRECT :
 			   SL_DERIVED;
+}
+
+/* Widening a column leaves a cast in its default as it was. */
+static void
+narrow_by_casts(SequenceAmColumn *column, Node *expr)
+{
+	for (; expr != NULL && cast_operand(expr); expr = cast_operand(expr))
+	{
+		SequenceAmColumn cast;
+
+		sl_describe_type(&cast, exprType(expr), exprTypmod(expr));
+		if (cast.max < column->max)
+		{
+			column->type = cast.type;
+			column->min = cast.min;
+			column->max = cast.max;
+		}
+	}
 }
 
 static List *
@@ -172,6 +188,8 @@ add_column(List *columns, Oid table, int16 attnum, SlLink link)
 		return columns;
 
 	sl_describe_type(&column, attribute.atttypid, attribute.atttypmod);
+	if (link == SL_DIRECT && attribute.atthasdef)
+		narrow_by_casts(&column, read_default(table, attnum));
 	fed = palloc(sizeof(SlColumn));
 	*fed = (SlColumn){column, link};
 	return lappend(columns, fed);
