@@ -28,13 +28,13 @@
 #include "ddl/changes.h"
 #include "ddl/create.h"
 #include "ddl/ddl.h"
+#include "ddl/grants.h"
 #include "ddl/label.h"
 #include "ddl/lock.h"
 #include "ddl/validate.h"
 #include "dispatch/state.h"
 #include "dispatch/sweep.h"
 #include "routing/arguments.h"
-#include "routing/grants.h"
 
 static bool
 has_subcommand(const AlterTableStmt *stmt, AlterTableType type)

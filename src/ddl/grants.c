@@ -21,8 +21,8 @@
 #include "executor/spi.h"
 #include "utils/regproc.h"
 
+#include "ddl/grants.h"
 #include "dispatch/registry.h"
-#include "routing/grants.h"
 #include "routing/targets.h"
 
 /* The caller has just revoked this, and so has the right to grant it. */
