@@ -59,6 +59,11 @@
 	WRITE_WAL " WHERE current_setting('torture.label')"                       \
 			  " IS DISTINCT FROM " LABEL_VERSION "; COMMIT"
 
+/*
+ * A plain SELECT does not keep ALTER SEQUENCE from replacing the storage that
+ * it is reading.  This function takes a lock that does.
+ */
+#define KEEP_STORAGE "SELECT pg_sequence_last_value('s');"
 #define POSITION                                                              \
 	"SELECT last_value, seqincrement AS step FROM s, pg_sequence"             \
 	" WHERE seqrelid = s.tableoid"
@@ -100,13 +105,14 @@ static const Action common_actions[] = {
 	 " AS id FROM seqlocal.reserve('s', %1$ld);" COMMIT},
 	/* The skipped values count as taken, as after a load of explicit ids. */
 	{"move_forward", 10, 8,
-	 BEGIN_ALONE "WITH old AS MATERIALIZED (" POSITION ")"
-				 " SELECT generate_series(last_value + step,"
-				 " setval('s', last_value + %1$ld * step), step) AS id"
-				 " FROM old; COMMIT"},
+	 BEGIN_ALONE KEEP_STORAGE
+	 "WITH old AS MATERIALIZED (" POSITION ")"
+	 " SELECT generate_series(last_value + step,"
+	 " setval('s', last_value + %1$ld * step), step) AS id"
+	 " FROM old; COMMIT"},
 	/* Divides by zero unless the next value lies beyond the goal. */
 	{"advance", 20, 12,
-	 BEGIN_DRAWING
+	 BEGIN_DRAWING KEEP_STORAGE
 	 "SELECT seqlocal.advance('s', set_config('torture.goal',"
 	 " (last_value + %1$ld * step)::text, true)::bigint)"
 	 " FROM (" POSITION ") old;"
