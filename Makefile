@@ -29,6 +29,13 @@ override with_llvm = no
 PGXS := $(shell $(PG_CONFIG) --pgxs)
 include $(PGXS)
 
+# Calls go straight to their target, within the library and to the server.  That
+# saves each statement a few hundred instructions, and a page of stubs.
+ifeq ($(PORTNAME),linux)
+override CFLAGS += -fno-plt -fno-semantic-interposition
+SHLIB_LINK += -Wl,-Bsymbolic
+endif
+
 $(OBJS): $(wildcard $(source)/src/*.h $(source)/src/*/*.h)
 endif
 

@@ -108,6 +108,30 @@ sl_buffer_is_dirty(Buffer buffer)
 		   (sl_buffer_state(GetBufferDescriptor(buffer - 1)) & BM_DIRTY) != 0;
 }
 
+/* Before version 19, LockBuffer is a detour on the way to these two calls. */
+static inline void
+sl_lock_buffer(Buffer buffer)
+{
+#if PG_VERSION_NUM >= 190000
+	LockBuffer(buffer, BUFFER_LOCK_EXCLUSIVE);
+#else
+	if (!BufferIsLocal(buffer))
+		LWLockAcquire(&GetBufferDescriptor(buffer - 1)->content_lock,
+					  LW_EXCLUSIVE);
+#endif
+}
+
+static inline void
+sl_unlock_buffer(Buffer buffer)
+{
+#if PG_VERSION_NUM >= 190000
+	LockBuffer(buffer, BUFFER_LOCK_UNLOCK);
+#else
+	if (!BufferIsLocal(buffer))
+		LWLockRelease(&GetBufferDescriptor(buffer - 1)->content_lock);
+#endif
+}
+
 /* Does this backend hold that lock on a relation of this database? */
 static inline bool
 sl_holds_lock(Oid relid, LOCKMODE mode, bool or_stronger)

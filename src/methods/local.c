@@ -21,14 +21,15 @@
 #include "methods/sizing.h"
 #include "sequenceam.h"
 
+#define NO_BLOCK 0
+
 typedef struct LocalSequence
 {
 	SequenceAmState seq;
 
-	int64 next; /* the tail's first value, if it has one */
-	int64 tail; /* how many values of the block are unused */
-	TimestampTz taken_at;
-	bool has_block; /* did our last values come from a block? */
+	int64 next;			  /* the tail's first value, if it has one */
+	int64 tail;			  /* how many values of the block are unused */
+	TimestampTz taken_at; /* NO_BLOCK unless our last values came from one */
 
 	/* Serving a value only lowers "tail"; tally() catches up. */
 	int64 tallied_tail;
@@ -81,11 +82,11 @@ retire(LocalSequence *local)
 }
 
 static void
-install(LocalSequence *local, int64 first, int64 count, bool is_block)
+install(LocalSequence *local, int64 first, int64 count, TimestampTz taken_at)
 {
 	local->next = first;
 	local->tail = local->tallied_tail = count;
-	local->has_block = is_block;
+	local->taken_at = taken_at;
 	services->count(&local->seq, SEQUENCE_AM_REFILLS, 1);
 }
 
@@ -110,8 +111,7 @@ refill_and_serve(LocalSequence *local)
 	if (local->seq.may_cache)
 		size = sl_block_size(&local->usage, local->seq.cache, now);
 	first = services->take_block(&local->seq, &size);
-	install(local, first, size, true);
-	local->taken_at = now;
+	install(local, first, size, now);
 	return serve(local, 1);
 }
 
@@ -127,7 +127,7 @@ local_begin(SequenceAmState *state)
 	 * Without a tail, the look at the page serves only to size the next block,
 	 * which equal batches do not need.
 	 */
-	if (sl_statement_order && local->has_block &&
+	if (sl_statement_order && local->taken_at != NO_BLOCK &&
 		(local->tail > 0 || !sl_batches_repeat(&local->usage)) &&
 		!services->block_is_last(state))
 	{
@@ -162,7 +162,7 @@ local_reserve(SequenceAmState *state, int64 count)
 	try_to_give_back(local);
 	first = services->take_range(state, count);
 	drop_tail(local, SEQUENCE_AM_LOST);
-	install(local, first, count, false);
+	install(local, first, count, NO_BLOCK);
 	return serve(local, count);
 }
 
@@ -179,7 +179,7 @@ local_reset(SequenceAmState *state, SequenceAmReset reason)
 
 	if (reason != SEQUENCE_AM_DROPPED)
 		retire(local);
-	local->has_block = false;
+	local->taken_at = NO_BLOCK;
 }
 
 Datum

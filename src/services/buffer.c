@@ -155,7 +155,7 @@ sl_buffer_pin_and_lock(SlSequence *seq)
 	if (seq->keeps_pin && seq->visited)
 		keep_pin(seq);
 	seq->visited = true;
-	LockBuffer(seq->buffer, BUFFER_LOCK_EXCLUSIVE);
+	sl_lock_buffer(seq->buffer);
 
 	page = BufferGetPage(seq->buffer);
 	if (PageIsNew(page) ||

@@ -24,7 +24,7 @@ static inline void
 sl_buffer_lock(SlSequence *seq)
 {
 	if (likely(seq->pinned))
-		LockBuffer(seq->buffer, BUFFER_LOCK_EXCLUSIVE);
+		sl_lock_buffer(seq->buffer);
 	else
 		sl_buffer_pin_and_lock(seq);
 }
@@ -32,7 +32,7 @@ sl_buffer_lock(SlSequence *seq)
 static inline void
 sl_buffer_unlock(SlSequence *seq)
 {
-	LockBuffer(seq->buffer, BUFFER_LOCK_UNLOCK);
+	sl_unlock_buffer(seq->buffer);
 	if (unlikely(!seq->pinned))
 		ReleaseBuffer(seq->buffer);
 }

@@ -104,4 +104,17 @@ sl_mark_ahead(const SlSequence *seq)
 	return (int64) bits & sl_mark_max_ahead((bits & SL_MARK_BLOCK) != 0);
 }
 
+/* If a mark of the first form has a value left, counts it as used. */
+static inline bool
+sl_mark_use_one(SlSequence *seq)
+{
+	uint64 ahead = ~(uint64) seq->data->log_cnt ^ sl_mark_tag(seq)
+													  << SL_MARK_TAG_SHIFT;
+
+	if (ahead == 0 || ahead >= SL_MARK_BLOCK)
+		return false;
+	seq->data->log_cnt++;
+	return true;
+}
+
 #endif /* SEQLOCAL_MARK_H */

@@ -83,6 +83,23 @@ sl_rely_on_page(SlSequence *seq)
 }
 
 /*
+ * The common case of sl_move and sl_rely_on_page, for one step, kept short
+ * because other backends wait for the lock meanwhile.  Returns false, having
+ * done nothing, unless a record that we rely on already covers the step.
+ */
+static pg_attribute_always_inline bool
+sl_move_one_quickly(SlSequence *seq, int64 last_value)
+{
+	if (!seq->redo_checked || !sl_buffer_is_dirty(seq->buffer) ||
+		PageGetLSN(BufferGetPage(seq->buffer)) != seq->lsn ||
+		!sl_mark_use_one(seq))
+		return false;
+	Assert(seq->data->is_called);
+	seq->data->last_value = last_value;
+	return true;
+}
+
+/*
  * The page must be locked.  Nothing is ever logged ahead of the limit, or of a
  * position that is not yet called, so a move that cycles or starts there
  * always gets its record.

@@ -104,7 +104,7 @@ take_and_unlock(SlSequence *seq, int64 count, SlMove move)
 	sl_buffer_unlock(seq);
 }
 
-static pg_attribute_always_inline int64
+static pg_noinline int64
 take_consecutive(SlSequence *seq, int64 first, int64 count)
 {
 	take_and_unlock(
@@ -120,8 +120,13 @@ int64
 sl_page_take(SequenceAmState *state)
 {
 	SlSequence *seq = sl_sequence_of(state);
+	int64 next = lock_and_peek(seq);
 
-	return take_consecutive(seq, lock_and_peek(seq), 1);
+	if (unlikely(!sl_move_one_quickly(seq, next)))
+		return take_consecutive(seq, next, 1);
+	sl_buffer_unlock(seq);
+	seq->recent++;
+	return next;
 }
 
 int64
