@@ -73,13 +73,17 @@ sub compare
 	return;
 }
 
+# script => SQL that fails on a server that cannot run it
+my %probes = (
+	jit => 'SET jit = on; SELECT 1 / pg_jit_available()::int',
+	xml => q{SELECT xmlparse(CONTENT '<r/>')});
+
 for my $name (map { basename($_, '.sql') } glob 't/dropin/*.sql')
 {
   SKIP:
 	{
-		skip_for_lack_of('JIT', 1 + keys %settings)
-		  if $name eq 'jit'
-		  && $loaded->safe_psql('postgres', 'SELECT pg_jit_available()') eq 'f';
+		skip_for_lack_of(uc $name, 1 + keys %settings)
+		  if $probes{$name} && $stock->psql('postgres', $probes{$name}) != 0;
 		compare($name);
 	}
 }

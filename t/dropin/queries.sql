@@ -30,7 +30,6 @@ SELECT count(*) FROM u x FULL JOIN u y ON x.i = y.i AND x.i < y.i + nextval('s')
 SET enable_hashjoin = off;
 SELECT count(*) FROM u x LEFT JOIN u y ON x.i = y.i AND x.i < y.i + nextval('s'); :routed
 RESET enable_hashjoin;
-SELECT * FROM xmltable('/r' PASSING '<r/>' COLUMNS v bigint PATH 'v' DEFAULT nextval('s')); :routed
 
 PREPARE draw AS SELECT nextval('s'), lastval();
 EXECUTE draw; EXECUTE draw; :routed
