@@ -11,7 +11,9 @@ use SeqlocalTest qw(method_settings methods start_node);
 my $MANY = 15_000;
 my $CACHING = 3000;
 
-my $node = start_node('main', conf => method_settings() . 'autovacuum = off');
+# The default size of the lock table differs between versions.
+my $node = start_node('main',
+	conf => method_settings() . "autovacuum = off\nmax_locks_per_transaction = 64");
 my $session = connect_to($node);
 
 sub create_sequences
@@ -66,7 +68,7 @@ sub check_refusal
 
 create_sequences('caching', $CACHING, 'CACHE 2');
 create_sequences('many', $MANY, q{});
-ok(!can_lock_all('many'), "by default, $MANY sequences cannot all be locked");
+ok(!can_lock_all('many'), "$MANY sequences cannot all be locked");
 
 my $value = draw($session, "many.s$MANY");
 
