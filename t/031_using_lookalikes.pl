@@ -50,11 +50,15 @@ sub stopped_at_using
 	return $result->{message} =~ /^syntax error at or near "using"$/i;
 }
 
+# From version 19 on, strings always conform to the standard.
+my $always_conforming =
+  $node->safe_psql('postgres', 'SHOW server_version_num') >= 190_000;
+
 for my $seed (Dice::seeds(4))
 {
 	my $dice = Dice->new($seed);
 	my $session = WireSession->new($node,
-		standard_conforming_strings => $seed % 2 ? 'on' : 'off');
+		standard_conforming_strings => $always_conforming || $seed % 2 ? 'on' : 'off');
 	my @texts = map { lookalike($dice) } 1 .. $BATCH;
 	my @before =
 	  map { $session->attempt('SELECT keep_parse(' . literal($_) . ')') }
