@@ -83,6 +83,12 @@ options_of(Oid relid)
 	return options;
 }
 
+static bool
+may_correct(const SequenceAmRoutine *routine)
+{
+	return routine != NULL && routine->validate != NULL;
+}
+
 /*
  * Does a switch give the sequence new storage, and so need SL_ALTER_LOCK?  It
  * does if backends may hold values that the server has cached for them, and if
@@ -91,8 +97,7 @@ options_of(Oid relid)
 bool
 sl_switch_needs_alter(Oid relid, const SequenceAmRoutine *routine)
 {
-	return (routine != NULL && routine->validate != NULL) ||
-		   options_of(relid).cache > 1;
+	return may_correct(routine) || options_of(relid).cache > 1;
 }
 
 /* Tells a sequence's method that the sequence is leaving it. */
@@ -124,7 +129,7 @@ prepare_switch(Oid relid, const char *method)
 		MyXactFlags |= XACT_FLAGS_ACCESSEDTEMPNAMESPACE;
 
 	sl_release(relid);
-	if ((differs || (routine != NULL && routine->validate != NULL)) &&
+	if ((differs || may_correct(routine)) &&
 		sl_switch_needs_alter(relid, routine))
 		sl_rewrite_sequence(relid, options_of(relid).increment);
 	sl_validate(routine, relid, SEQUENCE_AM_SWITCH);
