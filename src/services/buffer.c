@@ -72,8 +72,7 @@ sl_buffer_unpin_all(void)
 static void
 transaction_event(XactEvent event, void *arg)
 {
-	if (sl_kept_pins > 0)
-		sl_buffer_unpin_all();
+	sl_buffer_unpin_all();
 }
 
 static void
