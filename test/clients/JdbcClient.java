@@ -1,4 +1,4 @@
-// Uses a table through JDBC, and prints what t/040_clients.pl checks.
+// Uses a table through JDBC, and prints what t/dropin/clients.pl checks.
 
 import java.sql.Connection;
 import java.sql.DriverManager;

@@ -1,4 +1,4 @@
-"""Uses a table through Django's ORM, and prints what t/040_clients.pl checks."""
+"""Uses a table through Django's ORM, and prints what t/dropin/clients.pl checks."""
 
 import os
 

@@ -1,4 +1,4 @@
-"""Builds Django's test database, for t/087_portable_dumps.pl.
+"""Builds Django's test database, for t/manual/portable_dumps.pl.
 
 Its one migration creates a table, and then runs the SQL given as the argument.
 Prints the id of a first row, and the labels that the migration left.

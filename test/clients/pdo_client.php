@@ -1,5 +1,5 @@
 <?php
-// Uses a table through PDO, and prints what t/040_clients.pl checks.
+// Uses a table through PDO, and prints what t/dropin/clients.pl checks.
 
 declare(strict_types=1);
 

@@ -1,5 +1,5 @@
 # Dumps or loads a schema with the calls behind Rails' db:schema:dump and
-# db:schema:load, for t/087_portable_dumps.pl.
+# db:schema:load, for t/manual/portable_dumps.pl.
 #
 # Usage: ruby rails_schema.rb dump|load ruby|sql FILE [INITIALIZER]
 

@@ -3,7 +3,7 @@
  * pause_points.c
  *	  Stops a draw, or a checkpoint, at a chosen point
  *
- * This is no module of its own.  t/067_checkpoint_race.pl links it into a copy
+ * This is no module of its own.  t/durability/checkpoint_race.pl links it into a copy
  * of the library, with --wrap for each function below that begins with __wrap.
  *
  * A draw stops with its buffer locked, where it must not wait for one of the

@@ -1,5 +1,5 @@
 # The SQL of docs/recipes.md runs as printed, and does what the page says.
-# t/087_portable_dumps.pl runs the page's last section.
+# t/manual/portable_dumps.pl runs the page's last section.
 
 use strict;
 use warnings;

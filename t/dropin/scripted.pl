@@ -1,4 +1,4 @@
-# Each script in t/dropin/ must print the same as on a server without the
+# Each script in t/dropin/scripts/ must print the same as on a server without the
 # library: for each method that promises builtin's values, given to every new
 # sequence, and with the library loaded but every sequence builtin.
 
@@ -15,7 +15,7 @@ my $stock = start_stock_node('stock');
 my $loaded = start_node('loaded', conf => "seqlocal.max_age = '1h'");
 $loaded->safe_psql('template1', 'CREATE EXTENSION seqlocal');
 
-# title => settings.  For dropin.evidence, see t/dropin/setup.psql.
+# title => settings.  For dropin.evidence, see t/dropin/scripts/setup.psql.
 my %settings = (
 	builtin => {},
 	map {
@@ -43,8 +43,8 @@ sub transcript
 		[
 			qw(psql -X --echo-all --no-align --tuples-only),
 			'--dbname' => $node->connstr('dropin'),
-			'--file' => 't/dropin/setup.psql',
-			'--file' => "t/dropin/$name.sql"
+			'--file' => 't/dropin/scripts/setup.psql',
+			'--file' => "t/dropin/scripts/$name.sql"
 		],
 		'>&' => \$output) or die "psql failed: $output\n";
 	return [ split /\n/, $output ];
@@ -78,7 +78,7 @@ my %probes = (
 	jit => 'SET jit = on; SELECT 1 / pg_jit_available()::int',
 	xml => q{SELECT xmlparse(CONTENT '<r/>')});
 
-for my $name (map { basename($_, '.sql') } glob 't/dropin/*.sql')
+for my $name (map { basename($_, '.sql') } glob 't/dropin/scripts/*.sql')
 {
   SKIP:
 	{
