@@ -1,11 +1,18 @@
 EXTENSION = seqlocal
 MODULE_big = seqlocal
-DATA = $(notdir $(wildcard $(source)/seqlocal--*.sql))
+DATA = $(filter-out $(DATA_built),$(notdir $(wildcard $(source)/seqlocal--*.sql)))
+DATA_built = seqlocal--1.1--$(version).sql
 HEADERS = src/sequenceam.h
 PGFILEDESC = "seqlocal - sequence access methods"
 
 source := $(patsubst %/,%,$(dir $(firstword $(MAKEFILE_LIST))))
 names = $(sort $(basename $(notdir $(wildcard $(source)/$(1)))))
+version := $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" \
+	$(source)/seqlocal.control)
+
+# The parts of the update script, in the order in which they run
+SQL = install/schemas install/retired tools/furthest tools/text_search \
+	tools/catch_up tools/health install/privileges
 
 OBJS = $(patsubst $(source)/%.c,%.o,\
 	$(sort $(wildcard $(source)/src/*.c $(source)/src/*/*.c)))
@@ -37,6 +44,11 @@ SHLIB_LINK += -Wl,-Bsymbolic
 endif
 
 $(OBJS): $(wildcard $(source)/src/*.h $(source)/src/*/*.h)
+
+$(DATA_built): $(SQL:%=$(source)/src/%.sql) $(source)/Makefile
+	{ printf '%s\n' '-- Assembled by make from the SQL files under src/' \
+		'\echo Use "ALTER EXTENSION seqlocal UPDATE" to load this file. \quit'; \
+	  for part in $(filter %.sql,$^); do echo; cat "$$part"; done; } >$@
 endif
 
 .PHONY: $(STANDALONE)

@@ -14,8 +14,6 @@ ALTER SEQUENCE t_id_seq SET ACCESS METHOD ordered;
 EXPLAIN (VERBOSE, COSTS OFF) INSERT INTO t VALUES (DEFAULT) RETURNING setval('s', 1);
 
 SELECT seqlocal.routed_nextval('s');
-SELECT seqlocal.routed_currval('s');
-SELECT seqlocal.routed_lastval();
 SELECT seqlocal.routed_setval('s', 1);
 SELECT seqlocal.routed_argument(0, NULL::text);
 SELECT 'x'::seqlocal.sequence_am_handler;

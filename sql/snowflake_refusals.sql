@@ -2,7 +2,7 @@
 SET client_min_messages = error;
 CREATE EXTENSION seqlocal;
 CREATE SCHEMA flakes;
-SET search_path = flakes, seqlocal;
+SET search_path = flakes, seqlocal, seqlocal_internal;
 \pset format unaligned
 \pset tuples_only on
 

@@ -8,9 +8,9 @@ use Test::More;
 use WireSession;
 
 my %TWIN = (
-	'get_stats()' => 'get_counters()',
+	'get_stats()' => 'seqlocal_internal.get_counters()',
 	'set_schema_access_method(regnamespace, name)' =>
-	  'set_schema_access_method(regnamespace, name, regclass[])');
+	  'seqlocal.set_schema_access_method(regnamespace, name, regclass[])');
 
 my $session = WireSession->new(start_node('main'));
 
@@ -25,7 +25,7 @@ for my $closed (sort keys %TWIN)
 		qr/is not granted to PUBLIC/,
 		"$closed closed: the update says so");
 	is( $session->query(
-			"SELECT has_function_privilege('public', 'seqlocal.$TWIN{$_}', 'EXECUTE')"),
+			"SELECT has_function_privilege('public', '$TWIN{$_}', 'EXECUTE')"),
 		$_ eq $closed ? 'f' : 't',
 		"$closed closed: $TWIN{$_}") for sort keys %TWIN;
 }

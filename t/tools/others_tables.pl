@@ -38,7 +38,7 @@ for my $function (qw(health catch_up))
 $admin->query('CREATE ROLE stranger; GRANT USAGE ON SCHEMA app TO stranger');
 is( $other->attempt(
 		q{SET LOCAL ROLE stranger;
-		  SELECT seqlocal.read_furthest('app.t', 'id', 0, 100, 1)})->{state},
+		  SELECT seqlocal_internal.read_furthest('app.t', 'id', 0, 100, 1)})->{state},
 	'42501',
 	q{the owner's privileges are not lent to the caller});
 
