@@ -22,7 +22,7 @@
 #include "nodes/makefuncs.h"
 #include "utils/lsyscache.h"
 
-#include "ddl/columns.h"
+#include "catalog/feeds.h"
 #include "ddl/validate.h"
 #include "dispatch/registry.h"
 #include "services/position.h"

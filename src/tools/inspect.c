@@ -15,7 +15,7 @@
 #include "utils/builtins.h"
 
 #include "checks.h"
-#include "ddl/columns.h"
+#include "catalog/feeds.h"
 #include "services/position.h"
 
 PG_FUNCTION_INFO_V1(seqlocal_sequence_position);

@@ -1,12 +1,12 @@
 /*-------------------------------------------------------------------------
  *
- * columns.h
+ * feeds.h
  *	  Which columns a sequence's values end up in
  *
  *-------------------------------------------------------------------------
  */
-#ifndef SEQLOCAL_COLUMNS_H
-#define SEQLOCAL_COLUMNS_H
+#ifndef SEQLOCAL_FEEDS_H
+#define SEQLOCAL_FEEDS_H
 
 #include "nodes/pg_list.h"
 
@@ -30,4 +30,4 @@ extern List *sl_columns_from(Oid table, int16 attnum);
 extern List *sl_sequences_of_domain(Oid domain);
 extern List *sl_sequences_feeding(Oid table, int16 attnum);
 
-#endif /* SEQLOCAL_COLUMNS_H */
+#endif /* SEQLOCAL_FEEDS_H */

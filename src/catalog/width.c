@@ -12,7 +12,7 @@
 #include "catalog/pg_type.h"
 #include "utils/lsyscache.h"
 
-#include "ddl/width.h"
+#include "catalog/width.h"
 
 #define BIGINT_DIGITS 19
 

@@ -1,6 +1,6 @@
 /*-------------------------------------------------------------------------
  *
- * columns.c
+ * feeds.c
  *	  Which columns a sequence's values end up in
  *
  * A column is tied to a sequence by its default, by its domain's default, or
@@ -33,8 +33,8 @@
 #include "utils/rel.h"
 #include "utils/syscache.h"
 
-#include "ddl/columns.h"
-#include "ddl/width.h"
+#include "catalog/feeds.h"
+#include "catalog/width.h"
 
 /* For dependencies(): any part of the object */
 #define ANY_PART (-1)
