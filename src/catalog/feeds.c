@@ -1,12 +1,15 @@
 /*-------------------------------------------------------------------------
  *
  * feeds.c
- *	  Which columns a sequence's values end up in
+ *	  Which columns a sequence feeds, how, and who owns them
  *
- * A column is tied to a sequence by its default, by its domain's default, or
- * by owning it.  From there the values go on to the table's partitions, and to
- * the columns that refer to any of these by a foreign key.  All of that is
- * found by index, in either direction.
+ * The DDL checks and every tool get their answer here, so that they agree.
+ *
+ * Values start in the columns that are tied to the sequence; see defaults.c.
+ * From there they go on to the table's partitions, to inheritance children
+ * that a trigger may fill, and to the columns that refer to any of these by a
+ * foreign key.  All of that is found by index, in either direction, and each
+ * column is visited once, so the time is linear in the number of columns.
  *
  * No table is locked, and whatever is dropped meanwhile is passed over.
  *
@@ -14,489 +17,486 @@
  */
 #include "postgres.h"
 
-#include "access/genam.h"
 #include "access/htup_details.h"
-#include "access/table.h"
 #include "catalog/dependency.h"
-#include "catalog/partition.h"
 #include "catalog/pg_attrdef.h"
 #include "catalog/pg_constraint.h"
-#include "catalog/pg_depend.h"
 #include "catalog/pg_inherits.h"
 #include "catalog/pg_type.h"
+#include "common/hashfn.h"
 #include "miscadmin.h"
-#include "nodes/nodeFuncs.h"
-#include "utils/array.h"
+#include "utils/acl.h"
 #include "utils/builtins.h"
-#include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
-#include "utils/rel.h"
 #include "utils/syscache.h"
 
+#include "catalog/defaults.h"
 #include "catalog/feeds.h"
+#include "catalog/lookup.h"
 #include "catalog/width.h"
 
-/* For dependencies(): any part of the object */
-#define ANY_PART (-1)
-
-/*
- * The pg_depend rows that lead from an object, or to it.  The columns of the
- * two indexes are in the same order.
- */
-static List *
-dependencies(bool to_it, Oid classid, Oid oid, int part)
+typedef struct Visit
 {
-	Relation catalog = table_open(DependRelationId, AccessShareLock);
-	AttrNumber first =
-		to_it ? Anum_pg_depend_refclassid : Anum_pg_depend_classid;
-	ScanKeyData keys[3];
-	SysScanDesc scan;
-	HeapTuple tuple;
-	List *rows = NIL;
+	uint64 key;
+	char status;
+	SlColumn *column;
+} Visit;
 
-	ScanKeyInit(&keys[0], first, BTEqualStrategyNumber, F_OIDEQ,
-				ObjectIdGetDatum(classid));
-	ScanKeyInit(&keys[1], first + 1, BTEqualStrategyNumber, F_OIDEQ,
-				ObjectIdGetDatum(oid));
-	ScanKeyInit(&keys[2], first + 2, BTEqualStrategyNumber, F_INT4EQ,
-				Int32GetDatum(part));
-	scan = systable_beginscan(
-		catalog, to_it ? DependReferenceIndexId : DependDependerIndexId, true,
-		NULL, part == ANY_PART ? 2 : 3, keys);
-	while (HeapTupleIsValid(tuple = systable_getnext(scan)))
-	{
-		Form_pg_depend row = palloc(sizeof(FormData_pg_depend));
+#define SH_PREFIX visits
+#define SH_ELEMENT_TYPE Visit
+#define SH_KEY_TYPE uint64
+#define SH_KEY key
+#define SH_HASH_KEY(table, key) hash_bytes((void *) &(key), sizeof(uint64))
+#define SH_EQUAL(table, a, b) ((a) == (b))
+#define SH_SCOPE static inline
+#define SH_DECLARE
+#define SH_DEFINE
+#include "lib/simplehash.h"
 
-		memcpy(row, GETSTRUCT(tuple), sizeof(FormData_pg_depend));
-		rows = lappend(rows, row);
-	}
-	systable_endscan(scan);
-	table_close(catalog, AccessShareLock);
-	return rows;
+/* The columns found so far.  The list grows while it is being walked. */
+typedef struct Walk
+{
+	List *columns;
+	visits_hash *visits;
+} Walk;
+
+static Walk
+begin_walk(void)
+{
+	return (Walk){.visits = visits_create(CurrentMemoryContext, 4, NULL)};
 }
 
-/* Returns false if there is no such column, or if it can hold no value. */
-static bool
-read_column(Oid table, int16 attnum, FormData_pg_attribute *attribute)
+/*
+ * Returns a column's place in the walk, adding it if need be, or NULL if it
+ * does not exist or can hold no value.  A partition can get plain values from
+ * its parent and derived ones from its own default, and is then listed twice.
+ */
+static SlColumn *
+visit(Walk *walk, Oid relid, int16 attnum, SlLink link)
 {
-	HeapTuple tuple = SearchSysCacheAttNum(table, attnum);
-	char kind = get_rel_relkind(table);
+	uint64 key = (uint64) relid << 32 | (uint32) (uint16) attnum << 1 |
+				 (link == SL_DERIVED);
+	bool found;
+	Visit *entry = visits_insert(walk->visits, key, &found);
+	FormData_pg_attribute attribute;
+	FormData_pg_class class;
+	SlColumn *column;
+
+	if (found)
+		return entry->column;
+	entry->column = NULL;
+	if (!sl_read_class(relid, &class) ||
+		(class.relkind != RELKIND_RELATION &&
+		 class.relkind != RELKIND_PARTITIONED_TABLE &&
+		 class.relkind != RELKIND_FOREIGN_TABLE &&
+		 class.relkind != RELKIND_VIEW) ||
+		!sl_read_attribute(relid, attnum, &attribute))
+		return NULL;
+
+	column = palloc(sizeof(SlColumn));
+	*column = (SlColumn){.column = {.relid = relid, .attnum = attnum},
+						 .link = link,
+						 .relkind = class.relkind,
+						 .owner = class.relowner,
+						 .is_partition = class.relispartition,
+						 .has_children = class.relhassubclass};
+	sl_describe_type(&column->column, attribute.atttypid, attribute.atttypmod);
+	walk->columns = lappend(walk->columns, column);
+	return entry->column = column;
+}
+
+/* Notes that a walk against the flow of values has led from "from" to here. */
+static void
+visit_source(Walk *walk, Oid relid, int16 attnum, SlColumn *from)
+{
+	SlColumn *source = visit(walk, relid, attnum, SL_DIRECT);
+
+	if (source != NULL)
+		source->reached_from = lappend(source->reached_from, from);
+}
+
+/*
+ * If a constraint is a foreign key with "from" at one end, visits the column
+ * at the other: the referring one if "onward", or else the referenced one.
+ */
+static void
+follow_constraint(Walk *walk, Oid constraint, SlColumn *from, bool onward)
+{
+	HeapTuple tuple = SearchSysCache1(CONSTROID, ObjectIdGetDatum(constraint));
+	Form_pg_constraint form;
+	AttrNumber referring[INDEX_MAX_KEYS];
+	AttrNumber referenced[INDEX_MAX_KEYS];
+	int count = 0;
 
 	if (!HeapTupleIsValid(tuple))
-		return false;
-	memcpy(attribute, GETSTRUCT(tuple), ATTRIBUTE_FIXED_PART_SIZE);
+		return;
+	form = (Form_pg_constraint) GETSTRUCT(tuple);
+	if (form->contype == CONSTRAINT_FOREIGN &&
+		(onward ? form->confrelid : form->conrelid) == from->column.relid)
+		DeconstructFkConstraintRow(tuple, &count, referring, referenced, NULL,
+								   NULL, NULL, NULL, NULL);
+
+	for (int i = 0; i < count; i++)
+	{
+		if (onward && referenced[i] == from->column.attnum)
+			(void) visit(walk, form->conrelid, referring[i], SL_FOREIGN_KEY);
+		else if (!onward && referring[i] == from->column.attnum)
+			visit_source(walk, form->confrelid, referenced[i], from);
+	}
 	ReleaseSysCache(tuple);
-	return kind == RELKIND_RELATION || kind == RELKIND_PARTITIONED_TABLE ||
-		   kind == RELKIND_FOREIGN_TABLE || kind == RELKIND_VIEW;
 }
 
-/* A column's own default, or NULL */
-static Node *
-read_default(Oid table, int16 attnum)
-{
-	Relation catalog = table_open(AttrDefaultRelationId, AccessShareLock);
-	ScanKeyData keys[2];
-	SysScanDesc scan;
-	HeapTuple tuple;
-	Node *expr = NULL;
-
-	ScanKeyInit(&keys[0], Anum_pg_attrdef_adrelid, BTEqualStrategyNumber,
-				F_OIDEQ, ObjectIdGetDatum(table));
-	ScanKeyInit(&keys[1], Anum_pg_attrdef_adnum, BTEqualStrategyNumber,
-				F_INT2EQ, Int16GetDatum(attnum));
-	scan = systable_beginscan(catalog, AttrDefaultIndexId, true, NULL,
-							  lengthof(keys), keys);
-	if (HeapTupleIsValid(tuple = systable_getnext(scan)))
-	{
-		bool isnull;
-		Datum tree = heap_getattr(tuple, Anum_pg_attrdef_adbin,
-								  RelationGetDescr(catalog), &isnull);
-
-		expr = stringToNode(TextDatumGetCString(tree));
-	}
-	systable_endscan(scan);
-	table_close(catalog, AccessShareLock);
-	return expr;
-}
-
-/* What an expression casts, or NULL if it is no cast */
-static Node *
-cast_operand(Node *expr)
-{
-	if (IsA(expr, FuncExpr) &&
-		(((FuncExpr *) expr)->funcformat == COERCE_IMPLICIT_CAST ||
-		 ((FuncExpr *) expr)->funcformat == COERCE_EXPLICIT_CAST))
-		return linitial(((FuncExpr *) expr)->args);
-	if (IsA(expr, RelabelType))
-		return (Node *) ((RelabelType *) expr)->arg;
-	if (IsA(expr, CoerceViaIO))
-		return (Node *) ((CoerceViaIO *) expr)->arg;
-	if (IsA(expr, CoerceToDomain))
-		return (Node *) ((CoerceToDomain *) expr)->arg;
-	return NULL;
-}
-
-/*
- * How a default that is tied to a sequence uses it.  An owning column without
- * a default is taken to get the values from a trigger or the application.
- */
-static SlLink
-link_of_default(Node *expr, Oid sequence)
-{
-	const Const *argument;
-
-	if (expr == NULL)
-		return SL_DIRECT;
-	while (cast_operand(expr) != NULL)
-		expr = cast_operand(expr);
-	if (!IsA(expr, FuncExpr) || ((FuncExpr *) expr)->funcid != F_NEXTVAL)
-		return SL_DERIVED;
-
-	argument = linitial(((FuncExpr *) expr)->args);
-	return !IsA(argument, Const) ||
-				   DatumGetObjectId(argument->constvalue) == sequence ?
-			   SL_DIRECT :
-			   SL_DERIVED;
-}
-
-/* Widening a column leaves a cast in its default as it was. */
 static void
-narrow_by_casts(SequenceAmColumn *column, Node *expr)
-{
-	for (; expr != NULL && cast_operand(expr); expr = cast_operand(expr))
-	{
-		SequenceAmColumn cast;
-
-		sl_describe_type(&cast, exprType(expr), exprTypmod(expr));
-		if (cast.max < column->max)
-		{
-			column->type = cast.type;
-			column->min = cast.min;
-			column->max = cast.max;
-		}
-	}
-}
-
-static List *
-add_column(List *columns, Oid table, int16 attnum, SlLink link)
-{
-	FormData_pg_attribute attribute;
-	SequenceAmColumn column = {.relid = table, .attnum = attnum};
-	SlColumn *fed;
-
-	if (!read_column(table, attnum, &attribute))
-		return columns;
-
-	sl_describe_type(&column, attribute.atttypid, attribute.atttypmod);
-	if (link == SL_DIRECT && attribute.atthasdef)
-		narrow_by_casts(&column, read_default(table, attnum));
-	fed = palloc(sizeof(SlColumn));
-	*fed = (SlColumn){column, link};
-	return lappend(columns, fed);
-}
-
-static bool
-has_column(const List *columns, Oid table, int16 attnum)
+visit_referring(Walk *walk, SlColumn *from)
 {
 	ListCell *cell;
 
-	foreach(cell, columns)
-	{
-		const SequenceAmColumn *column = &((SlColumn *) lfirst(cell))->column;
-
-		if (column->relid == table && column->attnum == attnum)
-			return true;
-	}
-	return false;
-}
-
-static int16 *
-key_columns(HeapTuple constraint, AttrNumber which, int *count)
-{
-	bool isnull;
-	ArrayType *array = DatumGetArrayTypePCopy(
-		SysCacheGetAttr(CONSTROID, constraint, which, &isnull));
-
-	*count = ARR_DIMS(array)[0];
-	return (int16 *) ARR_DATA_PTR(array);
-}
-
-/* The constraints of a table itself, however many others refer to it */
-static List *
-constraints_of(Oid table)
-{
-	Relation catalog = table_open(ConstraintRelationId, AccessShareLock);
-	ScanKeyData key;
-	SysScanDesc scan;
-	HeapTuple tuple;
-	List *constraints = NIL;
-
-	ScanKeyInit(&key, Anum_pg_constraint_conrelid, BTEqualStrategyNumber,
-				F_OIDEQ, ObjectIdGetDatum(table));
-	scan = systable_beginscan(catalog, ConstraintRelidTypidNameIndexId, true,
-							  NULL, 1, &key);
-	while (HeapTupleIsValid(tuple = systable_getnext(scan)))
-		constraints = lappend_oid(
-			constraints, ((Form_pg_constraint) GETSTRUCT(tuple))->oid);
-	systable_endscan(scan);
-	table_close(catalog, AccessShareLock);
-	return constraints;
-}
-
-static List *
-constraints_naming(const SequenceAmColumn *column)
-{
-	List *constraints = NIL;
-	ListCell *cell;
-
-	foreach(cell, dependencies(true, RelationRelationId, column->relid,
-							   column->attnum))
+	foreach(cell, sl_dependents(RelationRelationId, from->column.relid,
+								from->column.attnum))
 	{
 		Form_pg_depend row = lfirst(cell);
 
-		if (row->classid == ConstraintRelationId)
-			constraints = lappend_oid(constraints, row->objid);
+		/* The column's own keys depend on it too, but automatically. */
+		if (row->classid == ConstraintRelationId &&
+			row->deptype == DEPENDENCY_NORMAL)
+			follow_constraint(walk, row->objid, from, true);
 	}
-	return constraints;
 }
 
-/*
- * Adds the columns that refer to this one through a foreign key, or those that
- * it refers to.
- */
-static List *
-follow_foreign_keys(List *columns, const SequenceAmColumn *from,
-					bool referring)
+static void
+visit_referenced(Walk *walk, SlColumn *from)
 {
 	ListCell *cell;
 
+	foreach(cell, sl_catalog_rows(
+					  ConstraintRelationId, ConstraintRelidTypidNameIndexId,
+					  Anum_pg_constraint_conrelid, from->column.relid))
+	{
+		Form_pg_constraint row = lfirst(cell);
+
+		if (row->contype == CONSTRAINT_FOREIGN)
+			follow_constraint(walk, row->oid, from, false);
+	}
+}
+
+/* The number that a column has in a parent or child of its table */
+static int16
+same_column(const SlColumn *column, Oid relative)
+{
+	const char *name =
+		get_attname(column->column.relid, column->column.attnum, true);
+
+	return name ? get_attnum(relative, name) : InvalidAttrNumber;
+}
+
+/*
+ * Rows that are inserted into a parent reach its partitions, and by way of a
+ * trigger its inheritance children.  But a child that has a default of its own
+ * is taken to use that.
+ */
+static bool
+takes_parents_values(Oid child, int16 attnum)
+{
+	FormData_pg_attribute attribute;
+
+	return sl_read_attribute(child, attnum, &attribute) &&
+		   attribute.attinhcount > 0 &&
+		   (get_rel_relispartition(child) ||
+			(!attribute.atthasdef && !attribute.attidentity));
+}
+
+static void
+visit_children(Walk *walk, SlColumn *from)
+{
+	ListCell *cell;
+
+	if (!from->has_children)
+		return;
 	foreach(cell,
-			referring ? constraints_naming(from) : constraints_of(from->relid))
+			sl_catalog_rows(InheritsRelationId, InheritsParentIndexId,
+							Anum_pg_inherits_inhparent, from->column.relid))
 	{
-		HeapTuple tuple =
-			SearchSysCache1(CONSTROID, ObjectIdGetDatum(lfirst_oid(cell)));
-		Form_pg_constraint key;
+		Oid relid = ((Form_pg_inherits) lfirst(cell))->inhrelid;
+		int16 attnum = same_column(from, relid);
+		SlColumn *child;
 
-		if (!HeapTupleIsValid(tuple))
-			continue;
-		key = (Form_pg_constraint) GETSTRUCT(tuple);
-		if (key->contype == CONSTRAINT_FOREIGN &&
-			(referring ? key->confrelid : key->conrelid) == from->relid)
-		{
-			Oid table = referring ? key->conrelid : key->confrelid;
-			int count;
-			int16 *own = key_columns(tuple, Anum_pg_constraint_conkey, &count);
-			int16 *foreign =
-				key_columns(tuple, Anum_pg_constraint_confkey, &count);
-			const int16 *here = referring ? foreign : own;
-			const int16 *there = referring ? own : foreign;
-
-			for (int i = 0; i < count; i++)
-			{
-				if (here[i] == from->attnum &&
-					!has_column(columns, table, there[i]))
-					columns =
-						add_column(columns, table, there[i], SL_FOREIGN_KEY);
-			}
-		}
-		ReleaseSysCache(tuple);
+		if (takes_parents_values(relid, attnum) &&
+			(child = visit(walk, relid, attnum, from->link)) != NULL)
+			child->parent = from;
 	}
-	return columns;
 }
 
-/* Adds the same column of the table's partitions, or of its parent. */
-static List *
-follow_partitions(List *columns, const SlColumn *from, bool downward)
+static void
+visit_parents(Walk *walk, SlColumn *from)
 {
-	Oid table = from->column.relid;
-	const char *name = get_attname(table, from->column.attnum, true);
-	List *relatives = NIL;
 	ListCell *cell;
 
-	if (downward && get_rel_relkind(table) == RELKIND_PARTITIONED_TABLE)
-		relatives = find_inheritance_children(table, NoLock);
-	else if (!downward && get_rel_relispartition(table))
-		relatives = get_partition_ancestors(table);
-
-	foreach(cell, name ? relatives : NIL)
+	if (!takes_parents_values(from->column.relid, from->column.attnum))
+		return;
+	foreach(cell,
+			sl_catalog_rows(InheritsRelationId, InheritsRelidSeqnoIndexId,
+							Anum_pg_inherits_inhrelid, from->column.relid))
 	{
-		int16 attnum = get_attnum(lfirst_oid(cell), name);
+		Oid relid = ((Form_pg_inherits) lfirst(cell))->inhparent;
 
-		if (!has_column(columns, lfirst_oid(cell), attnum))
-			columns =
-				add_column(columns, lfirst_oid(cell), attnum, from->link);
+		visit_source(walk, relid, same_column(from, relid), from);
 	}
-	return columns;
 }
 
 /*
- * Adds the columns that these pass their values on to, or those that they get
- * them from.  The list grows while it is being walked.
+ * Adds the columns that the walk's pass their values on to.  Children come
+ * first, so that none is taken for a column that merely refers to another.
  */
 static List *
-follow_values(List *columns, bool onward)
+walk_onward(Walk *walk)
 {
-	for (int i = 0; i < list_length(columns); i++)
+	ListCell *cell;
+
+	foreach(cell, walk->columns)
 	{
-		const SlColumn *fed = list_nth(columns, i);
+		CHECK_FOR_INTERRUPTS();
+		visit_children(walk, lfirst(cell));
+	}
+	foreach(cell, walk->columns)
+	{
+		SlColumn *column = lfirst(cell);
 
 		CHECK_FOR_INTERRUPTS();
-		if (fed->link == SL_DERIVED)
-			continue;
-		columns = follow_partitions(columns, fed, onward);
-		columns = follow_foreign_keys(columns, &fed->column, onward);
+		if (column->link == SL_FOREIGN_KEY)
+			visit_children(walk, column);
+		if (column->link != SL_DERIVED)
+			visit_referring(walk, column);
 	}
-	return columns;
+	return walk->columns;
+}
+
+/* Visits a column that is tied to a sequence and has the default "expr". */
+static void
+visit_tied(Walk *walk, Oid relid, int16 attnum, Node *expr, Oid sequence)
+{
+	bool plain = sl_default_is_plain(expr, sequence);
+	SlColumn *fed = visit(walk, relid, attnum, plain ? SL_DIRECT : SL_DERIVED);
+
+	if (fed != NULL && plain)
+		sl_narrow_by_casts(&fed->column, expr);
 }
 
 /* A domain over this one has a copy of the default, and is found by itself. */
-static List *
-add_columns_of_domain(List *columns, Oid domain, Oid sequence)
+static void
+visit_columns_of_domain(Walk *walk, Oid domain, Oid sequence)
 {
-	SlLink link = link_of_default(get_typdefault(domain), sequence);
+	Node *expr = get_typdefault(domain);
 	ListCell *cell;
 
-	foreach(cell, dependencies(true, TypeRelationId, domain, ANY_PART))
+	foreach(cell, sl_dependents(TypeRelationId, domain, SL_ANY_PART))
 	{
 		Form_pg_depend row = lfirst(cell);
 		FormData_pg_attribute attribute;
 
 		if (row->classid == RelationRelationId && row->objsubid > 0 &&
-			read_column(row->objid, row->objsubid, &attribute) &&
+			sl_read_attribute(row->objid, row->objsubid, &attribute) &&
 			!attribute.atthasdef &&
 			get_rel_relkind(row->objid) != RELKIND_VIEW)
-			columns = add_column(columns, row->objid, row->objsubid, link);
+			visit_tied(walk, row->objid, row->objsubid, expr, sequence);
 	}
-	return columns;
 }
 
-static List *
-add_by_default(List *columns, Oid table, int16 attnum, Oid sequence)
+/* Visits the column that owns a sequence, unless its default led there. */
+static void
+visit_owner(Walk *walk, Oid sequence)
 {
-	return add_column(columns, table, attnum,
-					  link_of_default(read_default(table, attnum), sequence));
+	ListCell *cell;
+
+	foreach(cell, sl_dependencies(RelationRelationId, sequence))
+	{
+		Form_pg_depend row = lfirst(cell);
+		const SlColumn *first = walk->columns ? linitial(walk->columns) : NULL;
+
+		if (row->refclassid != RelationRelationId || row->refobjsubid == 0 ||
+			(first != NULL && first->column.relid == row->refobjid &&
+			 first->column.attnum == row->refobjsubid))
+			continue;
+		visit_tied(walk, row->refobjid, row->refobjsubid,
+				   sl_read_default(row->refobjid, row->refobjsubid), sequence);
+	}
 }
 
-/* Returns a list of SlColumn. */
+/* Returns a list of SlColumn: all that a sequence feeds. */
 List *
 sl_columns_fed_by(Oid sequence)
 {
-	List *columns = NIL;
+	Walk walk = begin_walk();
 	ListCell *cell;
-	Oid table;
-	int32 attnum;
 
 	if (get_rel_relkind(sequence) != RELKIND_SEQUENCE)
 		return NIL;
 
-	foreach(cell, dependencies(true, RelationRelationId, sequence, ANY_PART))
+	foreach(cell, sl_dependents(RelationRelationId, sequence, SL_ANY_PART))
 	{
 		Form_pg_depend row = lfirst(cell);
 
 		if (row->classid == TypeRelationId &&
 			get_typtype(row->objid) == TYPTYPE_DOMAIN)
-			columns = add_columns_of_domain(columns, row->objid, sequence);
+			visit_columns_of_domain(&walk, row->objid, sequence);
 		else if (row->classid == AttrDefaultRelationId)
 		{
 			ObjectAddress column = GetAttrDefaultColumnAddress(row->objid);
 
-			columns = add_by_default(columns, column.objectId,
-									 column.objectSubId, sequence);
+			visit_tied(&walk, column.objectId, column.objectSubId,
+					   sl_read_default(column.objectId, column.objectSubId),
+					   sequence);
 		}
 	}
+	visit_owner(&walk, sequence);
+	return walk_onward(&walk);
+}
 
-	if ((sequenceIsOwned(sequence, DEPENDENCY_INTERNAL, &table, &attnum) ||
-		 sequenceIsOwned(sequence, DEPENDENCY_AUTO, &table, &attnum)) &&
-		!has_column(columns, table, attnum))
-		columns = add_by_default(columns, table, attnum, sequence);
+/* Visits a column as one that values are known to arrive in. */
+static void
+visit_fed(Walk *walk, Oid relid, int16 attnum)
+{
+	SlColumn *fed = visit(walk, relid, attnum, SL_DIRECT);
 
-	return follow_values(columns, true);
+	if (fed != NULL)
+		sl_narrow_by_casts(&fed->column, sl_read_default(relid, attnum));
 }
 
 /* Returns a list of SlColumn: this one, and those that its values go on to. */
 List *
-sl_columns_from(Oid table, int16 attnum)
+sl_columns_from(Oid relid, int16 attnum)
 {
-	return follow_values(add_column(NIL, table, attnum, SL_DIRECT), true);
+	Walk walk = begin_walk();
+
+	visit_fed(&walk, relid, attnum);
+	return walk_onward(&walk);
 }
 
-/* Adds the sequences at the far end of some dependencies. */
+static void
+visit_starts(Walk *walk, SlColumnId id)
+{
+	FormData_pg_class class;
+	int last = id.attnum;
+
+	if (id.attnum == 0 && sl_read_class(id.relid, &class))
+		last = class.relnatts;
+	for (int attnum = Max(id.attnum, 1); attnum <= last; attnum++)
+	{
+		SlColumn *start = visit(walk, id.relid, attnum, SL_DIRECT);
+
+		if (start != NULL)
+			start->is_start = true;
+	}
+}
+
+/*
+ * Takes the columns that a walk against the flow has found tied to a sequence.
+ * Retraces that walk to those of its starting columns that the sequence feeds,
+ * and returns them with the columns that they pass their values on to.
+ */
 static List *
-add_sequences(List *sequences, bool to_it, Oid classid, Oid oid, int part)
+retrace(List *tied, Oid sequence)
 {
+	Walk walk = begin_walk();
 	ListCell *cell;
-
-	foreach(cell, dependencies(to_it, classid, oid, part))
-	{
-		Form_pg_depend row = lfirst(cell);
-		Oid far = to_it ? row->objid : row->refobjid;
-
-		if ((to_it ? row->classid : row->refclassid) == RelationRelationId &&
-			get_rel_relkind(far) == RELKIND_SEQUENCE)
-			sequences = list_append_unique_oid(sequences, far);
-	}
-	return sequences;
-}
-
-/* The sequences that a domain's default names */
-List *
-sl_sequences_of_domain(Oid domain)
-{
-	return add_sequences(NIL, false, TypeRelationId, domain, ANY_PART);
-}
-
-/* The sequences whose values a column takes as they are, by its own default */
-static List *
-sequences_of_column(const SequenceAmColumn *column)
-{
-	List *tied = NIL;
-	List *direct = NIL;
-	FormData_pg_attribute attribute;
-	Node *expr = NULL;
-	ListCell *cell;
-
-	if (!read_column(column->relid, column->attnum, &attribute))
-		return NIL;
-	if (attribute.atthasdef)
-	{
-		tied = add_sequences(tied, false, AttrDefaultRelationId,
-							 GetAttrDefaultOid(column->relid, column->attnum),
-							 ANY_PART);
-		expr = read_default(column->relid, column->attnum);
-	}
-	else if (attribute.atttypid != column->type)
-	{
-		tied = sl_sequences_of_domain(attribute.atttypid);
-		expr = get_typdefault(attribute.atttypid);
-	}
-
-	/*
-	 * This has to pass over every foreign key to the column, and is needless
-	 * if a default names the sequence.
-	 */
-	if (tied == NIL)
-		tied = add_sequences(NIL, true, RelationRelationId, column->relid,
-							 column->attnum);
 
 	foreach(cell, tied)
 	{
-		if (link_of_default(expr, lfirst_oid(cell)) == SL_DIRECT)
-			direct = lappend_oid(direct, lfirst_oid(cell));
+		SlColumn *column = lfirst(cell);
+
+		if (column->traced_for == sequence)
+			continue;
+		column->traced_for = sequence;
+		if (column->is_start)
+			visit_fed(&walk, column->column.relid, column->column.attnum);
+		tied = list_concat(tied, column->reached_from);
 	}
-	return direct;
+	return walk_onward(&walk);
 }
 
-/* The sequences whose values end up in a column as they are */
-List *
-sl_sequences_feeding(Oid table, int16 attnum)
+static SlFeed *
+find_feed(const List *feeds, Oid sequence)
 {
-	List *sequences = NIL;
 	ListCell *cell;
 
-	foreach(cell,
-			follow_values(add_column(NIL, table, attnum, SL_DIRECT), false))
-		sequences = list_concat_unique_oid(
-			sequences,
-			sequences_of_column(&((SlColumn *) lfirst(cell))->column));
-	return sequences;
+	foreach(cell, feeds)
+	{
+		if (((SlFeed *) lfirst(cell))->sequence == sequence)
+			return lfirst(cell);
+	}
+	return NULL;
+}
+
+/*
+ * Takes a list of SlColumnId, and returns an SlFeed for each wanted sequence
+ * whose values end up in any of them as they are.  It lists those columns, and
+ * the ones that their values go on to.
+ */
+List *
+sl_feeds_into(const List *ids, bool (*wanted)(Oid sequence))
+{
+	Walk walk = begin_walk();
+	List *feeds = NIL;
+	ListCell *cell;
+	ListCell *inner;
+
+	foreach(cell, ids)
+		visit_starts(&walk, *(SlColumnId *) lfirst(cell));
+
+	foreach(cell, walk.columns)
+	{
+		SlColumn *column = lfirst(cell);
+
+		CHECK_FOR_INTERRUPTS();
+		visit_parents(&walk, column);
+		visit_referenced(&walk, column);
+		foreach(inner, sl_sequences_of_column(column->column.relid,
+											  column->column.attnum))
+		{
+			SlFeed *feed = find_feed(feeds, lfirst_oid(inner));
+
+			if (feed == NULL && wanted(lfirst_oid(inner)))
+			{
+				feed = palloc0(sizeof(SlFeed));
+				feed->sequence = lfirst_oid(inner);
+				feeds = lappend(feeds, feed);
+			}
+			if (feed != NULL)
+				feed->columns = lappend(feed->columns, column);
+		}
+	}
+
+	foreach(cell, feeds)
+	{
+		SlFeed *feed = lfirst(cell);
+
+		feed->columns = retrace(feed->columns, feed->sequence);
+	}
+	return feeds;
+}
+
+/*
+ * Could a role move a sequence anywhere by itself?  Any role can name any
+ * sequence in a default, and store what it likes in its own table.  So a tool
+ * may move a sequence for a table's sake only if this holds for its owner.
+ */
+bool
+sl_role_may_set(Oid role, Oid sequence)
+{
+	FormData_pg_class class;
+	bool missing = false;
+
+	return sl_read_class(sequence, &class) &&
+		   (has_privs_of_role(role, class.relowner) ||
+			pg_class_aclcheck_ext(sequence, role, ACL_UPDATE, &missing) ==
+				ACLCHECK_OK);
+}
+
+/* schema.table.column, quoted for SQL */
+char *
+sl_column_name(const SequenceAmColumn *column)
+{
+	const char *name = get_attname(column->relid, column->attnum, true);
+
+	return psprintf("%s.%s", sl_relation_name(column->relid),
+					name ? quote_identifier(name) : "?");
 }

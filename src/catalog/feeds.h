@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * feeds.h
- *	  Which columns a sequence's values end up in
+ *	  Which columns a sequence feeds, how, and who owns them
  *
  *-------------------------------------------------------------------------
  */
@@ -23,11 +23,40 @@ typedef struct SlColumn
 {
 	SequenceAmColumn column;
 	SlLink link;
+
+	/* Of its table */
+	char relkind;
+	Oid owner;
+	bool is_partition;
+	bool has_children;
+
+	/* The column that it inherits from, if that is fed in the same way */
+	struct SlColumn *parent;
+
+	/* For feeds.c */
+	List *reached_from;
+	bool is_start;
+	Oid traced_for;
 } SlColumn;
 
+/* A column of a table, or all of them if attnum is zero */
+typedef struct SlColumnId
+{
+	Oid relid;
+	int16 attnum;
+} SlColumnId;
+
+/* A sequence, and some of the SlColumns that it feeds */
+typedef struct SlFeed
+{
+	Oid sequence;
+	List *columns;
+} SlFeed;
+
 extern List *sl_columns_fed_by(Oid sequence);
-extern List *sl_columns_from(Oid table, int16 attnum);
-extern List *sl_sequences_of_domain(Oid domain);
-extern List *sl_sequences_feeding(Oid table, int16 attnum);
+extern List *sl_columns_from(Oid relid, int16 attnum);
+extern List *sl_feeds_into(const List *ids, bool (*wanted)(Oid sequence));
+extern bool sl_role_may_set(Oid role, Oid sequence);
+extern char *sl_column_name(const SequenceAmColumn *column);
 
 #endif /* SEQLOCAL_FEEDS_H */

@@ -68,7 +68,7 @@ sl_set_access_method(SlUtility *call)
 					errmsg("SET ACCESS METHOD specified more than once"));
 
 		/* No name means DEFAULT. */
-		method = command->name ? command->name : sl_default_access_method;
+		method = command->name ? command->name : sl_default_access_method();
 		stmt->cmds = foreach_delete_current(stmt->cmds, cell);
 	}
 	if (method == NULL)

@@ -8,6 +8,9 @@
  * reports while the command runs, and have the methods validate that at its
  * end, when the changes are complete and visible.
  *
+ * A command may report thousands of partitions, and most concern no sequence
+ * at all.  So we note only what can change which values a column must hold.
+ *
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
@@ -18,106 +21,133 @@
 #include "catalog/pg_attrdef.h"
 #include "catalog/pg_constraint.h"
 #include "catalog/pg_inherits.h"
+#include "utils/memutils.h"
 #include "utils/syscache.h"
 
+#include "catalog/feeds.h"
+#include "catalog/lookup.h"
 #include "compat.h"
 #include "ddl/changes.h"
 #include "ddl/validate.h"
 #include "dispatch/registry.h"
 
-typedef enum ChangeKind
-{
-	COLUMNS, /* of a table: one, or all if attnum is zero */
-	CONSTRAINT,
-	TRUNCATION
-} ChangeKind;
-
-typedef struct Change
-{
-	ChangeKind kind;
-	Oid oid;
-	int16 attnum;
-} Change;
-
+/* What the server has reported during one command */
 typedef struct Notes
 {
 	MemoryContext context;
-	List *changes;
+	bool changes_types; /* does the command alter any column's type? */
+	List *columns;		/* of SlColumnId */
+	List *new_columns;	/* likewise */
+	List *constraints;
+	List *truncated;
 } Notes;
 
 /* Those of the innermost command that we are watching, if any */
 static Notes *command_notes = NULL;
 
-static void
-validate_table(Oid table)
+static List *
+add_column(List *ids, Oid relid, int16 attnum)
 {
-	HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(table));
-	int16 columns;
+	SlColumnId *id = palloc(sizeof(SlColumnId));
 
-	if (!HeapTupleIsValid(tuple))
-		return;
-	columns = ((Form_pg_class) GETSTRUCT(tuple))->relnatts;
-	ReleaseSysCache(tuple);
-
-	for (int16 attnum = 1; attnum <= columns; attnum++)
-		sl_validate_column(table, attnum);
+	*id = (SlColumnId){relid, attnum};
+	return lappend(ids, id);
 }
 
-static void
-validate_constraint(Oid constraint)
+/*
+ * Adds the table of a new foreign key.  The copies that the server makes of
+ * the key for partitions add nothing.
+ */
+static List *
+add_if_foreign_key(List *ids, Oid constraint)
 {
 	HeapTuple tuple = SearchSysCache1(CONSTROID, ObjectIdGetDatum(constraint));
 	Form_pg_constraint form;
 
 	if (!HeapTupleIsValid(tuple))
-		return;
+		return ids;
 	form = (Form_pg_constraint) GETSTRUCT(tuple);
-
-	/* The copies that the server makes for partitions add nothing. */
 	if (form->contype == CONSTRAINT_FOREIGN && !OidIsValid(form->conparentid))
-		validate_table(form->conrelid);
+		ids = add_column(ids, form->conrelid, 0);
 	ReleaseSysCache(tuple);
+	return ids;
 }
 
-static void
-validate_owned(Oid table)
+/* Returns the columns to validate, as a list of SlColumnId. */
+static List *
+changed_columns(const Notes *notes)
 {
+	List *ids = list_copy(notes->columns);
 	ListCell *cell;
 
-	foreach(cell, getOwnedSequences(table))
-		sl_validate_if_restarted(lfirst_oid(cell));
-}
-
-static void
-validate_changes(const List *changes)
-{
-	ListCell *cell;
-
-	if (changes == NIL || IsBinaryUpgrade || !sl_extension_installed())
-		return;
-	CommandCounterIncrement();
-	foreach(cell, changes)
+	/* A column that a child merely inherits is checked with its parent's. */
+	foreach(cell, notes->new_columns)
 	{
-		const Change *change = lfirst(cell);
+		SlColumnId *id = lfirst(cell);
+		FormData_pg_attribute attribute;
 
-		if (change->kind == TRUNCATION)
-			validate_owned(change->oid);
-		else if (change->kind == CONSTRAINT)
-			validate_constraint(change->oid);
-		else if (change->attnum == 0)
-			validate_table(change->oid);
-		else
-			sl_validate_column(change->oid, change->attnum);
+		if (sl_read_attribute(id->relid, id->attnum, &attribute) &&
+			attribute.attislocal)
+			ids = lappend(ids, id);
 	}
+	foreach(cell, notes->constraints)
+		ids = add_if_foreign_key(ids, lfirst_oid(cell));
+	return ids;
 }
 
+static void
+validate_changes(const Notes *notes)
+{
+	MemoryContext caller;
+	MemoryContext own;
+	ListCell *table;
+	ListCell *sequence;
+
+	if ((notes->columns == NIL && notes->new_columns == NIL &&
+		 notes->constraints == NIL && notes->truncated == NIL) ||
+		IsBinaryUpgrade || !sl_extension_installed())
+		return;
+
+	CommandCounterIncrement();
+	own = AllocSetContextCreate(CurrentMemoryContext, "seqlocal validation",
+								ALLOCSET_DEFAULT_SIZES);
+	caller = MemoryContextSwitchTo(own);
+	foreach(table, notes->truncated)
+	{
+		foreach(sequence, getOwnedSequences(lfirst_oid(table)))
+			sl_validate_if_restarted(lfirst_oid(sequence));
+	}
+	sl_validate_columns(changed_columns(notes));
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(own);
+}
+
+/* Does an ALTER TABLE, or one of its kin, have such a subcommand? */
+bool
+sl_has_subcommand(const Node *stmt, AlterTableType type)
+{
+	ListCell *cell;
+
+	if (!IsA(stmt, AlterTableStmt))
+		return false;
+	foreach(cell, ((const AlterTableStmt *) stmt)->cmds)
+	{
+		if (lfirst_node(AlterTableCmd, cell)->subtype == type)
+			return true;
+	}
+	return false;
+}
+
+/* Runs a command, and has the methods approve what it did to their columns. */
 void
 sl_run_and_validate(const SlUtility *call, void (*run)(const SlUtility *call))
 {
 	Notes *outer = command_notes;
 
 	/* This context outlasts the commits of DETACH PARTITION CONCURRENTLY. */
-	Notes notes = {.context = CurrentMemoryContext};
+	Notes notes = {.context = CurrentMemoryContext,
+				   .changes_types = sl_has_subcommand(call->pstmt->utilityStmt,
+													  AT_AlterColumnType)};
 
 	PG_TRY();
 	{
@@ -129,27 +159,7 @@ sl_run_and_validate(const SlUtility *call, void (*run)(const SlUtility *call))
 		command_notes = outer;
 	}
 	PG_END_TRY();
-	validate_changes(notes.changes);
-}
-
-static void
-note(Change change)
-{
-	MemoryContext caller = MemoryContextSwitchTo(command_notes->context);
-	Change *copy = palloc(sizeof(Change));
-
-	*copy = change;
-	command_notes->changes = lappend(command_notes->changes, copy);
-	MemoryContextSwitchTo(caller);
-}
-
-/* The column's domain may have a default, which now takes over. */
-static void
-note_dropped_default(Oid oid)
-{
-	ObjectAddress column = GetAttrDefaultColumnAddress(oid);
-
-	note((Change){COLUMNS, column.objectId, column.objectSubId});
+	validate_changes(&notes);
 }
 
 /*
@@ -159,20 +169,32 @@ note_dropped_default(Oid oid)
 void
 sl_note_change(ObjectAccessType access, Oid classid, Oid oid, int subid)
 {
+	Notes *notes = command_notes;
 	bool created = access == OAT_POST_CREATE;
 	bool altered = access == OAT_POST_ALTER;
+	MemoryContext caller;
 
-	if (command_notes == NULL)
+	if (notes == NULL)
 		return;
+	caller = MemoryContextSwitchTo(notes->context);
 	if (access == OAT_TRUNCATE)
-		note((Change){TRUNCATION, oid});
+		notes->truncated = lappend_oid(notes->truncated, oid);
 	else if (access == OAT_DROP && classid == AttrDefaultRelationId)
-		note_dropped_default(oid);
+	{
+		/* The column's domain may have a default, which now takes over. */
+		ObjectAddress column = GetAttrDefaultColumnAddress(oid);
+
+		notes->columns =
+			add_column(notes->columns, column.objectId, column.objectSubId);
+	}
 	else if (created && classid == ConstraintRelationId)
-		note((Change){CONSTRAINT, oid});
+		notes->constraints = lappend_oid(notes->constraints, oid);
+	else if (created && classid == RelationRelationId && subid > 0)
+		notes->new_columns = add_column(notes->new_columns, oid, subid);
 	else if ((created && classid == AttrDefaultRelationId) ||
 			 (altered && classid == InheritsRelationId) ||
 			 (classid == RelationRelationId &&
-			  (created || (altered && subid > 0))))
-		note((Change){COLUMNS, oid, subid});
+			  (created || (altered && subid > 0 && notes->changes_types))))
+		notes->columns = add_column(notes->columns, oid, subid);
+	MemoryContextSwitchTo(caller);
 }

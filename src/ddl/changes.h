@@ -12,6 +12,7 @@
 
 #include "routing/utility.h"
 
+extern bool sl_has_subcommand(const Node *stmt, AlterTableType type);
 extern void sl_run_and_validate(const SlUtility *call,
 								void (*run)(const SlUtility *call));
 extern void sl_note_change(ObjectAccessType access, Oid classid, Oid oid,

@@ -22,7 +22,7 @@
 #include "ddl/validate.h"
 #include "dispatch/registry.h"
 
-char *sl_default_access_method = NULL;
+static char *default_access_method = NULL;
 
 typedef struct Creation
 {
@@ -65,9 +65,15 @@ sl_create_init(void)
 {
 	DefineCustomStringVariable("seqlocal.default_access_method",
 							   "Sets the access method of new sequences.",
-							   NULL, &sl_default_access_method, SL_BUILTIN,
+							   NULL, &default_access_method, SL_BUILTIN,
 							   PGC_USERSET, 0, check_default_access_method,
 							   NULL, NULL);
+}
+
+const char *
+sl_default_access_method(void)
+{
+	return default_access_method;
 }
 
 /* The query string may hold any number of statements after this one. */
@@ -133,11 +139,12 @@ take_using_clause(SlUtility *call)
 static bool
 default_applies(void)
 {
-	return strcmp(sl_default_access_method, SL_BUILTIN) != 0 &&
+	return strcmp(default_access_method, SL_BUILTIN) != 0 &&
 		   check_function_bodies && !IsBinaryUpgrade &&
 		   sl_extension_installed();
 }
 
+/* Runs a CREATE SEQUENCE, and gives the sequence its method. */
 void
 sl_create_sequence(SlUtility *call)
 {
@@ -145,7 +152,7 @@ sl_create_sequence(SlUtility *call)
 	Creation this = {.method = take_using_clause(call)};
 
 	if (this.method == NULL && default_applies())
-		this.method = pstrdup(sl_default_access_method);
+		this.method = pstrdup(default_access_method);
 	if (this.method != NULL)
 		sl_require_method(this.method);
 

@@ -10,9 +10,8 @@
 
 #include "routing/utility.h"
 
-extern char *sl_default_access_method;
-
 extern void sl_create_init(void);
+extern const char *sl_default_access_method(void);
 extern void sl_create_sequence(SlUtility *call);
 extern void sl_note_new_relation(Oid relid);
 

@@ -36,19 +36,6 @@
 #include "dispatch/sweep.h"
 #include "routing/arguments.h"
 
-static bool
-has_subcommand(const AlterTableStmt *stmt, AlterTableType type)
-{
-	ListCell *cell;
-
-	foreach(cell, stmt->cmds)
-	{
-		if (lfirst_node(AlterTableCmd, cell)->subtype == type)
-			return true;
-	}
-	return false;
-}
-
 /*
  * A table takes its sequences along when it becomes logged or unlogged. Before
  * 15.8 and 16.4, the server gives them new storage without keeping draws out,
@@ -58,7 +45,7 @@ static void
 lock_owned_sequences(AlterTableStmt *stmt)
 {
 	Oid table = AlterTableLookupRelation(stmt, AccessExclusiveLock);
-	char wanted = has_subcommand(stmt, AT_SetLogged) ?
+	char wanted = sl_has_subcommand((Node *) stmt, AT_SetLogged) ?
 					  RELPERSISTENCE_PERMANENT :
 					  RELPERSISTENCE_UNLOGGED;
 	ListCell *cell;
@@ -72,24 +59,26 @@ lock_owned_sequences(AlterTableStmt *stmt)
 	}
 }
 
+/* Runs ALTER TABLE, and the forms of ALTER SEQUENCE that share its grammar. */
 static void
 alter_relation(SlUtility *call)
 {
 	AlterTableStmt *stmt = (AlterTableStmt *) call->pstmt->utilityStmt;
 
-	if (has_subcommand(stmt, AT_SetLogged) ||
-		has_subcommand(stmt, AT_SetUnLogged))
+	if (sl_has_subcommand((Node *) stmt, AT_SetLogged) ||
+		sl_has_subcommand((Node *) stmt, AT_SetUnLogged))
 	{
 		if (!XactReadOnly && sl_extension_installed())
 			lock_owned_sequences(stmt);
 		sl_release_all();
 	}
 	if (stmt->objtype == OBJECT_SEQUENCE &&
-		has_subcommand(stmt, AT_SetAccessMethod))
+		sl_has_subcommand((Node *) stmt, AT_SetAccessMethod))
 		sl_set_access_method(call);
 	sl_run_and_validate(call, sl_utility_run);
 }
 
+/* A new default may tie all the domain's columns to a sequence. */
 static void
 alter_domain(const SlUtility *call)
 {
@@ -134,6 +123,7 @@ explain_position(void *method)
 				(const char *) method);
 }
 
+/* Runs an ALTER SEQUENCE with options, and has the method approve of them. */
 static void
 alter_sequence(const SlUtility *call)
 {
@@ -168,6 +158,7 @@ alter_sequence(const SlUtility *call)
 	}
 }
 
+/* The server forgets its sequences at DISCARD, and so do we. */
 static void
 discard(const SlUtility *call)
 {
@@ -261,6 +252,7 @@ drop_function(Oid function)
 	CacheInvalidateCatalog(NamespaceRelationId);
 }
 
+/* Called before the sequence goes, by a command that may still roll back */
 static void
 drop_sequence(Oid relid)
 {

@@ -22,6 +22,7 @@
 #include "nodes/makefuncs.h"
 #include "utils/lsyscache.h"
 
+#include "catalog/defaults.h"
 #include "catalog/feeds.h"
 #include "ddl/validate.h"
 #include "dispatch/registry.h"
@@ -44,6 +45,8 @@ sl_rewrite_sequence(Oid relid, int64 increment)
 	CommandCounterIncrement();
 }
 
+/* Shows a method a proposal, with those of the columns that hold its values.
+ */
 static void
 ask(const SequenceAmRoutine *routine, SequenceAmProposal *proposal,
 	const List *fed)
@@ -77,6 +80,7 @@ storage_is_new(Oid relid)
 	return is_new;
 }
 
+/* Stores the increment and the position, where the method changed them. */
 static void
 store_corrections(SlSequence *seq, SlPosition position,
 				  const SequenceAmProposal *proposal)
@@ -150,42 +154,48 @@ sl_validate_if_restarted(Oid relid)
 		sl_validate(sl_validator_of(relid), relid, SEQUENCE_AM_ALTER);
 }
 
-/*
- * Asks the methods of some sequences about one column and those that its
- * values go on to, or without a table, about all their columns.
- */
+/* Asks a sequence's method about columns that have changed. */
 static void
-validate_columns(const List *sequences, Oid table, int16 attnum)
+validate_feed(SlFeed feed)
+{
+	const SequenceAmRoutine *routine = sl_validator_of(feed.sequence);
+	SequenceAmState options = {0};
+	SequenceAmProposal proposal = {
+		.event = SEQUENCE_AM_COLUMN,
+		.options = &options,
+		.type = sl_read_options(feed.sequence, &options)};
+
+	if (routine != NULL && OidIsValid(proposal.type))
+		ask(routine, &proposal, feed.columns);
+}
+
+static bool
+is_validated(Oid sequence)
+{
+	return sl_validator_of(sequence) != NULL;
+}
+
+/* Asks the methods of the sequences that feed a list of SlColumnId. */
+void
+sl_validate_columns(const List *ids)
 {
 	ListCell *cell;
 
-	foreach(cell, sequences)
-	{
-		Oid relid = lfirst_oid(cell);
-		const SequenceAmRoutine *routine = sl_validator_of(relid);
-		SequenceAmState options = {0};
-		SequenceAmProposal proposal = {.event = SEQUENCE_AM_COLUMN,
-									   .options = &options,
-									   .type =
-										   sl_read_options(relid, &options)};
-
-		if (routine != NULL && OidIsValid(proposal.type))
-			ask(routine, &proposal,
-				OidIsValid(table) ? sl_columns_from(table, attnum) :
-									sl_columns_fed_by(relid));
-	}
-}
-
-/* Asks the methods of the sequences that feed a column. */
-void
-sl_validate_column(Oid table, int16 attnum)
-{
-	validate_columns(sl_sequences_feeding(table, attnum), table, attnum);
+	foreach(cell, sl_feeds_into(ids, is_validated))
+		validate_feed(*(SlFeed *) lfirst(cell));
 }
 
 /* Asks the methods of the sequences that a domain's default draws from. */
 void
 sl_validate_domain(Oid domain)
 {
-	validate_columns(sl_sequences_of_domain(domain), InvalidOid, 0);
+	ListCell *cell;
+
+	foreach(cell, sl_sequences_of_domain(domain))
+	{
+		Oid sequence = lfirst_oid(cell);
+
+		if (is_validated(sequence))
+			validate_feed((SlFeed){sequence, sl_columns_fed_by(sequence)});
+	}
 }

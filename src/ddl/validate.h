@@ -8,13 +8,15 @@
 #ifndef SEQLOCAL_VALIDATE_H
 #define SEQLOCAL_VALIDATE_H
 
+#include "nodes/pg_list.h"
+
 #include "sequenceam.h"
 
 extern void sl_rewrite_sequence(Oid relid, int64 increment);
 extern const SequenceAmRoutine *sl_validator_of(Oid relid);
 extern void sl_validate(const SequenceAmRoutine *routine, Oid relid,
 						SequenceAmEvent event);
-extern void sl_validate_column(Oid table, int16 attnum);
+extern void sl_validate_columns(const List *ids);
 extern void sl_validate_domain(Oid domain);
 extern void sl_validate_if_restarted(Oid relid);
 
