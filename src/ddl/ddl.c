@@ -32,6 +32,7 @@
 #include "ddl/label.h"
 #include "ddl/lock.h"
 #include "ddl/validate.h"
+#include "dispatch/lookup.h"
 #include "dispatch/state.h"
 #include "dispatch/sweep.h"
 #include "routing/arguments.h"

@@ -13,6 +13,7 @@
 #include "utils/fmgrprotos.h"
 
 #include "dispatch/call.h"
+#include "dispatch/lookup.h"
 #include "dispatch/state.h"
 
 SlEntry sl_no_entry;

@@ -32,7 +32,10 @@ typedef struct SlEntry
 	uint64 slot_discards; /* sl_session_discards, when it was looked up */
 	int64 last;			  /* what the method served last */
 
-	/* For state.c; both pointers are NULL for a builtin sequence. */
+	/*
+	 * For state.c and lookup.c.  Both pointers are NULL for a builtin
+	 * sequence.
+	 */
 	const SequenceAmRoutine *routine;
 	SlSequence *seq;
 	SlEpoch epoch;

@@ -10,8 +10,7 @@
 
 #include "dispatch/entry.h"
 
-extern bool sl_is_labelled(Oid relid);
-extern SlEntry *sl_state_lock(Oid relid);
+extern void sl_state_create(SlEntry *entry, const SequenceAmRoutine *routine);
 extern void sl_state_activate(SlEntry *entry);
 extern void sl_state_reset(SlEntry *entry, SequenceAmReset reason);
 extern void sl_release(Oid relid);

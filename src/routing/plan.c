@@ -26,7 +26,7 @@
 #include "optimizer/optimizer.h"
 #include "utils/inval.h"
 
-#include "dispatch/state.h"
+#include "dispatch/lookup.h"
 #include "routing/plan.h"
 #include "routing/targets.h"
 

@@ -11,7 +11,7 @@
 
 #include "checks.h"
 #include "dispatch/call.h"
-#include "dispatch/state.h"
+#include "dispatch/lookup.h"
 #include "services/page.h"
 
 PG_FUNCTION_INFO_V1(seqlocal_reserve);

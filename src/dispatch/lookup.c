@@ -1,0 +1,111 @@
+/*-------------------------------------------------------------------------
+ *
+ * lookup.c
+ *	  Finding a sequence's entry, and bringing it up to date
+ *
+ * An entry has two parts that come from the catalogs.  Routing needs to know
+ * only whether the sequence has a label, and must not lock it to find out.  A
+ * call needs the method and the sequence's options, which are read under the
+ * lock.
+ *
+ * Locking: like the server, we take RowExclusiveLock on a sequence once in a
+ * transaction and keep it to the end, whatever becomes of subtransactions.
+ * Every command that changes a sequence's options or storage takes a lock that
+ * conflicts with it, so taking ours delivers their invalidations.  A change of
+ * method or of privileges need not, and may arrive at any time.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "storage/lmgr.h"
+#include "utils/inval.h"
+#include "utils/resowner.h"
+
+#include "dispatch/lookup.h"
+#include "dispatch/state.h"
+#include "dispatch/sweep.h"
+
+static void
+read_label(SlEntry *entry)
+{
+	const char *label = sl_sequence_label(entry->relid);
+
+	entry->labelled = label != NULL && strcmp(label, SL_BUILTIN) != 0;
+
+	/*
+	 * No draw will come by to close a former method, and give its tail back.
+	 */
+	if (!entry->labelled)
+		sl_state_reset(entry, SEQUENCE_AM_CLOSE);
+}
+
+/*
+ * Might the sequence have a method?  This takes no lock on it.  If it has lost
+ * its method, the state is freed on the way.
+ */
+bool
+sl_is_labelled(Oid relid)
+{
+	SlEntry *entry = sl_entry_get(relid);
+
+	if (entry->label_read != sl_catalog_generation)
+		sl_entry_read(entry, &entry->label_read, read_label);
+	return entry->labelled;
+}
+
+static void
+read_state(SlEntry *entry)
+{
+	const SequenceAmRoutine *routine =
+		sl_method_routine(sl_sequence_method(entry->relid));
+
+	entry->user = InvalidOid;
+	entry->slot = NULL;
+	entry->armed = 0;
+	if (routine != entry->routine)
+		sl_state_reset(entry, SEQUENCE_AM_CLOSE);
+	else if (entry->changed)
+		sl_state_reset(entry, SEQUENCE_AM_RELEASE);
+	entry->changed = false;
+	if (routine == NULL)
+		return;
+
+	if (entry->seq == NULL)
+		sl_state_create(entry, routine);
+	entry->seq->state.may_cache = sl_epochs_available();
+
+	/* What we cannot read, the server will refuse in its own words. */
+	entry->exists = sl_sequence_read(entry->seq, entry->relid);
+	if (!entry->exists)
+		sl_state_reset(entry, SEQUENCE_AM_CLOSE);
+}
+
+/* Locks a relation, and returns its entry with the state up to date. */
+SlEntry *
+sl_state_lock(Oid relid)
+{
+	SlEntry *entry = sl_entry_get(relid);
+
+	if (entry->locked_in != MyLocalXid)
+	{
+		ResourceOwner owner = CurrentResourceOwner;
+
+		CurrentResourceOwner = TopTransactionResourceOwner;
+		LockRelationOid(relid, RowExclusiveLock);
+		CurrentResourceOwner = owner;
+		entry->locked_in = MyLocalXid;
+		entry->armed = 0;
+	}
+	else if (entry->seq != NULL)
+		AcceptInvalidationMessages();
+
+	if (entry->state_read != sl_catalog_generation)
+		sl_entry_read(entry, &entry->state_read, read_state);
+
+	/* Opening the relation would set this, which PREPARE TRANSACTION reads. */
+	if (entry->seq != NULL && entry->seq->persistence == RELPERSISTENCE_TEMP)
+		MyXactFlags |= XACT_FLAGS_ACCESSEDTEMPNAMESPACE;
+	return entry;
+}
