@@ -139,8 +139,7 @@ object_access(ObjectAccessType access, Oid classid, Oid oid, int subid,
 		/* Later hooks are told of the function that the user called. */
 		oid = sl_check_original(oid);
 	}
-	else if (sl_target_for(oid) != SL_NO_TARGET &&
-			 !(sl_statement != NULL && sl_statement->will_route))
+	else if (sl_target_for(oid) != SL_NO_TARGET && !sl_statement_will_route())
 	{
 		/*
 		 * The server is setting up a call of its own nextval or setval, and

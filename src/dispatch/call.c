@@ -16,8 +16,6 @@
 #include "dispatch/lookup.h"
 #include "dispatch/state.h"
 
-SlEntry sl_no_entry;
-
 static bool
 is_writable(const SlEntry *entry)
 {
@@ -79,7 +77,7 @@ sl_nextval_checked(void **cache, SlCallSite site)
 	SlEntry *entry = IsInParallelMode() ? NULL : sl_state_lock(site.relid);
 	int64 value;
 
-	*cache = &sl_no_entry;
+	*cache = NULL;
 	if (entry == NULL || entry->seq == NULL || !is_writable(entry) ||
 		(site.check_privilege && !may_call_nextval(entry)) ||
 		!sl_begin_draw(entry, site.own_statement))
@@ -129,7 +127,7 @@ validate_setval(const SlEntry *entry, int64 value)
 int64
 sl_setval(Oid relid, int64 value, bool is_called)
 {
-	SlEntry *entry = &sl_no_entry;
+	SlEntry *entry = NULL;
 
 	if (!IsInParallelMode())
 	{
@@ -140,12 +138,15 @@ sl_setval(Oid relid, int64 value, bool is_called)
 		 */
 		(void) sl_epochs_available();
 	}
-	if (entry->seq != NULL)
+	if (entry != NULL && entry->seq != NULL)
 		value = validate_setval(entry, value);
 
 	(void) DirectFunctionCall3(setval3_oid, ObjectIdGetDatum(relid),
 							   Int64GetDatum(value), BoolGetDatum(is_called));
 	sl_epoch_advance(relid);
+	if (entry == NULL)
+		return value;
+
 	entry->armed = 0;
 	if (entry->seq != NULL && entry->routine->setval)
 	{

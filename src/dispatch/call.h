@@ -21,9 +21,6 @@ typedef struct SlCallSite
 	bool own_statement;	  /* is each evaluation a statement of its own? */
 } SlCallSite;
 
-/* Stands for the entry of a call site that has none: it is never armed. */
-extern SlEntry sl_no_entry;
-
 extern int64 sl_nextval_checked(void **cache, SlCallSite site);
 extern bool sl_begin_draw(SlEntry *entry, bool own_statement);
 extern int64 sl_setval(Oid relid, int64 value, bool is_called);

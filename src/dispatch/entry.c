@@ -31,10 +31,12 @@ typedef struct TableItem
 	SlEntry *entry;
 } TableItem;
 
-dlist_head sl_entries = DLIST_STATIC_INIT(sl_entries);
 uint64 sl_entry_invalidations = 0;
 
 static HTAB *table = NULL;
+
+/* All entries, in the order in which they were added or last requeued */
+static dlist_head entries = DLIST_STATIC_INIT(entries);
 
 /* Removed entries, which call sites may still point at */
 static dlist_head spare_entries = DLIST_STATIC_INIT(spare_entries);
@@ -60,7 +62,7 @@ relation_changed(Datum arg, Oid relid)
 
 	if (!OidIsValid(relid))
 	{
-		dlist_foreach(iter, &sl_entries)
+		dlist_foreach(iter, &entries)
 			invalidate(dlist_container(SlEntry, node, iter.cur));
 	}
 	else if ((entry = sl_entry_find(relid)) != NULL)
@@ -116,8 +118,24 @@ sl_entry_add(Oid relid)
 		dlist_container(SlEntry, node, dlist_pop_head_node(&spare_entries));
 	*entry = (SlEntry){.relid = relid};
 	item->entry = entry;
-	dlist_push_tail(&sl_entries, &entry->node);
+	dlist_push_tail(&entries, &entry->node);
 	return entry;
+}
+
+/* The entry that was added or requeued longest ago, or NULL if none is left */
+SlEntry *
+sl_entry_oldest(void)
+{
+	if (dlist_is_empty(&entries))
+		return NULL;
+	return dlist_head_element(SlEntry, node, &entries);
+}
+
+/* Makes an entry the last that sl_entry_oldest will come to. */
+void
+sl_entry_requeue(SlEntry *entry)
+{
+	dlist_move_tail(&entries, &entry->node);
 }
 
 /* The method's state must be gone already. */

@@ -54,14 +54,16 @@ typedef struct SlEntry
 	dlist_node active_node;
 } SlEntry;
 
-/* All entries, linked through node */
-extern dlist_head sl_entries;
-
-/* Advances whenever an entry is invalidated */
+/*
+ * Advances whenever an entry is invalidated.  Only entry.c changes it; it is
+ * exported because the routing of every plan reads it.
+ */
 extern uint64 sl_entry_invalidations;
 
 extern SlEntry *sl_entry_find(Oid relid);
 extern SlEntry *sl_entry_add(Oid relid);
+extern SlEntry *sl_entry_oldest(void);
+extern void sl_entry_requeue(SlEntry *entry);
 extern void sl_entry_remove(SlEntry *entry);
 extern void sl_entry_read(SlEntry *entry, uint64 *stamp,
 						  void (*read)(SlEntry *entry));

@@ -16,7 +16,12 @@
 /* The method that stands for the server's own code */
 #define SL_BUILTIN "builtin"
 
-/* Advances whenever functions, schemas or roles may have changed */
+/*
+ * Advances whenever functions, schemas or roles may have changed.  Whoever
+ * caches something that depends on them notes this number, and compares it
+ * before each use.  Only registry.c changes it; it is exported because every
+ * look-up of an entry reads it.
+ */
 extern uint64 sl_catalog_generation;
 
 extern void sl_registry_init(void);

@@ -22,10 +22,17 @@ typedef struct SlSessionSlot
 	int64 increment;
 } SlSessionSlot;
 
-/* The server's variable for the sequence of lastval, once we have found it */
+/*
+ * The address of the server's pointer to the slot of lastval, or NULL until we
+ * have found it.  Only session.c changes this address; it is exported because
+ * sl_session_record, below, writes through it for every value.
+ */
 extern SlSessionSlot **sl_lastval_variable;
 
-/* How often the server has freed all slots */
+/*
+ * How often the server has freed all slots.  Only session.c changes it; it is
+ * exported because each statement's first draw reads it.
+ */
 extern uint64 sl_session_discards;
 
 extern SlSessionSlot *sl_session_slot(const SlSequence *seq);

@@ -18,7 +18,7 @@
 
 #include "dispatch/statement.h"
 
-SlStatement *sl_statement = NULL;
+const SlStatement *sl_statement = NULL;
 uint64 sl_arming_key = 1;
 
 static uint64 last_key = 1;
@@ -48,6 +48,19 @@ sl_statement_end(const SlStatement *statement)
 						++last_key;
 	if (sl_kept_pins > 0)
 		sl_buffer_unpin_all();
+}
+
+/*
+ * When the server sets up a call of its own nextval, hooks.c takes it that the
+ * server is about to draw, and releases all blocks.  A caller that will
+ * replace such calls before they run says so here, to keep the blocks.  The
+ * flag belongs to the innermost statement, so a nested statement does not
+ * inherit it and an error cannot leave it set.
+ */
+void
+sl_statement_set_will_route(bool will_route)
+{
+	unconstify(SlStatement *, sl_statement)->will_route = will_route;
 }
 
 void

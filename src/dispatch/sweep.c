@@ -65,15 +65,16 @@ remove_entry(SlEntry *entry, SequenceAmReset reason)
 SlEntry *
 sl_sweep_and_add(Oid relid)
 {
-	for (int i = 0; i < SWEPT_PER_NEW_ENTRY && !dlist_is_empty(&sl_entries);
-		 i++)
+	for (int i = 0; i < SWEPT_PER_NEW_ENTRY; i++)
 	{
-		SlEntry *oldest = dlist_head_element(SlEntry, node, &sl_entries);
+		SlEntry *oldest = sl_entry_oldest();
 
+		if (oldest == NULL)
+			break;
 		if (is_dead(oldest))
 			remove_entry(oldest, SEQUENCE_AM_DROPPED);
 		else
-			dlist_move_tail(&sl_entries, &oldest->node);
+			sl_entry_requeue(oldest);
 	}
 	return sl_entry_add(relid);
 }
@@ -81,7 +82,8 @@ sl_sweep_and_add(Oid relid)
 void
 sl_remove_all_entries(void)
 {
-	while (!dlist_is_empty(&sl_entries))
-		remove_entry(dlist_head_element(SlEntry, node, &sl_entries),
-					 SEQUENCE_AM_CLOSE);
+	SlEntry *entry;
+
+	while ((entry = sl_entry_oldest()) != NULL)
+		remove_entry(entry, SEQUENCE_AM_CLOSE);
 }

@@ -127,7 +127,7 @@ local_begin(SequenceAmState *state)
 	 * Without a tail, the look at the page serves only to size the next block,
 	 * which equal batches do not need.
 	 */
-	if (sl_statement_order && local->taken_at != NO_BLOCK &&
+	if (local->taken_at != NO_BLOCK && sl_keeps_statement_order() &&
 		(local->tail > 0 || !sl_batches_repeat(&local->usage)) &&
 		!services->block_is_last(state))
 	{

@@ -31,7 +31,7 @@
 /* Once another backend has drawn, it is expected for this many statements. */
 #define CONTENTION_MEMORY 16
 
-bool sl_statement_order = true;
+static bool statement_order = true;
 static int max_block = 65536;
 static int max_age = 1000;
 
@@ -42,7 +42,7 @@ sl_sizing_init(void)
 		"seqlocal.statement_order",
 		"Makes a statement's values follow all that were drawn before it.",
 		"This concerns sequences of the seqlocal access method.",
-		&sl_statement_order, true, PGC_USERSET, 0, NULL, NULL, NULL);
+		&statement_order, true, PGC_USERSET, 0, NULL, NULL, NULL);
 	DefineCustomIntVariable(
 		"seqlocal.max_block",
 		"Sets the largest number of values that a backend reserves at once.",
@@ -53,6 +53,13 @@ sl_sizing_init(void)
 		"Sets the age at which new statements stop using a block of values.",
 		"Zero turns blocks off.", &max_age, max_age, 0, PG_INT32_MAX,
 		PGC_USERSET, GUC_UNIT_MS, NULL, NULL, NULL);
+}
+
+/* Is seqlocal.statement_order on? */
+bool
+sl_keeps_statement_order(void)
+{
+	return statement_order;
 }
 
 /* A clock that was set back proves nothing about age. */
@@ -132,8 +139,7 @@ sl_block_size(SlUsage *usage, int64 cache, TimestampTz now)
 
 	if (usage->recent < PROBATION || allowance <= usage->lost)
 		return 1;
-	if (sl_statement_order &&
-		(usage->contended > 0 || sl_batches_repeat(usage)))
+	if (statement_order && (usage->contended > 0 || sl_batches_repeat(usage)))
 		tail = rest_of_statement(usage);
 	else
 		tail = usage->recent / USED_PER_HELD;

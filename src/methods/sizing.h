@@ -23,8 +23,7 @@ typedef struct SlUsage
 	int contended;	   /* statements for which others are expected to draw */
 } SlUsage;
 
-extern bool sl_statement_order;
-
+extern bool sl_keeps_statement_order(void);
 extern void sl_note_statement(SlUsage *usage);
 extern void sl_note_contention(SlUsage *usage);
 extern bool sl_batches_repeat(const SlUsage *usage);

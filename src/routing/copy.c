@@ -111,10 +111,10 @@ run_routed(const SlUtility *call, Relation rel, const List *columns)
 						  pstate, rel, RowExclusiveLock, NULL, false, false),
 					  inserted);
 
-	sl_statement->will_route = true;
+	sl_statement_set_will_route(true);
 	cstate = BeginCopyFrom(pstate, rel, NULL, stmt->filename, stmt->is_program,
 						   NULL, stmt->attlist, stmt->options);
-	sl_statement->will_route = false;
+	sl_statement_set_will_route(false);
 	swap_defaults(cstate);
 	rows = CopyFrom(cstate);
 	EndCopyFrom(cstate);
