@@ -130,7 +130,7 @@ route_call(FuncExpr *call, SlTarget target, Rewrite *rewrite)
 		call->funcid = function;
 		call->funcformat = SL_ROUTED_FORMAT;
 		if (is_simple_expression(rewrite->top))
-			call->inputcollid = SL_OWN_STATEMENT;
+			sl_set_own_statement(call);
 	}
 }
 

@@ -170,7 +170,7 @@ draw_checked(FunctionCallInfo fcinfo, bool check_privilege)
 		&fcinfo->flinfo->fn_extra,
 		(SlCallSite){.relid = PG_GETARG_OID(0),
 					 .check_privilege = check_privilege,
-					 .own_statement = PG_GET_COLLATION() == SL_OWN_STATEMENT});
+					 .own_statement = sl_is_own_statement(fcinfo)});
 }
 
 static pg_attribute_always_inline int64

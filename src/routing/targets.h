@@ -9,6 +9,7 @@
 #define SEQLOCAL_TARGETS_H
 
 #include "catalog/pg_collation.h"
+#include "fmgr.h"
 #include "nodes/plannodes.h"
 #include "utils/fmgroids.h"
 
@@ -33,10 +34,27 @@ typedef enum SlTarget
 #define SL_ROUTED_FORMAT COERCE_SQL_SYNTAX
 
 /*
- * A call has no other field to spare, so this input collation says that each
- * evaluation of it is a statement of its own.
+ * PL/pgSQL evaluates a simple expression without the executor, so no hook
+ * tells us where one statement ends and the next begins.  A call in such an
+ * expression has to treat each evaluation as a statement of its own.
+ *
+ * The flag that says so travels in the call's input collation, because a
+ * FuncExpr has no other field to spare.  No target takes a collatable
+ * argument, so the collation is otherwise InvalidOid, and the executor hands
+ * it to the function at no cost.  Only these two functions know of this.
  */
-#define SL_OWN_STATEMENT C_COLLATION_OID
+static inline void
+sl_set_own_statement(FuncExpr *call)
+{
+	call->inputcollid = C_COLLATION_OID;
+}
+
+/* Was the running call flagged by sl_set_own_statement? */
+static inline bool
+sl_is_own_statement(FunctionCallInfo fcinfo)
+{
+	return PG_GET_COLLATION() == C_COLLATION_OID;
+}
 
 static inline SlTarget
 sl_target_for(Oid function)
