@@ -6,6 +6,13 @@
  * These do what the server does around a call.  A call that has to fail is
  * passed to the server's own function, so that the error is the server's too.
  *
+ * The checks mirror those that nextval_internal and do_setval make in
+ * commands/sequence.c: privileges, read-only transactions, parallel mode and,
+ * for setval, the bounds.  On a new major version, look there for a new reason
+ * to refuse a call.  A routed draw would go ahead despite it, unless it is
+ * added to sl_nextval_checked and, if it can arise in the middle of a
+ * statement, to sl_may_draw.
+ *
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"

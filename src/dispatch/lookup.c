@@ -14,6 +14,10 @@
  * conflicts with it, so taking ours delivers their invalidations.  A change of
  * method or of privileges need not, and may arrive at any time.
  *
+ * That mirrors lock_and_open_sequence in commands/sequence.c.  On a new major
+ * version, compare the lock's mode and owner, and see whether opening a
+ * relation has gained a side effect that sl_state_lock must copy.
+ *
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"

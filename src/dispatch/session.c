@@ -23,6 +23,14 @@
  * has announced a few values looks for the pointer among the server's
  * variables, and from then on sets it directly.
  *
+ * This mirrors private parts of commands/sequence.c.  On a new major version,
+ * compare the struct in session.h, the table's name and key in
+ * create_seq_hashtable, what init_sequence does to a slot, and how
+ * nextval_internal serves a cached value and sets last_used_seq.  Check too
+ * that pg_sequence_last_value still makes a slot, and that
+ * utils/hash/dynahash.c still stores a table's name with it and uses that to
+ * identify its memory context.
+ *
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"

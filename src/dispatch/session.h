@@ -10,7 +10,15 @@
 
 #include "services/sequence.h"
 
-/* What the server remembers of one sequence in this session */
+/*
+ * What the server remembers of one sequence in this session.
+ *
+ * This mirrors SeqTableData, which is private to commands/sequence.c.  On a
+ * new major version, compare the order, types and meaning of the fields.
+ * There they are named relid, filenumber (filenode in version 15), lxid,
+ * last_valid, last, cached and increment.  session.c checks the layout at run
+ * time, but cannot notice a field whose meaning has changed.
+ */
 typedef struct SlSessionSlot
 {
 	Oid relid;

@@ -8,6 +8,10 @@
  * no raw node can carry an analyzed expression.  So we keep the routed
  * expression here, and put in its place a call that evaluates it.
  *
+ * analyze_and_route mirrors the analysis of an argument in EvaluateParams, in
+ * commands/prepare.c, and find_execute mirrors the places where the grammar
+ * allows EXECUTE.  Compare both on a new major version.
+ *
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"

@@ -12,6 +12,14 @@
  * clause, the server runs it and draws the values itself.  The server also
  * gets any that it would refuse for a reason other than table privileges.
  *
+ * Running it mirrors the COPY FROM half of DoCopy in commands/copy.c, and what
+ * standard_ProcessUtility does around that.  On a new major version, compare
+ * the checks (roles for files and programs, column privileges, row security,
+ * read-only transactions), the lock, and the calls from BeginCopyFrom to
+ * EndCopyFrom.  A check that is missing here is skipped for a routed COPY.
+ * has_default_to_route mirrors BeginCopyFrom's choice of the columns that get
+ * a default.
+ *
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"

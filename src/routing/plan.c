@@ -102,6 +102,10 @@ route_identity(NextValueExpr *identity, Rewrite *rewrite)
 /*
  * Might PL/pgSQL take the plan's only expression, and evaluate it again and
  * again without the executor?  No hook tells us when it does.
+ *
+ * This mirrors the shape of plan that exec_save_simple_expr expects, in
+ * PL/pgSQL's pl_exec.c.  On a new major version, compare that and the tests
+ * that exec_simple_check_plan makes.  A needless yes costs only speed.
  */
 static bool
 is_simple_expression(const Plan *plan)
@@ -233,6 +237,14 @@ route_modify_table(ModifyTable *plan, Rewrite *rewrite)
 }
 
 /*
+ * Routes the expressions of one plan node, and its children other than
+ * lefttree and righttree.
+ *
+ * The server has no walker for a plan's expressions, so this mirrors the list
+ * of fields in set_plan_refs, in optimizer/plan/setrefs.c.  On a new major
+ * version, look there and in nodes/plannodes.h for new nodes and fields.  A
+ * call in a field that is missing here stays with the server, which is safe.
+ *
  * Index and TID conditions, hash and merge clauses, cache keys and pruning
  * steps are passed over, as they are never volatile.
  */

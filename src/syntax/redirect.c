@@ -85,7 +85,9 @@ encode_call(uint8 *code, intptr_t distance)
 
 /*
  * Where to look for the call: in the filter between grammar and scanner, or in
- * the grammar itself, if the compiler has inlined the filter there.
+ * the grammar itself, if the compiler has inlined the filter there.  This
+ * mirrors the way from raw_parser to core_yylex in parser/parser.c.  On a new
+ * major version, check that each text's first token still takes it.
  */
 static const char *const callers[] = {"base_yylex", "base_yyparse"};
 
@@ -99,7 +101,11 @@ static bool hook_has_run = false;
  */
 static ScanKeywordList marked_keywords;
 
-/* The server's own pg_yyget_extra relies on this too. */
+/*
+ * Returns the scanner's working state, which flex keeps a pointer to in the
+ * scanner's first field.  This mirrors pg_yyget_extra in the server's
+ * gramparse.h; compare that on a new major version.
+ */
 static inline core_yy_extra_type *
 scanner_extra(core_yyscan_t scanner)
 {

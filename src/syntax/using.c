@@ -8,6 +8,11 @@
  * grammar allows in CREATE SEQUENCE only after a dot or inside parentheses.
  * We leave those alone, so a statement that was valid is never changed.
  *
+ * The scan mirrors the rules CreateSeqStmt, OptTemp and schema_stmt in
+ * parser/gram.y.  On a new major version, check that they allow no new words
+ * before SEQUENCE, no USING of their own, and no element of CREATE SCHEMA that
+ * starts with another word than CREATE or GRANT.
+ *
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
@@ -26,7 +31,11 @@
 StaticAssertDecl(sizeof(STAND_IN) == sizeof("USING"),
 				 "the stand-in must not move the text after it");
 
-/* scanner.h promises these numbers, but only the grammar defines them. */
+/*
+ * These mirror the numbers of the tokens IDENT and UIDENT, which only the
+ * grammar's private header defines.  A comment in parser/scanner.h promises
+ * them; check on a new major version that it still does.
+ */
 #define TOKEN_IDENT 258
 #define TOKEN_UIDENT 259
 
