@@ -14,7 +14,11 @@
 
 #include "attempt.h"
 
-/* Aborting a subtransaction ends the progress report of a running COPY. */
+/*
+ * Aborting a subtransaction ends the progress report of a running command,
+ * such as COPY, although that command goes on.  This starts the report again,
+ * with the figures that it had.
+ */
 static void
 resume_progress(ProgressCommandType command, Oid target)
 {

@@ -76,7 +76,10 @@ finish_as_statement(QueryDesc *query)
 	AS_STATEMENT(query, next_executor_finish(query));
 }
 
-/* The only part of a plan that can still run here is a WITH that writes. */
+/*
+ * The only part of a plan that can still run here is a WITH that writes.
+ * Other plans cannot draw, and are spared the cost of a statement.
+ */
 static void
 executor_finish(QueryDesc *query)
 {
@@ -128,6 +131,11 @@ process_utility(PlannedStmt *pstmt, const char *query, bool read_only_tree,
 	AS_STATEMENT(NULL, run_utility(&call));
 }
 
+/*
+ * Tells ddl/ of changed objects.  The server also reports here each function
+ * that it is about to call, which is our chance to check EXECUTE on the
+ * function that a routed call stands for, and to notice unrouted calls.
+ */
 static void
 object_access(ObjectAccessType access, Oid classid, Oid oid, int subid,
 			  void *arg)
@@ -143,8 +151,9 @@ object_access(ObjectAccessType access, Oid classid, Oid oid, int subid,
 	{
 		/*
 		 * The server is setting up a call of its own nextval or setval, and
-		 * does not say for which sequence.  If that one has a tail here, the
-		 * call would skip it.  Uniqueness does not depend on this.
+		 * does not say for which sequence.  If this backend holds a block of
+		 * that one, the call would skip the block's unused values, so we give
+		 * back all that we can.  Uniqueness does not depend on this.
 		 */
 		sl_release_all();
 	}
@@ -161,7 +170,11 @@ transaction_event(XactEvent event, void *arg)
 	sl_durability_event(event);
 }
 
-/* We run a COPY ourselves, which would hide it from a hook behind ours. */
+/*
+ * Can COPY's defaults be routed?  That means running the command ourselves,
+ * which would hide it from a utility hook that was installed before ours.  So
+ * we do it only if there is none.
+ */
 bool
 sl_copy_is_routed(void)
 {
@@ -185,7 +198,10 @@ sl_hooks_init(void)
 	object_access_hook = object_access;
 	RegisterXactCallback(transaction_event, NULL);
 
-	/* A backend that loads the library late may have plans already. */
+	/*
+	 * A backend that loads the library late may have cached plans whose calls
+	 * are not routed.  Have them made again.
+	 */
 	if (MessageContext != NULL)
 		ResetPlanCache();
 }

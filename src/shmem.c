@@ -23,6 +23,7 @@ static SlSharedArray *arrays = NULL;
 static shmem_request_hook_type prev_shmem_request = NULL;
 static shmem_startup_hook_type prev_shmem_startup = NULL;
 
+/* Attaches to an array, and initializes it if this process is the first. */
 static void
 find_or_create(void *arg)
 {
@@ -57,7 +58,10 @@ shmem_startup(void)
 		find_or_create(array);
 }
 
-/* To be called while the library loads */
+/*
+ * Settles an array's length and, when preloading, has the server make room for
+ * it.  To be called while the library loads.
+ */
 void
 sl_shmem_register(SlSharedArray *array)
 {

@@ -30,7 +30,10 @@ typedef struct SlSharedArray
 extern void sl_shmem_register(SlSharedArray *array);
 extern bool sl_shmem_attach(SlSharedArray *array);
 
-/* Where a sequence belongs.  Cloned databases have the same OIDs. */
+/*
+ * The element that a sequence belongs to, and may share with others.  The
+ * database counts too, because cloned databases have the same OIDs.
+ */
 static inline uint32
 sl_shmem_index(const SlSharedArray *array, Oid relid)
 {

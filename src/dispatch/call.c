@@ -23,12 +23,17 @@
 #include "dispatch/lookup.h"
 #include "dispatch/state.h"
 
+/* A read-only transaction may change only temporary sequences. */
 static bool
 is_writable(const SlEntry *entry)
 {
 	return !XactReadOnly || entry->seq->persistence == RELPERSISTENCE_TEMP;
 }
 
+/*
+ * Has the current role the privilege for nextval?  A yes is remembered in the
+ * entry until the catalogs change.
+ */
 static bool
 may_call_nextval(SlEntry *entry)
 {
@@ -55,6 +60,9 @@ sl_begin_draw(SlEntry *entry, bool own_statement)
 	}
 
 	/*
+	 * Values that the method has cached must go if the server has drawn from
+	 * the sequence since our last draw, or if anybody has called setval.
+	 *
 	 * The epoch is compared even for an entry that is not active.  A method
 	 * that runs SQL can be reset in the middle of a draw, and cache values
 	 * after that.
@@ -77,7 +85,10 @@ sl_begin_draw(SlEntry *entry, bool own_statement)
 	return true;
 }
 
-/* nextval with every check made.  Sets *cache for sl_may_draw. */
+/*
+ * nextval with every check made.  Sets *cache to the entry if the statement's
+ * further draws may try sl_may_draw on it, and to NULL otherwise.
+ */
 int64
 sl_nextval_checked(void **cache, SlCallSite site)
 {
@@ -93,9 +104,10 @@ sl_nextval_checked(void **cache, SlCallSite site)
 	value = sl_draw(entry);
 
 	/*
-	 * An invalidation may have arrived since the checks, which must then be
-	 * made again.  Outside a statement, nothing would disarm the entry or
-	 * release its pin.
+	 * Arm the entry, so that the statement's further draws skip the checks.
+	 * That would be wrong if an invalidation has arrived since we made them.
+	 * It would also be wrong outside a statement, where no end of statement
+	 * will come to disarm the entry or to release the page's pin.
 	 */
 	if (sl_statement == NULL)
 		sl_buffer_unpin_all();
@@ -141,7 +153,9 @@ sl_setval(Oid relid, int64 value, bool is_called)
 		entry = sl_state_lock(relid);
 
 		/*
-		 * Attaching could fail, which it must not once the page has changed.
+		 * Other backends learn of the setval from the epoch.  Attaching to the
+		 * epochs can raise an error, and if that came after the page had
+		 * changed, they would keep their old blocks.  So attach first.
 		 */
 		(void) sl_epochs_available();
 	}

@@ -25,7 +25,11 @@ extern int64 sl_nextval_checked(void **cache, SlCallSite site);
 extern bool sl_begin_draw(SlEntry *entry, bool own_statement);
 extern int64 sl_setval(Oid relid, int64 value, bool is_called);
 
-/* Accounts for count values of the method's, of which this is the last. */
+/*
+ * Counts "count" values that the method has served, and makes the last of
+ * them, "value", the session's currval and lastval.  Returns the value to hand
+ * out.
+ */
 static inline int64
 sl_finish_draw(SlEntry *entry, int64 value, int64 count)
 {
@@ -37,9 +41,12 @@ sl_finish_draw(SlEntry *entry, int64 value, int64 count)
 /*
  * The hot path: may a call site draw from the entry that it has cached?
  *
- * Whatever has a hook disarms the entry.  What is tested here can change
- * between two evaluations of one expression without any notice.  A currval
- * that is not ours shows that the server has drawn from the sequence itself.
+ * Most events that call for new checks, such as an invalidation or a new
+ * statement, reach us through a hook and disarm the entry.  The rest can
+ * happen between two evaluations of one expression without any notice, so they
+ * are tested for each value: another sequence as the argument, a setval, a
+ * transaction that has become read-only, and a change of role.  A currval that
+ * is not ours shows that the server has drawn from the sequence itself.
  */
 static pg_attribute_always_inline bool
 sl_may_draw(const SlEntry *entry, Oid relid, bool check_privilege)
@@ -50,6 +57,7 @@ sl_may_draw(const SlEntry *entry, Oid relid, bool check_privilege)
 		   (!check_privilege || GetUserId() == entry->user);
 }
 
+/* Draws one value.  sl_may_draw or sl_begin_draw must have allowed it. */
 static pg_attribute_always_inline int64
 sl_draw(SlEntry *entry)
 {

@@ -22,7 +22,7 @@
 #include "dispatch/entry.h"
 #include "dispatch/pool.h"
 
-/* Like SL_STALE, a stamp that no catalog generation equals */
+/* Like SL_STALE, a number that no catalog generation equals */
 #define BEING_READ PG_UINT64_MAX
 
 typedef struct TableItem
@@ -41,9 +41,10 @@ static dlist_head entries = DLIST_STATIC_INIT(entries);
 /* Removed entries, which call sites may still point at */
 static dlist_head spare_entries = DLIST_STATIC_INIT(spare_entries);
 
-/* Spares most calls the hash table */
+/* The entry last found for each remainder of an OID, to spare a hash search */
 static SlEntry *recent[64];
 
+/* Makes the entry's next user read the catalogs again. */
 static void
 invalidate(SlEntry *entry)
 {
@@ -54,6 +55,7 @@ invalidate(SlEntry *entry)
 	sl_entry_invalidations++;
 }
 
+/* The relcache callback.  InvalidOid stands for all relations. */
 static void
 relation_changed(Datum arg, Oid relid)
 {
@@ -78,6 +80,7 @@ search_table(Oid relid)
 	return recent[relid % lengthof(recent)] = item ? item->entry : NULL;
 }
 
+/* Returns NULL if the OID has no entry.  Reads no catalog. */
 SlEntry *
 sl_entry_find(Oid relid)
 {
@@ -138,7 +141,10 @@ sl_entry_requeue(SlEntry *entry)
 	dlist_move_tail(&entries, &entry->node);
 }
 
-/* The method's state must be gone already. */
+/*
+ * Removes an entry whose method's state is gone already.  A call site may
+ * still point at it, so its memory is kept for reuse and never freed.
+ */
 void
 sl_entry_remove(SlEntry *entry)
 {
@@ -150,18 +156,19 @@ sl_entry_remove(SlEntry *entry)
 }
 
 /*
- * Has "read" fill part of an entry from the catalogs.  That part is up to date
- * for as long as its stamp equals sl_catalog_generation.  An invalidation that
- * arrives during the reading may concern what has been read already, so it
- * leaves the part out of date, as an error does.
+ * Has "read" fill part of an entry from the catalogs, and notes the catalog
+ * generation in *read_in.  That part is up to date for as long as *read_in
+ * equals sl_catalog_generation.  An invalidation that arrives during the
+ * reading may concern what has been read already, so it leaves the part out of
+ * date, as an error does.
  */
 void
-sl_entry_read(SlEntry *entry, uint64 *stamp, void (*read)(SlEntry *entry))
+sl_entry_read(SlEntry *entry, uint64 *read_in, void (*read)(SlEntry *entry))
 {
 	uint64 generation = sl_catalog_generation;
 
-	*stamp = BEING_READ;
+	*read_in = BEING_READ;
 	read(entry);
-	if (*stamp == BEING_READ)
-		*stamp = generation;
+	if (*read_in == BEING_READ)
+		*read_in = generation;
 }

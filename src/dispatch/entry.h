@@ -14,7 +14,7 @@
 #include "dispatch/registry.h"
 #include "dispatch/session.h"
 
-/* The stamp of a part of an entry that is out of date */
+/* In label_read or state_read: that part of the entry is out of date */
 #define SL_STALE 0
 
 /*
@@ -46,7 +46,10 @@ typedef struct SlEntry
 	bool exists; /* it was a sequence, and no invalidation has come since */
 	bool labelled;
 
-	/* See sl_entry_read */
+	/*
+	 * The catalog generation in which "labelled", and the method's state, were
+	 * last read.  See sl_entry_read.
+	 */
 	uint64 label_read;
 	uint64 state_read;
 
@@ -65,7 +68,7 @@ extern SlEntry *sl_entry_add(Oid relid);
 extern SlEntry *sl_entry_oldest(void);
 extern void sl_entry_requeue(SlEntry *entry);
 extern void sl_entry_remove(SlEntry *entry);
-extern void sl_entry_read(SlEntry *entry, uint64 *stamp,
+extern void sl_entry_read(SlEntry *entry, uint64 *read_in,
 						  void (*read)(SlEntry *entry));
 
 #endif /* SEQLOCAL_ENTRY_H */

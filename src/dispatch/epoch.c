@@ -46,14 +46,20 @@ sl_epoch_init(void)
 	sl_shmem_register(&counters);
 }
 
-/* Without epochs, no backend may hold values. */
+/*
+ * Attaches to the counters, and returns false if shared memory has no room for
+ * them.  A setval could then not be announced, so no backend may hold values.
+ */
 bool
 sl_epochs_available(void)
 {
 	return sl_shmem_attach(&counters);
 }
 
-/* If epochs are not available, the result stays current for ever. */
+/*
+ * Returns a sequence's present epoch, for sl_epoch_is_current.  If epochs are
+ * not available, the result stays current for ever.
+ */
 SlEpoch
 sl_epoch_read(Oid relid)
 {
@@ -68,6 +74,7 @@ sl_epoch_read(Oid relid)
 	return epoch;
 }
 
+/* Voids every backend's cached values.  Call it after changing the page. */
 void
 sl_epoch_advance(Oid relid)
 {
@@ -76,8 +83,9 @@ sl_epoch_advance(Oid relid)
 }
 
 /*
- * For a worker that cannot tell which sequences it has set.  It has the
- * library only by preloading, and then the counters are attached already.
+ * Voids the cached values of all sequences, for a replication worker that
+ * cannot tell which ones it has set.  Such a worker has the library only by
+ * preloading, and then the counters are attached already.
  */
 void
 sl_epoch_advance_all(void)

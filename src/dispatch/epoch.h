@@ -24,8 +24,10 @@ extern void sl_epoch_advance(Oid relid);
 extern void sl_epoch_advance_all(void);
 
 /*
- * No barrier is needed.  A statement can only be known to start after a
- * setval if something, which included a barrier, told it about the setval.
+ * Has the counter stood still since sl_epoch_read?
+ *
+ * No barrier is needed.  A statement can only be known to start after a setval
+ * if something, which included a barrier, told it about the setval.
  */
 static inline bool
 sl_epoch_is_current(const SlEpoch *epoch)

@@ -31,6 +31,7 @@
 #include "dispatch/state.h"
 #include "dispatch/sweep.h"
 
+/* Notes whether the sequence has a label other than "builtin". */
 static void
 read_label(SlEntry *entry)
 {
@@ -39,7 +40,11 @@ read_label(SlEntry *entry)
 	entry->labelled = label != NULL && strcmp(label, SL_BUILTIN) != 0;
 
 	/*
-	 * No draw will come by to close a former method, and give its tail back.
+	 * The sequence may have just been switched to builtin while this backend
+	 * holds a block of it.  A former method is normally closed by the next
+	 * routed draw, but calls on a builtin sequence are not routed, so the
+	 * block's unused values would stay in our hands.  Close the method now,
+	 * which lets it give them back.
 	 */
 	if (!entry->labelled)
 		sl_state_reset(entry, SEQUENCE_AM_CLOSE);
@@ -59,6 +64,11 @@ sl_is_labelled(Oid relid)
 	return entry->labelled;
 }
 
+/*
+ * Reads a locked sequence's method and options.  Privileges may have changed
+ * too, so the next draw makes every check.  Values that the method has cached
+ * are released if the sequence has changed, as they may no longer fit it.
+ */
 static void
 read_state(SlEntry *entry)
 {
@@ -80,7 +90,11 @@ read_state(SlEntry *entry)
 		sl_state_create(entry, routine);
 	entry->seq->state.may_cache = sl_epochs_available();
 
-	/* What we cannot read, the server will refuse in its own words. */
+	/*
+	 * The OID may be that of a dropped sequence, or of something else.  The
+	 * entry is then left without a state, so that the call goes to the server,
+	 * which raises its usual error.
+	 */
 	entry->exists = sl_sequence_read(entry->seq, entry->relid);
 	if (!entry->exists)
 		sl_state_reset(entry, SEQUENCE_AM_CLOSE);
@@ -108,7 +122,11 @@ sl_state_lock(Oid relid)
 	if (entry->state_read != sl_catalog_generation)
 		sl_entry_read(entry, &entry->state_read, read_state);
 
-	/* Opening the relation would set this, which PREPARE TRANSACTION reads. */
+	/*
+	 * PREPARE TRANSACTION must refuse a transaction that has used a temporary
+	 * sequence.  It goes by a flag that is set when the relation is opened,
+	 * and we draw without opening it.
+	 */
 	if (entry->seq != NULL && entry->seq->persistence == RELPERSISTENCE_TEMP)
 		MyXactFlags |= XACT_FLAGS_ACCESSEDTEMPNAMESPACE;
 	return entry;

@@ -25,6 +25,7 @@ typedef struct Pool
 
 static slist_head pools = SLIST_STATIC_INIT(pools);
 
+/* Finds or makes the context for objects of this size. */
 static MemoryContext
 slab_for(Size size)
 {

@@ -47,6 +47,7 @@ PG_FUNCTION_INFO_V1(seqlocal_handler_out);
 
 uint64 sl_catalog_generation = 1;
 
+/* Puts out of date whatever was derived from functions, schemas or roles. */
 static void
 catalog_changed(Datum arg, SlCacheId cacheid, uint32 hashvalue)
 {
@@ -65,7 +66,10 @@ sl_registry_init(void)
 	CacheRegisterSyscacheCallback(DATABASEOID, catalog_changed, 0);
 }
 
-/* The view seqlocal.access_methods applies the same rule. */
+/*
+ * Is this a C function with a handler's signature?  The view
+ * seqlocal.access_methods applies the same rule.
+ */
 static bool
 is_handler(Form_pg_proc proc)
 {
@@ -82,7 +86,10 @@ is_handler(Form_pg_proc proc)
 						   ObjectIdGetDatum(schema));
 }
 
-/* If several schemas have a handler of that name, the lowest OID wins. */
+/*
+ * Returns a method's handler function, or InvalidOid if it has none.  If
+ * several schemas have a handler of that name, the lowest OID wins.
+ */
 Oid
 sl_find_handler(const char *method)
 {
@@ -115,6 +122,10 @@ sl_method_exists(const char *method)
 		   OidIsValid(sl_find_handler(method));
 }
 
+/*
+ * Has the extension been created in this database?  A preloaded library runs
+ * in every database, also in those that lack its functions.
+ */
 bool
 sl_extension_installed(void)
 {
@@ -151,6 +162,7 @@ sl_method_of_handler(Oid function)
 	return method && sl_find_handler(method) == function ? method : NULL;
 }
 
+/* Is the routine of a known API version, with all that this version needs? */
 static bool
 is_complete(const SequenceAmRoutine *routine)
 {
@@ -162,7 +174,11 @@ is_complete(const SequenceAmRoutine *routine)
 			(routine->setval != NULL && routine->reset != NULL));
 }
 
-/* Returns the same copy each time, so that routines can be compared. */
+/*
+ * A method that was compiled for an older API has a shorter routine.  This
+ * returns a copy of full length, in which the newer members are zero.  It is
+ * the same copy each time, so that routines can be compared by address.
+ */
 static const SequenceAmRoutine *
 in_current_version(const SequenceAmRoutine *original)
 {
@@ -186,7 +202,10 @@ in_current_version(const SequenceAmRoutine *original)
 	return &known->copy;
 }
 
-/* Returns NULL for the server's own code. */
+/*
+ * Calls a method's handler, and returns its routine.  Returns NULL if the name
+ * stands for the server's own code, and fails if the method is broken.
+ */
 const SequenceAmRoutine *
 sl_method_routine(const char *method)
 {
@@ -214,9 +233,10 @@ try_routine(void *method)
 }
 
 /*
- * Returns NULL also if the method is broken, as when its library has been
- * deleted.  Its sequences can then still be altered, switched back and
- * dropped.
+ * Like sl_method_routine, but returns NULL also if the method is broken, as
+ * when its library has been deleted.  Its sequences can then still be altered,
+ * switched back and dropped.  Finding out takes a subtransaction, so the last
+ * handler that worked is remembered.
  */
 const SequenceAmRoutine *
 sl_method_routine_if_usable(const char *method)
@@ -235,7 +255,7 @@ sl_method_routine_if_usable(const char *method)
 	return sl_method_routine(method);
 }
 
-/* Returns NULL if it has none. */
+/* Returns a sequence's label, or NULL if it has none. */
 const char *
 sl_sequence_label(Oid relid)
 {
@@ -245,6 +265,7 @@ sl_sequence_label(Oid relid)
 	return GetSecurityLabel(&address, SL_NAME);
 }
 
+/* The name of the method that serves a sequence, which may be "builtin" */
 const char *
 sl_sequence_method(Oid relid)
 {

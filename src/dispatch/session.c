@@ -79,9 +79,12 @@ sl_session_doubt(void)
 }
 
 /*
- * Has the server make a sequence's slot, and the table if need be.  Only this
- * function does so without drawing, and before version 18 it insists on a
- * privilege that an identity column's users lack.  Its result is not used.
+ * Has the server make a sequence's slot, and the table if need be.
+ *
+ * Only pg_sequence_last_value does so without drawing.  Before version 18 it
+ * insists on a privilege that an identity column's users lack, so for them we
+ * call it as pg_read_all_data.  Its result is not used, so they learn nothing
+ * from that.
  */
 static void
 make_slot(Oid relid)
@@ -120,8 +123,11 @@ find_context(const char *name)
 }
 
 /*
- * A table's name is stored with it, and identifies its context.  A table of
- * our own shows how far apart the two are.  Returns 0 if it does not.
+ * A hash table's name is stored in the same allocation as the table, and its
+ * memory context's identifier points at that name.  So the context leads to
+ * the table, given the distance between table and name.  That distance is
+ * private to the server, so we measure it on a table of our own.  Returns 0 if
+ * that table is not laid out in this way.
  */
 static Size
 name_offset(void)
@@ -145,8 +151,11 @@ name_offset(void)
 }
 
 /*
- * The table hands out slots that lie side by side, except where it starts on a
- * new batch.  So of three, at least two are neighbors.  They are made for OIDs
+ * Are the table's slots as large as SlSessionSlot?  The table does not tell,
+ * so we measure the distance between new ones.
+ *
+ * It hands out slots that lie side by side, except where it starts on a new
+ * batch.  So of three, at least two are neighbors.  They are made for OIDs
  * that the table does not have, and removed again unread and unwritten.
  */
 static bool
@@ -222,6 +231,7 @@ find_table(const SlSequence *seq)
 	return NULL;
 }
 
+/* Makes a sequence's slot, and finds the table if need be.  NULL on doubt. */
 static pg_noinline SlSessionSlot *
 first_slot(const SlSequence *seq)
 {
@@ -249,7 +259,11 @@ sl_session_slot(const SlSequence *seq)
 	if (slot == NULL && (slot = first_slot(seq)) == NULL)
 		return NULL;
 
-	/* The server would do this, and drop what we announce along with it. */
+	/*
+	 * When a sequence has new storage, the server's nextval empties the slot's
+	 * cache before it looks there.  A value that we announce would be lost
+	 * with it, so we bring the slot up to date first.
+	 */
 	if (slot->storage != storage)
 	{
 		slot->storage = storage;
@@ -313,7 +327,11 @@ search_variables(struct dl_phdr_info *object, size_t size, void *slot)
 
 #endif
 
-/* If the search finds nothing, every value goes on being announced. */
+/*
+ * Looks for the server's pointer, once, when enough values have been announced
+ * to make that worthwhile.  If the search finds nothing, every value goes on
+ * being announced.
+ */
 static void
 count_announcement(SlSessionSlot *slot)
 {
@@ -325,7 +343,11 @@ count_announcement(SlSessionSlot *slot)
 #endif
 }
 
-/* The slow way of sl_session_record */
+/*
+ * The slow way of sl_session_record: puts the value into the slot as a cache
+ * of one, and has the server's nextval take it.  The cache is emptied on an
+ * error too, or a later call would be handed the value.
+ */
 int64
 sl_session_announce(SlSessionSlot *slot, int64 value)
 {
@@ -348,7 +370,12 @@ sl_session_announce(SlSessionSlot *slot, int64 value)
 
 	if (unlikely(echo != value))
 	{
-		/* Undefined is better than wrong.  The value is not handed out. */
+		/*
+		 * The slot does not work as we think, so what we have written may give
+		 * a wrong currval.  Have the server forget all slots: an undefined
+		 * currval is an error that the user gets to see.  Our value is not
+		 * handed out, and the server draws another.
+		 */
 		doubt = "it did not return a value that was put into its cache";
 		ResetSequenceCaches();
 		return nextval_internal(relid, false);

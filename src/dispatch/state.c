@@ -74,6 +74,7 @@ sl_release(Oid relid)
 		sl_state_reset(entry, SEQUENCE_AM_RELEASE);
 }
 
+/* Makes every method let go of whatever this backend has cached. */
 void
 sl_release_all(void)
 {
@@ -83,6 +84,10 @@ sl_release_all(void)
 			SEQUENCE_AM_RELEASE);
 }
 
+/*
+ * Lets methods give unused values back when the backend exits.  That needs a
+ * transaction, and the one that the session was in may have failed.
+ */
 static void
 release_at_exit(int code, Datum arg)
 {
@@ -95,7 +100,10 @@ release_at_exit(int code, Datum arg)
 	CommitTransactionCommand();
 }
 
-/* To be called before the method is asked for values */
+/*
+ * To be called before the method is asked for values.  The epoch is read
+ * before the method can cache any, so that no later setval goes unnoticed.
+ */
 void
 sl_state_activate(SlEntry *entry)
 {

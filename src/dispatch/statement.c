@@ -26,6 +26,10 @@ static uint64 last_key = 1;
 /* Keys below this one must not come back into use. */
 static uint64 oldest_good_key = 1;
 
+/*
+ * Enters a statement, with a new key.  The caller's struct must last until
+ * sl_statement_end.
+ */
 void
 sl_statement_begin(SlStatement *statement, const QueryDesc *query)
 {
@@ -37,7 +41,11 @@ sl_statement_begin(SlStatement *statement, const QueryDesc *query)
 	sl_arming_key = ++last_key;
 }
 
-/* Must be called on an error too. */
+/*
+ * Leaves a statement, and releases the pins that were kept.  The outer
+ * statement gets its key back, unless sl_disarm_all has been called since.
+ * Must be called on an error too.
+ */
 void
 sl_statement_end(const SlStatement *statement)
 {
@@ -63,6 +71,7 @@ sl_statement_set_will_route(bool will_route)
 	unconstify(SlStatement *, sl_statement)->will_route = will_route;
 }
 
+/* Makes the next draw from each sequence, in any statement, check again. */
 void
 sl_disarm_all(void)
 {

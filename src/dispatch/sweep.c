@@ -3,8 +3,10 @@
  * sweep.c
  *	  Making entries, and removing those of dropped sequences
  *
- * An invalidation does not say that a sequence has been dropped, and its
- * callback may not look.  So each new entry pays for a look at a few old ones.
+ * A session that keeps creating and dropping sequences would collect entries
+ * without end.  An invalidation does not say that a sequence has been dropped,
+ * and its callback may not read the catalogs to find out.  So whenever an
+ * entry is made, we check a few old ones, and remove those that are dead.
  *
  *-------------------------------------------------------------------------
  */
@@ -62,6 +64,7 @@ remove_entry(SlEntry *entry, SequenceAmReset reason)
 	sl_entry_remove(entry);
 }
 
+/* Makes an entry for an OID that has none, after checking a few old ones. */
 SlEntry *
 sl_sweep_and_add(Oid relid)
 {
@@ -79,6 +82,7 @@ sl_sweep_and_add(Oid relid)
 	return sl_entry_add(relid);
 }
 
+/* Closes every method, and forgets every sequence. */
 void
 sl_remove_all_entries(void)
 {

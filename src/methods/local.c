@@ -40,6 +40,7 @@ PG_FUNCTION_INFO_V1(seqlocal_handler);
 
 static const SequenceAmServices *services;
 
+/* Adds the values that have been served since the last call to the usage. */
 static void
 tally(LocalSequence *local)
 {
@@ -62,8 +63,10 @@ drop_tail(LocalSequence *local, SequenceAmCounter fate)
 }
 
 /*
- * No interrupt is served between the page's change and drop_tail's, so an
- * error cannot leave us holding values that we have given back.
+ * Returns the tail to the page, if nobody has touched the page since we took
+ * the block.  No interrupt is served between the page's change and
+ * drop_tail's, so an error cannot leave us holding values that we have given
+ * back.
  */
 static void
 try_to_give_back(LocalSequence *local)
@@ -72,7 +75,10 @@ try_to_give_back(LocalSequence *local)
 		drop_tail(local, SEQUENCE_AM_RETURNED);
 }
 
-/* Whatever cut this block short may do so again, so growth starts over. */
+/*
+ * Ends a block before it is used up.  Whatever cut it short may do the same to
+ * the next one, so blocks start small again.
+ */
 static void
 retire(LocalSequence *local)
 {
@@ -81,6 +87,7 @@ retire(LocalSequence *local)
 	local->usage.recent = 0;
 }
 
+/* Makes values that have just been taken from the page the current block. */
 static void
 install(LocalSequence *local, int64 first, int64 count, TimestampTz taken_at)
 {
@@ -90,6 +97,7 @@ install(LocalSequence *local, int64 first, int64 count, TimestampTz taken_at)
 	services->count(&local->seq, SEQUENCE_AM_REFILLS, 1);
 }
 
+/* Uses up "count" values, which the tail must have, and returns the first. */
 static inline int64
 serve(LocalSequence *local, int64 count)
 {
@@ -115,6 +123,10 @@ refill_and_serve(LocalSequence *local)
 	return serve(local, 1);
 }
 
+/*
+ * Before a statement's first draw, drops a tail that it must not use: one that
+ * has grown old or, with statement order, one that somebody has drawn past.
+ */
 static void
 local_begin(SequenceAmState *state)
 {
@@ -124,8 +136,10 @@ local_begin(SequenceAmState *state)
 	sl_note_statement(&local->usage);
 
 	/*
-	 * Without a tail, the look at the page serves only to size the next block,
-	 * which equal batches do not need.
+	 * Looking at the page costs a buffer lock.  Without a tail there is
+	 * nothing to drop, and the answer serves only to size the next block.  If
+	 * statements keep drawing the same number of values, that size is known
+	 * already, so we do not look.
 	 */
 	if (local->taken_at != NO_BLOCK && sl_keeps_statement_order() &&
 		(local->tail > 0 || !sl_batches_repeat(&local->usage)) &&
@@ -149,6 +163,7 @@ local_nextval(SequenceAmState *state)
 	return refill_and_serve(local);
 }
 
+/* Serves consecutive values: from the tail if it is long enough, else anew. */
 static int64
 local_reserve(SequenceAmState *state, int64 count)
 {
@@ -158,7 +173,10 @@ local_reserve(SequenceAmState *state, int64 count)
 	if (local->tail >= count)
 		return serve(local, count);
 
-	/* A tail that cannot go back is kept until the range is certain. */
+	/*
+	 * Taking the range may fail, as at the sequence's limit.  So a tail that
+	 * cannot be given back is dropped only afterwards.
+	 */
 	try_to_give_back(local);
 	first = services->take_range(state, count);
 	drop_tail(local, SEQUENCE_AM_LOST);
@@ -166,6 +184,7 @@ local_reserve(SequenceAmState *state, int64 count)
 	return serve(local, count);
 }
 
+/* The position has been set, so the tail can be neither used nor returned. */
 static void
 local_setval(SequenceAmState *state, int64 value, bool is_called)
 {

@@ -62,20 +62,26 @@ sl_keeps_statement_order(void)
 	return statement_order;
 }
 
-/* A clock that was set back proves nothing about age. */
+/*
+ * If the clock has been set back, the age is unknown, and counts as too old.
+ */
 static bool
 older_than(TimestampTz since, TimestampTz now, int64 milliseconds)
 {
 	return now < since || now - since >= milliseconds * 1000;
 }
 
+/* Has seqlocal.max_age passed since that moment? */
 bool
 sl_expired(TimestampTz since, TimestampTz now)
 {
 	return older_than(since, now, max_age);
 }
 
-/* To be called before a statement's first draw */
+/*
+ * Records how many values the previous statement drew.  To be called before a
+ * statement's first draw.
+ */
 void
 sl_note_statement(SlUsage *usage)
 {
@@ -95,6 +101,7 @@ sl_note_contention(SlUsage *usage)
 	usage->contended = CONTENTION_MEMORY;
 }
 
+/* Did the last two statements draw the same number of values? */
 bool
 sl_batches_repeat(const SlUsage *usage)
 {

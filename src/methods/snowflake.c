@@ -98,6 +98,7 @@ sl_snowflake_init(void)
 		assign_node_setting, NULL);
 }
 
+/* Returns seqlocal.node_id, and fails if that is not set. */
 static int
 this_node(Oid relid)
 {
@@ -142,6 +143,7 @@ first_id_now(const SequenceAmState *seq)
 	return id;
 }
 
+/* Refuses options under which ids would repeat, or stray to another node. */
 static void
 check_options(const SequenceAmState *seq, int64 increment)
 {
@@ -159,6 +161,7 @@ check_options(const SequenceAmState *seq, int64 increment)
 			errhint("Give the sequence INCREMENT 1024. " OTHER_METHOD_HINT));
 }
 
+/* Refuses a sequence, or a column that it feeds, that cannot hold an id. */
 static void
 check_types(const SequenceAmProposal *proposal)
 {
@@ -199,6 +202,11 @@ round_up_to_node(const SequenceAmState *seq, int64 value)
 	return value + gap;
 }
 
+/*
+ * Refuses a change that does not suit snowflake ids, and corrects what can be
+ * corrected: the default increment becomes 1024, and the position moves up to
+ * one of this node's ids.
+ */
 static void
 snowflake_validate(SequenceAmProposal *proposal)
 {
@@ -221,7 +229,11 @@ snowflake_validate(SequenceAmProposal *proposal)
 	proposal->position = round_up_to_node(seq, proposal->position);
 }
 
-/* A backend without the library may have changed the options. */
+/*
+ * A backend without the library may have changed the options unchecked, so
+ * each statement checks them.  It also starts with an impossible tick, which
+ * makes its first draw read the precise clock.
+ */
 static void
 snowflake_begin(SequenceAmState *state)
 {

@@ -38,6 +38,7 @@ PG_FUNCTION_INFO_V1(seqlocal_routed_argument);
 /* The innermost EXECUTE's routed arguments; NULL once evaluated */
 static List *pending = NIL;
 
+/* Runs a CALL, with the sequence calls in its arguments routed. */
 void
 sl_route_call(SlUtility *call)
 {
@@ -78,6 +79,7 @@ find_execute(Node *node)
 	return (ExecuteStmt *) node;
 }
 
+/* Is this raw expression a constant, with or without casts? */
 static bool
 is_literal(Node *raw)
 {
@@ -100,6 +102,9 @@ all_literals(List *raw_arguments)
 }
 
 /*
+ * Returns an argument of EXECUTE in analyzed and routed form, or NULL to leave
+ * it to the server.
+ *
  * The server will convert the stand-in to the parameter's type, and so check a
  * domain's constraints once.  It would check them on the stand-in's NULL too,
  * so an argument that is of a domain itself is left to the server.
@@ -117,7 +122,10 @@ analyze_and_route(ParseState *pstate, Node *raw)
 	return sl_routed_copy((Expr *) expr);
 }
 
-/* seqlocal.routed_argument(index, NULL::type) */
+/*
+ * Builds the raw call seqlocal.routed_argument(index, NULL::type).  The NULL
+ * serves only to give the call its result type.
+ */
 static Node *
 make_stand_in(int index, Oid type, int location)
 {
@@ -137,6 +145,10 @@ make_stand_in(int index, Oid type, int location)
 		list_make2(number, placeholder), COERCE_EXPLICIT_CALL, location);
 }
 
+/*
+ * Puts a stand-in in place of each argument that has a call to route.  Returns
+ * the routed expressions, in the order of the stand-ins' indexes.
+ */
 static List *
 replace_arguments(SlUtility *call)
 {
@@ -202,6 +214,10 @@ sl_route_execute(const SlUtility *original)
 	PG_END_TRY();
 }
 
+/*
+ * The stand-in: evaluates one of the pending expressions.  Anybody can call it
+ * by name, so it serves each expression only once, and only as its own type.
+ */
 Datum
 seqlocal_routed_argument(PG_FUNCTION_ARGS)
 {

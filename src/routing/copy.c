@@ -38,6 +38,7 @@
 #include "routing/copy.h"
 #include "routing/plan.h"
 
+/* May the current role read the file, or run the program, that COPY names? */
 static bool
 may_read_source(const CopyStmt *stmt)
 {
@@ -61,6 +62,7 @@ has_default_option(const CopyStmt *stmt)
 	return false;
 }
 
+/* Could this COPY evaluate a default that has a call to route? */
 static bool
 has_default_to_route(const CopyStmt *stmt, Relation rel, const List *columns)
 {
@@ -82,6 +84,7 @@ has_default_to_route(const CopyStmt *stmt, Relation rel, const List *columns)
 	return false;
 }
 
+/* Replaces the defaults that BeginCopyFrom has compiled with routed ones. */
 static void
 swap_defaults(CopyFromState cstate)
 {
@@ -101,6 +104,10 @@ swap_defaults(CopyFromState cstate)
 	MemoryContextSwitchTo(caller);
 }
 
+/*
+ * Does what DoCopy would, but swaps the defaults before the first row is read.
+ * The caller has opened the table, and this closes it.
+ */
 static void
 run_routed(const SlUtility *call, Relation rel, const List *columns)
 {
@@ -134,6 +141,10 @@ run_routed(const SlUtility *call, Relation rel, const List *columns)
 	CommandCounterIncrement();
 }
 
+/*
+ * COPY FROM is not allowed under row security, nor in a read-only transaction
+ * unless the table is temporary.
+ */
 static bool
 server_would_refuse(Relation rel)
 {
@@ -142,6 +153,7 @@ server_would_refuse(Relation rel)
 			   RLS_ENABLED;
 }
 
+/* Runs any COPY: here if its defaults can be routed, else in the server. */
 void
 sl_route_copy(const SlUtility *call)
 {
@@ -165,7 +177,11 @@ sl_route_copy(const SlUtility *call)
 				return;
 			}
 
-			/* The server's draws would skip the tails that we hold. */
+			/*
+			 * The server is about to draw from the page, which is past the
+			 * unused values of any block that we hold.  Give those back first,
+			 * so that they are not skipped.
+			 */
 			sl_release_all();
 		}
 		table_close(rel, NoLock);

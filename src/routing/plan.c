@@ -57,9 +57,10 @@ replacement(SlTarget target, Oid relid, Rewrite *rewrite)
 	Oid function;
 
 	/*
-	 * A statement that writes has just locked its table, which delivers the
-	 * news of a switch.  Any other may have locked nothing since its
-	 * transaction began.
+	 * Another session may have switched the sequence's method, which we learn
+	 * only by accepting invalidations.  A statement that writes has just done
+	 * so, in locking its table.  Any other may have locked nothing since its
+	 * transaction began, so we do it here, once for each plan.
 	 */
 	if (!rewrite->writes_rows && !rewrite->found_call)
 		AcceptInvalidationMessages();
@@ -75,6 +76,11 @@ replacement(SlTarget target, Oid relid, Rewrite *rewrite)
 	return function;
 }
 
+/*
+ * Returns a call of ours to replace an identity column's default, or the
+ * default itself.  The call's second argument is of type internal, which no
+ * SQL expression can supply.
+ */
 static Expr *
 route_identity(NextValueExpr *identity, Rewrite *rewrite)
 {
@@ -85,7 +91,11 @@ route_identity(NextValueExpr *identity, Rewrite *rewrite)
 	Const *sequence;
 	Const *internal;
 
-	/* The planner records this only for a sequence that is named. */
+	/*
+	 * The plan must be made again if the sequence's method changes.  The
+	 * planner records that dependency only for a regclass constant, and an
+	 * identity default has none.
+	 */
 	rewrite->relids = lappend_oid(rewrite->relids, identity->seqid);
 	if (!OidIsValid(function))
 		return (Expr *) identity;
@@ -115,6 +125,8 @@ is_simple_expression(const Plan *plan)
 }
 
 /*
+ * Points a call of nextval or setval at our function, if it needs that.
+ *
  * A setval must reach other backends' blocks even if this backend has yet to
  * hear that the sequence has a method.  So it is routed for a builtin sequence
  * too, except where it is part of the application's ordinary writes.
@@ -176,6 +188,10 @@ route_calls(Node *node, Rewrite *rewrite)
 	return expression_tree_walker(node, route_calls, rewrite);
 }
 
+/*
+ * The second pass.  A NextValueExpr must give way to another kind of node,
+ * which takes a mutator.  That copies the tree, so it runs only if needed.
+ */
 static Node *
 route_identities(Node *node, Rewrite *rewrite)
 {
@@ -184,6 +200,7 @@ route_identities(Node *node, Rewrite *rewrite)
 	return expression_tree_mutator(node, route_identities, rewrite);
 }
 
+/* Routes an expression or a list of them.  Returns it, or an edited copy. */
 static void *
 route_tree(void *tree, Rewrite *rewrite)
 {
@@ -322,6 +339,7 @@ route_node(Plan *plan, Rewrite *rewrite)
 	}
 }
 
+/* Routes a finished plan in place, and records what it now depends on. */
 void
 sl_route_plan(PlannedStmt *stmt)
 {
@@ -333,9 +351,11 @@ sl_route_plan(PlannedStmt *stmt)
 	int passes = 0;
 
 	/*
-	 * Looking up one sequence may bring the news that another, which we have
-	 * just left alone, has been switched.  The plan is not yet in the cache,
-	 * where that news would reach it.
+	 * Looking up one sequence may accept an invalidation which says that
+	 * another, whose call we have just left alone, has got a method.  That
+	 * would invalidate a cached plan, but this one is not in the cache yet,
+	 * and would stay unrouted.  So go over it again if any entry was
+	 * invalidated meanwhile.
 	 */
 	do
 	{

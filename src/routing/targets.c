@@ -65,6 +65,7 @@ PG_FUNCTION_INFO_V1(seqlocal_routed_identity2);
 PG_FUNCTION_INFO_V1(seqlocal_routed_identity4);
 PG_FUNCTION_INFO_V1(seqlocal_routed_identity8);
 
+/* Finds a target in the catalogs, and notes whether plans may call it. */
 static pg_noinline void
 look_up(Target *target)
 {
@@ -152,6 +153,7 @@ sl_refuse_direct_call(FunctionCallInfo fcinfo)
 			errhint("Call nextval, currval, lastval or setval."));
 }
 
+/* Fails unless the running call was put into its expression by plan.c. */
 static void
 require_routed_call(FunctionCallInfo fcinfo)
 {
@@ -162,6 +164,7 @@ require_routed_call(FunctionCallInfo fcinfo)
 		sl_refuse_direct_call(fcinfo);
 }
 
+/* The slow path, kept out of line so that the fast one stays small */
 static pg_noinline int64
 draw_checked(FunctionCallInfo fcinfo, bool check_privilege)
 {
@@ -173,6 +176,9 @@ draw_checked(FunctionCallInfo fcinfo, bool check_privilege)
 					 .own_statement = sl_is_own_statement(fcinfo)});
 }
 
+/*
+ * One draw.  fn_extra holds the entry that this call site last armed, or NULL.
+ */
 static pg_attribute_always_inline int64
 draw(FunctionCallInfo fcinfo, bool check_privilege)
 {

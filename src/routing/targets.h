@@ -56,6 +56,7 @@ sl_is_own_statement(FunctionCallInfo fcinfo)
 	return PG_GET_COLLATION() == C_COLLATION_OID;
 }
 
+/* The target that replaces a function of the server's, or SL_NO_TARGET */
 static inline SlTarget
 sl_target_for(Oid function)
 {

@@ -95,11 +95,12 @@ static SlTextHook text_hook = NULL;
 static bool hook_has_run = false;
 
 /*
- * A copy of the server's ScanKeywords.  A scanner has no field that tells
- * whether it has read a token yet, so we mark those whose text the hook has
- * seen by pointing them at this.
+ * A copy of the server's ScanKeywords.  The hook must run once for each text,
+ * but a scanner has no field that tells whether it has read a token yet.  So
+ * when the hook has seen a scanner's text, we point the scanner at this copy,
+ * which works the same but has another address.
  */
-static ScanKeywordList marked_keywords;
+static ScanKeywordList seen_keywords;
 
 /*
  * Returns the scanner's working state, which flex keeps a pointer to in the
@@ -117,12 +118,13 @@ read_first_token(core_YYSTYPE *value, YYLTYPE *location, core_yyscan_t scanner)
 {
 	core_yy_extra_type *extra = scanner_extra(scanner);
 
-	extra->keywordlist = &marked_keywords;
+	extra->keywordlist = &seen_keywords;
 	hook_has_run = true;
 	text_hook(extra->scanbuf);
 	return core_yylex(value, location, scanner);
 }
 
+/* What the grammar calls for each token, in place of core_yylex */
 static int
 hooked_yylex(core_YYSTYPE *value, YYLTYPE *location, core_yyscan_t scanner)
 {
@@ -148,6 +150,7 @@ find_function(const char *name, uint8 **start)
 	return symbol->st_size;
 }
 
+/* Are the bytes at this address a direct call of core_yylex? */
 static bool
 calls_scanner(const uint8 *code)
 {
@@ -169,6 +172,7 @@ map_writable(void *preferred, Size size)
 	return memory == MAP_FAILED ? NULL : memory;
 }
 
+/* Keeps errno, which describe_refusal reports after the cleanup. */
 static void
 unmap(uint8 *memory, Size size)
 {
@@ -185,7 +189,10 @@ make_executable(uint8 *memory, Size size)
 	return mprotect(memory, size, PROT_READ | PROT_EXEC) == 0;
 }
 
-/* Looks below the executable, since the heap grows above it. */
+/*
+ * Maps memory near enough for a direct call to reach, or returns NULL.  It
+ * looks below the executable, since the heap grows above it.
+ */
 static uint8 *
 map_within_reach(const uint8 *call, Size size)
 {
@@ -206,6 +213,7 @@ map_within_reach(const uint8 *call, Size size)
 	return NULL;
 }
 
+/* Maps a page near the call that jumps to hooked_yylex.  NULL if refused. */
 static uint8 *
 make_jump(const uint8 *call, Size page_size)
 {
@@ -222,6 +230,10 @@ make_jump(const uint8 *call, Size page_size)
 	return NULL;
 }
 
+/*
+ * Gives a call a new target, by moving an edited copy over its page.  Returns
+ * false, with the page unchanged, if the system refuses.
+ */
 static bool
 repoint(uint8 *call, intptr_t target, Size page_size)
 {
@@ -283,12 +295,15 @@ try_call(uint8 *call)
 	return true;
 }
 
-/* Returns NULL, or the reason why the parser has been left as it was. */
+/*
+ * Has the hook run on each text that this process parses.  Returns NULL, or
+ * the reason why the parser has been left as it was.
+ */
 const char *
 sl_redirect_parser(SlTextHook hook)
 {
 	text_hook = hook;
-	marked_keywords = ScanKeywords;
+	seen_keywords = ScanKeywords;
 
 	for (Size i = 0; i < lengthof(callers); i++)
 	{

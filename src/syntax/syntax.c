@@ -20,7 +20,11 @@ static bool enabled_at_load;
 static const char *unavailable_reason = NULL;
 static emit_log_hook_type prev_emit_log = NULL;
 
-/* The lexer cannot run while an error is being reported, so this guesses. */
+/*
+ * Does this look like the syntax error for CREATE SEQUENCE ... USING?  The
+ * lexer cannot run while an error is being reported, so this guesses from the
+ * words in the text.
+ */
 static bool
 is_refused_using(const ErrorData *error)
 {
@@ -37,6 +41,10 @@ is_refused_using(const ErrorData *error)
 	return query && sl_find_word(query, "using");
 }
 
+/*
+ * The emit_log_hook, installed only if USING is not available.  A bare syntax
+ * error would not tell the user why, or what to write instead.
+ */
 static void
 add_hint(ErrorData *error)
 {
@@ -78,6 +86,7 @@ sl_syntax_init(void)
 	}
 }
 
+/* Was seqlocal.using_syntax on when the library was loaded? */
 bool
 sl_using_syntax_enabled(void)
 {

@@ -65,6 +65,7 @@ sl_find_word(const char *text, const char *word)
 	return NULL;
 }
 
+/* Reads the next token.  After a dot, even a reserved word is just a name. */
 static void
 advance(Lexer *lexer)
 {
@@ -86,6 +87,7 @@ at(const Lexer *lexer, const char *keyword)
 				  keyword) == 0;
 }
 
+/* Passes over the current token if it is this keyword, and says if it was. */
 static bool
 skip(Lexer *lexer, const char *keyword)
 {
@@ -108,6 +110,7 @@ at_schema_element(const Lexer *lexer)
 	return at(lexer, "create") || at(lexer, "grant");
 }
 
+/* Could the current token be a method's name? */
 static bool
 at_name(const Lexer *lexer)
 {
@@ -140,7 +143,11 @@ scan_create(Lexer *lexer, char *text)
 			if (!at_name(lexer))
 				continue;
 
-			/* A type name could go on where a method's name cannot. */
+			/*
+			 * The grammar will read the method's name as a type's, which may
+			 * go on with a dot or a parenthesis.  A method's name may not, so
+			 * then USING stays, and the grammar refuses it.
+			 */
 			advance(lexer);
 			if (lexer->token.code != '.' && lexer->token.code != '(')
 				memcpy(text + location, STAND_IN, strlen(STAND_IN));
@@ -151,6 +158,9 @@ scan_create(Lexer *lexer, char *text)
 	}
 }
 
+/*
+ * Reads one statement.  CREATE SCHEMA may have several CREATE SEQUENCE in it.
+ */
 static void
 scan_statement(Lexer *lexer, char *text)
 {
@@ -187,9 +197,10 @@ scan(char *text)
 }
 
 /*
- * Whatever the lexer has to say about the text, it will say again when the
- * server parses it, and then in the right order with the grammar's errors.
- * It holds nothing but memory, so its errors can be caught here.
+ * Scans the text with the lexer's warnings and errors suppressed.  Whatever
+ * the lexer has to say about the text, it will say again when the server
+ * parses it, and then in the right order with the grammar's errors.  It holds
+ * nothing but memory, so its errors can be caught without a subtransaction.
  */
 static pg_noinline void
 scan_quietly(char *text)
@@ -233,7 +244,11 @@ rewrite_if_plausible(char *text)
 		scan_quietly(text);
 }
 
-/* Sees every text that the server parses.  Few have a "q" in them. */
+/*
+ * Rewrites each USING of CREATE SEQUENCE in place.  This sees every text that
+ * the server parses, so it must dismiss the others cheaply.  Few have a "q" in
+ * them, as SEQUENCE does.
+ */
 void
 sl_rewrite_using(char *text)
 {
