@@ -33,13 +33,13 @@ resume_progress(ProgressCommandType command, Oid target)
 }
 
 /*
- * Runs an action in a subtransaction, and returns false if it failed with the
- * given SQLSTATE, or SL_ANY_ERROR.  Any other error is the caller's.
+ * Runs an action in a subtransaction, and returns the error if it failed with
+ * the given SQLSTATE, or SL_ANY_ERROR.  Any other error is the caller's.
  * exit_on_error is meant for the errors that the user gets to see, so it
  * applies only to those.
  */
-bool
-sl_attempt(void (*action)(void *arg), void *arg, int sqlstate)
+ErrorData *
+sl_catch(void (*action)(void *arg), void *arg, int sqlstate)
 {
 	MemoryContext context = CurrentMemoryContext;
 	ResourceOwner owner = CurrentResourceOwner;
@@ -49,6 +49,7 @@ sl_attempt(void (*action)(void *arg), void *arg, int sqlstate)
 	ErrorData *volatile error = NULL;
 
 	BeginInternalSubTransaction(NULL);
+	MemoryContextSwitchTo(context);
 	PG_TRY();
 	{
 		ExitOnAnyError = false;
@@ -68,7 +69,7 @@ sl_attempt(void (*action)(void *arg), void *arg, int sqlstate)
 	CurrentResourceOwner = owner;
 
 	if (error == NULL)
-		return true;
+		return NULL;
 	if (sqlstate == SL_ANY_ERROR ?
 			error->sqlerrcode == ERRCODE_QUERY_CANCELED :
 			error->sqlerrcode != sqlstate)
@@ -77,7 +78,18 @@ sl_attempt(void (*action)(void *arg), void *arg, int sqlstate)
 			ThrowErrorData(error);
 		ReThrowError(error);
 	}
-	FreeErrorData(error);
 	resume_progress(command, target);
+	return error;
+}
+
+/* Like sl_catch, but only says whether the action succeeded. */
+bool
+sl_attempt(void (*action)(void *arg), void *arg, int sqlstate)
+{
+	ErrorData *error = sl_catch(action, arg, sqlstate);
+
+	if (error == NULL)
+		return true;
+	FreeErrorData(error);
 	return false;
 }

@@ -20,6 +20,7 @@
 
 #include "ddl/ddl.h"
 #include "ddl/replication.h"
+#include "dispatch/events.h"
 #include "dispatch/state.h"
 #include "dispatch/statement.h"
 #include "hooks.h"
@@ -167,6 +168,7 @@ transaction_event(XactEvent event, void *arg)
 {
 	if (unlikely(MyBgworkerEntry != NULL))
 		sl_replication_event(event);
+	sl_events_deliver(event);
 	sl_durability_event(event);
 }
 

@@ -32,9 +32,10 @@
 #ifndef SEQUENCEAM_H
 #define SEQUENCEAM_H
 
+#include "access/xact.h"
 #include "access/xlogdefs.h"
 
-#define SEQUENCE_AM_API_VERSION 2
+#define SEQUENCE_AM_API_VERSION 3
 
 /*
  * One backend's view of one sequence.  It is the start of an allocation of
@@ -120,6 +121,22 @@ typedef struct SequenceAmProposal
 	int64 position; /* last_value; is_called stays as it is */
 } SequenceAmProposal;
 
+/* What check is asked to look at */
+typedef struct SequenceAmCheckup
+{
+	const SequenceAmState *options; /* not followed by a method's part */
+	bool has_position;				/* false if the role may not see it */
+	int64 position;					/* last_value */
+
+	/* Quoted and qualified, ready to go into a cure */
+	const char *sequence;
+	const char *method;
+
+	/* Adds a row to seqlocal.health.  The cure may be NULL. */
+	void (*report)(const struct SequenceAmCheckup *checkup,
+				   const char *problem, const char *detail, const char *cure);
+} SequenceAmCheckup;
+
 typedef struct SequenceAmRoutine
 {
 	/* SEQUENCE_AM_API_VERSION */
@@ -185,6 +202,51 @@ typedef struct SequenceAmRoutine
 	 * reset ends every block.  seqlocal.high_water_mark requires it.
 	 */
 	bool on_page;
+
+	/*
+	 * Version 2 ends here.
+	 *
+	 * The traits follow.  They are all that the tools know about a method, and
+	 * zero always means "as for a builtin sequence".
+	 */
+
+	/* last_value may lie beyond the last value that anybody has drawn. */
+	bool inexact_last_value;
+
+	/* Values drawn one after another do not run through all their low bits. */
+	bool sparse_low_bits;
+
+	/* A rollback undoes draws, so that their values are issued again. */
+	bool transactional;
+
+	/* A CACHE above 1 is of no use to the method. */
+	bool ignores_cache;
+
+	/*
+	 * Optional.  Given the value that the server's own nextval would return
+	 * now, returns the one that the method would.  It is called without a lock
+	 * or a state, and must change nothing.
+	 */
+	int64 (*peek)(const SequenceAmState *options, int64 next);
+
+	/*
+	 * Optional.  Reports the problems that only the method can recognize, for
+	 * seqlocal.health.  It too has neither a lock nor a state.
+	 */
+	void (*check)(const SequenceAmCheckup *checkup);
+
+	/*
+	 * Optional.  Once a state has been asked for values, these two get the
+	 * server's events for the rest of the transaction.  They get them even if
+	 * the state is closed meanwhile; it is then freed after the last.
+	 *
+	 * At XACT_EVENT_PRE_COMMIT and XACT_EVENT_PRE_PREPARE, deferred triggers
+	 * have run, and an error aborts the transaction.  The events that report
+	 * an outcome come when it is too late to fail, or to read the catalogs.
+	 */
+	void (*transaction)(SequenceAmState *state, XactEvent event);
+	void (*savepoint)(SequenceAmState *state, SubXactEvent event,
+					  SubTransactionId self, SubTransactionId parent);
 } SequenceAmRoutine;
 
 /* The columns of seqlocal.stats that a method fills itself */

@@ -20,6 +20,7 @@
 #include "utils/fmgrprotos.h"
 
 #include "dispatch/call.h"
+#include "dispatch/events.h"
 #include "dispatch/lookup.h"
 #include "dispatch/state.h"
 
@@ -79,6 +80,8 @@ sl_begin_draw(SlEntry *entry, bool own_statement)
 	{
 		entry->armed = 0;
 		sl_sequence_begin(entry->seq);
+		if (unlikely(entry->routine->transaction || entry->routine->savepoint))
+			sl_events_subscribe(entry);
 		if (entry->routine->begin)
 			entry->routine->begin(&entry->seq->state);
 	}

@@ -38,6 +38,7 @@ typedef struct SlEntry
 	 */
 	const SequenceAmRoutine *routine;
 	SlSequence *seq;
+	struct Subscriber *subscriber; /* for events.c */
 	SlEpoch epoch;
 	LocalTransactionId locked_in;
 	bool active;  /* the method may have something cached */

@@ -184,7 +184,8 @@ in_current_version(const SequenceAmRoutine *original)
 {
 	static const Size sizes[SEQUENCE_AM_API_VERSION + 1] = {
 		[1] = offsetof(SequenceAmRoutine, validate),
-		[2] = sizeof(SequenceAmRoutine),
+		[2] = offsetof(SequenceAmRoutine, on_page) + sizeof(bool),
+		[3] = sizeof(SequenceAmRoutine),
 	};
 	static KnownRoutine *routines = NULL;
 	KnownRoutine *known = routines;

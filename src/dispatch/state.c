@@ -17,6 +17,7 @@
 #include "access/xact.h"
 #include "storage/ipc.h"
 
+#include "dispatch/events.h"
 #include "dispatch/pool.h"
 #include "dispatch/state.h"
 #include "services/buffer.h"
@@ -56,8 +57,7 @@ sl_state_reset(SlEntry *entry, SequenceAmReset reason)
 
 	if (reason != SEQUENCE_AM_RELEASE)
 	{
-		sl_sequence_end(seq);
-		pfree(seq);
+		sl_events_free_state(entry);
 		entry->seq = NULL;
 		entry->routine = NULL;
 		entry->state_read = SL_STALE;

@@ -213,6 +213,9 @@ seqlocal_handler(PG_FUNCTION_ARGS)
 		.reset = local_reset,
 		.reserve = local_reserve,
 		.on_page = true,
+		.inexact_last_value = true,
+		.sparse_low_bits = true,
+		.check = sl_check_block_limit,
 	};
 
 	services = (const SequenceAmServices *) PG_GETARG_POINTER(0);

@@ -27,6 +27,7 @@ seqlocal_ordered_handler(PG_FUNCTION_ARGS)
 		.api_version = SEQUENCE_AM_API_VERSION,
 		.state_size = sizeof(SequenceAmState),
 		.on_page = true,
+		.ignores_cache = true,
 	};
 
 	routine.nextval = services->take;

@@ -153,3 +153,22 @@ sl_block_size(SlUsage *usage, int64 cache, TimestampTz now)
 	tail = Min(tail, allowance - usage->lost);
 	return (int64) Min(tail + 1, ceiling);
 }
+
+/*
+ * A CACHE above 1 takes the place of seqlocal.max_block.  A large one is a way
+ * to ask for larger blocks, but a small one is most likely left over from the
+ * sequence's time as a builtin one.
+ */
+void
+sl_check_block_limit(const SequenceAmCheckup *checkup)
+{
+	int64 cache = checkup->options->cache;
+
+	if (cache > 1 && cache < max_block)
+		checkup->report(
+			checkup, "cache_limits_blocks",
+			psprintf(
+				"CACHE %lld keeps its blocks below seqlocal.max_block, %d.",
+				(long long) cache, max_block),
+			psprintf("ALTER SEQUENCE %s CACHE 1;", checkup->sequence));
+}

@@ -10,6 +10,8 @@
 
 #include "datatype/timestamp.h"
 
+#include "sequenceam.h"
+
 /* What one backend has done with one sequence */
 typedef struct SlUsage
 {
@@ -28,6 +30,7 @@ extern void sl_note_statement(SlUsage *usage);
 extern void sl_note_contention(SlUsage *usage);
 extern bool sl_batches_repeat(const SlUsage *usage);
 extern int64 sl_block_size(SlUsage *usage, int64 cache, TimestampTz now);
+extern void sl_check_block_limit(const SequenceAmCheckup *checkup);
 extern bool sl_expired(TimestampTz since, TimestampTz now);
 
 #endif /* SEQLOCAL_SIZING_H */

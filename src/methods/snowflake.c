@@ -268,6 +268,54 @@ snowflake_nextval(SequenceAmState *state)
 	return take_ids(state, 1);
 }
 
+/* A draw passes over the ids that are older than the clock. */
+static int64
+snowflake_peek(const SequenceAmState *options, int64 next)
+{
+	TimestampTz now = GetCurrentTimestamp();
+
+	if (now < SNOWFLAKE_EPOCH || now >= SNOWFLAKE_END)
+		return next;
+	return Max(next, sl_snowflake_floor(now) + next % SNOWFLAKE_NODES);
+}
+
+/*
+ * Reports a sequence on which the server's own nextval would leave this node's
+ * ids.  A guessed node id could be another node's, so that cure leaves the
+ * number to a psql variable.  It sets the id for the server, because a dump
+ * would carry a database's setting to other nodes.
+ */
+static void
+snowflake_check(const SequenceAmCheckup *checkup)
+{
+	const SequenceAmState *seq = checkup->options;
+	const char *cure = psprintf("ALTER SEQUENCE %s SET ACCESS METHOD %s;",
+								checkup->sequence, checkup->method);
+	int node = (int) (checkup->position % SNOWFLAKE_NODES);
+
+	if (node_id == NO_NODE)
+		checkup->report(checkup, "wrong_node",
+						"seqlocal.node_id is not set. Choose one that no "
+						"other node has.",
+						"ALTER SYSTEM SET seqlocal.node_id = :node_id; "
+						"SELECT pg_reload_conf();");
+	else if (seq->increment != SNOWFLAKE_NODES || seq->cycle)
+		checkup->report(
+			checkup, "wrong_node",
+			psprintf(
+				"It has INCREMENT %lld%s, so it does not keep to one node.",
+				(long long) seq->increment, seq->cycle ? " and CYCLE" : ""),
+			psprintf("ALTER SEQUENCE %s INCREMENT %d NO CYCLE; %s",
+					 checkup->sequence, SNOWFLAKE_NODES, cure));
+	else if (checkup->has_position && checkup->position >= 0 &&
+			 node != node_id)
+		checkup->report(
+			checkup, "wrong_node",
+			psprintf("Its position is an id of node %d, but this is node %d.",
+					 node, node_id),
+			cure);
+}
+
 Datum
 seqlocal_snowflake_handler(PG_FUNCTION_ARGS)
 {
@@ -279,6 +327,9 @@ seqlocal_snowflake_handler(PG_FUNCTION_ARGS)
 		.reserve = take_ids,
 		.validate = snowflake_validate,
 		.on_page = true,
+		.ignores_cache = true,
+		.peek = snowflake_peek,
+		.check = snowflake_check,
 	};
 
 	services = (const SequenceAmServices *) PG_GETARG_POINTER(0);

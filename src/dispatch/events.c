@@ -1,0 +1,118 @@
+/*-------------------------------------------------------------------------
+ *
+ * events.c
+ *	  Telling methods of commits, aborts and savepoints
+ *
+ * A method that has a transaction or savepoint callback hears, for each
+ * sequence that it has drawn from, what becomes of the transaction.
+ *
+ * A state can be closed before that, as by DISCARD or a change of method, and
+ * its method may still have to finish or undo what it drew.  So such a state
+ * is detached from its entry, and freed only after its last event.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "utils/memutils.h"
+
+#include "dispatch/events.h"
+#include "services/buffer.h"
+
+typedef struct Subscriber
+{
+	const SequenceAmRoutine *routine;
+	SlSequence *seq;
+	SlEntry *entry; /* NULL once the state has been closed */
+} Subscriber;
+
+/* In the order of their first draws; lives as long as the transaction */
+static List *subscribers = NIL;
+
+static void
+savepoint_event(SubXactEvent event, SubTransactionId self,
+				SubTransactionId parent, void *arg)
+{
+	ListCell *cell;
+
+	foreach(cell, subscribers)
+	{
+		const Subscriber *subscriber = lfirst(cell);
+
+		if (subscriber->routine->savepoint != NULL)
+			subscriber->routine->savepoint(&subscriber->seq->state, event,
+										   self, parent);
+	}
+}
+
+/* To be called before a method that wants events is asked for values */
+void
+sl_events_subscribe(SlEntry *entry)
+{
+	static bool registered = false;
+	MemoryContext caller;
+	Subscriber *subscriber;
+
+	if (entry->subscriber != NULL)
+		return;
+	if (!registered)
+		RegisterSubXactCallback(savepoint_event, NULL);
+	registered = true;
+
+	caller = MemoryContextSwitchTo(TopTransactionContext);
+	subscriber = palloc(sizeof(Subscriber));
+	*subscriber = (Subscriber){entry->routine, entry->seq, entry};
+	subscribers = lappend(subscribers, subscriber);
+	entry->subscriber = subscriber;
+	MemoryContextSwitchTo(caller);
+}
+
+static void
+free_state(SlSequence *seq)
+{
+	sl_sequence_end(seq);
+	pfree(seq);
+}
+
+/* Frees the state of a method that has been closed, as soon as that is safe.
+ */
+void
+sl_events_free_state(SlEntry *entry)
+{
+	if (entry->subscriber == NULL)
+		free_state(entry->seq);
+	else
+	{
+		sl_buffer_unpin(entry->seq);
+		entry->subscriber->entry = NULL;
+		entry->subscriber = NULL;
+	}
+}
+
+/* To be called for each event of a transaction */
+void
+sl_events_deliver(XactEvent event)
+{
+	ListCell *cell;
+
+	foreach(cell, subscribers)
+	{
+		const Subscriber *subscriber = lfirst(cell);
+
+		if (subscriber->routine->transaction != NULL)
+			subscriber->routine->transaction(&subscriber->seq->state, event);
+	}
+	if (event == XACT_EVENT_PRE_COMMIT || event == XACT_EVENT_PRE_PREPARE)
+		return;
+
+	foreach(cell, subscribers)
+	{
+		const Subscriber *subscriber = lfirst(cell);
+
+		if (subscriber->entry != NULL)
+			subscriber->entry->subscriber = NULL;
+		else
+			free_state(subscriber->seq);
+	}
+	subscribers = NIL;
+}
