@@ -7,7 +7,7 @@ package Bench::Lab;
 #   unsynced    the same, without fsync, whose noise would hide small gains
 #   controlled  likewise, and a second one without the library
 #   counted     one without and one with it, under callgrind
-#   crowded     one with the library, for very many objects
+#   crowded     one without and one with it, for very many objects
 # A user's server stands in for all those of a kind.
 
 use strict;
@@ -27,7 +27,7 @@ my %STOCK_SERVERS = (
 	unsynced => ['stock'],
 	controlled => [qw(stock control)],
 	counted => ['stock'],
-	crowded => []);
+	crowded => ['stock']);
 my %SETTINGS = (
 	timed => { shared_buffers => '512MB' },
 	unsynced =>

@@ -252,11 +252,59 @@ sub _schema_wide
 		rounds => 2);
 }
 
+# A command on every partition of a table that has no sequence, beside a server
+# without the library.  Each sample has a new backend, whose peak memory counts.
+sub _alter_partitions
+{
+	my ($lab, $partitions) = @_;
+	my (%runners, %megabytes);
+
+	for my $variant ($lab->variants(qw(stock builtin)))
+	{
+		my $name = $variant->{name};
+
+		$variant->prepare(
+			'CREATE TABLE r (id int PRIMARY KEY);
+			 CREATE TABLE t (part int, r int REFERENCES r) PARTITION BY LIST (part)');
+		$variant->query(
+			Bench::Sql::loop(
+				$partitions, 100,
+				q{EXECUTE format('CREATE TABLE %I PARTITION OF t FOR VALUES IN (%s)',
+								 't' || i, i)}));
+		$runners{$name} = sub {
+			my $session = $variant->session;
+			my $seconds = $session->seconds('BEGIN; ALTER TABLE t ALTER r SET NOT NULL');
+
+			push @{ $megabytes{$name} }, $session->query(
+				q{SELECT substring(pg_read_file('/proc/self/status')
+								   FROM 'VmHWM:\s*(\d+)')::int / 1024.0; ROLLBACK});
+			return 1000 * $seconds;
+		};
+	}
+
+	my %figure = (
+		table => 'ALTER TABLE without a sequence',
+		title => "SET NOT NULL on a foreign key, $partitions partitions",
+		compare => 'change',
+		targets => [ { of => 'builtin', versus => 'stock', within => 1.1 } ]);
+
+	return Bench::Figure->new(
+		%figure,
+		unit => 'ms',
+		samples => $lab->interleave($lab->size(15, 3), %runners)),
+	  Bench::Figure->new(%figure, unit => 'MB at peak', samples => \%megabytes);
+}
+
 sub rows
 {
 	return (
 		'grow-query' => \&_query_string,
 		'grow-partitions' => \&_partitions,
+		'grow-alter' => sub {
+			my ($lab) = @_;
+
+			return _at_both($lab->size(300, 20), sub { _alter_partitions($lab, @_) });
+		},
 		'grow-used' => \&_used,
 		'grow-drop' => \&_drop_extension,
 		'grow-switch' => sub {
