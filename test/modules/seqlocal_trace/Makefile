@@ -1,7 +1,7 @@
 MODULES = seqlocal_trace
 EXTENSION = seqlocal_trace
 DATA = seqlocal_trace--1.0.sql
-REGRESS = trace validate versions
+REGRESS = trace validate traits versions
 
 PG_CONFIG ?= pg_config
 override with_llvm = no

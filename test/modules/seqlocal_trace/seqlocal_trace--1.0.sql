@@ -6,6 +6,12 @@ AS 'MODULE_PATHNAME' LANGUAGE C STRICT;
 CREATE FUNCTION picky_handler(internal) RETURNS seqlocal.sequence_am_handler
 AS 'MODULE_PATHNAME' LANGUAGE C STRICT;
 
+CREATE FUNCTION listening_handler(internal) RETURNS seqlocal.sequence_am_handler
+AS 'MODULE_PATHNAME' LANGUAGE C STRICT;
+
+CREATE FUNCTION second_handler(internal) RETURNS seqlocal.sequence_am_handler
+AS 'MODULE_PATHNAME' LANGUAGE C STRICT;
+
 CREATE FUNCTION old_handler(internal) RETURNS seqlocal.sequence_am_handler
 AS 'MODULE_PATHNAME' LANGUAGE C STRICT;
 

@@ -21,6 +21,8 @@ PG_MODULE_MAGIC;
 
 PG_FUNCTION_INFO_V1(trace_handler);
 PG_FUNCTION_INFO_V1(picky_handler);
+PG_FUNCTION_INFO_V1(listening_handler);
+PG_FUNCTION_INFO_V1(second_handler);
 PG_FUNCTION_INFO_V1(old_handler);
 PG_FUNCTION_INFO_V1(future_handler);
 PG_FUNCTION_INFO_V1(incomplete_handler);
@@ -157,6 +159,90 @@ picky_handler(PG_FUNCTION_ARGS)
 		.drop = picky_drop,
 	};
 
+	PG_RETURN_POINTER(&routine);
+}
+
+/* Reports the state too, to show that it is still there. */
+static void
+report_event(SequenceAmState *state, const char *event)
+{
+	if (event != NULL)
+		ereport(NOTICE, errmsg("%s after %lld values", event,
+							   (long long) ((TraceState *) state)->offset));
+}
+
+static void
+listening_transaction(SequenceAmState *state, XactEvent event)
+{
+	static const char *const events[XACT_EVENT_PRE_PREPARE + 1] = {
+		[XACT_EVENT_PRE_COMMIT] = "before commit",
+		[XACT_EVENT_COMMIT] = "commit",
+		[XACT_EVENT_PRE_PREPARE] = "before prepare",
+		[XACT_EVENT_PREPARE] = "prepare",
+		[XACT_EVENT_ABORT] = "abort",
+	};
+
+	report_event(state, events[event]);
+	if (event == XACT_EVENT_PRE_COMMIT && ((TraceState *) state)->offset == 13)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("refused"));
+}
+
+static void
+listening_savepoint(SequenceAmState *state, SubXactEvent event,
+					SubTransactionId self, SubTransactionId parent)
+{
+	report_event(state, event == SUBXACT_EVENT_COMMIT_SUB ? "release" :
+						event == SUBXACT_EVENT_ABORT_SUB  ? "rollback to" :
+															NULL);
+}
+
+static int64
+listening_peek(const SequenceAmState *options, int64 next)
+{
+	return next + 100;
+}
+
+static void
+listening_check(const SequenceAmCheckup *checkup)
+{
+	if (checkup->has_position && checkup->position == 13)
+		checkup->report(checkup, "unlucky", checkup->method,
+						psprintf("SELECT setval(%s, 14);",
+								 quote_literal_cstr(checkup->sequence)));
+}
+
+/* Has all that version 3 added. */
+Datum
+listening_handler(PG_FUNCTION_ARGS)
+{
+	static const SequenceAmRoutine routine = {
+		.api_version = SEQUENCE_AM_API_VERSION,
+		.state_size = sizeof(TraceState),
+		.nextval = trace_nextval,
+		.inexact_last_value = true,
+		.ignores_cache = true,
+		.peek = listening_peek,
+		.check = listening_check,
+		.transaction = listening_transaction,
+		.savepoint = listening_savepoint,
+	};
+
+	PG_RETURN_POINTER(&routine);
+}
+
+/* A routine of version 2, whose padding and whatever follows are garbage */
+Datum
+second_handler(PG_FUNCTION_ARGS)
+{
+	static SequenceAmRoutine routine = {
+		.api_version = 2,
+		.state_size = sizeof(TraceState),
+		.nextval = trace_nextval,
+	};
+	Size size = offsetof(SequenceAmRoutine, on_page) + sizeof(bool);
+
+	memset((char *) &routine + size, 1, sizeof(routine) - size);
 	PG_RETURN_POINTER(&routine);
 }
 

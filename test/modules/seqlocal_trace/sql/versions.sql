@@ -23,6 +23,15 @@ CREATE TABLE checked (CHECK (nextval('s') > 0));
 INSERT INTO checked DEFAULT VALUES;
 SELECT currval('s'), lastval();
 
+-- Garbage follows this routine of version 2, in place of traits and callbacks.
+CREATE SEQUENCE two CACHE 5 USING second;
+CREATE TABLE u (id int DEFAULT nextval('two'));
+CREATE VIEW v AS SELECT last_value, nextval('two') % 2 FROM two;
+BEGIN; SELECT nextval('two'); SAVEPOINT p; ROLLBACK TO p; COMMIT;
+SELECT problem FROM seqlocal.health() WHERE sequence = 'two'::regclass;
+DROP SEQUENCE two CASCADE;
+DROP TABLE u;
+
 -- A later version is refused, and changes nothing.
 CREATE SEQUENCE q USING future;
 ALTER SEQUENCE s SET ACCESS METHOD future;
