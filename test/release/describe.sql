@@ -7,14 +7,14 @@ WITH members (classid, objid) AS (
     WHERE refclassid = 'pg_extension'::regclass AND deptype = 'e'
       AND extname = 'seqlocal'
     UNION SELECT tableoid, oid FROM pg_extension WHERE extname = 'seqlocal'
-    UNION SELECT tableoid, oid FROM pg_namespace WHERE nspname = 'seqlocal'
+    UNION SELECT tableoid, oid FROM pg_namespace WHERE nspname ^@ 'seqlocal'
     UNION SELECT classid, objid FROM pg_depend
     WHERE refclassid = 'pg_namespace'::regclass
-      AND refobjid = 'seqlocal'::regnamespace
+      AND refobjid::regnamespace::text ^@ 'seqlocal'
 ), details (classid, objid, definition, acl, default_acl) AS (
     SELECT tableoid, oid, pg_get_functiondef(oid), proacl,
            acldefault('f', proowner)
-    FROM pg_proc WHERE pronamespace = 'seqlocal'::regnamespace
+    FROM pg_proc WHERE pronamespace::regnamespace::text ^@ 'seqlocal'
     UNION ALL
     SELECT tableoid, oid,
            concat(pg_get_viewdef(oid), reloptions, ARRAY(
@@ -22,7 +22,7 @@ WITH members (classid, objid) AS (
                        col_description(attrelid, attnum))
                FROM pg_attribute WHERE attrelid = c.oid ORDER BY attnum)),
            relacl, acldefault('r', relowner)
-    FROM pg_class c WHERE relnamespace = 'seqlocal'::regnamespace
+    FROM pg_class c WHERE relnamespace::regnamespace::text ^@ 'seqlocal'
     UNION ALL
     SELECT tableoid, oid, (typinput, typoutput, typlen, typbyval)::text, typacl,
            acldefault('T', typowner)

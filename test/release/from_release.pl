@@ -1,8 +1,8 @@
-# A cluster that release 1.0 has filled works with this build: in place, before
+# A cluster that an earlier release has filled works with this build: in place, before
 # and after ALTER EXTENSION UPDATE; from a dump; and through pg_upgrade.
 #
-# .ci/check-release runs this, having given the old server release 1.0 and a
-# method compiled against it.  That method is never compiled again.
+# .ci/check-release runs this, having given the old server the release that
+# RELEASE names, and a method compiled against it.  That method is never compiled again.
 
 use strict;
 use warnings;
@@ -20,7 +20,10 @@ my $fill = slurp_file('test/release/fill.sql');
 my $describe = slurp_file('test/release/describe.sql');
 my %control = slurp_file('seqlocal.control') =~ /^(\w+) = '(.*)'/mg;
 my $version = $control{default_version};
-my $functions = () = slurp_file('seqlocal--1.0.sql') =~ /MODULE_PATHNAME/g;
+my $release = $ENV{RELEASE};
+my $functions = () =
+  join(q{}, map { slurp_file($_) } glob "$ENV{SANDBOX}/release/seqlocal--*.sql") =~
+  /MODULE_PATHNAME/g;
 my $methods;
 
 my $VERSION = q{SELECT extversion FROM pg_extension WHERE extname = 'seqlocal'};
@@ -70,7 +73,7 @@ sub start_after_crash
 	return;
 }
 
-# The small draws are those that a mark from before could wrongly cover.
+# The small draws are those that a stamp from before could wrongly cover.
 sub survives_crashes
 {
 	my ($node, $title) = @_;
@@ -86,7 +89,7 @@ sub survives_crashes
 	return;
 }
 
-# Everything that a user of 1.0 could do
+# Everything that a user of the first release could do
 sub check_use
 {
 	my ($node, $title) = @_;
@@ -134,6 +137,28 @@ sub check_use
 	return;
 }
 
+# What version 1.1 added.  Before the update, its SQL calls this build's library.
+sub check_tools
+{
+	my ($node, $title) = @_;
+
+	is( query(
+			$node, q{
+			BEGIN;
+			CREATE SCHEMA aside
+				CREATE TABLE t (id serial PRIMARY KEY) PARTITION BY RANGE (id);
+			CREATE TABLE aside.leaf PARTITION OF aside.t DEFAULT;
+			INSERT INTO aside.t VALUES (50);
+			SELECT problem FROM seqlocal.health('aside');
+			SELECT * FROM seqlocal.catch_up('aside');
+			SELECT seqlocal.advance('aside.t_id_seq', 60);
+			SELECT * FROM seqlocal.health('aside');
+			ROLLBACK}),
+		"behind_column\naside.t_id_seq|1|50\n60",
+		"$title: the tools");
+	return;
+}
+
 sub check_equals_fresh
 {
 	my ($node, $title) = @_;
@@ -151,24 +176,31 @@ sub check_equals_fresh
 	return;
 }
 
-# Takes a cluster that has this library and 1.0's catalog the rest of the way.
+# Takes a cluster that has this library and the old catalog the rest of the way.
 sub check_update
 {
 	my ($node, $title) = @_;
 
-	is(query($node, $VERSION), '1.0', "$title: the catalog is still 1.0's");
+	is(query($node, $VERSION), $release, "$title: the catalog is still the old one");
 	is( query(
 			$node, q{
 			SELECT count(fmgr_c_validator(oid)::text) FROM pg_proc
 			WHERE probin = '$libdir/seqlocal'}),
 		$functions,
-		"$title: the library has every function that 1.0 names");
+		"$title: the library has every function that $release names");
 	check_use($node, "$title, not updated");
 
 	my $session = draws_go_on($node, 1000, "$title: a session holds blocks");
 
-	is($session->attempt('CREATE SEQUENCE early USING ordered')->{state},
-		'42704', "$title: a new method is unknown until the update");
+	if ($release eq '1.0')
+	{
+		is($session->attempt('CREATE SEQUENCE early USING ordered')->{state},
+			'42704', "$title: a new method is unknown until the update");
+	}
+	else
+	{
+		check_tools($node, "$title, not updated");
+	}
 	query($node, 'ALTER EXTENSION seqlocal UPDATE');
 	is(query($node, $VERSION), $version, "$title: updated");
 	is($session->query('SELECT draw_from_all(10)'),
@@ -176,6 +208,7 @@ sub check_update
 	$session->quit;
 
 	check_use($node, "$title, updated");
+	check_tools($node, "$title, updated");
 	check_equals_fresh($node, $title);
 	return;
 }
@@ -194,13 +227,13 @@ sub check_new_methods
 	return;
 }
 
-# Release 1.0 at work.  Its last acts are a crash and a recovery, more draws, and
+# The release at work.  Its last acts are a crash and a recovery, more draws, and
 # a second crash, which is left for this build to recover from.
 my $old = make_cluster('old', @on_old_server);
 
 $old->start;
 query($old, $fill);
-is(query($old, $VERSION), '1.0', 'release 1.0 is installed');
+is(query($old, $VERSION), $release, "release $release is installed");
 $methods = query($old, $METHODS);
 
 query($old, 'CREATE DATABASE locked');
@@ -211,15 +244,15 @@ $old->safe_psql(
 	REVOKE EXECUTE ON FUNCTION seqlocal.reserve FROM PUBLIC;
 	GRANT EXECUTE ON FUNCTION seqlocal.reset_stats TO pg_monitor});
 
-survives_crashes($old, '1.0');
-my $holder = draws_go_on($old, 1000, '1.0: a session holds blocks');
+survives_crashes($old, $release);
+my $holder = draws_go_on($old, 1000, "$release: a session holds blocks");
 
-is(query($old, "SELECT log_cnt < 0 FROM $_"), 't', "1.0 has marked $_")
+is(query($old, "SELECT log_cnt < 0 FROM $_"), 't', "$release has stamped $_")
   for qw(plain bounded descending with_serial_id_seq with_identity_id_seq);
 $old->stop('immediate');
 $old->backup_fs_cold('crashed');
 start_after_crash($old);
-$holder = draws_go_on($old, 1000, '1.0: and again, at a clean shutdown');
+$holder = draws_go_on($old, 1000, "$release: and again, at a clean shutdown");
 $old->stop;
 $old->backup_fs_cold('stopped');
 
@@ -245,7 +278,7 @@ $upgraded->stop;
 my $restored = make_cluster('restored');
 
 $_->start for $old, $restored;
-$old->command_ok([qw(pg_dump --file=dump.sql postgres)], 'a dump of 1.0');
+$old->command_ok([qw(pg_dump --file=dump.sql postgres)], "a dump of $release");
 query($restored, slurp_file('dump.sql'));
 is(query($restored, $VERSION), $version, 'a restore creates this version');
 check_use($restored, 'restored');
@@ -256,25 +289,24 @@ check_equals_fresh($restored, 'restored');
 $restored->stop;
 
 # Without preloading there is no restart, so both libraries run side by side.  It
-# is also the one case in which no checkpoint lies between 1.0's marks and ours.
+# is also the one case in which no checkpoint lies between its stamps and ours.
 my $mixed = make_cluster('mixed', @on_old_server);
 
 $mixed->append_conf('postgresql.conf',
 	"shared_preload_libraries = ''\nsession_preload_libraries = seqlocal");
 $mixed->start;
 query($mixed, $fill);
-$holder = draws_go_on($mixed, 1000, 'not preloaded: 1.0 draws');
+$holder = draws_go_on($mixed, 1000, "not preloaded: $release draws");
 
 # Installing replaces the files under servers that still run the old library.
 system_or_bail('make', '-s', '-C', "$ENV{SANDBOX}/old-source",
 	"PG_CONFIG=$old_bindir/pg_config", 'install');
 
 my $newcomer = draws_go_on($mixed, 1000, 'not preloaded: this build draws');
-my $HAS_NEW_SETTING =
-  q{SELECT current_setting('seqlocal.statement_order', true) IS NOT NULL};
+my $REPLACED = q{SELECT pg_read_file('/proc/self/maps') ~ 'seqlocal.so .deleted'};
 
-is(join(q{ }, map { $_->query($HAS_NEW_SETTING) } $holder, $newcomer),
-	'f t', 'not preloaded: the sessions run different libraries');
+is(join(q{ }, map { $_->query($REPLACED) } $holder, $newcomer),
+	't f', 'not preloaded: the sessions run different libraries');
 my @values = map { draw_all($_, 'bounded', 500) } ($holder, $newcomer) x 3;
 
 is(scalar(uniq @values), 3000, 'not preloaded: the two share no value');
@@ -303,7 +335,7 @@ is( $old->safe_psql(
 	q{the update keeps a user's grants and revocations});
 $old->stop;
 
-# Each of these meets pages exactly as 1.0 left them.
+# Each of these meets pages exactly as the release left them.
 for my $case ([qw(crashed seqlocal)], [qw(crashed new)], [qw(stopped seqlocal)],
 	[qw(stopped new)])
 {
@@ -317,11 +349,11 @@ for my $case ([qw(crashed seqlocal)], [qw(crashed new)], [qw(stopped seqlocal)],
 	if ($use eq 'new')
 	{
 		query($node, 'ALTER EXTENSION seqlocal UPDATE');
-		check_new_methods($node, "$backup under 1.0");
+		check_new_methods($node, "$backup under $release");
 	}
 	else
 	{
-		survives_crashes($node, "$backup under 1.0");
+		survives_crashes($node, "$backup under $release");
 	}
 	$node->stop;
 }
