@@ -65,9 +65,6 @@ SELECT seqlocal.advance(NULL, 100);
 SELECT seqlocal.advance('s', NULL);
 SELECT seqlocal.advance('pg_class', 100);
 SELECT seqlocal.advance(0, 100);
-SELECT seqlocal_internal.advance_all('{s,small}', '{100,100000}');
-SELECT seqlocal_internal.advance_all('{s,small}', '{100}');
-SELECT seqlocal_internal.advance_all('{s,small}', '{100,NULL}');
 BEGIN READ ONLY;
 SELECT seqlocal.advance('temporary', 100);
 SELECT seqlocal.advance('s', 100);
@@ -81,7 +78,7 @@ SELECT seqlocal.advance('small', 7);
 RESET ROLE;
 \set VERBOSITY default
 SELECT seqlocal.advance('small', 100000);
-SELECT * FROM seqlocal_internal.advance_all('{s,small}', '{11,3}');
+SELECT last_value FROM s UNION ALL SELECT last_value FROM small;
 
 DROP SEQUENCE s, small, temporary;
 DROP FUNCTION try;

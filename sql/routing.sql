@@ -13,18 +13,18 @@ EXPLAIN (VERBOSE, COSTS OFF) INSERT INTO t VALUES (DEFAULT) RETURNING setval('b'
 ALTER SEQUENCE t_id_seq SET ACCESS METHOD ordered;
 EXPLAIN (VERBOSE, COSTS OFF) INSERT INTO t VALUES (DEFAULT) RETURNING setval('s', 1);
 
-SELECT seqlocal.routed_nextval('s');
-SELECT seqlocal.routed_setval('s', 1);
-SELECT seqlocal.routed_argument(0, NULL::text);
+SELECT seqlocal_internal.routed_nextval('s');
+SELECT seqlocal_internal.routed_setval('s', 1);
+SELECT seqlocal_internal.routed_argument(0, NULL::text);
 SELECT 'x'::seqlocal.sequence_am_handler;
 PREPARE q (bigint, text) AS SELECT $1, $2;
-EXECUTE q(length(seqlocal.routed_argument(0, NULL::text)), nextval('b') + 1);
-EXECUTE q(seqlocal.routed_argument(0, NULL::text)::int, seqlocal.routed_argument(1, 1));
+EXECUTE q(length(seqlocal_internal.routed_argument(0, NULL::text)), nextval('b') + 1);
+EXECUTE q(seqlocal_internal.routed_argument(0, NULL::text)::int, seqlocal_internal.routed_argument(1, 1));
 
 -- Some servers refuse this before we do.
 DO $$
 BEGIN
-    PERFORM seqlocal.routed_identity8('s', NULL);
+    PERFORM seqlocal_internal.routed_identity8('s', NULL);
 EXCEPTION WHEN feature_not_supported OR undefined_function OR cannot_coerce THEN
     RAISE NOTICE 'refused';
 END

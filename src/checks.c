@@ -14,9 +14,10 @@
 #include "tcop/utility.h"
 #include "utils/lsyscache.h"
 
+#include "catalog/rows.h"
 #include "checks.h"
 
-#define MAX_RESULT_COLUMNS 2
+#define MAX_RESULT_COLUMNS 5
 
 void
 sl_refuse_nulls(FunctionCallInfo fcinfo, int nargs)
@@ -79,6 +80,28 @@ sl_lock_and_read(SlSequence *seq, Oid relid)
 	LockRelationOid(relid, RowExclusiveLock);
 	if (!sl_sequence_read(seq, relid))
 		report_missing(relid);
+}
+
+/* A tool's schema argument.  Null means all schemas, and gives InvalidOid. */
+Oid
+sl_schema_argument(FunctionCallInfo fcinfo, int number)
+{
+	if (PG_ARGISNULL(number))
+		return InvalidOid;
+	sl_require_schema(PG_GETARG_OID(number));
+	return PG_GETARG_OID(number);
+}
+
+/* Adds a row without nulls to a set that InitMaterializedSRF has begun. */
+void
+sl_return_row(FunctionCallInfo fcinfo, Datum *values)
+{
+	ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
+	bool nulls[MAX_RESULT_COLUMNS] = {false};
+
+	if (result->setDesc->natts > MAX_RESULT_COLUMNS)
+		elog(ERROR, "unexpected return type");
+	tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
 }
 
 /* The result of a function with OUT parameters, none of them null */

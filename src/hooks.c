@@ -24,6 +24,7 @@
 #include "dispatch/state.h"
 #include "dispatch/statement.h"
 #include "hooks.h"
+#include "install/released.h"
 #include "routing/arguments.h"
 #include "routing/copy.h"
 #include "routing/plan.h"
@@ -145,6 +146,8 @@ object_access(ObjectAccessType access, Oid classid, Oid oid, int subid,
 		sl_note_object_change(access, classid, oid, subid);
 	else if (oid >= FirstNormalObjectId)
 	{
+		sl_guard_released_tools(oid);
+
 		/* Later hooks are told of the function that the user called. */
 		oid = sl_check_original(oid);
 	}

@@ -8,10 +8,12 @@
  *
  *	hooks.c			the server's hooks
  *	syntax/			USING, for a grammar that does not have it
+ *	install/		serving the SQL of earlier releases
  *	tools/			the SQL functions that work on a sequence of any method
  *	ddl/			choosing, checking and recording a sequence's method
  *	routing/		sending sequence calls to the dispatcher
  *	dispatch/		locks, privileges and currval; finding the method
+ *	catalog/		what a sequence feeds, and other questions for the catalogs
  *	services/		the sequence's page, durability and statistics
  *	sequenceam.h	the API between the above and any method
  *	methods/		ordered, seqlocal and snowflake

@@ -17,7 +17,7 @@
 #include "utils/lsyscache.h"
 
 #include "catalog/defaults.h"
-#include "catalog/lookup.h"
+#include "catalog/rows.h"
 #include "catalog/width.h"
 
 /* What an expression casts, or NULL if it is no cast */

@@ -32,7 +32,7 @@
 
 #include "catalog/defaults.h"
 #include "catalog/feeds.h"
-#include "catalog/lookup.h"
+#include "catalog/rows.h"
 #include "catalog/width.h"
 
 typedef struct Visit
@@ -85,7 +85,7 @@ visit(Walk *walk, Oid relid, int16 attnum, SlLink link)
 	if (found)
 		return entry->column;
 	entry->column = NULL;
-	if (!sl_read_class(relid, &class) ||
+	if (attnum <= 0 || !sl_read_class(relid, &class) ||
 		(class.relkind != RELKIND_RELATION &&
 		 class.relkind != RELKIND_PARTITIONED_TABLE &&
 		 class.relkind != RELKIND_FOREIGN_TABLE &&
@@ -428,11 +428,12 @@ find_feed(const List *feeds, Oid sequence)
 
 /*
  * Takes a list of SlColumnId, and returns an SlFeed for each wanted sequence
- * whose values end up in any of them as they are.  It lists those columns, and
- * the ones that their values go on to.
+ * whose values end up in any of them as they are, with or without the help of
+ * foreign keys.  It lists those columns, and the ones that their values go on
+ * to.
  */
 List *
-sl_feeds_into(const List *ids, bool (*wanted)(Oid sequence))
+sl_feeds_into(const List *ids, bool through_keys, bool (*wanted)(Oid sequence))
 {
 	Walk walk = begin_walk();
 	List *feeds = NIL;
@@ -448,7 +449,8 @@ sl_feeds_into(const List *ids, bool (*wanted)(Oid sequence))
 
 		CHECK_FOR_INTERRUPTS();
 		visit_parents(&walk, column);
-		visit_referenced(&walk, column);
+		if (through_keys)
+			visit_referenced(&walk, column);
 		foreach(inner, sl_sequences_of_column(column->column.relid,
 											  column->column.attnum))
 		{

@@ -25,7 +25,7 @@
 #include "utils/syscache.h"
 
 #include "catalog/feeds.h"
-#include "catalog/lookup.h"
+#include "catalog/rows.h"
 #include "compat.h"
 #include "ddl/changes.h"
 #include "ddl/validate.h"

@@ -36,6 +36,7 @@
 #include "dispatch/state.h"
 #include "dispatch/sweep.h"
 #include "routing/arguments.h"
+#include "routing/targets.h"
 
 /*
  * A table takes its sequences along when it becomes logged or unlogged. Before
@@ -178,12 +179,13 @@ truncate_tables(const SlUtility *call)
 	sl_run_and_validate(call, sl_utility_run);
 }
 
-/* The library finds the extension by its schema's name. */
+/* The library finds the extension by the names of its schemas. */
 static void
 check_rename(const RenameStmt *stmt)
 {
-	if (stmt->renameType == OBJECT_SCHEMA &&
-		strcmp(stmt->subname, SL_NAME) == 0 && sl_extension_installed())
+	if (stmt->renameType == OBJECT_SCHEMA && sl_extension_installed() &&
+		(strcmp(stmt->subname, SL_NAME) == 0 ||
+		 get_namespace_oid(stmt->subname, false) == sl_target_schema()))
 		ereport(
 			ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 			errmsg("cannot rename the schema of extension \"%s\"", SL_NAME));

@@ -13,6 +13,9 @@
 /* The name of the extension, its schema, its label provider and its method */
 #define SL_NAME "seqlocal"
 
+/* The schema of whatever is not public, from version 1.2 on */
+#define SL_INTERNAL_SCHEMA "seqlocal_internal"
+
 /* The method that stands for the server's own code */
 #define SL_BUILTIN "builtin"
 

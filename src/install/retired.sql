@@ -5,6 +5,7 @@
 DROP FUNCTION
     seqlocal.routed_currval(regclass),
     seqlocal.routed_lastval(),
+    seqlocal.advance_all(regclass[], bigint[]),
     seqlocal.sequences_of(regnamespace),
     seqlocal.column_kind(regclass, name),
     seqlocal.may_read(regclass, name),
@@ -39,8 +40,6 @@ DROP FUNCTION
     seqlocal.check_texts(regclass[]),
     seqlocal.check_indirect();
 
-ALTER FUNCTION seqlocal.advance_all(regclass[], bigint[])
-    SET SCHEMA seqlocal_internal;
 ALTER FUNCTION seqlocal.sequence_columns(regclass)
     SET SCHEMA seqlocal_internal;
 ALTER FUNCTION seqlocal.sequence_position(regclass)
@@ -52,4 +51,18 @@ ALTER FUNCTION seqlocal.load_before_drop()
 ALTER FUNCTION seqlocal.sequence_am_handler_in(cstring)
     SET SCHEMA seqlocal_internal;
 ALTER FUNCTION seqlocal.sequence_am_handler_out(seqlocal.sequence_am_handler)
+    SET SCHEMA seqlocal_internal;
+ALTER FUNCTION seqlocal.routed_nextval(regclass)
+    SET SCHEMA seqlocal_internal;
+ALTER FUNCTION seqlocal.routed_setval(regclass, bigint)
+    SET SCHEMA seqlocal_internal;
+ALTER FUNCTION seqlocal.routed_setval(regclass, bigint, boolean)
+    SET SCHEMA seqlocal_internal;
+ALTER FUNCTION seqlocal.routed_identity2(regclass, internal)
+    SET SCHEMA seqlocal_internal;
+ALTER FUNCTION seqlocal.routed_identity4(regclass, internal)
+    SET SCHEMA seqlocal_internal;
+ALTER FUNCTION seqlocal.routed_identity8(regclass, internal)
+    SET SCHEMA seqlocal_internal;
+ALTER FUNCTION seqlocal.routed_argument(integer, anyelement)
     SET SCHEMA seqlocal_internal;

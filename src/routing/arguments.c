@@ -16,7 +16,6 @@
  */
 #include "postgres.h"
 
-#include "catalog/namespace.h"
 #include "catalog/pg_type.h"
 #include "commands/prepare.h"
 #include "executor/executor.h"
@@ -123,7 +122,7 @@ analyze_and_route(ParseState *pstate, Node *raw)
 }
 
 /*
- * Builds the raw call seqlocal.routed_argument(index, NULL::type).  The NULL
+ * Builds the raw call routed_argument(index, NULL::type).  The NULL
  * serves only to give the call its result type.
  */
 static Node *
@@ -141,7 +140,8 @@ make_stand_in(int index, Oid type, int location)
 	number->location = null->location = placeholder->location = -1;
 
 	return (Node *) makeFuncCall(
-		list_make2(makeString(SL_NAME), makeString("routed_argument")),
+		list_make2(makeString(get_namespace_name(sl_target_schema())),
+				   makeString("routed_argument")),
 		list_make2(number, placeholder), COERCE_EXPLICIT_CALL, location);
 }
 
@@ -172,13 +172,15 @@ replace_arguments(SlUtility *call)
 	return routed;
 }
 
-/* The stand-in is called by its name, which takes USAGE on our schema. */
+/* The stand-in is called by its name, which takes USAGE on its schema. */
 bool
 sl_may_use_schema(Oid role)
 {
-	return object_aclcheck(NamespaceRelationId,
-						   get_namespace_oid(SL_NAME, false), role,
-						   ACL_USAGE) == ACLCHECK_OK;
+	Oid schema = sl_target_schema();
+
+	return OidIsValid(schema) &&
+		   object_aclcheck(NamespaceRelationId, schema, role, ACL_USAGE) ==
+			   ACLCHECK_OK;
 }
 
 /* Handles any statement that may contain an EXECUTE. */

@@ -15,12 +15,11 @@
 #include "postgres.h"
 
 #include "access/htup_details.h"
-#include "catalog/namespace.h"
 #include "catalog/pg_language.h"
-#include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
+#include "catalog/schema.h"
 #include "dispatch/call.h"
 #include "routing/targets.h"
 
@@ -58,38 +57,51 @@ static Target targets[SL_NO_TARGET] = {
 };
 
 PG_FUNCTION_INFO_V1(seqlocal_routed_nextval);
-PG_FUNCTION_INFO_V1(seqlocal_routed_currval);
-PG_FUNCTION_INFO_V1(seqlocal_routed_lastval);
 PG_FUNCTION_INFO_V1(seqlocal_routed_setval);
 PG_FUNCTION_INFO_V1(seqlocal_routed_identity2);
 PG_FUNCTION_INFO_V1(seqlocal_routed_identity4);
 PG_FUNCTION_INFO_V1(seqlocal_routed_identity8);
 
-/* Finds a target in the catalogs, and notes whether plans may call it. */
+/*
+ * Looks for a target in one schema.  Only a superuser can create a C function,
+ * so no other role can pose as one.
+ */
+static bool
+find_in(Target *target, const char *schema)
+{
+	Oid oid = sl_find_function(schema, target->name, target->nargs,
+							   target->argtypes);
+	HeapTuple tuple = SearchSysCache1(PROCOID, ObjectIdGetDatum(oid));
+	bool found;
+
+	if (!HeapTupleIsValid(tuple))
+		return false;
+	found = ((Form_pg_proc) GETSTRUCT(tuple))->prolang == ClanguageId;
+	ReleaseSysCache(tuple);
+	if (found)
+	{
+		target->oid = oid;
+		target->hash = GetSysCacheHashValue1(PROCOID, ObjectIdGetDatum(oid));
+	}
+	return found;
+}
+
+/*
+ * Finds a target in the catalogs, and notes whether plans may call it.  Before
+ * version 1.2 the targets were in the public schema.  routed_argument is
+ * called by its name, for which another role must not offer a closer match.
+ */
 static pg_noinline void
 look_up(Target *target)
 {
 	uint64 generation = sl_catalog_generation;
-	Oid schema = get_namespace_oid(SL_NAME, true);
-	HeapTuple tuple = SearchSysCache3(
-		PROCNAMEARGSNSP, CStringGetDatum(target->name),
-		PointerGetDatum(buildoidvector(target->argtypes, target->nargs)),
-		ObjectIdGetDatum(schema));
 
-	target->usable = false;
-	if (HeapTupleIsValid(tuple))
-	{
-		Form_pg_proc proc = (Form_pg_proc) GETSTRUCT(tuple);
-
-		target->oid = proc->oid;
-		target->hash =
-			GetSysCacheHashValue1(PROCOID, ObjectIdGetDatum(proc->oid));
-		target->usable =
-			proc->prolang == ClanguageId &&
-			object_aclcheck(ProcedureRelationId, proc->oid, ACL_ID_PUBLIC,
-							ACL_EXECUTE) == ACLCHECK_OK;
-		ReleaseSysCache(tuple);
-	}
+	target->usable =
+		(find_in(target, SL_INTERNAL_SCHEMA) || find_in(target, SL_NAME)) &&
+		object_aclcheck(ProcedureRelationId, target->oid, ACL_ID_PUBLIC,
+						ACL_EXECUTE) == ACLCHECK_OK &&
+		(target != &targets[SL_ARGUMENT] ||
+		 sl_schema_is_closed(get_func_namespace(target->oid)));
 	target->found_in = generation;
 }
 
@@ -100,6 +112,14 @@ sl_target_oid(SlTarget target)
 	if (targets[target].found_in != sl_catalog_generation)
 		look_up(&targets[target]);
 	return targets[target].usable ? targets[target].oid : InvalidOid;
+}
+
+/* The schema that holds the targets, or InvalidOid if none has been found */
+Oid
+sl_target_schema(void)
+{
+	(void) sl_target_oid(SL_ARGUMENT);
+	return get_func_namespace(targets[SL_ARGUMENT].oid);
 }
 
 /* What invalidates a plan when the target is dropped, granted or revoked */
@@ -220,18 +240,4 @@ seqlocal_routed_setval(PG_FUNCTION_ARGS)
 	require_routed_call(fcinfo);
 	PG_RETURN_INT64(sl_setval(PG_GETARG_OID(0), PG_GETARG_INT64(1),
 							  PG_NARGS() < 3 || PG_GETARG_BOOL(2)));
-}
-
-/* No plan calls these two, but the extension's SQL scripts name them. */
-Datum
-seqlocal_routed_currval(PG_FUNCTION_ARGS)
-{
-	sl_refuse_direct_call(fcinfo);
-	PG_RETURN_NULL();
-}
-
-Datum
-seqlocal_routed_lastval(PG_FUNCTION_ARGS)
-{
-	return seqlocal_routed_currval(fcinfo);
 }

@@ -17,11 +17,9 @@
 #include "postgres.h"
 
 #include "access/xact.h"
-#include "catalog/pg_type.h"
 #include "common/int.h"
 #include "funcapi.h"
 #include "storage/lmgr.h"
-#include "utils/array.h"
 #include "utils/lsyscache.h"
 
 #include "checks.h"
@@ -29,9 +27,16 @@
 #include "ddl/validate.h"
 #include "dispatch/state.h"
 #include "services/position.h"
+#include "tools/advance.h"
 
 PG_FUNCTION_INFO_V1(seqlocal_advance);
-PG_FUNCTION_INFO_V1(seqlocal_advance_all);
+
+/* A sequence, and the value that it is to be advanced beyond */
+typedef struct Goal
+{
+	Oid relid;
+	int64 value;
+} Goal;
 
 static void
 check_limit(const SequenceAmState *options, int64 value)
@@ -74,8 +79,8 @@ renew_storage(SlSequence *seq)
 }
 
 /*
- * A method that corrects positions need not carry on by whole increments: a
- * snowflake sequence on another node's ids does not.  So for such a method the
+ * A method that corrects positions need not carry on by whole increments, as
+ * one that moves to a residue of its own does not.  So for such a method the
  * position itself has to reach the value.
  */
 static int64
@@ -92,6 +97,7 @@ target_for(const SequenceAmState *options, int64 value)
 	return value;
 }
 
+/* Advances a sequence that has passed check_advance, and says if it moved. */
 static bool
 advance(Oid relid, int64 value, SlPosition *before, SlPosition *after)
 {
@@ -127,70 +133,71 @@ seqlocal_advance(PG_FUNCTION_ARGS)
 	PG_RETURN_INT64(after.last_value);
 }
 
-static int
-get_elements(ArrayType *array, Datum **elements)
+List *
+sl_add_goal(List *goals, Oid sequence, int64 value)
 {
-	int16 length;
-	bool by_value;
-	char alignment;
-	int count;
+	Goal *goal = palloc(sizeof(Goal));
 
-	get_typlenbyvalalign(ARR_ELEMTYPE(array), &length, &by_value, &alignment);
-
-	/* This refuses nulls. */
-	deconstruct_array(array, ARR_ELEMTYPE(array), length, by_value, alignment,
-					  elements, NULL, &count);
-	return count;
+	*goal = (Goal){sequence, value};
+	return lappend(goals, goal);
 }
 
-/* Everything that could be refused is checked before anything moves. */
-Datum
-seqlocal_advance_all(PG_FUNCTION_ARGS)
+static void
+advance_each(FunctionCallInfo fcinfo, const List *goals)
 {
-	ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
-	List *cached = NIL;
-	Datum *relids;
-	Datum *values;
-	int count;
+	ListCell *cell;
 
-	sl_refuse_nulls(fcinfo, 2);
-	count = get_elements(PG_GETARG_ARRAYTYPE_P(0), &relids);
-	if (get_elements(PG_GETARG_ARRAYTYPE_P(1), &values) != count)
-		ereport(ERROR, errcode(ERRCODE_ARRAY_SUBSCRIPT_ERROR),
-				errmsg("there must be as many values as sequences"));
-	InitMaterializedSRF(fcinfo, 0);
-
-	for (int i = 0; i < count; i++)
+	foreach(cell, goals)
 	{
+		const Goal *goal = lfirst(cell);
+		SlPosition before;
+		SlPosition after;
+
 		CHECK_FOR_INTERRUPTS();
-		if (check_advance(DatumGetObjectId(relids[i]),
-						  DatumGetInt64(values[i])))
-			cached = lappend_oid(cached, DatumGetObjectId(relids[i]));
+		if (advance(goal->relid, goal->value, &before, &after))
+			sl_return_row(fcinfo, (Datum[]){ObjectIdGetDatum(goal->relid),
+											Int64GetDatum(before.last_value),
+											Int64GetDatum(after.last_value)});
 	}
-	if (!sl_lock_sequences(cached, AccessExclusiveLock))
+}
+
+/*
+ * Advances many sequences, and returns a row for each that moved.  Privileges
+ * and limits are checked before any does.
+ *
+ * Those that need the exclusive lock come last, all locked at once.  Were they
+ * first, we might wait for another sequence while applications wait for them.
+ */
+void
+sl_advance_all(FunctionCallInfo fcinfo, const List *goals)
+{
+	List *plain = NIL;
+	List *cached = NIL;
+	List *relids = NIL;
+	ListCell *cell;
+
+	InitMaterializedSRF(fcinfo, 0);
+	foreach(cell, goals)
+	{
+		Goal *goal = lfirst(cell);
+
+		CHECK_FOR_INTERRUPTS();
+		if (!check_advance(goal->relid, goal->value))
+			plain = lappend(plain, goal);
+		else
+		{
+			cached = lappend(cached, goal);
+			relids = lappend_oid(relids, goal->relid);
+		}
+	}
+
+	advance_each(fcinfo, plain);
+	if (!sl_lock_sequences(relids, AccessExclusiveLock))
 		ereport(ERROR, errcode(ERRCODE_LOCK_NOT_AVAILABLE),
 				errmsg("could not lock the sequences to advance"),
 				errdetail(
 					"Those with a CACHE above 1 were never all free at once."),
 				errhint("Give them CACHE 1, or call seqlocal.advance for one "
 						"at a time."));
-
-	for (int i = 0; i < count; i++)
-	{
-		SlPosition before;
-		SlPosition after;
-
-		CHECK_FOR_INTERRUPTS();
-		if (advance(DatumGetObjectId(relids[i]), DatumGetInt64(values[i]),
-					&before, &after))
-		{
-			Datum row[] = {relids[i], Int64GetDatum(before.last_value),
-						   Int64GetDatum(after.last_value)};
-			bool nulls[lengthof(row)] = {false};
-
-			tuplestore_putvalues(result->setResult, result->setDesc, row,
-								 nulls);
-		}
-	}
-	PG_RETURN_VOID();
+	advance_each(fcinfo, cached);
 }

@@ -1,46 +1,35 @@
 /*-------------------------------------------------------------------------
  *
  * inspect.c
- *	  What the views, catch_up and health need to know about a sequence
+ *	  What the views and the SQL parts of the tools ask about sequences
  *
- * They may ask about more sequences than the lock table has room for, so these
- * functions keep no lock.
+ * Any role may call these, with any arguments.  They show what the catalogs
+ * would, and a position only to a role that may see it.
  *
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
 
 #include "funcapi.h"
-#include "storage/lmgr.h"
 #include "utils/builtins.h"
 
-#include "checks.h"
 #include "catalog/feeds.h"
-#include "services/position.h"
+#include "catalog/rows.h"
+#include "checks.h"
+#include "dispatch/registry.h"
+#include "tools/subject.h"
 
 PG_FUNCTION_INFO_V1(seqlocal_sequence_position);
 PG_FUNCTION_INFO_V1(seqlocal_sequence_columns);
+PG_FUNCTION_INFO_V1(seqlocal_sequences_of);
+PG_FUNCTION_INFO_V1(seqlocal_is_drop_in);
 
-/* Returns null for whatever this role or this backend cannot read. */
 Datum
 seqlocal_sequence_position(PG_FUNCTION_ARGS)
 {
-	Oid relid = PG_GETARG_OID(0);
-	SlSequence seq = {0};
-	SlPosition position = {0};
-	bool readable;
+	SlPosition position;
 
-	if (!OidIsValid(sl_read_options(relid, &seq.state)) ||
-		!sl_may_monitor(relid))
-		PG_RETURN_NULL();
-
-	LockRelationOid(relid, RowExclusiveLock);
-	readable = sl_sequence_read(&seq, relid);
-	if (readable)
-		position = sl_position_read(&seq);
-	UnlockRelationOid(relid, RowExclusiveLock);
-
-	if (!readable)
+	if (!sl_peek_position(PG_GETARG_OID(0), &position))
 		PG_RETURN_NULL();
 	return sl_result_row(fcinfo, (Datum[]){Int64GetDatum(position.last_value),
 										   BoolGetDatum(position.is_called)});
@@ -54,22 +43,55 @@ seqlocal_sequence_columns(PG_FUNCTION_ARGS)
 		[SL_DERIVED] = "derived",
 		[SL_FOREIGN_KEY] = "foreign key",
 	};
-	ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
 	ListCell *cell;
 
 	InitMaterializedSRF(fcinfo, 0);
 	foreach(cell, sl_columns_fed_by(PG_GETARG_OID(0)))
 	{
 		const SlColumn *fed = lfirst(cell);
-		Datum values[] = {ObjectIdGetDatum(fed->column.relid),
-						  Int16GetDatum(fed->column.attnum),
-						  CStringGetTextDatum(links[fed->link]),
-						  Int64GetDatum(fed->column.min),
-						  Int64GetDatum(fed->column.max)};
-		bool nulls[lengthof(values)] = {false};
 
-		tuplestore_putvalues(result->setResult, result->setDesc, values,
-							 nulls);
+		sl_return_row(fcinfo, (Datum[]){ObjectIdGetDatum(fed->column.relid),
+										Int16GetDatum(fed->column.attnum),
+										CStringGetTextDatum(links[fed->link]),
+										Int64GetDatum(fed->column.min),
+										Int64GetDatum(fed->column.max)});
 	}
 	PG_RETURN_VOID();
+}
+
+/*
+ * The view seqlocal.sequences would not do for this.  It reads every position,
+ * and so waits for DDL on any sequence of any schema.
+ */
+Datum
+seqlocal_sequences_of(PG_FUNCTION_ARGS)
+{
+	ListCell *cell;
+
+	InitMaterializedSRF(fcinfo, 0);
+	foreach(cell, sl_sequences_in(sl_schema_argument(fcinfo, 0)))
+	{
+		const SequenceAmRoutine *traits =
+			sl_traits_of(sl_sequence_method(lfirst_oid(cell)));
+
+		sl_return_row(fcinfo,
+					  (Datum[]){ObjectIdGetDatum(lfirst_oid(cell)),
+								BoolGetDatum(traits->inexact_last_value),
+								BoolGetDatum(traits->sparse_low_bits)});
+	}
+	PG_RETURN_VOID();
+}
+
+/* Can a method take over any builtin sequence, and change nothing but speed?
+ */
+Datum
+seqlocal_is_drop_in(PG_FUNCTION_ARGS)
+{
+	const SequenceAmRoutine *traits =
+		sl_traits_of(NameStr(*PG_GETARG_NAME(0)));
+
+	PG_RETURN_BOOL(traits->api_version >= 3 && traits->on_page &&
+				   !traits->inexact_last_value && !traits->sparse_low_bits &&
+				   !traits->transactional && traits->peek == NULL &&
+				   traits->validate == NULL);
 }

@@ -35,7 +35,8 @@ reserve_by_method(SlEntry *entry, int64 count, int64 *first, int64 *last)
 				errmsg("the access method of sequence \"%s\" cannot reserve "
 					   "ranges",
 					   get_rel_name(entry->relid)),
-				errhint("Use ALTER SEQUENCE ... SET ACCESS METHOD ordered."));
+				errhint("Use ALTER SEQUENCE ... SET ACCESS METHOD to choose "
+						"another method."));
 	if (!sl_begin_draw(entry, true))
 		require_session_state();
 

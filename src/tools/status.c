@@ -82,28 +82,34 @@ report_shared_memory(ReturnSetInfo *result)
 	report(result, "shared_memory", reason, PRELOAD_CURE);
 }
 
+/* The cure names the schema that this version of the extension has. */
 static void
 report_routing(ReturnSetInfo *result)
 {
+	const char *schema = get_namespace_name(sl_target_schema());
 	const char *reason = NULL;
 
 	if (!sl_may_use_schema(ACL_ID_PUBLIC))
-		reason = "PUBLIC lacks USAGE on schema seqlocal, so the server draws "
-				 "for the arguments of EXECUTE, at builtin speed.";
+		reason =
+			"PUBLIC lacks USAGE on the schema of the functions that plans "
+			"call, so the server draws for the arguments of EXECUTE, at "
+			"builtin speed.";
 	for (SlTarget target = 0; target < SL_NO_TARGET; target++)
 	{
 		if (!OidIsValid(sl_target_oid(target)))
-			reason = "PUBLIC lacks EXECUTE on a function that plans call, or "
-					 "it is missing, so the server draws in its place, at "
-					 "builtin speed.";
+			reason =
+				"A function that plans call is missing, or PUBLIC lacks "
+				"EXECUTE on it, or other roles can create functions beside "
+				"it.  The server draws in its place, at builtin speed.";
 	}
 	report(result, "routing", reason,
-		   "GRANT USAGE ON SCHEMA seqlocal TO PUBLIC; GRANT EXECUTE ON "
-		   "FUNCTION seqlocal.routed_nextval, seqlocal.routed_identity2, "
-		   "seqlocal.routed_identity4, seqlocal.routed_identity8, "
-		   "seqlocal.routed_setval(regclass, bigint), "
-		   "seqlocal.routed_setval(regclass, bigint, boolean), "
-		   "seqlocal.routed_argument TO PUBLIC;");
+		   psprintf("GRANT USAGE ON SCHEMA %1$s TO PUBLIC; GRANT EXECUTE ON "
+					"FUNCTION %1$s.routed_nextval, %1$s.routed_identity2, "
+					"%1$s.routed_identity4, %1$s.routed_identity8, "
+					"%1$s.routed_setval(regclass, bigint), "
+					"%1$s.routed_setval(regclass, bigint, boolean), "
+					"%1$s.routed_argument TO PUBLIC;",
+					schema ? schema : SL_INTERNAL_SCHEMA));
 }
 
 /*

@@ -113,11 +113,13 @@ COMMENT ON FUNCTION seqlocal_internal.late_bound_defaults IS
 
 -- Health: the search for code that needs an ordered sequence
 
--- Printing a view or a BEGIN ATOMIC body locks the tables that it reads.  The
--- result is null if that fails, as it does at lock_timeout.
+-- Printing a view or a BEGIN ATOMIC body locks the tables that it reads, one
+-- after another.  Waiting for one while holding others could deadlock an
+-- application, so this gives up at once, and returns null.  Raising SL000 rolls
+-- the block back, which releases the locks.
 CREATE FUNCTION seqlocal_internal.printed_definition(catalog regclass, object oid) RETURNS text
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
-SET quote_all_identifiers = off AS $$
+SET quote_all_identifiers = off SET lock_timeout = '1ms' AS $$
 DECLARE
     source text;
 BEGIN
@@ -201,7 +203,7 @@ COMMENT ON FUNCTION seqlocal_internal.order_uses IS
 
 -- Each text is searched once, whatever the number of sequences.  A function
 -- that names no sequence may be handed any.
-CREATE FUNCTION seqlocal_internal.check_texts(sequences regclass[])
+CREATE FUNCTION seqlocal_internal.check_texts(inexact regclass[], sparse regclass[])
 RETURNS TABLE (sequence regclass, problem text, detail text, cure text)
 LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
     WITH texts AS MATERIALIZED (
@@ -213,13 +215,17 @@ LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
     )
     SELECT named, 'needs_ordered',
            format('A text search suggests that %s uses its %s.', object, use),
-           seqlocal_internal.switch_command(named, 'ordered')
-    FROM uses WHERE named IN (SELECT unnest(sequences))
+           format('ALTER SEQUENCE %s SET ACCESS METHOD %I;', named,
+                  (SELECT name FROM seqlocal.access_methods
+                   WHERE seqlocal_internal.is_drop_in(name) ORDER BY handler LIMIT 1))
+    FROM uses WHERE (use, named) IN (SELECT 'last_value', unnest(inexact)
+                                     UNION ALL SELECT 'low bits', unnest(sparse))
     UNION ALL
     SELECT NULL, 'not_checked',
            format('A text search suggests that %s uses the %s of a sequence, '
                   'but not of which.', object, use), NULL
     FROM uses WHERE named IS NULL AND is_function
+      AND CASE use WHEN 'last_value' THEN inexact ELSE sparse END IS NOT NULL
     UNION ALL
     SELECT NULL, 'not_checked', format('The text of %s could not be read.', object), NULL
     FROM texts WHERE source IS NULL

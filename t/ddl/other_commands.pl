@@ -105,4 +105,43 @@ crash_by_shutdown($node);
 $alice = connect_to($node);
 is(node_of('unlogged'), $NODE, 'an unlogged sequence starts over on its own node');
 
+# The catalog rows that a command on many partitions reads, in a new backend
+sub rows_read
+{
+	my ($database, $command) = @_;
+
+	return connect_to($node, database => $database)->query(
+		"BEGIN; $command;
+		 SELECT sum(pg_stat_get_xact_tuples_returned(oid)) FROM pg_class; ROLLBACK");
+}
+
+for my $database (qw(without_extension with_extension))
+{
+	$node->safe_psql('postgres', "CREATE DATABASE $database");
+	$node->safe_psql(
+		$database, q{
+		CREATE TABLE r (id int PRIMARY KEY);
+		CREATE TABLE t (part int, r int REFERENCES r) PARTITION BY LIST (part);
+		SELECT format('CREATE TABLE t%1$s PARTITION OF t FOR VALUES IN (%1$s)', i)
+		FROM generate_series(1, 200) i \gexec});
+}
+$node->safe_psql('with_extension',
+	'CREATE EXTENSION seqlocal; CREATE SEQUENCE elsewhere USING snowflake');
+
+# command => the rows that the library may read for each partition
+my %ALLOWED = (
+	'ALTER r SET NOT NULL' => 0,
+	'ADD x int' => 0,
+	'ALTER r SET DEFAULT 1' => 20,
+	'ALTER r TYPE bigint' => 20);
+
+for my $command (sort keys %ALLOWED)
+{
+	my ($with, $without) =
+	  map { rows_read("${_}_extension", "ALTER TABLE t $command") } qw(with without);
+
+	cmp_ok($with - $without, '<', 150 + 200 * $ALLOWED{$command},
+		"$command: the partitions of a table without a sequence cost little");
+}
+
 done_testing();

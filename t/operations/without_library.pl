@@ -75,7 +75,7 @@ for my $mode (qw(fast immediate))
 $node->safe_psql(
 	'postgres', q{
 	UPDATE pg_proc SET probin = '$libdir/seqlocal_deleted'
-	WHERE pronamespace = 'seqlocal'::regnamespace AND probin IS NOT NULL});
+	WHERE probin LIKE '%/seqlocal'});
 restart_with(q{}, 'fast');
 
 for my $method (methods())

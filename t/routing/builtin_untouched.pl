@@ -139,7 +139,7 @@ SKIP:
 	}
 	like(
 		$audited->($sessions[0], q{INSERT INTO serials (n) VALUES (nextval('uses_seqlocal'))}),
-		qr/AUDIT.*FUNCTION,seqlocal\.routed_/,
+		qr/AUDIT.*FUNCTION,seqlocal_internal\.routed_/,
 		'the audit log would show a routed call');
 	$_->query('RESET pgaudit.log') for @sessions;
 }
@@ -170,7 +170,7 @@ my %SWITCHES = (
 sub who_serves
 {
 	my ($session) = @_;
-	my @routed = grep { calls_made_by($session, $_) =~ /seqlocal\./ } @CACHED;
+	my @routed = grep { calls_made_by($session, $_) =~ /seqlocal_internal\./ } @CACHED;
 	my @marked = grep { was_routed($session, $_) } @SEQUENCES;
 
 	return [ @routed, @marked ];

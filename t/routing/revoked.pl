@@ -88,13 +88,14 @@ sub complaints
 
 # What PUBLIC may do with the extension's objects, as GRANT would name it
 my @BROAD = (
-	'USAGE ON SCHEMA seqlocal',
+	'USAGE ON SCHEMA seqlocal, seqlocal_internal',
 	'USAGE ON TYPE seqlocal.sequence_am_handler',
 	'SELECT ON ALL TABLES IN SCHEMA seqlocal',
-	'EXECUTE ON ALL ROUTINES IN SCHEMA seqlocal');
+	'EXECUTE ON ALL ROUTINES IN SCHEMA seqlocal, seqlocal_internal');
 my @EACH_ROUTINE = map { "EXECUTE ON ROUTINE $_->[0]" } $admin->rows(
 	q{SELECT oid::regprocedure FROM pg_proc
-	  WHERE pronamespace = 'seqlocal'::regnamespace ORDER BY oid});
+	  WHERE pronamespace = 'seqlocal'::regnamespace OR proname ^@ 'routed_'
+	  ORDER BY oid});
 
 # Returns how many of the privileges cost speed.
 sub check_each_privilege
@@ -142,8 +143,9 @@ sub check_each_privilege
 	return $slowed;
 }
 
-my $EVERYTHING = 'REVOKE ALL ON ALL ROUTINES IN SCHEMA seqlocal FROM PUBLIC; '
-  . 'REVOKE ALL ON SCHEMA seqlocal FROM PUBLIC';
+my $SCHEMAS = 'SCHEMA seqlocal, seqlocal_internal';
+my $EVERYTHING = "REVOKE ALL ON ALL ROUTINES IN $SCHEMAS FROM PUBLIC; "
+  . "REVOKE USAGE ON $SCHEMAS FROM PUBLIC";
 
 sub restore
 {

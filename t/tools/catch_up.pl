@@ -146,9 +146,9 @@ is_deeply($result->{rows}, [ [ 's', 5, 50 ] ], 'the old and the new position');
 is_deeply(
 	[ map { s/^\w+ passing over | 0$|$schema\.|_\d+//gr } @{ $result->{notices} } ],
 	[
+		'the default of column t.old',
 		(map { "column $_ of sequence s" } qw(t.code t.price v.id pg_temp.mine.id)),
-		(map { "sequence $_, which feeds no known column" } qw(unused late)),
-		'the default of column t.old'
+		(map { "sequence $_, which feeds no known column" } qw(unused late))
 	],
 	'what it passes over, it names');
 

@@ -28,19 +28,11 @@ for my $function (qw(health catch_up))
 {
 	my $result = connect_to($node)
 	  ->attempt("SELECT sequence FROM seqlocal.$function('app')");
-	my %roles = map { /running as (\w+)/ ? ($1 => 1) : () } @{ $result->{notices} };
 
-	is_deeply([ keys %roles ], ['app'], "$function: a predicate runs as its owner");
+	is_deeply($result->{notices}, [], "$function: an index's predicate is not run");
 	is_deeply($result->{rows}, [ ['app.t_id_seq'] ],
 		"$function: sees rows that a policy hides from the owner");
 }
-
-$admin->query('CREATE ROLE stranger; GRANT USAGE ON SCHEMA app TO stranger');
-is( $other->attempt(
-		q{SET LOCAL ROLE stranger;
-		  SELECT seqlocal_internal.read_furthest('app.t', 'id', 0, 100, 1)})->{state},
-	'42501',
-	q{the owner's privileges are not lent to the caller});
 
 $admin->query('INSERT INTO app.t VALUES (70)');
 $other->query(

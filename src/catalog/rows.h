@@ -1,12 +1,12 @@
 /*-------------------------------------------------------------------------
  *
- * lookup.h
+ * rows.h
  *	  Reading the catalogs by index, without locking what they describe
  *
  *-------------------------------------------------------------------------
  */
-#ifndef SEQLOCAL_LOOKUP_H
-#define SEQLOCAL_LOOKUP_H
+#ifndef SEQLOCAL_ROWS_H
+#define SEQLOCAL_ROWS_H
 
 #include "access/htup.h"
 #include "catalog/pg_attribute.h"
@@ -29,4 +29,4 @@ extern char *sl_relation_name(Oid relid);
 extern void sl_require_schema(Oid schema);
 extern List *sl_sequences_in(Oid schema);
 
-#endif /* SEQLOCAL_LOOKUP_H */
+#endif /* SEQLOCAL_ROWS_H */

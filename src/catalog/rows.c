@@ -1,6 +1,6 @@
 /*-------------------------------------------------------------------------
  *
- * lookup.c
+ * rows.c
  *	  Reading the catalogs by index, without locking what they describe
  *
  * The tools look at more tables than the server's lock table has room for, so
@@ -26,7 +26,7 @@
 #include "utils/rel.h"
 #include "utils/syscache.h"
 
-#include "catalog/lookup.h"
+#include "catalog/rows.h"
 
 /* Returns the matching rows, each as a pointer to a copy of its struct. */
 static List *

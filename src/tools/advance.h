@@ -1,0 +1,17 @@
+/*-------------------------------------------------------------------------
+ *
+ * advance.h
+ *	  seqlocal.advance: a setval that only goes forward
+ *
+ *-------------------------------------------------------------------------
+ */
+#ifndef SEQLOCAL_ADVANCE_H
+#define SEQLOCAL_ADVANCE_H
+
+#include "fmgr.h"
+#include "nodes/pg_list.h"
+
+extern List *sl_add_goal(List *goals, Oid sequence, int64 value);
+extern void sl_advance_all(FunctionCallInfo fcinfo, const List *goals);
+
+#endif /* SEQLOCAL_ADVANCE_H */
