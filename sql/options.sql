@@ -16,7 +16,7 @@ END
 $$;
 
 CREATE FUNCTION compare(method name, kind text, options text, OUT same boolean,
-                        OUT drawn int, OUT marked boolean, OUT ending text)
+                        OUT drawn int, OUT stamped boolean, OUT ending text)
 LANGUAGE plpgsql AS $$
 DECLARE
     expected text[];
@@ -30,7 +30,7 @@ BEGIN
     same := got = expected;
     drawn := cardinality(got);
     ending := left(got[drawn], 36);
-    EXECUTE 'SELECT log_cnt < 0 FROM s' INTO marked;
+    EXECUTE 'SELECT log_cnt < 0 FROM s' INTO stamped;
     DROP SEQUENCE s;
 END
 $$;
@@ -57,7 +57,7 @@ FROM (VALUES
     ('', 'MAXVALUE 2 CACHE 5')) v (kind, options),
     unnest('{ordered,seqlocal}'::name[]) method,
     compare(method, kind, options) c
-GROUP BY options, same, drawn, marked, ending ORDER BY options COLLATE "C";
+GROUP BY options, same, drawn, stamped, ending ORDER BY options COLLATE "C";
 
 -- The ceiling on a block
 CREATE SEQUENCE s USING seqlocal;

@@ -33,7 +33,7 @@
 #define SEQLOCAL_MOVE_H
 
 #include "services/durability.h"
-#include "services/mark.h"
+#include "services/stamp.h"
 
 /* For SlMove.steps, if the position does not move by whole increments */
 #define SL_JUMP PG_INT64_MAX
@@ -92,7 +92,7 @@ sl_move_one_quickly(SlSequence *seq, int64 last_value)
 {
 	if (!seq->redo_checked || !sl_buffer_is_dirty(seq->buffer) ||
 		PageGetLSN(BufferGetPage(seq->buffer)) != seq->lsn ||
-		!sl_mark_use_one(seq))
+		!sl_stamp_use_one(seq))
 		return false;
 	Assert(seq->data->is_called);
 	seq->data->last_value = last_value;
@@ -107,7 +107,7 @@ sl_move_one_quickly(SlSequence *seq, int64 last_value)
 static pg_attribute_always_inline void
 sl_move(SlSequence *seq, SlMove move)
 {
-	int64 ahead = sl_mark_ahead(seq) - move.steps;
+	int64 ahead = sl_stamp_ahead(seq) - move.steps;
 	bool must_log = ahead < 0;
 
 	Assert(move.last_value >= seq->state.min &&
@@ -128,8 +128,8 @@ sl_move(SlSequence *seq, SlMove move)
 
 	seq->data->last_value = move.last_value;
 	seq->data->is_called = !move.uncalled;
-	seq->data->log_cnt = sl_mark_make(
-		seq, move.block, Min(ahead, sl_mark_max_ahead(move.block)));
+	seq->data->log_cnt = sl_stamp_make(
+		seq, move.block, Min(ahead, sl_stamp_max_ahead(move.block)));
 }
 
 #endif /* SEQLOCAL_MOVE_H */

@@ -203,7 +203,7 @@ block_move(int64 end, int64 steps)
 					.block = true,
 					.least_ahead = steps == 1 ? QUIET_AHEAD_OF_VALUE :
 												QUIET_AHEAD_OF_BLOCK,
-					.most_ahead = sl_mark_max_ahead(true)};
+					.most_ahead = sl_stamp_max_ahead(true)};
 }
 
 int64
@@ -232,7 +232,7 @@ static bool
 ends_with_block(const SlSequence *seq)
 {
 	return seq->block_storage == sl_locator_number(seq->locator) &&
-		   seq->data->last_value == seq->block_end && sl_mark_is_mine(seq);
+		   seq->data->last_value == seq->block_end && sl_stamp_is_mine(seq);
 }
 
 bool

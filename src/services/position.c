@@ -30,13 +30,13 @@ sl_position_read(SlSequence *seq)
 }
 
 /*
- * If a block ends at the position, removes the mark that says so.  Its tail
+ * If a block ends at the position, removes the stamp that says so.  Its tail
  * can then not be given back, so only setval can lower the position again.
  */
 static void
 seal_and_unlock(SlSequence *seq)
 {
-	if (sl_mark_may_be_block(seq))
+	if (sl_stamp_may_be_block(seq))
 		sl_move(seq, (SlMove){.last_value = seq->data->last_value,
 							  .uncalled = !seq->data->is_called});
 	sl_rely_on_page(seq);

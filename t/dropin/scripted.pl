@@ -21,7 +21,7 @@ my %settings = (
 	map {
 		$_->{title} => {
 			%{ $_->{parameters} },
-			'dropin.evidence' => $_->{blocks} ? 'tail' : 'mark'
+			'dropin.evidence' => $_->{blocks} ? 'tail' : 'stamp'
 		}
 	} variants('consecutive'));
 

@@ -122,7 +122,7 @@ for my $method (variants())
 	test_give_back($method, $stock, $leaver, $holder);
 	test_moves($method, $stock, $holder, $setter);
 
-	# The server must not take the library's mark for a count of values logged
+	# The server must not take the library's stamp for a count of values logged
 	# ahead.
 	warm($holder, 's', $method);
 	$committed{ $method->{title} } = draw($stock, 's', 100);

@@ -171,9 +171,9 @@ sub who_serves
 {
 	my ($session) = @_;
 	my @routed = grep { calls_made_by($session, $_) =~ /seqlocal_internal\./ } @CACHED;
-	my @marked = grep { was_routed($session, $_) } @SEQUENCES;
+	my @stamped = grep { was_routed($session, $_) } @SEQUENCES;
 
-	return [ @routed, @marked ];
+	return [ @routed, @stamped ];
 }
 
 my $other = connect_to($node);
