@@ -100,14 +100,19 @@ sl_move_one_quickly(SlSequence *seq, int64 last_value)
 }
 
 /*
- * The page must be locked.  Nothing is ever logged ahead of the limit, or of a
- * position that is not yet called, so a move that cycles or starts there
- * always gets its record.
+ * Stores a position on the locked page, with a stamp, and logs it unless the
+ * page's latest record is known to cover it.
+ *
+ * Without a valid stamp we do not know that of any position, so even a move
+ * that stays put or goes back is logged.  Nothing is ever logged ahead of the
+ * limit, or of a position that is not yet called, so a move that cycles or
+ * starts there always gets its record too.
  */
 static pg_attribute_always_inline void
 sl_move(SlSequence *seq, SlMove move)
 {
-	int64 ahead = sl_stamp_ahead(seq) - move.steps;
+	int64 ahead =
+		sl_stamp_is_valid(seq) ? sl_stamp_ahead(seq) - move.steps : -1;
 	bool must_log = ahead < 0;
 
 	Assert(move.last_value >= seq->state.min &&

@@ -30,13 +30,21 @@ sl_position_read(SlSequence *seq)
 }
 
 /*
- * If a block ends at the position, removes the stamp that says so.  Its tail
- * can then not be given back, so only setval can lower the position again.
+ * Makes the locked page's position final, so that only setval can lower it.
+ * Two other things could, and storing the position again prevents both.
+ *
+ * If a block ends there, its backend could give the tail back.  The new stamp
+ * names no backend.
+ *
+ * If the page has no valid stamp, a crash could.  The server draws without WAL
+ * for as long as log_cnt lasts, even if SET LOGGED or CREATE DATABASE copied
+ * that count from other storage, or a page image has since replaced the record
+ * that it stood for.  We cannot tell, so sl_move logs the position.
  */
 static void
 seal_and_unlock(SlSequence *seq)
 {
-	if (sl_stamp_may_be_block(seq))
+	if (!sl_stamp_is_valid(seq) || sl_stamp_is_block(seq))
 		sl_move(seq, (SlMove){.last_value = seq->data->last_value,
 							  .uncalled = !seq->data->is_called});
 	sl_rely_on_page(seq);

@@ -81,28 +81,29 @@ sl_stamp_is_mine(const SlSequence *seq)
 }
 
 /*
- * Might any backend's?  A stamp with another tag may be from version 1.0,
- * which a backend can still be running if the library is not preloaded.
+ * Was the stamp made for this storage and the page's latest record?  Only then
+ * do we know that recovery would reach the page's position.  A count of the
+ * server's is never valid: its sign bit makes the tag too long.
  */
 static inline bool
-sl_stamp_may_be_block(const SlSequence *seq)
+sl_stamp_is_valid(const SlSequence *seq)
 {
-	uint64 bits = ~(uint64) seq->data->log_cnt;
-
-	return seq->data->log_cnt < 0 &&
-		   ((bits & SL_STAMP_BLOCK) != 0 ||
-			bits >> SL_STAMP_TAG_SHIFT != sl_stamp_tag(seq));
+	return ~(uint64) seq->data->log_cnt >> SL_STAMP_TAG_SHIFT ==
+		   sl_stamp_tag(seq);
 }
 
-/* How many values past last_value the page's latest record accounts for */
+/* Does a valid stamp say that some backend's block ends at the position? */
+static inline bool
+sl_stamp_is_block(const SlSequence *seq)
+{
+	return (~(uint64) seq->data->log_cnt & SL_STAMP_BLOCK) != 0;
+}
+
+/* How many values past last_value are logged, according to a valid stamp */
 static inline int64
 sl_stamp_ahead(const SlSequence *seq)
 {
-	uint64 bits = ~(uint64) seq->data->log_cnt;
-
-	if (bits >> SL_STAMP_TAG_SHIFT != sl_stamp_tag(seq))
-		return 0;
-	return (int64) bits & sl_stamp_max_ahead((bits & SL_STAMP_BLOCK) != 0);
+	return ~seq->data->log_cnt & sl_stamp_max_ahead(sl_stamp_is_block(seq));
 }
 
 /* If a stamp of the first form has a value left, counts it as used. */
