@@ -34,6 +34,7 @@ typedef RelFileNode RelFileLocator;
 #define sl_locator_number(locator) ((locator).relNode)
 #define sl_sequence_record(storage) ((xl_seq_rec){.node = (storage)})
 #define sl_storage_subid(rel) ((rel)->rd_newRelfilenodeSubid)
+#define sl_first_storage_subid(rel) ((rel)->rd_firstRelfilenodeSubid)
 
 #define object_aclcheck(classid, oid, role, mode)                             \
 	((classid) == NamespaceRelationId ? pg_namespace_aclcheck :               \
@@ -44,6 +45,7 @@ typedef RelFileNode RelFileLocator;
 #define sl_locator_number(locator) ((locator).relNumber)
 #define sl_sequence_record(storage) ((xl_seq_rec){.locator = (storage)})
 #define sl_storage_subid(rel) ((rel)->rd_newRelfilelocatorSubid)
+#define sl_first_storage_subid(rel) ((rel)->rd_firstRelfilelocatorSubid)
 #endif
 
 #if PG_VERSION_NUM < 170000

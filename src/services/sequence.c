@@ -22,6 +22,7 @@
 #include "services/buffer.h"
 #include "services/durability.h"
 #include "services/page.h"
+#include "services/stamp.h"
 
 /* The sequences that this transaction has drawn from */
 static dlist_head in_transaction = DLIST_STATIC_INIT(in_transaction);
@@ -50,6 +51,18 @@ sl_read_options(Oid relid, SequenceAmState *options)
 }
 
 /*
+ * Did the current transaction create the relation's storage?  The answer may
+ * be kept like the rest of an SlSequence: however that transaction ends, this
+ * backend too receives its invalidation for the relation.
+ */
+static bool
+storage_is_uncommitted(Relation rel)
+{
+	return rel->rd_createSubid != InvalidSubTransactionId ||
+		   sl_first_storage_subid(rel) != InvalidSubTransactionId;
+}
+
+/*
  * Reads the options and the storage of a sequence that the caller has locked.
  * Returns false if it is no sequence, or one whose page this backend cannot
  * read.
@@ -66,6 +79,8 @@ sl_sequence_read(SlSequence *seq, Oid relid)
 
 	rel = relation_open(relid, NoLock);
 	seq->locator = sl_relation_locator(rel);
+	seq->storage_tag =
+		sl_stamp_storage_tag(seq->locator, storage_is_uncommitted(rel));
 	seq->persistence = rel->rd_rel->relpersistence;
 	seq->skips_wal_in =
 		RelationNeedsWAL(rel) ? InvalidLocalTransactionId : MyLocalXid;

@@ -21,6 +21,7 @@ typedef struct SlSequence
 	/* The storage, as sl_sequence_read found it */
 	RelFileLocator locator;
 	LocalTransactionId skips_wal_in; /* its creator, if WAL is minimal */
+	uint32 storage_tag;				 /* see stamp.h */
 	char persistence;
 
 	/* For buffer.c */

@@ -18,11 +18,18 @@
  * In either case the tag no longer fits, and nothing counts as logged ahead.
  * The same goes for the stamps of version 1.0.
  *
+ * New storage, as ALTER SEQUENCE makes it, survives a crash or a failover only
+ * if its transaction's commit does.  A record from that transaction precedes
+ * the commit, so a later one that waited for just that record could still lose
+ * its values along with the storage.  The creating transaction therefore uses
+ * a tag of its own.  The first move after its commit finds no valid stamp, and
+ * writes a record that follows the commit.
+ *
  * The second form says that a block ends here.  A backend that finds its own
  * number knows that nobody has touched the page since, which neither an equal
  * last_value nor the LSN of an unlogged page would prove.
  *
- * All of these need the page's lock.
+ * The functions that take an SlSequence need the page's lock.
  *
  *-------------------------------------------------------------------------
  */
@@ -42,17 +49,28 @@ sl_stamp_max_ahead(bool block)
 	return (int64) (block ? 1 << SL_STAMP_BACKEND_SHIFT : SL_STAMP_BLOCK) - 1;
 }
 
-/* The odd factor spreads databases, whose OIDs are close, over all tags. */
+/*
+ * The part of the tag that stands for the storage.  The odd factor spreads
+ * databases, whose OIDs are close, over all tags.
+ */
+static inline uint32
+sl_stamp_storage_tag(RelFileLocator locator, bool uncommitted)
+{
+	return sl_locator_number(locator) + MyDatabaseId * 2654435761U +
+		   (uncommitted ? 1U << (SL_STAMP_TAG_BITS - 1) : 0);
+}
+
+/* The tag that a stamp must have to be valid for the page as it is now */
 static inline uint64
 sl_stamp_tag(const SlSequence *seq)
 {
 	XLogRecPtr lsn = PageGetLSN(BufferGetPage(seq->buffer));
-	uint32 sum = (uint32) (lsn / MAXIMUM_ALIGNOF) +
-				 sl_locator_number(seq->locator) + MyDatabaseId * 2654435761U;
+	uint32 sum = (uint32) (lsn / MAXIMUM_ALIGNOF) + seq->storage_tag;
 
 	return sum & ((1U << SL_STAMP_TAG_BITS) - 1);
 }
 
+/* Returns a stamp for the page's latest record, in either form. */
 static inline int64
 sl_stamp_make(const SlSequence *seq, bool block, int64 ahead)
 {
