@@ -84,21 +84,32 @@ subtransaction_event(SubXactEvent event, SubTransactionId self,
 }
 
 /*
- * The page is read under the caller's resource owner, which has to clean up if
- * that fails.  Only a pin that is to be kept is then handed over.
+ * How many pins this backend may keep.  A kept pin takes a buffer out of the
+ * pool even while its statement sleeps, and the server fails a query that
+ * finds no unpinned buffer.  So all backends together may keep a quarter of
+ * the pool, which in a very small one means none at all.
+ */
+static int
+pin_limit(void)
+{
+	return Min(MAX_KEPT_PINS, NBuffers / MaxBackends / 4);
+}
+
+/*
+ * Turns the pin that was just taken into a kept one, if there is room.  The
+ * page is read under the caller's resource owner, which has to clean up if
+ * that fails, so the pin is handed to the top transaction only afterwards.
  */
 static void
 keep_pin(SlSequence *seq)
 {
-	static int limit = 0;
+	static int limit = -1;
 
-	if (limit == 0)
+	if (limit < 0)
 	{
 		RegisterXactCallback(transaction_event, NULL);
 		RegisterSubXactCallback(subtransaction_event, NULL);
-
-		/* All backends together keep about a quarter of the pool at most. */
-		limit = Max(1, Min(MAX_KEPT_PINS, NBuffers / MaxBackends / 4));
+		limit = pin_limit();
 	}
 	if (sl_kept_pins < limit)
 	{
