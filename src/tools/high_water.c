@@ -23,15 +23,13 @@
 #include "access/xact.h"
 #include "access/xlog.h"
 #include "common/int.h"
-#include "nodes/nodeFuncs.h"
 #include "storage/lmgr.h"
-#include "tcop/pquery.h"
 #include "utils/lsyscache.h"
 
 #include "checks.h"
 #include "dispatch/state.h"
-#include "dispatch/statement.h"
 #include "services/position.h"
+#include "tools/snapshots.h"
 
 PG_FUNCTION_INFO_V1(seqlocal_high_water_mark);
 
@@ -44,63 +42,10 @@ refuse(int sqlstate, Oid relid, const char *detail, const char *hint)
 			errdetail_internal("%s", detail), errhint("%s", hint));
 }
 
-/* A stable function runs its queries with the snapshot of its caller. */
-static bool
-is_stable_user_function(Oid function, void *context)
-{
-	return function >= FirstNormalObjectId &&
-		   func_volatile(function) == PROVOLATILE_STABLE;
-}
-
-static bool
-calls_stable_function(Node *node, void *context)
-{
-	return node != NULL &&
-		   (check_functions_in_node(node, is_stable_user_function, context) ||
-			expression_tree_walker(node, calls_stable_function, context));
-}
-
-/*
- * Might a query that we are called from read rows with its own snapshot, which
- * is older than our wait?  Only one that merely calls functions does not.
- */
-static bool
-reads_with_old_snapshot(const QueryDesc *query)
-{
-	if (query == NULL)
-		return false;
-	if (query->plannedstmt->subplans != NIL)
-		return true;
-
-	for (Plan *plan = query->plannedstmt->planTree; plan != NULL;
-		 plan = plan->lefttree)
-	{
-		List *expressions = list_make2(plan->targetlist, plan->qual);
-
-		if (IsA(plan, FunctionScan))
-			expressions =
-				lappend(expressions, ((FunctionScan *) plan)->functions);
-		else if (IsA(plan, Result))
-			expressions =
-				lappend(expressions, ((Result *) plan)->resconstantqual);
-		else if (plan->lefttree == NULL || plan->righttree != NULL)
-			return true;
-		if (calls_stable_function((Node *) expressions, NULL))
-			return true;
-	}
-	return false;
-}
-
+/* Refuses a caller for whom no mark would be safe. */
 static void
 check_caller(Oid relid)
 {
-	/* The statement that loaded the library is known only by its portal. */
-	bool in_query = ActivePortal != NULL &&
-					reads_with_old_snapshot(ActivePortal->queryDesc);
-
-	for (const SlStatement *outer = sl_statement; outer; outer = outer->outer)
-		in_query |= reads_with_old_snapshot(outer->query);
-
 	if (RecoveryInProgress())
 		refuse(
 			ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE, relid,
@@ -111,7 +56,7 @@ check_caller(Oid relid)
 			   "This transaction's snapshot is fixed, and would miss rows "
 			   "below the mark.",
 			   "Use isolation level READ COMMITTED.");
-	if (in_query || IsInParallelMode())
+	if (sl_called_from_reading_query() || IsInParallelMode())
 		refuse(ERRCODE_INVALID_TRANSACTION_STATE, relid,
 			   "The enclosing query has its snapshot already, and would miss "
 			   "rows below the mark.",
@@ -197,5 +142,6 @@ seqlocal_high_water_mark(PG_FUNCTION_ARGS)
 	 */
 	XLogFlush(seq.lsn);
 
+	sl_refuse_older_snapshots();
 	return sl_result_row(fcinfo, (Datum[]){Int64GetDatum(mark)});
 }
