@@ -89,7 +89,7 @@ check_sequence(const SlSequence *seq)
 	if (routine != NULL && !routine->on_page)
 		refuse(ERRCODE_FEATURE_NOT_SUPPORTED, relid,
 			   "Its access method does not promise to keep to its position.",
-			   "Use ALTER SEQUENCE ... SET ACCESS METHOD ordered.");
+			   "Give it another access method.");
 }
 
 /* The last value that may have been drawn, or the integer before the first */
