@@ -133,33 +133,71 @@ select_to_switch(const List *relids, Oid schema, const char *method)
 	return selected;
 }
 
-/* Locks and returns those of the sequences that need switching. */
+/* Returns the sequences to which a switch would give new storage. */
 static List *
-lock_for_switch(List *relids, Oid schema, const char *method)
+select_to_rewrite(const List *relids, const SequenceAmRoutine *routine)
 {
-	const SequenceAmRoutine *routine = sl_method_routine(method);
-	List *rewritten = NIL;
+	List *selected = NIL;
 	ListCell *cell;
-
-	/* Checked first so that only an owner can lock, and again once stable */
-	relids = select_to_switch(relids, schema, method);
-	sl_lock_labels(relids);
-	relids = select_to_switch(relids, schema, method);
 
 	foreach(cell, relids)
 	{
 		if (sl_switch_needs_alter(lfirst_oid(cell), routine))
-			rewritten = lappend_oid(rewritten, lfirst_oid(cell));
+			selected = lappend_oid(selected, lfirst_oid(cell));
 	}
-	if (!sl_lock_sequences(rewritten, SL_ALTER_LOCK))
-		ereport(ERROR, errcode(ERRCODE_LOCK_NOT_AVAILABLE),
+	return selected;
+}
+
+/* Have we locked all of these against draws? */
+static bool
+holds_alter_locks(const List *relids)
+{
+	ListCell *cell;
+
+	foreach(cell, relids)
+	{
+		if (!sl_holds_lock(lfirst_oid(cell), SL_ALTER_LOCK, true))
+			return false;
+	}
+	return true;
+}
+
+/*
+ * Locks and returns those of the sequences that need switching.
+ *
+ * We choose the sequences and their locks before we hold any, so that only an
+ * owner gets to lock, and so that all locks can be taken at once.  Others may
+ * alter the sequences meanwhile, so we choose again afterwards.  If one then
+ * needs a stronger lock, we start over rather than wait while holding the
+ * rest.
+ */
+static List *
+lock_for_switch(List *relids, Oid schema, const char *method)
+{
+	const SequenceAmRoutine *routine = sl_method_routine(method);
+
+	relids = select_to_switch(relids, schema, method);
+	for (;;)
+	{
+		List *rewritten = select_to_rewrite(relids, routine);
+		List *selected;
+
+		if (!sl_lock_for_switch(relids, rewritten))
+			ereport(
+				ERROR, errcode(ERRCODE_LOCK_NOT_AVAILABLE),
 				errmsg("could not lock the sequences of schema \"%s\"",
 					   get_namespace_name(schema)),
 				errdetail("Those that need new storage were never all free at "
 						  "once."),
 				errhint("Switch those one at a time, with ALTER SEQUENCE ... "
 						"SET ACCESS METHOD."));
-	return relids;
+
+		selected = select_to_switch(relids, schema, method);
+		if (holds_alter_locks(select_to_rewrite(selected, routine)))
+			return selected;
+		sl_unlock_for_switch(relids, rewritten);
+		relids = selected;
+	}
 }
 
 /* Returns the sequences that are not in a regclass array. */

@@ -93,11 +93,16 @@ may_correct(const SequenceAmRoutine *routine)
  * Does a switch give the sequence new storage, and so need SL_ALTER_LOCK?  It
  * does if backends may hold values that the server has cached for them, and if
  * the new method may correct the position, which a rollback must undo.
+ *
+ * A caller that has yet to lock the sequence may ask too, so it may be gone.
  */
 bool
 sl_switch_needs_alter(Oid relid, const SequenceAmRoutine *routine)
 {
-	return may_correct(routine) || options_of(relid).cache > 1;
+	SequenceAmState options;
+
+	return may_correct(routine) ||
+		   (OidIsValid(sl_read_options(relid, &options)) && options.cache > 1);
 }
 
 /* Tells a sequence's method that the sequence is leaving it. */
@@ -220,11 +225,16 @@ labelled_sequences(const char *method)
 void
 sl_remove_labels(const char *method)
 {
-	List *relids = labelled_sequences(method);
+	List *locked = labelled_sequences(NULL);
+	List *relids = method ? labelled_sequences(method) : locked;
 	ListCell *cell;
 
-	list_sort(relids, list_oid_cmp);
-	sl_lock_labels(relids);
+	/*
+	 * One command may drop several handlers.  We lock the sequences of every
+	 * method at the first, so as not to wait at the next while holding these.
+	 */
+	list_sort(locked, list_oid_cmp);
+	sl_lock_labels(locked);
 	sl_release_all();
 	foreach(cell, relids)
 	{
