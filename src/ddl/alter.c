@@ -75,6 +75,11 @@ sl_set_access_method(SlUtility *call)
 		return;
 
 	require_writable("ALTER SEQUENCE");
+	sl_check_method(method);
+
+	/* Only an owner gets to lock anything, so look without a lock first. */
+	if (!OidIsValid(AlterTableLookupRelation(stmt, NoLock)))
+		return;
 	sl_require_method(method);
 	relid = AlterTableLookupRelation(
 		stmt, Max(SL_ALTER_LOCK, AlterTableGetLockLevel(stmt->cmds)));
@@ -174,9 +179,14 @@ holds_alter_locks(const List *relids)
 static List *
 lock_for_switch(List *relids, Oid schema, const char *method)
 {
-	const SequenceAmRoutine *routine = sl_method_routine(method);
+	const SequenceAmRoutine *routine;
 
 	relids = select_to_switch(relids, schema, method);
+	if (relids == NIL)
+		return NIL;
+	sl_require_method(method);
+	routine = sl_method_routine(method);
+
 	for (;;)
 	{
 		List *rewritten = select_to_rewrite(relids, routine);
@@ -269,7 +279,7 @@ seqlocal_set_schema_access_method(PG_FUNCTION_ARGS)
 
 	require_writable("set_schema_access_method()");
 	check_schema(schema);
-	sl_require_method(method);
+	sl_check_method(method);
 	InitMaterializedSRF(fcinfo, 0);
 
 	relids = sequences_in_schema(schema);

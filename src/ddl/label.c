@@ -37,14 +37,10 @@
 #include "ddl/validate.h"
 #include "dispatch/state.h"
 
-/* Also keeps the method from being dropped before a new label is visible. */
+/* Raises an error unless the method can be used.  This takes no lock. */
 void
-sl_require_method(const char *method)
+sl_check_method(const char *method)
 {
-	Oid handler = sl_find_handler(method);
-
-	if (OidIsValid(handler))
-		LockDatabaseObject(ProcedureRelationId, handler, 0, AccessShareLock);
 	if (!sl_extension_installed())
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("sequence access methods are not installed in this "
@@ -60,6 +56,21 @@ sl_require_method(const char *method)
 
 	/* Better to hear of a broken handler now than at the first nextval */
 	(void) sl_method_routine(method);
+}
+
+/*
+ * Like sl_check_method, but also keeps the method from being dropped before a
+ * new label is visible.  Call this before locking a sequence, which is the
+ * order that a drop takes the two locks in.
+ */
+void
+sl_require_method(const char *method)
+{
+	Oid handler = sl_find_handler(method);
+
+	if (OidIsValid(handler))
+		LockDatabaseObject(ProcedureRelationId, handler, 0, AccessShareLock);
+	sl_check_method(method);
 }
 
 /* Enough by itself only for a sequence that nobody has used yet */
