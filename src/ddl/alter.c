@@ -7,18 +7,16 @@
  */
 #include "postgres.h"
 
-#include "access/heapam.h"
-#include "access/table.h"
-#include "access/tableam.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_type.h"
 #include "commands/tablecmds.h"
 #include "funcapi.h"
+#include "miscadmin.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
-#include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 
+#include "catalog/rows.h"
 #include "checks.h"
 #include "compat.h"
 #include "ddl/alter.h"
@@ -34,14 +32,6 @@ require_writable(const char *command)
 {
 	PreventCommandIfReadOnly(command);
 	PreventCommandIfParallelMode(command);
-}
-
-static void
-refuse_other_session(Oid schema)
-{
-	if (isOtherTempNamespace(schema))
-		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-				errmsg("cannot alter temporary sequences of other sessions"));
 }
 
 /*
@@ -86,31 +76,10 @@ sl_set_access_method(SlUtility *call)
 	if (!OidIsValid(relid))
 		return;
 
-	refuse_other_session(get_rel_namespace(relid));
+	if (isOtherTempNamespace(get_rel_namespace(relid)))
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("cannot alter temporary sequences of other sessions"));
 	sl_switch_method(relid, method);
-}
-
-static List *
-sequences_in_schema(Oid schema)
-{
-	Relation catalog = table_open(RelationRelationId, AccessShareLock);
-	ScanKeyData keys[2];
-	TableScanDesc scan;
-	HeapTuple tuple;
-	List *relids = NIL;
-
-	ScanKeyInit(&keys[0], Anum_pg_class_relnamespace, BTEqualStrategyNumber,
-				F_OIDEQ, ObjectIdGetDatum(schema));
-	ScanKeyInit(&keys[1], Anum_pg_class_relkind, BTEqualStrategyNumber,
-				F_CHAREQ, CharGetDatum(RELKIND_SEQUENCE));
-	scan = table_beginscan_catalog(catalog, lengthof(keys), keys);
-	while ((tuple = heap_getnext(scan, ForwardScanDirection)) != NULL)
-		relids = lappend_oid(relids, ((Form_pg_class) GETSTRUCT(tuple))->oid);
-	table_endscan(scan);
-	table_close(catalog, AccessShareLock);
-
-	list_sort(relids, list_oid_cmp);
-	return relids;
 }
 
 /*
@@ -241,20 +210,6 @@ leave_out(const List *relids, ArrayType *array)
 	return kept;
 }
 
-static void
-check_schema(Oid schema)
-{
-	const char *name = get_namespace_name(schema);
-
-	if (name == NULL)
-		ereport(ERROR, errcode(ERRCODE_UNDEFINED_SCHEMA),
-				errmsg("schema with OID %u does not exist", schema));
-	refuse_other_session(schema);
-
-	/* Requires USAGE, as naming a sequence would. */
-	(void) LookupExplicitNamespace(name, false);
-}
-
 static Datum
 name_datum(const char *name)
 {
@@ -278,11 +233,13 @@ seqlocal_set_schema_access_method(PG_FUNCTION_ARGS)
 	method = NameStr(*PG_GETARG_NAME(1));
 
 	require_writable("set_schema_access_method()");
-	check_schema(schema);
+	sl_require_schema(schema);
+	/* Requires USAGE, as naming a sequence would. */
+	(void) LookupExplicitNamespace(get_namespace_name(schema), false);
 	sl_check_method(method);
 	InitMaterializedSRF(fcinfo, 0);
 
-	relids = sequences_in_schema(schema);
+	relids = sl_sequences_in(schema);
 	if (PG_NARGS() > 2 && !PG_ARGISNULL(2))
 		relids = leave_out(relids, PG_GETARG_ARRAYTYPE_P(2));
 	relids = lock_for_switch(relids, schema, method);

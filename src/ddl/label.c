@@ -49,10 +49,8 @@ sl_check_method(const char *method)
 	if (!sl_method_exists(method))
 		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
 				errmsg("sequence access method \"%s\" does not exist", method),
-				sl_method_exists("ordered") ?
-					errhint(SL_LIST_METHODS_HINT) :
-					errhint("Run ALTER EXTENSION seqlocal UPDATE to get the "
-							"methods of this version."));
+				errhint(SL_LIST_METHODS_HINT " ALTER EXTENSION seqlocal "
+											 "UPDATE may add more."));
 
 	/* Better to hear of a broken handler now than at the first nextval */
 	(void) sl_method_routine(method);

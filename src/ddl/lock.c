@@ -16,8 +16,7 @@
  * another round.
  *
  * Locks that the transaction had before are beyond our control.  A caller must
- * therefore ask for all that it needs at once, and wait for nothing
- *afterwards.
+ * therefore ask for all that it needs at once, and not wait again.
  *
  *-------------------------------------------------------------------------
  */
