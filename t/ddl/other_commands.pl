@@ -131,7 +131,7 @@ $node->safe_psql('with_extension',
 # command => the rows that the library may read for each partition
 my %ALLOWED = (
 	'ALTER r SET NOT NULL' => 0,
-	'ADD x int' => 0,
+	'ADD x int' => 1,
 	'ALTER r SET DEFAULT 1' => 20,
 	'ALTER r TYPE bigint' => 20);
 

@@ -59,7 +59,7 @@ sub partition_of_another_role
 		  INSERT INTO t VALUES (50); GRANT SELECT ON t TO plain});
 	$plain->query(
 		q{ALTER TABLE high ADD CHECK (tell()); CREATE INDEX ON high (id) WHERE tell();
-		  CREATE STATISTICS ON (id + tell()::int) FROM high;
+		  CREATE STATISTICS told ON (id + tell()::int) FROM high;
 		  INSERT INTO high VALUES (2000000000)});
 
 	my $EXCLUDE = 'SET constraint_exclusion = on';

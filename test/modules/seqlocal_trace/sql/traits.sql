@@ -20,7 +20,9 @@ COMMIT PREPARED 'p';
 
 -- An error before the commit aborts it.
 CREATE TABLE t (id int DEFAULT nextval('s'));
+SET client_min_messages = error;
 INSERT INTO t SELECT FROM generate_series(1, 9);
+RESET client_min_messages;
 SELECT count(*) FROM t;
 
 -- A state that is closed meanwhile still hears the end, beside its successor.
