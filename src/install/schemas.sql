@@ -9,14 +9,14 @@ SET LOCAL search_path = pg_catalog, pg_temp;
 DO $$
 DECLARE
     planted text := (
-        SELECT string_agg(pg_describe_object(d.classid, d.objid, 0), ', ')
-        FROM pg_depend d
-             JOIN pg_shdepend o USING (classid, objid)
-             JOIN pg_database b ON b.oid = o.dbid
-             JOIN pg_roles r ON r.oid = o.refobjid
-        WHERE d.refclassid = 'pg_namespace'::regclass
-          AND d.refobjid = 'seqlocal'::regnamespace
-          AND b.datname = current_database() AND o.deptype = 'o' AND NOT r.rolsuper);
+        SELECT string_agg(pg_describe_object(classid, o.oid, 0), ', ')
+        FROM (SELECT tableoid, oid, pronamespace, proowner FROM pg_proc
+              UNION ALL SELECT tableoid, oid, oprnamespace, oprowner FROM pg_operator
+              UNION ALL SELECT tableoid, oid, typnamespace, typowner FROM pg_type
+              UNION ALL SELECT tableoid, oid, relnamespace, relowner FROM pg_class)
+                 AS o (classid, oid, schema, owner)
+             JOIN pg_roles r ON r.oid = owner
+        WHERE schema = 'seqlocal'::regnamespace AND NOT rolsuper);
 BEGIN
     IF planted IS NOT NULL THEN
         RAISE invalid_schema_definition USING
