@@ -32,14 +32,10 @@ resume_progress(ProgressCommandType command, Oid target)
 		pgstat_progress_update_param(i, parameters[i]);
 }
 
-/*
- * Runs an action in a subtransaction, and returns the error if it failed with
- * the given SQLSTATE, or SL_ANY_ERROR.  Any other error is the caller's.
- * exit_on_error is meant for the errors that the user gets to see, so it
- * applies only to those.
- */
-ErrorData *
-sl_catch(void (*action)(void *arg), void *arg, int sqlstate)
+/* See sl_catch.  Unless "keep" is set, a success is rolled back too. */
+static ErrorData *
+run_in_subtransaction(void (*action)(void *arg), void *arg, int sqlstate,
+					  bool keep)
 {
 	MemoryContext context = CurrentMemoryContext;
 	ResourceOwner owner = CurrentResourceOwner;
@@ -54,7 +50,10 @@ sl_catch(void (*action)(void *arg), void *arg, int sqlstate)
 	{
 		ExitOnAnyError = false;
 		action(arg);
-		ReleaseCurrentSubTransaction();
+		if (keep)
+			ReleaseCurrentSubTransaction();
+		else
+			RollbackAndReleaseCurrentSubTransaction();
 	}
 	PG_CATCH();
 	{
@@ -80,6 +79,26 @@ sl_catch(void (*action)(void *arg), void *arg, int sqlstate)
 	}
 	resume_progress(command, target);
 	return error;
+}
+
+/*
+ * Runs an action in a subtransaction, and returns the error if it failed with
+ * the given SQLSTATE, or SL_ANY_ERROR.  Any other error is the caller's.
+ * exit_on_error is meant for the errors that the user gets to see, so it
+ * applies only to those.
+ */
+ErrorData *
+sl_catch(void (*action)(void *arg), void *arg, int sqlstate)
+{
+	return run_in_subtransaction(action, arg, sqlstate, true);
+}
+
+/* Runs an action, and then undoes it, which also releases all its locks. */
+void
+sl_run_and_roll_back(void (*action)(void *arg), void *arg)
+{
+	(void) run_in_subtransaction(action, arg, ERRCODE_SUCCESSFUL_COMPLETION,
+								 false);
 }
 
 /* Like sl_catch, but only says whether the action succeeded. */

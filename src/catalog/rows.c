@@ -19,6 +19,7 @@
 #include "catalog/pg_attrdef.h"
 #include "catalog/pg_namespace.h"
 #include "catalog/pg_sequence.h"
+#include "catalog/pg_type.h"
 #include "miscadmin.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
@@ -111,6 +112,14 @@ sl_read_attribute(Oid relid, int16 attnum, FormData_pg_attribute *attribute)
 {
 	return copy_and_release(SearchSysCacheAttNum(relid, attnum), attribute,
 							ATTRIBUTE_FIXED_PART_SIZE);
+}
+
+/* InvalidOid if the type is gone */
+Oid
+sl_type_owner(Oid type)
+{
+	return GetSysCacheOid1(TYPEOID, Anum_pg_type_typowner,
+						   ObjectIdGetDatum(type));
 }
 
 /* A column's own default, or NULL */

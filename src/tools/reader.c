@@ -24,9 +24,11 @@
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/rls.h"
+#include "utils/syscache.h"
 
 #include "catalog/rows.h"
 #include "compat.h"
+#include "catalog/rows.h"
 #include "tools/reader.h"
 #include "tools/scan.h"
 
@@ -95,15 +97,30 @@ check_any_access(const SlColumn *column)
 /*
  * The owner of a foreign table decides what reading it does, and whose code
  * that runs.  So it must be read as a role that has no privilege which either
- * the owner or the caller lacks.  Returns InvalidOid if neither is such a
- * role.
+ * the owner or the caller lacks.  Converting its rows also runs the checks of
+ * its columns' domains, so the same goes for the owners of its types.  Returns
+ * InvalidOid if neither the owner nor the caller is such a role.
  */
 static Oid
-foreign_reader(Oid owner)
+foreign_reader(Relation rel)
 {
-	if (superuser_arg(owner))
-		return GetUserId();
-	return has_privs_of_role(GetUserId(), owner) ? owner : InvalidOid;
+	TupleDesc columns = RelationGetDescr(rel);
+	Oid owner = rel->rd_rel->relowner;
+	Oid role = superuser_arg(owner) ? GetUserId() : owner;
+
+	for (int i = 0; i < columns->natts; i++)
+	{
+		Oid type = TupleDescAttr(columns, i)->atttypid;
+
+		for (; type >= FirstNormalObjectId;
+			 type = GetSysCacheOid1(TYPEOID, Anum_pg_type_typbasetype,
+									ObjectIdGetDatum(type)))
+		{
+			if (!has_privs_of_role(sl_type_owner(type), role))
+				return InvalidOid;
+		}
+	}
+	return has_privs_of_role(GetUserId(), role) ? role : InvalidOid;
 }
 
 /*
@@ -146,7 +163,7 @@ read_locked(Relation rel, Relation index, int16 attnum, const SlSearch *search,
 
 	if (rel->rd_rel->relkind == RELKIND_FOREIGN_TABLE)
 	{
-		Oid role = foreign_reader(rel->rd_rel->relowner);
+		Oid role = foreign_reader(rel);
 
 		if (!OidIsValid(role))
 			return SL_FOREIGN_OWNER;
@@ -222,7 +239,8 @@ sl_describe_obstacle(SlObstacle obstacle)
 		[SL_IS_OTHER_TEMP] =
 			"It belongs to a temporary table of another session.",
 		[SL_WRONG_TYPE] = "It holds neither numbers nor text.",
-		[SL_FOREIGN_OWNER] = "It belongs to a foreign table of another role.",
+		[SL_FOREIGN_OWNER] =
+			"It belongs to a foreign table that could run another role's code.",
 		[SL_UNLOGGED] = "An unlogged table has no rows on a standby.",
 		[SL_LONG_SCAN] = "It would take a scan of a large or foreign table.",
 	};

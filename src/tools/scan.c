@@ -37,6 +37,7 @@
 #include "utils/syscache.h"
 #include "utils/typcache.h"
 
+#include "attempt.h"
 #include "catalog/rows.h"
 #include "tools/scan.h"
 
@@ -324,39 +325,49 @@ open_cursor(Relation rel, int16 attnum)
 	return portal;
 }
 
+typedef struct ForeignPass
+{
+	Pass pass;
+	Relation rel;
+	int16 attnum;
+	Oid role;
+} ForeignPass;
+
+static void
+scan_foreign(void *arg)
+{
+	ForeignPass *scan = arg;
+	Portal rows;
+
+	SetUserIdAndSecContext(scan->role, SECURITY_LOCAL_USERID_CHANGE |
+										   SECURITY_RESTRICTED_OPERATION);
+	SPI_connect();
+	rows = open_cursor(scan->rel, scan->attnum);
+	do
+	{
+		SPI_cursor_fetch(rows, true, FOREIGN_BATCH);
+		for (uint64 i = 0; i < SPI_processed; i++)
+			(void) take(&scan->pass, SPI_tuptable->vals[i],
+						SPI_tuptable->tupdesc, 1);
+		SPI_freetuptable(SPI_tuptable);
+	} while (SPI_processed > 0);
+	SPI_cursor_close(rows);
+	SPI_finish();
+}
+
 /*
  * Like sl_scan_table, for a foreign table.  Its query is planned and run as
  * the given role, and so with that role's user mapping, under the restrictions
- * that ANALYZE imposes.
+ * that ANALYZE imposes.  The rollback restores our role and settings, and
+ * releases the query's locks, also those on the other server.
  */
 void
 sl_scan_foreign(Relation rel, int16 attnum, Oid role, const SlSeries *series,
 				SlEnds *ends)
 {
-	int level = NewGUCNestLevel();
-	Pass scan;
-	Portal rows;
-	Oid user;
-	int context;
+	ForeignPass scan = {.rel = rel, .attnum = attnum, .role = role};
 
-	begin_scan(&scan, base_type_of(rel, attnum), series, ends);
-	GetUserIdAndSecContext(&user, &context);
-	SetUserIdAndSecContext(role, context | SECURITY_LOCAL_USERID_CHANGE |
-									 SECURITY_RESTRICTED_OPERATION);
-	SPI_connect();
-	rows = open_cursor(rel, attnum);
-	do
-	{
-		SPI_cursor_fetch(rows, true, FOREIGN_BATCH);
-		for (uint64 i = 0; i < SPI_processed; i++)
-			(void) take(&scan, SPI_tuptable->vals[i], SPI_tuptable->tupdesc,
-						1);
-		SPI_freetuptable(SPI_tuptable);
-	} while (SPI_processed > 0);
-	SPI_cursor_close(rows);
-	SPI_finish();
-
-	AtEOXact_GUC(false, level);
-	SetUserIdAndSecContext(user, context);
-	MemoryContextDelete(scan.per_value);
+	begin_scan(&scan.pass, base_type_of(rel, attnum), series, ends);
+	sl_run_and_roll_back(scan_foreign, &scan);
+	MemoryContextDelete(scan.pass.per_value);
 }
