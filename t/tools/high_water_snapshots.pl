@@ -53,7 +53,7 @@ CREATE RULE also AS ON INSERT TO ruled DO ALSO
   INSERT INTO seen SELECT count(*) FROM t WHERE id <= (SELECT m FROM ruled);
 SQL
 
-my $COUNT = '(SELECT count(*) FROM t WHERE id <= mark())';
+my $COUNT = '(SELECT count(id) FROM mark() m LEFT JOIN t ON id <= m)';
 my $PREPARE = 'PREPARE p (bigint) AS SELECT see(count(*)) FROM t WHERE id <= $1';
 
 # Runs SQL in a new session, while the only row of t is yet to commit.  Returns
