@@ -271,7 +271,7 @@ walk_onward(Walk *walk)
 }
 
 /* Visits a column that is tied to a sequence and has the default "expr". */
-static void
+static SlColumn *
 visit_tied(Walk *walk, Oid relid, int16 attnum, Node *expr, Oid sequence)
 {
 	bool plain = sl_default_is_plain(expr, sequence);
@@ -279,6 +279,7 @@ visit_tied(Walk *walk, Oid relid, int16 attnum, Node *expr, Oid sequence)
 
 	if (fed != NULL && plain)
 		sl_narrow_by_casts(&fed->column, expr);
+	return fed;
 }
 
 /* A domain over this one has a copy of the default, and is found by itself. */
@@ -286,6 +287,7 @@ static void
 visit_columns_of_domain(Walk *walk, Oid domain, Oid sequence)
 {
 	Node *expr = get_typdefault(domain);
+	SlColumn *fed;
 	ListCell *cell;
 
 	foreach(cell, sl_dependents(TypeRelationId, domain, SL_ANY_PART))
@@ -296,8 +298,10 @@ visit_columns_of_domain(Walk *walk, Oid domain, Oid sequence)
 		if (row->classid == RelationRelationId && row->objsubid > 0 &&
 			sl_read_attribute(row->objid, row->objsubid, &attribute) &&
 			!attribute.atthasdef &&
-			get_rel_relkind(row->objid) != RELKIND_VIEW)
-			visit_tied(walk, row->objid, row->objsubid, expr, sequence);
+			get_rel_relkind(row->objid) != RELKIND_VIEW &&
+			(fed = visit_tied(walk, row->objid, row->objsubid, expr,
+							  sequence)) != NULL)
+			fed->domain_owner = sl_type_owner(domain);
 	}
 }
 
@@ -491,6 +495,24 @@ sl_role_may_set(Oid role, Oid sequence)
 		   (has_privs_of_role(role, class.relowner) ||
 			pg_class_aclcheck_ext(sequence, role, ACL_UPDATE, &missing) ==
 				ACLCHECK_OK);
+}
+
+/*
+ * May a column's rows move a sequence?  That must hold for whoever could have
+ * tied the two, or stored the rows: the owners of its table, of its parents,
+ * and of its domain.
+ */
+bool
+sl_column_is_trusted(const SlColumn *column, Oid sequence)
+{
+	for (; column != NULL; column = column->parent)
+	{
+		if (!sl_role_may_set(column->owner, sequence) ||
+			(OidIsValid(column->domain_owner) &&
+			 !sl_role_may_set(column->domain_owner, sequence)))
+			return false;
+	}
+	return true;
 }
 
 /* schema.table.column, quoted for SQL */

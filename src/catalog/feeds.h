@@ -30,6 +30,9 @@ typedef struct SlColumn
 	bool is_partition;
 	bool has_children;
 
+	/* The owner of the domain whose default ties it, if one does */
+	Oid domain_owner;
+
 	/* The column that it inherits from, if that is fed in the same way */
 	struct SlColumn *parent;
 
@@ -58,6 +61,7 @@ extern List *sl_columns_from(Oid relid, int16 attnum);
 extern List *sl_feeds_into(const List *ids, bool through_keys,
 						   bool (*wanted)(Oid sequence));
 extern bool sl_role_may_set(Oid role, Oid sequence);
+extern bool sl_column_is_trusted(const SlColumn *column, Oid sequence);
 extern char *sl_column_name(const SequenceAmColumn *column);
 
 #endif /* SEQLOCAL_FEEDS_H */

@@ -12,11 +12,14 @@
  */
 #include "postgres.h"
 
+#include "catalog/pg_inherits.h"
 #include "catalog/pg_type.h"
 #include "utils/array.h"
 #include "utils/lsyscache.h"
 #include "utils/numeric.h"
 
+#include "catalog/defaults.h"
+#include "catalog/rows.h"
 #include "catalog/schema.h"
 #include "checks.h"
 #include "dispatch/registry.h"
@@ -79,6 +82,26 @@ any_sequence(Oid sequence)
 	return true;
 }
 
+/* May the owners of a table and of all its ancestors set the sequence? */
+static bool
+owners_may_set(Oid relid, Oid sequence)
+{
+	FormData_pg_class class;
+	ListCell *cell;
+
+	check_stack_depth();
+	foreach(cell,
+			sl_catalog_rows(InheritsRelationId, InheritsRelidSeqnoIndexId,
+							Anum_pg_inherits_inhrelid, relid))
+	{
+		if (!owners_may_set(((Form_pg_inherits) lfirst(cell))->inhparent,
+							sequence))
+			return false;
+	}
+	return !sl_read_class(relid, &class) ||
+		   sl_role_may_set(class.relowner, sequence);
+}
+
 /*
  * Version 1.1 does not say which sequence it reads a column for.  So the
  * table's owner has to be trusted with each one that the column, or a
@@ -92,8 +115,14 @@ owner_is_trusted(const SlColumn *column)
 
 	foreach(cell, sl_feeds_into(list_make1(&id), false, any_sequence))
 	{
-		if (!sl_role_may_set(column->owner,
-							 ((SlFeed *) lfirst(cell))->sequence))
+		Oid sequence = ((SlFeed *) lfirst(cell))->sequence;
+		FormData_pg_attribute attribute;
+
+		if (!owners_may_set(id.relid, sequence) ||
+			(sl_read_attribute(id.relid, id.attnum, &attribute) &&
+			 list_member_oid(sl_sequences_of_domain(attribute.atttypid),
+							 sequence) &&
+			 !sl_role_may_set(sl_type_owner(attribute.atttypid), sequence)))
 			return false;
 	}
 	return true;

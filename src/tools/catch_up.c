@@ -57,7 +57,7 @@ read_columns(const SequenceAmState *options)
 
 		if (!sl_holds_rows(column))
 			continue;
-		if (!sl_role_may_set(column->owner, options->relid))
+		if (!sl_column_is_trusted(column, options->relid))
 		{
 			pass_over(options->relid, column, SL_UNTRUSTED_OWNER);
 			continue;

@@ -142,7 +142,7 @@ static void
 report_behind(Checkup *checkup, const SlColumn *holder, int64 next,
 			  int64 value)
 {
-	bool trusted = sl_role_may_set(holder->owner, checkup->relid);
+	bool trusted = sl_column_is_trusted(holder, checkup->relid);
 
 	report(
 		&checkup->api, "behind_column",

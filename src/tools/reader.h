@@ -32,7 +32,7 @@ typedef enum SlObstacle
 #define sl_is_incomparable(obstacle)                                          \
 	((obstacle) >= SL_IS_DERIVED && (obstacle) <= SL_WRONG_TYPE)
 
-/* Why a column is passed over if sl_role_may_set says no for its owner */
+/* Why a column is passed over if sl_column_is_trusted says no */
 #define SL_UNTRUSTED_OWNER "Its owner may not set the sequence."
 
 typedef struct SlSearch

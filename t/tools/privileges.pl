@@ -105,6 +105,17 @@ sub foreign_table
 		   GRANT SELECT ON secret TO plain});
 	is($admin->query(q{SELECT new_value FROM seqlocal.catch_up('public')}),
 		4711, "$title: what the owner can read is read");
+	is( $admin->query(
+			q{BEGIN; SELECT FROM seqlocal.catch_up('public');
+			  SELECT count(*) FROM pg_locks WHERE relation = 'f'::regclass; COMMIT}),
+		0, "$title: and does not stay locked");
+
+	$plain->query('DROP FOREIGN TABLE f; CREATE DOMAIN told AS int CHECK (tell())');
+	$admin->query(
+		q{CREATE FOREIGN TABLE f (id told DEFAULT nextval('s'))
+		  SERVER self OPTIONS (table_name 'secret')});
+	unlike(told($admin, q{SELECT seqlocal.catch_up('public')}),
+		qr/running as/, "$title: a superuser's foreign table runs no check of a role's domain");
 	return;
 }
 
@@ -122,7 +133,7 @@ sub column_without_privilege
 	$admin->query('BEGIN; LOCK t');
 	like(
 		told($plain, q{SELECT seqlocal.read_furthest('t', 'id', 0, 5000, 1)}) =~
-		  s/^00000 plan:.*\n//r,
+		  s/\A00000 statement:.*\n(00000 plan:.*\n)?//r,
 		qr/\A(cannot read column|function .* does not exist)[^\n]*\z/,
 		"$title: a column that the role may not read is neither planned nor locked");
 	$admin->query('COMMIT');
@@ -158,11 +169,31 @@ sub table_of_a_stranger
 	return;
 }
 
+# The superuser's table holds the row, but a stranger ties it to the sequence.
+sub tie_of_a_stranger
+{
+	my ($version) = @_;
+
+	new_database($version);
+	$admin->query('CREATE SEQUENCE s');
+	$plain->query(
+		q{CREATE TABLE p (id int) PARTITION BY RANGE (id); CREATE DOMAIN d AS int});
+	$admin->query(
+		'CREATE TABLE leaf PARTITION OF p DEFAULT; CREATE TABLE u (id d);
+		 INSERT INTO u VALUES (4711)');
+	$plain->query(
+		q{ALTER TABLE ONLY p ALTER id SET DEFAULT nextval('s'); INSERT INTO p VALUES (4711);
+		  ALTER DOMAIN d SET DEFAULT nextval('s')});
+	is($admin->query(q{SELECT * FROM seqlocal.catch_up('public')}),
+		q{}, "$title: the owner of a parent or a domain cannot steer catch_up");
+	return;
+}
+
 for my $version ('1.1', q{})
 {
 	$_->($version)
 	  for \&partition_of_another_role, \&foreign_table,
-	  \&column_without_privilege, \&table_of_a_stranger;
+	  \&column_without_privilege, \&table_of_a_stranger, \&tie_of_a_stranger;
 }
 
 my $OPEN = 'ALTER DEFAULT PRIVILEGES GRANT ALL ON SCHEMAS TO plain, PUBLIC';
@@ -194,8 +225,11 @@ is(told($admin, q{EXECUTE echo(nextval('s'))}), 1, "$title: EXECUTE calls no ove
 
 $admin->query('REVOKE CREATE ON SCHEMA seqlocal FROM PUBLIC');
 is($admin->attempt($UPDATE)->{state}, '42P15', 'the update refuses planted objects');
-$plain->query(
-	'DROP FUNCTION seqlocal.sequence_position(oid), seqlocal.routed_argument(int, bigint)');
+$plain->query('DROP FUNCTION seqlocal.sequence_position(oid)');
+$admin->query(
+	'ALTER FUNCTION seqlocal.routed_argument(int, bigint) OWNER TO pg_database_owner');
+is($admin->attempt($UPDATE)->{state}, '42P15', q{also a predefined role's});
+$admin->query('DROP FUNCTION seqlocal.routed_argument(int, bigint)');
 $admin->query($UPDATE);
 $title = 'updated';
 is_closed();
