@@ -3,7 +3,7 @@
 # Usage: perl bench/report.pl RESULTS [DOCS]
 #
 # Prints the stored results of the chosen rows with their targets, and writes
-# the tables, the CSV and the chart.  Given DOCS, it takes every row, and also
+# the tables and the chart.  Given DOCS, it takes every row, and also
 # replaces the figures there.  It fails if a row has no result.
 
 use strict;
@@ -15,7 +15,6 @@ use lib "$FindBin::Bin/lib";
 use List::Util qw(uniq);
 
 use Bench::Chart;
-use Bench::Csv;
 use Bench::Report;
 use Bench::Results;
 use Bench::Rows;
@@ -53,8 +52,7 @@ sub publish
 {
 	my ($tables) = @_;
 	my $page = read_file("$docs/benchmarks.md");
-	my $figures = "![Speed relative to CACHE 1](benchmarks.svg)\n\n"
-	  . "The same figures are in [benchmarks.csv](benchmarks.csv).\n\n$tables";
+	my $figures = "![Speed relative to CACHE 1](benchmarks.svg)\n\n$tables";
 
 	die "not published: the rows were measured on different servers\n"
 	  if uniq(map { "@{ $_->{setting} }" } @results) > 1;
@@ -62,8 +60,7 @@ sub publish
 	  s/^<!-- figures: [^\n]*\n\K.*(?=^<!-- end of figures -->)/\n$figures\n/ms
 	  or die "$docs/benchmarks.md has no place for the figures\n";
 	write_file("$docs/benchmarks.md", $page);
-	write_file("$docs/$_", read_file("$directory/$_"))
-	  for qw(benchmarks.csv benchmarks.svg);
+	write_file("$docs/benchmarks.svg", read_file("$directory/benchmarks.svg"));
 	return;
 }
 
@@ -86,15 +83,14 @@ my @figures = map { @{ $_->{figures} } } @results;
 my $tables = Bench::Report::tables(
 	[
 		'Command: `' . command() . q{`}, commits(),
-		uniq(map { @{ $_->{setting} } } @results), Bench::Rows::left_out()
+		uniq(map { @{ $_->{setting} } } @results)
 	],
 	@figures);
 my $report = join "\n", $tables, Bench::Report::targets(@figures);
 
 write_file("$directory/figures.md", $report);
-write_file("$directory/benchmarks.csv", Bench::Csv::csv(@figures));
 write_file("$directory/benchmarks.svg", Bench::Chart::svg(@figures));
-print "\n$report\nThe figures, the CSV and the chart are in $directory.\n";
+print "\n$report\nThe figures and the chart are in $directory.\n";
 
 die $docs ? 'not published: ' : q{},
   "some rows have no result; measure them with ROWS='@missing'\n"

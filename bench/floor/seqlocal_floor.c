@@ -1,13 +1,15 @@
 /*
  * seqlocal_floor.c
- *		The least that a function with nextval's signature can cost.
+ *		The least that a sequence with a strict order can cost
  *
- * A query that calls this in place of nextval pays for the executor alone, so
- * no sequence can beat its time.
+ * All backends increment one counter in shared memory, and do nothing else.
  */
 #include "postgres.h"
 
 #include "fmgr.h"
+#include "port/atomics.h"
+#include "storage/lwlock.h"
+#include "storage/shmem.h"
 
 PG_MODULE_MAGIC;
 
@@ -16,7 +18,17 @@ PG_FUNCTION_INFO_V1(seqlocal_floor);
 Datum
 seqlocal_floor(PG_FUNCTION_ARGS)
 {
-	static int64 counter = 0;
+	static pg_atomic_uint64 *counter = NULL;
 
-	PG_RETURN_INT64(++counter);
+	if (unlikely(counter == NULL))
+	{
+		bool found;
+
+		LWLockAcquire(AddinShmemInitLock, LW_EXCLUSIVE);
+		counter = ShmemInitStruct("seqlocal floor", sizeof(*counter), &found);
+		if (!found)
+			pg_atomic_init_u64(counter, 0);
+		LWLockRelease(AddinShmemInitLock);
+	}
+	PG_RETURN_INT64((int64) pg_atomic_add_fetch_u64(counter, 1));
 }

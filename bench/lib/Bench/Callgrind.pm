@@ -2,18 +2,16 @@ package Bench::Callgrind;
 
 # Counts the instructions that a backend executes.
 #
-# The whole server runs under callgrind.  A backend's count starts when it is
-# forked, and each call of pg_backend_pid() closes one part of it and starts
-# the next.
+# The whole server runs under callgrind.  Each call of pg_backend_pid() closes
+# one part of a backend's count and starts the next.
 
 use strict;
 use warnings;
 
 use File::Basename qw(dirname);
-use File::Copy     qw(move);
 use File::Path     qw(make_path);
 
-use Bench::System qw(capture read_file wait_until write_file);
+use Bench::System qw(read_file wait_until write_file);
 
 # What these functions of the server cost is a matter of chance: whether the
 # client's next message has arrived yet, and how the addresses of COPY's many
@@ -23,17 +21,16 @@ my @UNCOUNTED =
 
 sub attach
 {
-	my ($cluster) = @_;
+	my ($lab) = @_;
 
-	# Filling pgbench's tables under callgrind would take minutes.
-	capture(qw(pgbench --initialize --quiet), $cluster->{conninfo});
-	$cluster->restart(
-		qw(valgrind --tool=callgrind --quiet --vgdb=no),
-		'--zero-before=InitPostmasterChild',
-		'--dump-before=pg_backend_pid',
-		map({ "--toggle-collect=$_" } @UNCOUNTED),
-		'--collect-atstart=yes',
-		"--callgrind-out-file=$cluster->{directory}/count.%p");
+	return if $lab->{counted}++;
+	for my $cluster (values %{ $lab->{servers} })
+	{
+		$cluster->restart(
+			qw(valgrind --tool=callgrind --quiet --vgdb=no --dump-before=pg_backend_pid),
+			map({ "--toggle-collect=$_" } @UNCOUNTED), '--collect-atstart=yes',
+			"--callgrind-out-file=$cluster->{directory}/count.%p");
+	}
 	return;
 }
 
@@ -63,51 +60,37 @@ sub _keep_profile
 	return;
 }
 
-# Instructions for one transaction of a pgbench script.  Options:
-#   script        its text
-#   protocol      simple or prepared
-#   warm_up       how many transactions to run first
-#   transactions  how many to count
-#   profile       where to keep callgrind's profile of those
-sub per_transaction
+# Runs a statement so many times to warm up, and as many again to count.
+# Part 3 holds nothing but a marker, and part 4 one marker and the statements.
+sub _per_statement
 {
-	my ($variant, %options) = @_;
-	my $directory = $variant->{server}{directory};
-	my $first = $options{warm_up} + 2;
-	my $last = $first + 2 + $options{transactions};
+	my ($variant, $profile, $script, $protocol, $count) = @_;
+	my ($first, $last) = ($count + 2, 2 * $count + 4);
 
-	# Part 3 holds nothing but a marker, and part 4 one marker and the
-	# transactions.
-	write_file("$directory/script.sql", <<~"SCRIPT");
+	$variant->pgbench(<<~"SCRIPT", '--define=turn=0', "--protocol=$protocol", "--transactions=$last");
 		\\set turn :turn + 1
 		\\if :turn = 1 or :turn = $first or :turn = $first + 1 or :turn = $last
 		SELECT pg_backend_pid();
 		\\else
-		$options{script}
+		$script
 		\\endif
 		SCRIPT
-	$variant->pgbench(
-		{}, "--file=$directory/script.sql",
-		'--define=turn=0', "--protocol=$options{protocol}",
-		"--transactions=$last");
 
-	my ($counted) = glob qq{"$directory/count.*.4"}
+	my ($counted) = glob qq{"$variant->{server}{directory}/count.*.4"}
 	  or die "callgrind did not see pg_backend_pid in the server\n";
 	my $total = _total($counted) - _total($counted =~ s/4\z/3/r);
 
-	_keep_profile($counted, $options{profile});
-	return $total / $options{transactions};
+	_keep_profile($counted, "$profile.$variant->{name}");
+	return $total / $count;
 }
 
-# Instructions from fork to exit for a backend that evaluates one expression.
-sub per_connection
+# Returns the samples of a figure, and keeps each variant's profile under a name.
+sub count
 {
-	my ($variant, $expression) = @_;
-	my ($pid) =
-	  $variant->psql("SELECT pg_backend_pid(), $expression") =~ /^(\d+)/;
-	my $file = "$variant->{server}{directory}/count.$pid";
+	my ($lab, $name, @arguments) = @_;
+	my @how = ("$lab->{results}/profiles/$name", splice @arguments, 0, 3);
 
-	return _total("$file.1") + _total($file);
+	return { map { $_->{name} => [ _per_statement($_, @how) ] } @arguments };
 }
 
 1;

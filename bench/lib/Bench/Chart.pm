@@ -46,7 +46,7 @@ sub _panel
 	my $x = $LEFT + $index % $ACROSS * $PANEL_WIDTH;
 	my $y = $TOP + int($index / $ACROSS) * $PANEL_HEIGHT;
 	my $gains = _gains($figure);
-	my $svg = _text($x, $y + 14, $figure->{chart}[1], 'font-weight="bold"');
+	my $svg = _text($x, $y + 14, $figure->{title}, 'font-weight="bold"');
 
 	$y += $CAPTION;
 	for my $bar (@BARS)
@@ -75,8 +75,7 @@ sub _panel
 sub svg
 {
 	my @all = @_;
-	my @figures =
-	  sort { $a->{chart}[0] <=> $b->{chart}[0] } grep { $_->{chart} } @all;
+	my @figures = grep { $_->{chart} } @all;
 	my $scale =
 	  $LONGEST /
 	  max(1, map { $_ // 0 } map { values %{ _gains($_) } } @figures);

@@ -13,22 +13,27 @@ use POSIX      qw(WNOHANG _exit);
 
 use Bench::System qw(capture read_file wait_until);
 
-# Background work would land on whichever variant happens to be running.
+# Background work, and the disk's moods, would land on whichever variant happens
+# to be running.
 my %QUIET = (
 	autovacuum => 'off',
 	checkpoint_timeout => '1h',
-	max_wal_size => '8GB');
+	max_wal_size => '8GB',
+	shared_buffers => '256MB',
+	fsync => 'off');
 
-# The cluster's files go under the directory $parent.
+# Starts a cluster under the directory $parent, with the programs whose paths
+# begin with $prefix.
 sub new
 {
-	my ($class, $parent, %settings) = @_;
+	my ($class, $parent, $prefix, %settings) = @_;
 	my $directory = tempdir(DIR => $parent, CLEANUP => 1);
 
-	capture('initdb', "--pgdata=$directory/data",
+	capture("${prefix}initdb", "--pgdata=$directory/data",
 		qw(--no-sync --username=postgres --auth=trust --encoding=UTF8 --locale=C)
 	);
-	return bless {
+	my $self = bless {
+		prefix => $prefix,
 		directory => $directory,
 		conninfo =>
 		  "host='$directory' port=5432 user=postgres dbname=postgres",
@@ -39,6 +44,9 @@ sub new
 			unix_socket_directories => $directory
 		}
 	}, $class;
+
+	$self->start;
+	return $self;
 }
 
 # The arguments, if any, are a program to run the server under.
@@ -53,7 +61,7 @@ sub start
 	{
 		open STDOUT, '>>', $log or _exit(1);
 		open STDERR, '>&', \*STDOUT or _exit(1);
-		exec @wrapper, 'postgres', '-D', "$self->{directory}/data",
+		exec @wrapper, "$self->{prefix}postgres", '-D', "$self->{directory}/data",
 		  map { "--$_=$settings->{$_}" } sort keys %{$settings}
 		  or _exit(1);
 	}

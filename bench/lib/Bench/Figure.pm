@@ -6,14 +6,15 @@ package Bench::Figure;
 #   unit
 #   rate     true if more is better
 #   samples  a hash of lists, by column; lists are in the order of the rounds
-#   columns  their order, if they are not the variants
+#   columns  those to show, in order
 #   compare  how to show the other columns against the first: "gain" for a
 #            multiple of its speed, "cost" for a multiple of its cost, "change"
 #            for a difference in percent
 #   batch    if set, ratios get a confidence interval, for which each run of
 #            this many rounds counts as one observation
-#   chart    its place in the chart and its caption, if it belongs there
-#   targets  a list of hashes; see Bench::Target
+#   chart    true if it belongs in the chart
+#   targets  a list of [columns, kind, factor, other column]: each of the columns
+#            is "within" that factor of the other's cost, or that much "faster"
 
 use strict;
 use warnings;
@@ -27,11 +28,7 @@ sub new
 {
 	my ($class, %fields) = @_;
 
-	return bless {
-		targets => [],
-		columns => \@Bench::Variant::NAMES,
-		%fields
-	}, $class;
+	return bless { targets => [], %fields }, $class;
 }
 
 sub TO_JSON

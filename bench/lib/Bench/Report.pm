@@ -8,7 +8,6 @@ use warnings;
 use List::Util qw(any max uniq);
 
 use Bench::Figure;
-use Bench::Target;
 
 sub _number
 {
@@ -48,7 +47,7 @@ sub _spread
 	my ($figure) = @_;
 	my @columns = grep { @{ $figure->{samples}{$_} } > 1 } $figure->measured;
 
-	return q{} if $figure->{batch} || !@columns;
+	return q{} if $figure->{batch} || !@columns || !$figure->{compare};
 	return sprintf '%.0f%%', 100 * max map {
 		($figure->quantile($_, 0.75) - $figure->quantile($_, 0.25)) /
 		  $figure->median($_)
@@ -116,6 +115,29 @@ sub tables
 	return join "\n", join(q{}, map { "- $_\n" } @{$notes}), @sections;
 }
 
+sub _verdicts
+{
+	my ($figure, $columns, $kind, $factor, $versus) = @_;
+	my $within = $kind eq 'within';
+	my @rows;
+
+	for my $column (@{$columns})
+	{
+		my ($ratio) = @{ $figure->cost_ratio($within ? ($column, $versus) : ($versus, $column)) }
+		  or next;
+
+		push @rows,
+		  [
+			"$figure->{title}, $figure->{unit}",
+			sprintf($within ? '%s: within %sx of %s' : '%s: %sx as fast as %s',
+				Bench::Figure::label($column), $factor, Bench::Figure::label($versus)),
+			sprintf('%.4fx', $ratio),
+			($within ? $ratio <= $factor : $ratio >= $factor) ? 'yes' : '**no**'
+		  ];
+	}
+	return @rows;
+}
+
 sub targets
 {
 	my @figures = @_;
@@ -123,19 +145,7 @@ sub targets
 
 	for my $figure (@figures)
 	{
-		for my $verdict (map { Bench::Target::verdicts($figure, $_) }
-			@{ $figure->{targets} })
-		{
-			my ($subject, $wording, $measured, $met) = @{$verdict};
-
-			push @rows,
-			  [
-				"$figure->{table}: $figure->{title}",
-				"$subject: $wording",
-				$measured // 'not measured',
-				!defined $measured ? q{} : $met ? 'yes' : '**no**'
-			  ];
-		}
+		push @rows, _verdicts($figure, @{$_}) for @{ $figure->{targets} };
 	}
 	return unless @rows;
 	return

@@ -2,99 +2,34 @@ package Bench::Rows;
 
 # Every row of the benchmark, and the choice among them that ROWS and CONNINFO
 # make.  A row is a hash of:
-#   name, group  what ROWS selects it by
-#   servers      the kind of servers it needs; see Bench::Lab
-#   private      if set, why a user's server will not do
-#   measure      takes the lab and returns a list of Bench::Figure
+#   name       what ROWS selects it by
+#   measure    takes a Bench::Lab and returns a list of Bench::Figure
+#   settings   for its servers
+#   in_memory  true if their files should be
+#   private    true if a user's server will not do
 
 use strict;
 use warnings;
 
-use List::Util qw(any pairmap uniq);
-
-use Bench::Rows::Growth;
-use Bench::Rows::Instructions;
-use Bench::Rows::Memory;
-use Bench::Rows::Ordering;
+use Bench::Rows::Bulk;
 use Bench::Rows::SingleRow;
-use Bench::Rows::Speed;
-use Bench::Rows::Wal;
-
-# Makes the rows of a group from a list of name => measure.
-sub _group
-{
-	my ($group, $measures, %needs) = @_;
-
-	return pairmap { +{ name => $a, group => $group, measure => $b, %needs } }
-	@{$measures};
-}
+use Bench::Rows::Tools;
 
 sub all
 {
-	my %crowded =
-	  (servers => 'crowded', private => 'they need a server to themselves');
-
-	return (
-		_group(speed => [ Bench::Rows::Speed::rows() ], servers => 'timed'),
-		_group(
-			indexed => [ Bench::Rows::Speed::indexed_rows() ],
-			servers => 'unsynced'),
-		_group(
-			'single-row' => [ Bench::Rows::SingleRow::rows() ],
-			servers => 'controlled'),
-		_group(
-			polling => [ Bench::Rows::SingleRow::polling_rows() ],
-			servers => 'timed'),
-		_group(
-			ordering => [ Bench::Rows::Ordering::rows() ],
-			servers => 'timed'),
-		_group(
-			wal => [ Bench::Rows::Wal::rows() ],
-			servers => 'timed',
-			private => 'nothing else may write WAL'),
-		_group(
-			instructions => [ Bench::Rows::Instructions::rows() ],
-			servers => 'counted',
-			private => 'the server must run under callgrind'),
-		_group(memory => [ Bench::Rows::Memory::rows() ], %crowded),
-		_group(growth => [ Bench::Rows::Growth::rows() ], %crowded));
-}
-
-sub _named
-{
-	my @rows = all();
-	my @known = uniq map { @{$_}{qw(group name)} } @rows;
-	my %wanted = map { $_ => 1 } ($ENV{ROWS} // q{}) =~ /[^\s,]+/g;
-
-	for my $name (sort keys %wanted)
-	{
-		die "ROWS: there is no \"$name\"; choose from: @known\n"
-		  unless any { $_ eq $name } @known;
-	}
-	return
-	  grep { !%wanted || $wanted{ $_->{name} } || $wanted{ $_->{group} } }
-	  @rows;
-}
-
-# Sentences on the named rows that cannot run on a user's server.
-sub left_out
-{
-	my %groups;
-
-	return unless $ENV{CONNINFO};
-	push @{ $groups{ $_->{private} } }, $_->{group}
-	  for grep { $_->{private} } _named();
-	return map { "Left out ($_): " . join ', ', uniq @{ $groups{$_} } }
-	  sort keys %groups;
+	return Bench::Rows::SingleRow::rows(), Bench::Rows::Bulk::rows(),
+	  Bench::Rows::Tools::rows();
 }
 
 sub chosen
 {
-	my @rows = grep { !($ENV{CONNINFO} && $_->{private}) } _named();
+	my %rows = map { $_->{name} => $_ } grep { !($ENV{CONNINFO} && $_->{private}) } all();
+	my @names = ($ENV{ROWS} // q{}) =~ /[^\s,]+/g;
 
-	die join("\n", 'those rows need throwaway servers', left_out()) . "\n"
-	  unless @rows;
-	return @rows;
+	return grep { $rows{ $_->{name} } } all() if !@names;
+	return map {
+		$rows{$_} // die "ROWS: there is no \"$_\"; choose from: @{[ sort keys %rows ]}\n"
+	} @names;
 }
 
 1;

@@ -1,20 +1,42 @@
 package Bench::Server;
 
-# A database to measure in.  Bench::Cluster and Bench::Scratch provide one, by
-# setting "conninfo", and remove it.
+# A database to measure in.  Bench::Cluster provides one, and can make more.
 
 use strict;
 use warnings;
 
 use Bench::Session;
-use Bench::System qw(wait_until);
-use Bench::Variant;
 
-sub session
+# Makes a new database on a running server, and changes nothing outside it.
+sub scratch
+{
+	my ($class, $conninfo) = @_;
+	my $name = sprintf 'seqlocal_bench_%08x', rand 2**32;
+	my $self = bless { conninfo => $conninfo, home => $conninfo, name => $name }, $class;
+
+	Bench::Session->new($conninfo)->query("CREATE DATABASE $name TEMPLATE template0");
+	$self->{conninfo} = $self->conninfo_with(dbname => $name);
+	return $self;
+}
+
+sub remove
 {
 	my ($self) = @_;
 
-	return Bench::Session->new($self->{conninfo});
+	delete $self->{control};
+	Bench::Session->new($self->{home})->query("DROP DATABASE $self->{name} WITH (FORCE)");
+	return;
+}
+
+# In both of libpq's forms, the last mention of a parameter counts.
+sub conninfo_with
+{
+	my ($self, $name, $value) = @_;
+	my $conninfo = $self->{conninfo};
+
+	return "$conninfo $name='$value'" if $conninfo !~ m{^postgres(?:ql)?://};
+	return $conninfo . ($conninfo =~ /[?]/ ? q{&} : q{?}) . "$name=" . $value =~
+	  s/(\W)/sprintf '%%%02X', ord $1/ger;
 }
 
 # Runs set-up and inspection in a connection that is never measured.
@@ -22,56 +44,23 @@ sub query
 {
 	my ($self, $sql) = @_;
 
-	$self->{control} //= $self->session;
+	$self->{control} //= Bench::Session->new($self->{conninfo});
 	return $self->{control}->query($sql);
-}
-
-# Gives a setting to this database's connections.
-sub set_default
-{
-	my ($self, $name, $value) = @_;
-
-	$self->query(
-		qq{SELECT format('ALTER DATABASE %I SET $name = %L',
-						 current_database(), '$value') \\gexec});
-	delete $self->{control};
-	return;
 }
 
 sub install_extension
 {
 	my ($self) = @_;
 
-	$self->query('CREATE EXTENSION seqlocal');
-	$self->{has_extension} = 1;
-
-	my $problem = $self->session->query(
-		q{SELECT concat_ws(' ', reason, cure) FROM seqlocal.status()
-		  WHERE feature = 'preloaded' AND NOT available});
-	die "the server must preload seqlocal: $problem\n" if $problem;
-
-	$self->set_default('seqlocal.node_id', 1);
-
-	my $probe = Bench::Variant::floor_function('public.probe');
 	$self->query(
-		"DO \$\$ BEGIN $probe; EXCEPTION WHEN undefined_file THEN NULL; END \$\$"
-	);
-	$self->{has_floor} =
-	  $self->query(q{SELECT to_regproc('public.probe')}) ne q{};
-	return;
-}
-
-# A backend gives values back as it exits, which is after its client has gone.
-sub wait_for_exits
-{
-	my ($self) = @_;
-	my $others = q{
-		SELECT count(*) FROM pg_stat_activity
-		WHERE datname = current_database() AND pid <> pg_backend_pid()
-		  AND backend_type = 'client backend'};
-
-	wait_until('the backends exit', sub { !$self->query($others) });
-	return;
+		q{CREATE EXTENSION seqlocal;
+		  SELECT format('ALTER DATABASE %I SET seqlocal.node_id = 1', current_database())
+		  WHERE current_setting('seqlocal.node_id') = '' \gexec});
+	delete $self->{control};
+	$self->query(q{SELECT available FROM seqlocal.status() WHERE feature = 'preloaded'}) eq
+	  't'
+	  or die "the server must preload seqlocal\n";
+	return $self;
 }
 
 1;

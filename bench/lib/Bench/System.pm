@@ -10,7 +10,7 @@ use IPC::Run    ();
 use Time::HiRes qw(clock_gettime sleep CLOCK_MONOTONIC);
 
 our @EXPORT_OK =
-  qw(capture capture_during now read_file wait_until write_file);
+  qw(capture now read_file wait_until write_file);
 
 my $PATIENCE = 180;
 
@@ -23,23 +23,9 @@ sub now
 sub capture
 {
 	my @command = @_;
-
-	return capture_during(undef, @command);
-}
-
-# Likewise, and calls $meanwhile, if given, again and again until it ends.
-sub capture_during
-{
-	my ($meanwhile, @command) = @_;
 	my $output;
-	my $program = IPC::Run::start(\@command, \undef, '>&', \$output);
 
-	while ($meanwhile && $program->pumpable)
-	{
-		$meanwhile->();
-		$program->pump_nb;
-	}
-	$program->finish or die "$command[0] failed:\n$output";
+	IPC::Run::run(\@command, \undef, '>&', \$output) or die "$command[0] failed:\n$output";
 	return $output;
 }
 
@@ -71,7 +57,7 @@ sub wait_until
 	until ($condition->())
 	{
 		die "gave up waiting until $what\n" if now() > $deadline;
-		sleep 0.05;
+		sleep 0.02;
 	}
 	return;
 }

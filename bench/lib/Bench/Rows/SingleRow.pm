@@ -1,187 +1,136 @@
 package Bench::Rows::SingleRow;
 
-# The throughput of single-row INSERTs.  The differences here are smaller than
-# a machine's drift over a few seconds, so the rounds are many and short, and
-# each ratio comes with a confidence interval.
+# What one small statement costs, in instructions and by the clock.
 
 use strict;
 use warnings;
 
-use List::Util  qw(max sum);
-use POSIX       qw(ceil);
-use Time::HiRes qw(sleep);
+use File::Basename qw(dirname);
+use File::Temp qw(tempdir);
 
+use Bench::Callgrind;
 use Bench::Figure;
-use Bench::System qw(capture now);
-use Bench::Variant;
+use Bench::System qw(capture);
 
-my $POLLS_A_SECOND = 100;
+my @METHODS = @Bench::Variant::METHODS;
+my $INSERT = 'INSERT INTO t DEFAULT VALUES;';
+my %TABLES = (
+	serial => 'CREATE TABLE t (id bigserial)',
+	identity => 'CREATE TABLE t (id bigint GENERATED ALWAYS AS IDENTITY)');
 
-# Returns the rate of about $total INSERTs, shared among the clients.
-sub _insert
+sub _count
 {
-	my ($variant, $clients, $total, %extras) = @_;
+	my ($lab, $title, $script, @variants) = @_;
+	my @figures;
 
-	return $variant->pgbench(\%extras, Bench::Variant::script('insert'),
-		"--client=$clients", "--jobs=$clients",
-		'--transactions=' . ceil($total / $clients));
+	Bench::Callgrind::attach($lab);
+	for my $protocol (qw(simple prepared))
+	{
+		my $gains = $protocol eq 'prepared';
+
+		push @figures, Bench::Figure->new(
+			table => 'Instructions of a small statement',
+			title => "$title, $protocol",
+			unit => 'instructions',
+			compare => 'change',
+			columns => [ map { $_->{name} } @variants ],
+			samples => Bench::Callgrind::count(
+				$lab, "$title-$protocol", $script, $protocol, 256, @variants),
+			targets => [
+				[ [qw(absent builtin)], within => 1.003, 'stock' ],
+				[ [qw(seqlocal snowflake)], within => 1, 'stock' ],
+				[ ['ordered'], within => $gains ? 0.98 : 1, 'stock' ]
+			]);
+	}
+	return @figures;
+}
+
+sub _instructions
+{
+	my ($lab) = @_;
+	my @unused = qw(stock absent builtin);
+
+	return (map { _count($lab, $_, $INSERT, $lab->variants($TABLES{$_}, @unused, @METHODS)) }
+		  qw(serial identity)),
+	  _count(
+		$lab, 'SELECT',
+		'SELECT x FROM t WHERE id = 77;',
+		$lab->variants(
+			'CREATE TABLE t (id int PRIMARY KEY, x int);
+			 INSERT INTO t SELECT i, i FROM generate_series(1, 1000) i; ANALYZE t',
+			@unused));
 }
 
 # A server is a little faster or slower for as long as it runs, by where its
 # code and data happen to lie in memory.  More rounds would not average that
-# out, so each batch of rounds has newly started, and then warmed, servers.
-sub _in_batches
+# out, so each batch of rounds has newly started servers.  All share one core
+# with the client, or the scheduler's choices would decide.
+sub _timed
 {
-	my ($lab, $batches, $rounds, %runners) = @_;
+	my ($lab, $title, $table, $turn, @targets) = @_;
+	my ($mode, $statements, $rounds) = @{$turn};
+	my @names = (qw(stock control builtin), @METHODS);
+	my @variants = $lab->variants($TABLES{$table}, @names);
+	my ($core) = capture(qw(taskset --pid --cpu-list), $$) =~ /: (\d+)\S*$/;
+	my @pinned = (qw(taskset --cpu-list), $core);
+	my $program = tempdir(CLEANUP => 1) . '/turns';
 	my %samples;
 
-	for (1 .. $batches)
+	capture(qw(cc -O2 -o), $program, dirname(__FILE__) . '/../../../turns.c',
+		split q{ }, capture(qw(pkg-config --cflags --libs libpq)));
+	for (1 .. $lab->size(9, 4))
 	{
-		$lab->restart_servers;
-		$_->() for values %runners;
+		$lab->restart_servers(@pinned);
+		for my $round (split /\n/,
+			capture(@pinned, $program, $mode, $statements, $lab->size($rounds, 5),
+				$INSERT, map { $_->conninfo } @variants))
+		{
+			my @times = split q{ }, $round;
 
-		my $batch = $lab->interleave($rounds, %runners);
-		push @{ $samples{$_} }, @{ $batch->{$_} } for keys %{$batch};
+			push @{ $samples{ $names[$_] } },
+			  $times[$_] / ($mode eq 'connect' ? 1 : $statements)
+			  for keys @names;
+		}
 	}
-	return \%samples;
-}
-
-# Runs $code with this process, and all that it starts, on a single core.
-sub _on_one_core
-{
-	my ($code) = @_;
-	my @taskset = qw(taskset --pid --cpu-list);
-	my ($cores, $first) = capture(@taskset, $$) =~ /: ((\d+)\S*)$/;
-
-	capture(@taskset, $first, $$);
-
-	my $result = eval { $code->() };
-	my $error = $@;
-
-	capture(@taskset, $cores, $$);
-	return $result // die $error;
-}
-
-sub _throughput
-{
-	my ($lab, $clients) = @_;
-	my $total = $lab->size(1000, 100) * $clients;
-	my %runners;
-
-	for my $variant (
-		$lab->variants(qw(stock control builtin), @Bench::Variant::METHODS))
-	{
-		$variant->prepare('CREATE UNLOGGED TABLE t (id bigserial)');
-		$runners{ $variant->{name} } =
-		  sub { _insert($variant, $clients, $total) };
-	}
-
-	my $rounds = $lab->size(scalar keys %runners, 1);
-	my $batches = $lab->size($clients == 1 ? 20 : 14, 4);
-	my $measure = sub { _in_batches($lab, $batches, $rounds, %runners) };
-
-	# A lone client's rate depends most on whether the scheduler happens to put
-	# it on its backend's core.
 	return Bench::Figure->new(
-		table => 'Single-row INSERT',
-		title => $clients == 1 ? 'one client' : "$clients clients",
-		chart => $clients == 1 && [ 9, 'Single-row INSERT' ],
-		unit => 'tps',
-		rate => 1,
+		table => 'Time of single-row INSERTs',
+		title => $title,
+		unit => 'microseconds',
 		compare => 'change',
-		batch => $rounds,
-		targets => [ { of => 'control', versus => 'stock', equal => 1 } ],
-		samples => $clients == 1 ? _on_one_core($measure) : $measure->());
+		columns => \@names,
+		batch => $lab->size($rounds, 5),
+		samples => \%samples,
+		targets => \@targets);
 }
 
-# Returns the rate of the writers, and that of the calls of $poll beside them.
-# Writers that waited for the disk would hide what the reader costs them.
-sub _beside
+sub _warm
 {
-	my ($poll, @writers) = @_;
-	my $start = now();
-	my $polls = 0;
-	my $rate = _insert(
-		@writers,
-		settings => { synchronous_commit => 'off' },
-		meanwhile => sub {
-			$poll->();
-			sleep max(0, $start + ++$polls / $POLLS_A_SECOND - now());
-		});
+	my ($lab) = @_;
 
-	return $rate, $polls / (now() - $start);
+	return map {
+		_timed($lab, "warm, @{$_}" =~ s/(\w) /$1, /r, $_->[0], [ $_->[1], 50, 60 ])
+	} map { ([ $_, 'simple' ], [ $_, 'prepared' ]) } qw(serial identity);
 }
 
-sub _polled
+sub _connect
 {
-	my ($lab, $variant) = @_;
-	my $clients = $lab->clients;
-	my ($alone, $polled) = ('no reader', 'reader');
-	my @poll_rates;
+	my ($lab) = @_;
 
-	$variant->prepare('CREATE TABLE t (id bigserial PRIMARY KEY)');
-
-	my $total = $lab->size(2000, 200) * $clients;
-	my $reader = $variant->session;
-	my $poll =
-	  sub { $reader->query(q{CALL seqlocal.high_water_mark('t_id_seq')}) };
-
-	$poll->();
-
-	my $samples = $lab->interleave(
-		$lab->size($variant->{name} eq 'ordered' ? 60 : 18, 8),
-		$alone => sub {
-			(_beside(sub { }, $variant, $clients, $total))[0];
-		},
-		$polled => sub {
-			my ($rate, $poll_rate) =
-			  _beside($poll, $variant, $clients, $total);
-
-			push @poll_rates, $poll_rate;
-			return $rate;
-		});
-	my %figure = (
-		table => 'Writers beside a reader of the high-water mark',
-		title => "$clients clients, "
-		  . Bench::Figure::label($variant->{name}),
-		columns => [ $alone, $polled ],
-		rate => 1);
-
-	return Bench::Figure->new(
-		%figure,
-		unit => 'tps',
-		compare => 'change',
-		batch => $lab->size(3, 2),
-		samples => $samples,
-		targets => [
-			$variant->{name} eq 'ordered'
-			? { of => $polled, versus => $alone, faster => 0.95 }
-			: ()
-		]),
-	  Bench::Figure->new(
-		%figure,
-		unit => 'polls a second',
-		samples => { $polled => [ sum(@poll_rates) / @poll_rates ] },
-		targets => [ { of => $polled, least => 0.9 * $POLLS_A_SECOND } ]);
+	return map {
+		_timed(
+			$lab, "connect and run $_", 'serial',
+			[ 'connect', $_, $_ == 1 ? 60 : 25 ],
+			[ ['ordered'], within => 1.02, 'stock' ],
+			[ ['builtin'], within => 1.01, 'stock' ])
+	} 1, 100;
 }
 
 sub rows
 {
 	return (
-		'insert' => sub { _throughput(@_, 1) },
-		'insert-clients' => sub { _throughput(@_, $_[0]->clients) });
-}
-
-sub polling_rows
-{
-	return (
-		'mark' => sub {
-			my ($lab) = @_;
-
-			return
-			  map { _polled($lab, $_) }
-			  $lab->variants('builtin', @Bench::Variant::METHODS);
-		});
+		{ name => 'warm', measure => \&_warm },
+		{ name => 'connect', measure => \&_connect },
+		{ name => 'instructions', measure => \&_instructions, private => 1 });
 }
 
 1;

@@ -1,0 +1,210 @@
+package Bench::Rows::Bulk;
+
+# Statements that draw many values: their time, their WAL, and the index that
+# they leave.
+
+use strict;
+use warnings;
+
+use File::Temp ();
+use List::Util qw(sum0);
+
+use Bench::Callgrind;
+use Bench::Figure;
+use Bench::System qw(capture write_file);
+
+my @METHODS = @Bench::Variant::METHODS;
+my @KINDS = (qw(stock cache1000), @METHODS);
+my @BESIDE_OLD = map { ("old_$_", $_) } @METHODS;
+my $TIGHT = $Bench::Variant::TIGHT;
+my $BARE = q{CREATE SEQUENCE s; CREATE UNLOGGED TABLE t (id bigint DEFAULT nextval('s'), x int)};
+my $KEY = 'CREATE TABLE t (id bigserial PRIMARY KEY, x int)';
+my $FOREIGN = 'CREATE TABLE c (id int PRIMARY KEY); INSERT INTO c VALUES (1);
+	CREATE TABLE t (id bigserial PRIMARY KEY, x int REFERENCES c); CREATE INDEX ON t (x)';
+
+# A file for COPY, which lasts as long as the caller holds it
+sub _data
+{
+	my ($rows) = @_;
+	my $file = File::Temp->new;
+
+	write_file("$file", "1\n" x $rows);
+	return $file;
+}
+
+# Times a statement in a warm connection.  "%d" stands for its size, and "%s"
+# for a file of so many rows.
+sub _alone
+{
+	my ($lab, $title, $ddl, $statement, $rows) = @_;
+	my $file = _data($rows = $lab->size($rows, $rows / 20));
+	my $sql = sprintf $statement, $statement =~ /%s/ ? $file : $rows;
+	my %timers;
+
+	for my $variant ($lab->variants($ddl, @KINDS))
+	{
+		my $session = $variant->session;
+
+		$timers{ $variant->{name} } = sub {
+			$session->query('TRUNCATE t');
+			return 1e9 * $session->seconds($sql) / $rows;
+		};
+		$timers{ $variant->{name} }->();
+	}
+	return Bench::Figure->new(
+		table => 'One client in bulk',
+		title => $title,
+		unit => 'ns a value',
+		compare => 'gain',
+		chart => 1,
+		columns => \@KINDS,
+		samples => $lab->interleave(7, %timers));
+}
+
+sub _one_client
+{
+	my ($lab) = @_;
+	my $copy = q{\\copy t (x) FROM '%s'};
+
+	return map { _alone($lab, @{$_}) } (
+		[ 'query that only draws', $BARE, $TIGHT, 500_000 ],
+		[ 'COPY, no index', $BARE, $copy, 300_000 ],
+		[ 'COPY, primary key', $KEY, $copy, 80_000 ],
+		[ 'COPY, with a foreign key too', $FOREIGN, $copy, 20_000 ]);
+}
+
+# Every round has each number of clients, so those compare too.
+sub _contention
+{
+	my ($lab) = @_;
+	my @counts = (1, 2, 8, 32);
+	my %runners;
+
+	for my $variant ($lab->variants('CREATE SEQUENCE s', @KINDS, 'floor'))
+	{
+		for my $clients (@counts)
+		{
+			$runners{"$clients $variant->{name}"} = sub {
+				$variant->pgbench(sprintf($TIGHT, 10_000), "--client=$clients",
+					'--protocol=prepared', '--transactions=' . $lab->size(640, 64) / $clients);
+			};
+		}
+	}
+
+	my $samples = $lab->interleave(5, %runners);
+	my @figures;
+
+	for my $clients (@counts)
+	{
+		push @figures, Bench::Figure->new(
+			table => 'Clients that draw 10,000 values a statement',
+			title => $clients == 1 ? '1 client' : "$clients clients",
+			unit => 'statements a second',
+			rate => 1,
+			compare => 'gain',
+			chart => $clients == 2 || $clients == 8,
+			columns => [ @KINDS, 'floor' ],
+			samples => {
+				map { ($_ => $samples->{"$clients $_"}, "$_ alone" => $samples->{"1 $_"}) }
+				  @KINDS, 'floor'
+			},
+			targets => $clients == 1 ? [] : [
+				[ ['ordered'], faster => 1, 'cache1000' ],
+				[ ['snowflake'], faster => 0.85, 'cache1000' ],
+				map { [ [$_], faster => 1, "$_ alone" ] } qw(ordered snowflake)
+			]);
+	}
+	return @figures;
+}
+
+# A B-tree packs its pages only where rows arrive at its right edge.
+sub _key_size
+{
+	my ($lab) = @_;
+	my @variants = $lab->variants($KEY, qw(stock ordered seqlocal));
+	my @runs = (
+		map({ [ $_->{name}, $_ ] } @variants),
+		map { [ "max_block $_", $variants[-1], "seqlocal.max_block=$_" ] } 1024, 64, 8);
+	my @figures;
+
+	for my $clients (2, 8)
+	{
+		my %samples;
+
+		for my $run (@runs)
+		{
+			my ($name, $variant, @settings) = @{$run};
+
+			$variant->query('TRUNCATE t');
+			$variant->pgbench('INSERT INTO t (x) SELECT generate_series(1, 10000)',
+				"--client=$clients", '--transactions=' . $lab->size(80, 8) / $clients, @settings);
+			$samples{$name} = [ $variant->query(q{SELECT pg_indexes_size('t') / 1e6}) ];
+		}
+		push @figures, Bench::Figure->new(
+			table => 'Primary key after concurrent INSERT ... SELECT',
+			title => "$clients clients",
+			unit => 'MB',
+			compare => 'cost',
+			columns => [ map { $_->[0] } @runs ],
+			samples => \%samples);
+	}
+	return @figures;
+}
+
+# Distances between positions would count page headers and other processes'
+# records, which vary by more than the variants may differ.
+sub _wal_of
+{
+	my ($variant, $values, $statements) = @_;
+	my $position = 'SELECT pg_current_wal_insert_lsn()';
+	my $start = $variant->query($position);
+
+	$variant->pgbench(sprintf($TIGHT, $values), "--transactions=$statements");
+	my $end = $variant->query($position);
+
+	$variant->query(q{SELECT pg_logical_emit_message(true, 'flush', '')});
+	return sum0 capture('pg_waldump', "--path=$variant->{server}{directory}/data",
+		"--start=$start", "--end=$end") =~ m{^rmgr: Sequence +len \(rec/tot\): *\d+/ *(\d+)}mg;
+}
+
+sub _beside_release
+{
+	my ($lab) = @_;
+	my @variants = $lab->variants($BARE, 'stock', @BESIDE_OLD);
+	my $file = _data(5000);
+	my %common = (
+		table => 'WAL and instructions in bulk, beside the last release',
+		columns => [ 'stock', @BESIDE_OLD ],
+		targets => [ map { [ [$_], within => 1.01, "old_$_" ] } @METHODS ]);
+	my @figures;
+
+	for my $pace ([ 1_000_000, 1 ], [ 1, 2000 ])
+	{
+		push @figures, Bench::Figure->new(
+			%common,
+			title => "$pace->[1] x $pace->[0] values",
+			unit => 'bytes of WAL',
+			samples => { map { $_->{name} => [ _wal_of($_, @{$pace}) ] } @variants });
+	}
+	Bench::Callgrind::attach($lab);
+	for my $load ([ query => sprintf $TIGHT, 5000 ], [ COPY => "COPY t (x) FROM '$file';" ])
+	{
+		push @figures, Bench::Figure->new(
+			%common,
+			title => "$load->[0] of 5000 values",
+			unit => 'instructions',
+			samples => Bench::Callgrind::count($lab, @{$load}, 'simple', 4, @variants));
+	}
+	return @figures;
+}
+
+sub rows
+{
+	return (
+		{ name => 'bulk', measure => \&_one_client },
+		{ name => 'clients', measure => \&_contention },
+		{ name => 'key-size', measure => \&_key_size },
+		{ name => 'release', measure => \&_beside_release, private => 1 });
+}
+
+1;

@@ -1,1 +1,0 @@
-SELECT count(nextval('s')) FROM (SELECT generate_series(1, 10000)) g;
