@@ -60,11 +60,12 @@ sub server
 
 sub _role_of
 {
-	my ($name) = @_;
+	my ($self, $name) = @_;
 
 	return
 		$name =~ /^(?:stock|cache1000|counter)$/ ? 'stock'
 	  : $name =~ /^(control|absent|old)/ ? $1
+	  : $self->{row}{apart} ? "loaded $name"
 	  : 'loaded';
 }
 
@@ -75,7 +76,7 @@ sub variants
 
 	@names = grep { !/^old_/ } @names if !$ENV{SEQLOCAL_OLD_BINDIR};
 	@names = grep { !/floor/ } @names if $ENV{CONNINFO};
-	return map { Bench::Variant->new($_, $self->server(_role_of($_)))->prepare($ddl) } @names;
+	return map { Bench::Variant->new($_, $self->server($self->_role_of($_)))->prepare($ddl) } @names;
 }
 
 # The arguments, if any, are a program to run the servers under.

@@ -6,6 +6,7 @@ package Bench::Rows;
 #   measure    takes a Bench::Lab and returns a list of Bench::Figure
 #   settings   for its servers
 #   in_memory  true if their files should be
+#   apart      true if no two variants may share one, and so its caches
 #   private    true if a user's server will not do
 
 use strict;

@@ -28,15 +28,31 @@ sub new
 sub query
 {
 	my ($self, $sql) = @_;
+
+	$self->start($sql);
+	return $self->finish;
+}
+
+sub start
+{
+	my ($self, $sql) = @_;
+
+	$self->{sql} = $sql;
+	print { $self->{in} } "$sql\n;\n\\echo $DONE\n";
+	return;
+}
+
+sub finish
+{
+	my ($self) = @_;
 	my $output = q{};
 
-	print { $self->{in} } "$sql\n;\n\\echo $DONE\n";
 	while (defined(my $line = readline $self->{out}))
 	{
 		return $output =~ s/\n\z//r if $line eq "$DONE\n";
 		$output .= $line;
 	}
-	die "psql failed on: $sql\n";
+	die "psql failed on: $self->{sql}\n";
 }
 
 sub seconds

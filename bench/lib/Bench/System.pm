@@ -10,7 +10,7 @@ use IPC::Run    ();
 use Time::HiRes qw(clock_gettime sleep CLOCK_MONOTONIC);
 
 our @EXPORT_OK =
-  qw(capture now read_file wait_until write_file);
+  qw(capture now one_core read_file wait_until write_file);
 
 my $PATIENCE = 180;
 
@@ -27,6 +27,12 @@ sub capture
 
 	IPC::Run::run(\@command, \undef, '>&', \$output) or die "$command[0] failed:\n$output";
 	return $output;
+}
+
+# The start of a command that is to run on just one core
+sub one_core
+{
+	return qw(taskset --cpu-list), capture(qw(taskset --pid --cpu-list), $$) =~ /: (\d+)\S*$/;
 }
 
 sub read_file

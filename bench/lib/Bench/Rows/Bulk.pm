@@ -7,11 +7,12 @@ use strict;
 use warnings;
 
 use File::Temp ();
-use List::Util qw(sum0);
+use List::Util qw(max sum0);
+use Time::HiRes qw(sleep);
 
 use Bench::Callgrind;
 use Bench::Figure;
-use Bench::System qw(capture write_file);
+use Bench::System qw(capture now one_core write_file);
 
 my @METHODS = @Bench::Variant::METHODS;
 my @KINDS = (qw(stock cache1000), @METHODS);
@@ -86,12 +87,12 @@ sub _contention
 		{
 			$runners{"$clients $variant->{name}"} = sub {
 				$variant->pgbench(sprintf($TIGHT, 10_000), "--client=$clients",
-					'--protocol=prepared', '--transactions=' . $lab->size(640, 64) / $clients);
+					'--protocol=prepared', $lab->size('--time=1', '--transactions=2'));
 			};
 		}
 	}
 
-	my $samples = $lab->interleave(5, %runners);
+	my $samples = $lab->interleave(3, %runners);
 	my @figures;
 
 	for my $clients (@counts)
@@ -156,13 +157,11 @@ sub _key_size
 sub _wal_of
 {
 	my ($variant, $values, $statements) = @_;
-	my $position = 'SELECT pg_current_wal_insert_lsn()';
-	my $start = $variant->query($position);
+	my $start = $variant->query('SELECT pg_current_wal_insert_lsn()');
 
 	$variant->pgbench(sprintf($TIGHT, $values), "--transactions=$statements");
-	my $end = $variant->query($position);
+	my $end = $variant->query(q{SELECT pg_logical_emit_message(true, 'flush', '')});
 
-	$variant->query(q{SELECT pg_logical_emit_message(true, 'flush', '')});
 	return sum0 capture('pg_waldump', "--path=$variant->{server}{directory}/data",
 		"--start=$start", "--end=$end") =~ m{^rmgr: Sequence +len \(rec/tot\): *\d+/ *(\d+)}mg;
 }
@@ -198,12 +197,70 @@ sub _beside_release
 	return @figures;
 }
 
+# Milliseconds that somebody else takes while clients draw in bulk
+sub _bystander
+{
+	my ($variant, $clients, $sql) = @_;
+	my $session = $variant->session;
+	my @drawers = map { $variant->session } 1 .. $clients;
+	my @times;
+
+	$_->start(q{DO 'DECLARE stop timestamptz := clock_timestamp() + ''1 s''; BEGIN
+		WHILE clock_timestamp() < stop LOOP PERFORM count(nextval(''s''))
+		FROM (SELECT generate_series(1, 100000)) g; END LOOP; END'}) for @drawers;
+	my $end = now() + 0.9;
+	while (now() < $end)
+	{
+		push @times, 1000 * $session->seconds($sql);
+		sleep 0.01;
+	}
+	$_->finish for @drawers;
+	return @times;
+}
+
+# Trying for the page's lock again and again must starve nobody, and must cost
+# nothing where the holder cannot run meanwhile.
+sub _fairness
+{
+	my ($lab) = @_;
+	my @variants = $lab->variants($BARE, qw(stock old_ordered ordered));
+	my %common = (table => 'Beside clients that draw in bulk', columns => [qw(stock old_ordered ordered)]);
+	my (@figures, %runners);
+
+	for my $sql ('CHECKPOINT', 'INSERT INTO t DEFAULT VALUES')
+	{
+		my %times = map { $_->{name} => [ _bystander($_, 4, $sql) ] } @variants;
+		my %worst = map { $_ => [ max @{ $times{$_} } ] } keys %times;
+
+		push @figures,
+		  map { Bench::Figure->new(%common, title => "$sql, beside 4", %{$_}) }
+		  { unit => 'ms', samples => \%times }, { unit => 'ms at worst', samples => \%worst };
+	}
+
+	$lab->restart_servers(one_core());
+	for my $variant (@variants)
+	{
+		$runners{ $variant->{name} } =
+		  sub { $variant->pgbench(sprintf($TIGHT, 10_000), qw(--client=4 --time=1)) };
+	}
+	return @figures,
+	  Bench::Figure->new(
+		%common,
+		title => '4 clients on one core',
+		unit => 'statements a second',
+		rate => 1,
+		compare => 'gain',
+		samples => $lab->interleave(3, %runners),
+		targets => [ [ ['ordered'], faster => 0.95, 'old_ordered' ] ]);
+}
+
 sub rows
 {
 	return (
 		{ name => 'bulk', measure => \&_one_client },
 		{ name => 'clients', measure => \&_contention },
 		{ name => 'key-size', measure => \&_key_size },
+		{ name => 'fairness', measure => \&_fairness, private => 1 },
 		{ name => 'release', measure => \&_beside_release, private => 1 });
 }
 

@@ -10,7 +10,7 @@ use File::Temp qw(tempdir);
 
 use Bench::Callgrind;
 use Bench::Figure;
-use Bench::System qw(capture);
+use Bench::System qw(capture one_core);
 
 my @METHODS = @Bench::Variant::METHODS;
 my $INSERT = 'INSERT INTO t DEFAULT VALUES;';
@@ -35,7 +35,7 @@ sub _count
 			compare => 'change',
 			columns => [ map { $_->{name} } @variants ],
 			samples => Bench::Callgrind::count(
-				$lab, "$title-$protocol", $script, $protocol, 256, @variants),
+				$lab, "$title-$protocol", $script, $protocol, 128, @variants),
 			targets => [
 				[ [qw(absent builtin)], within => 1.003, 'stock' ],
 				[ [qw(seqlocal snowflake)], within => 1, 'stock' ],
@@ -69,16 +69,15 @@ sub _timed
 {
 	my ($lab, $title, $table, $turn, @targets) = @_;
 	my ($mode, $statements, $rounds) = @{$turn};
-	my @names = (qw(stock control builtin), @METHODS);
+	my @names = qw(stock control builtin ordered seqlocal snowflake);
 	my @variants = $lab->variants($TABLES{$table}, @names);
-	my ($core) = capture(qw(taskset --pid --cpu-list), $$) =~ /: (\d+)\S*$/;
-	my @pinned = (qw(taskset --cpu-list), $core);
+	my @pinned = one_core();
 	my $program = tempdir(CLEANUP => 1) . '/turns';
 	my %samples;
 
 	capture(qw(cc -O2 -o), $program, dirname(__FILE__) . '/../../../turns.c',
 		split q{ }, capture(qw(pkg-config --cflags --libs libpq)));
-	for (1 .. $lab->size(9, 4))
+	for (1 .. $lab->size(7, 4))
 	{
 		$lab->restart_servers(@pinned);
 		for my $round (split /\n/,
@@ -128,8 +127,8 @@ sub _connect
 sub rows
 {
 	return (
-		{ name => 'warm', measure => \&_warm },
-		{ name => 'connect', measure => \&_connect },
+		{ name => 'warm', measure => \&_warm, apart => 1 },
+		{ name => 'connect', measure => \&_connect, apart => 1 },
 		{ name => 'instructions', measure => \&_instructions, private => 1 });
 }
 
