@@ -110,16 +110,17 @@ sl_buffer_is_dirty(Buffer buffer)
 		   (sl_buffer_state(GetBufferDescriptor(buffer - 1)) & BM_DIRTY) != 0;
 }
 
-/* Before version 19, LockBuffer is a detour on the way to these two calls. */
-static inline void
-sl_lock_buffer(Buffer buffer)
+/* Before version 19, the buffer manager is a detour on the way to these calls.
+ */
+static inline bool
+sl_try_lock_buffer(Buffer buffer)
 {
 #if PG_VERSION_NUM >= 190000
-	LockBuffer(buffer, BUFFER_LOCK_EXCLUSIVE);
+	return ConditionalLockBuffer(buffer);
 #else
-	if (!BufferIsLocal(buffer))
-		LWLockAcquire(&GetBufferDescriptor(buffer - 1)->content_lock,
-					  LW_EXCLUSIVE);
+	return BufferIsLocal(buffer) ||
+		   LWLockConditionalAcquire(
+			   &GetBufferDescriptor(buffer - 1)->content_lock, LW_EXCLUSIVE);
 #endif
 }
 
@@ -134,6 +135,16 @@ sl_unlock_buffer(Buffer buffer)
 #endif
 }
 
+static inline bool
+sl_holds_lock_tag(const LOCKTAG *tag, LOCKMODE mode)
+{
+#if PG_VERSION_NUM >= 170000
+	return LockHeldByMe(tag, mode, false);
+#else
+	return LockHeldByMe(tag, mode);
+#endif
+}
+
 /* Does this backend hold that lock on a relation of this database? */
 static inline bool
 sl_holds_lock(Oid relid, LOCKMODE mode, bool or_stronger)
@@ -141,16 +152,12 @@ sl_holds_lock(Oid relid, LOCKMODE mode, bool or_stronger)
 	LOCKTAG tag;
 
 	SET_LOCKTAG_RELATION(tag, MyDatabaseId, relid);
-#if PG_VERSION_NUM >= 170000
-	return LockHeldByMe(&tag, mode, or_stronger);
-#else
 	for (; or_stronger && mode < MaxLockMode; mode++)
 	{
-		if (LockHeldByMe(&tag, mode))
+		if (sl_holds_lock_tag(&tag, mode))
 			return true;
 	}
-	return LockHeldByMe(&tag, mode);
-#endif
+	return sl_holds_lock_tag(&tag, mode);
 }
 
 /* Where a ModifyTable keeps the join conditions of MERGE, if anywhere */

@@ -22,6 +22,7 @@
 #include "access/htup_details.h"
 #include "access/relation.h"
 #include "access/xact.h"
+#include "storage/s_lock.h"
 #include "utils/lsyscache.h"
 #include "utils/resowner.h"
 
@@ -31,6 +32,10 @@
 #define SEQUENCE_PAGE_MAGIC 0x1717
 
 #define MAX_KEPT_PINS 8
+
+/* For sl_buffer_contend.  The pause is in the processor's spin delays. */
+#define MAX_TRIES 12
+#define FIRST_PAUSE 4
 
 /*
  * Before version 19, ReadRecentBuffer does not count as use of a buffer, so a
@@ -42,7 +47,7 @@ static SlSequence *kept[MAX_KEPT_PINS];
 int sl_kept_pins = 0;
 
 /* Releases a sequence's kept pin, if it has one. */
-void
+pg_attribute_hot void
 sl_buffer_unpin(SlSequence *seq)
 {
 	ResourceOwner owner = CurrentResourceOwner;
@@ -151,7 +156,36 @@ look_up(const SlSequence *seq)
 	return buffer;
 }
 
+/*
+ * Locks a page that was just found busy.  A draw holds the lock for a few
+ * nanoseconds, and sleeping for it costs both sides microseconds, so we try
+ * again a few times first.  The pauses grow, which lets the holder make many
+ * draws while the page stays in its processor's cache.
+ *
+ * Trying is useless if the holder is not running, as on a single core.  So a
+ * backend that had to sleep after all makes fewer tries the next time.
+ */
 void
+sl_buffer_contend(Buffer buffer)
+{
+	static int tries = MAX_TRIES;
+
+	for (int i = 0; i < tries; i++)
+	{
+		for (int pauses = FIRST_PAUSE << Min(i, 5); pauses > 0; pauses--)
+			SPIN_DELAY();
+		if (sl_try_lock_buffer(buffer))
+		{
+			tries = MAX_TRIES;
+			return;
+		}
+	}
+	tries = Max(tries - 1, 1);
+	LockBuffer(buffer, BUFFER_LOCK_EXCLUSIVE);
+}
+
+/* Pins the page, perhaps for the rest of the statement, and locks it. */
+pg_attribute_hot void
 sl_buffer_pin_and_lock(SlSequence *seq)
 {
 	Page page;
@@ -165,7 +199,8 @@ sl_buffer_pin_and_lock(SlSequence *seq)
 	if (seq->keeps_pin && seq->visited)
 		keep_pin(seq);
 	seq->visited = true;
-	sl_lock_buffer(seq->buffer);
+	if (!sl_try_lock_buffer(seq->buffer))
+		sl_buffer_contend(seq->buffer);
 
 	page = BufferGetPage(seq->buffer);
 	if (PageIsNew(page) ||

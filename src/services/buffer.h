@@ -16,6 +16,7 @@
 extern int sl_kept_pins;
 
 extern void sl_buffer_pin_and_lock(SlSequence *seq);
+extern void sl_buffer_contend(Buffer buffer);
 extern void sl_buffer_unpin(SlSequence *seq);
 extern void sl_buffer_unpin_all(void);
 
@@ -23,10 +24,10 @@ extern void sl_buffer_unpin_all(void);
 static inline void
 sl_buffer_lock(SlSequence *seq)
 {
-	if (likely(seq->pinned))
-		sl_lock_buffer(seq->buffer);
-	else
+	if (unlikely(!seq->pinned))
 		sl_buffer_pin_and_lock(seq);
+	else if (unlikely(!sl_try_lock_buffer(seq->buffer)))
+		sl_buffer_contend(seq->buffer);
 }
 
 static inline void
