@@ -3,9 +3,13 @@
  * hooks.c
  *	  The server's hooks, and what each is used for
  *
- * Each hook is installed once, here, so the order in which our modules see an
- * event is the order of the calls below.  These functions run for every
- * statement of every session, whether or not it has to do with sequences.
+ * Each hook is installed here, so the order in which our modules see an event
+ * is the order of the calls below.  These functions run for every statement of
+ * every session, so each first asks whether the statement concerns us at all.
+ *
+ * Two hooks cannot tell that cheaply, and matter only once a session has run a
+ * command or planned a call of a function that is not the server's.  A
+ *client's session does without them until then.
  *
  *-------------------------------------------------------------------------
  */
@@ -13,14 +17,15 @@
 
 #include "access/transam.h"
 #include "catalog/objectaccess.h"
+#include "libpq/auth.h"
+#include "miscadmin.h"
 #include "optimizer/planner.h"
-#include "postmaster/bgworker.h"
 #include "utils/memutils.h"
 #include "utils/plancache.h"
 
 #include "ddl/ddl.h"
 #include "ddl/replication.h"
-#include "dispatch/events.h"
+#include "dispatch/registry.h"
 #include "dispatch/state.h"
 #include "dispatch/statement.h"
 #include "hooks.h"
@@ -29,15 +34,14 @@
 #include "routing/copy.h"
 #include "routing/plan.h"
 #include "routing/targets.h"
-#include "services/durability.h"
 
 /* Makes a call as a statement, which ends however the call does. */
-#define AS_STATEMENT(query, call)                                             \
+#define AS_STATEMENT(call)                                                    \
 	do                                                                        \
 	{                                                                         \
 		SlStatement statement;                                                \
                                                                               \
-		sl_statement_begin(&statement, query);                                \
+		sl_statement_begin(&statement);                                       \
 		PG_TRY();                                                             \
 		{                                                                     \
 			call;                                                             \
@@ -56,33 +60,75 @@ static ExecutorFinish_hook_type next_executor_finish;
 /* NULL for the server itself */
 static ProcessUtility_hook_type prev_process_utility;
 static object_access_hook_type prev_object_access;
+static ClientAuthentication_hook_type prev_authentication;
 
-static PlannedStmt *
+/* Are the two hooks that can wait installed? */
+static bool watching = false;
+
+static void watch_closely(void);
+
+/*
+ * Might a plan call a function of ours?  It depends on each function that it
+ * calls, other than the server's own.
+ */
+static inline bool
+may_call_us(const PlannedStmt *stmt)
+{
+	return stmt->invalItems != NIL;
+}
+
+static pg_attribute_hot PlannedStmt *
 plan_and_route(SL_PLANNER_PARAMETERS)
 {
+	static uint8 plans = 0;
 	PlannedStmt *stmt = next_planner(SL_PLANNER_ARGUMENTS);
 
-	sl_route_plan(stmt);
+	/*
+	 * In a database without the extension no plan needs a look.  Finding that
+	 * out costs as much as many looks, so a short session does not.
+	 */
+	if (!sl_extension_known_absent() &&
+		(likely(++plans % 128 != 0) || sl_extension_installed()))
+		sl_route_plan(stmt);
+	if (may_call_us(stmt) && !watching)
+		watch_closely();
 	return stmt;
 }
 
-static void
+static pg_attribute_hot pg_noinline void
+run_as_statement(SL_EXECUTOR_RUN_PARAMETERS)
+{
+	AS_STATEMENT(next_executor_run(SL_EXECUTOR_RUN_ARGUMENTS));
+}
+
+static pg_attribute_hot void
 executor_run(SL_EXECUTOR_RUN_PARAMETERS)
 {
-	AS_STATEMENT(query, next_executor_run(SL_EXECUTOR_RUN_ARGUMENTS));
+	ErrorContextCallback frame;
+
+	sl_query_enter(&frame, query);
+	if (may_call_us(query->plannedstmt))
+		run_as_statement(SL_EXECUTOR_RUN_ARGUMENTS);
+	else
+		next_executor_run(SL_EXECUTOR_RUN_ARGUMENTS);
+	error_context_stack = frame.previous;
 }
 
 static pg_noinline void
 finish_as_statement(QueryDesc *query)
 {
-	AS_STATEMENT(query, next_executor_finish(query));
+	ErrorContextCallback frame;
+
+	sl_query_enter(&frame, query);
+	AS_STATEMENT(next_executor_finish(query));
+	error_context_stack = frame.previous;
 }
 
 /*
  * The only part of a plan that can still run here is a WITH that writes.
  * Other plans cannot draw, and are spared the cost of a statement.
  */
-static void
+static pg_attribute_hot void
 executor_finish(QueryDesc *query)
 {
 	if (query->plannedstmt->hasModifyingCTE)
@@ -112,7 +158,7 @@ run_utility(SlUtility *call)
 	}
 }
 
-static void
+static pg_attribute_hot void
 process_utility(PlannedStmt *pstmt, const char *query, bool read_only_tree,
 				ProcessUtilityContext context, ParamListInfo params,
 				QueryEnvironment *environment, DestReceiver *dest,
@@ -130,7 +176,14 @@ process_utility(PlannedStmt *pstmt, const char *query, bool read_only_tree,
 		.completion = completion,
 	};
 
-	AS_STATEMENT(NULL, run_utility(&call));
+	if (IsA(pstmt->utilityStmt, TransactionStmt) ||
+		IsA(pstmt->utilityStmt, VariableSetStmt))
+	{
+		sl_utility_run(&call);
+		return;
+	}
+	watch_closely();
+	AS_STATEMENT(run_utility(&call));
 }
 
 /*
@@ -138,7 +191,7 @@ process_utility(PlannedStmt *pstmt, const char *query, bool read_only_tree,
  * that it is about to call, which is our chance to check EXECUTE on the
  * function that a routed call stands for, and to notice unrouted calls.
  */
-static void
+static pg_attribute_hot void
 object_access(ObjectAccessType access, Oid classid, Oid oid, int subid,
 			  void *arg)
 {
@@ -146,10 +199,9 @@ object_access(ObjectAccessType access, Oid classid, Oid oid, int subid,
 		sl_note_object_change(access, classid, oid, subid);
 	else if (oid >= FirstNormalObjectId)
 	{
-		sl_guard_released_tools(oid);
-
 		/* Later hooks are told of the function that the user called. */
-		oid = sl_check_original(oid);
+		if (!sl_check_target(&oid))
+			sl_guard_released_tools(oid);
 	}
 	else if (sl_target_for(oid) != SL_NO_TARGET && !sl_statement_will_route())
 	{
@@ -167,12 +219,39 @@ object_access(ObjectAccessType access, Oid classid, Oid oid, int subid,
 }
 
 static void
-transaction_event(XactEvent event, void *arg)
+watch_closely(void)
 {
-	if (unlikely(MyBgworkerEntry != NULL))
-		sl_replication_event(event);
-	sl_events_deliver(event);
-	sl_durability_event(event);
+	if (watching)
+		return;
+	prev_object_access = object_access_hook;
+	object_access_hook = object_access;
+	next_executor_finish =
+		ExecutorFinish_hook ? ExecutorFinish_hook : standard_ExecutorFinish;
+	ExecutorFinish_hook = executor_finish;
+	watching = true;
+}
+
+/*
+ * Takes off what only the server's own processes need from the start, since
+ * they drop and restart sequences without any command.  A hook can be removed
+ * only if no other has been installed on top of it.
+ */
+static void
+client_authentication(Port *port, int status)
+{
+	if (prev_authentication)
+		prev_authentication(port, status);
+
+	UnregisterXactCallback(sl_replication_event, NULL);
+	if (object_access_hook == object_access &&
+		ExecutorFinish_hook == executor_finish)
+	{
+		object_access_hook = prev_object_access;
+		ExecutorFinish_hook = next_executor_finish == standard_ExecutorFinish ?
+								  NULL :
+								  next_executor_finish;
+		watching = false;
+	}
 }
 
 /*
@@ -194,14 +273,16 @@ sl_hooks_init(void)
 	next_executor_run =
 		ExecutorRun_hook ? ExecutorRun_hook : standard_ExecutorRun;
 	ExecutorRun_hook = executor_run;
-	next_executor_finish =
-		ExecutorFinish_hook ? ExecutorFinish_hook : standard_ExecutorFinish;
-	ExecutorFinish_hook = executor_finish;
 	prev_process_utility = ProcessUtility_hook;
 	ProcessUtility_hook = process_utility;
-	prev_object_access = object_access_hook;
-	object_access_hook = object_access;
-	RegisterXactCallback(transaction_event, NULL);
+	watch_closely();
+
+	if (process_shared_preload_libraries_in_progress)
+	{
+		RegisterXactCallback(sl_replication_event, NULL);
+		prev_authentication = ClientAuthentication_hook;
+		ClientAuthentication_hook = client_authentication;
+	}
 
 	/*
 	 * A backend that loads the library late may have cached plans whose calls

@@ -26,7 +26,10 @@
 
 #include "ddl/ddl.h"
 #include "dispatch/epoch.h"
+#include "dispatch/hints.h"
 #include "dispatch/registry.h"
+#include "dispatch/session.h"
+#include "dispatch/shared_labels.h"
 #include "hooks.h"
 #include "methods/methods.h"
 #include "services/stats.h"
@@ -45,6 +48,9 @@ _PG_init(void)
 	sl_stats_init();
 	sl_registry_init();
 	sl_epoch_init();
+	sl_shared_labels_init();
+	sl_hints_init();
+	sl_session_init();
 	sl_ddl_init();
 	sl_status_init();
 	sl_syntax_init();

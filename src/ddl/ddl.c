@@ -33,6 +33,7 @@
 #include "ddl/lock.h"
 #include "ddl/validate.h"
 #include "dispatch/lookup.h"
+#include "dispatch/shared_labels.h"
 #include "dispatch/state.h"
 #include "dispatch/sweep.h"
 #include "routing/arguments.h"
@@ -261,6 +262,7 @@ drop_sequence(Oid relid)
 {
 	sl_release(relid); /* in case of rollback */
 	sl_stats_forget(relid);
+	sl_label_will_change(relid);
 	sl_call_drop_callback(relid);
 }
 
@@ -278,7 +280,10 @@ sl_note_object_change(ObjectAccessType access, Oid classid, Oid oid, int subid)
 	else if (classid == ProcedureRelationId)
 		drop_function(oid);
 	else if (classid == DatabaseRelationId)
+	{
 		sl_stats_forget_database(oid);
+		sl_forget_labels_of(oid);
+	}
 	else if (is_relation && get_rel_relkind(oid) == RELKIND_SEQUENCE)
 		drop_sequence(oid);
 }

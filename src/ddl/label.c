@@ -35,6 +35,7 @@
 #include "ddl/label.h"
 #include "ddl/lock.h"
 #include "ddl/validate.h"
+#include "dispatch/shared_labels.h"
 #include "dispatch/state.h"
 
 /* Raises an error unless the method can be used.  This takes no lock. */
@@ -77,6 +78,7 @@ sl_write_label(Oid relid, const char *method)
 {
 	ObjectAddress address;
 
+	sl_label_will_change(relid);
 	ObjectAddressSet(address, RelationRelationId, relid);
 	SetSecurityLabel(&address, SL_NAME,
 					 strcmp(method, SL_BUILTIN) == 0 ? NULL : method);
@@ -184,6 +186,7 @@ check_label(const ObjectAddress *address, const char *label)
 
 	LockRelationOid(relid, SL_ALTER_LOCK);
 	prepare_switch(relid, label ? label : SL_BUILTIN);
+	sl_label_will_change(relid);
 }
 
 static bool

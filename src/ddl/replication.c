@@ -58,9 +58,9 @@ validate_restarted(void)
 		sl_validate_if_restarted(lfirst_oid(cell));
 }
 
-/* To be called for each event of a background worker's transactions */
+/* The transaction callback of every process that is not a client's */
 void
-sl_replication_event(XactEvent event)
+sl_replication_event(XactEvent event, void *arg)
 {
 	static bool registered = false;
 	bool ending =

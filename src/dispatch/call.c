@@ -51,7 +51,7 @@ may_call_nextval(SlEntry *entry)
  * Gets a locked entry's method ready to be asked for values.  Returns false if
  * currval could not be kept for them, so that the server must draw.
  */
-bool
+pg_attribute_hot bool
 sl_begin_draw(SlEntry *entry, bool own_statement)
 {
 	if (entry->slot == NULL || entry->slot_discards != sl_session_discards)
@@ -92,7 +92,7 @@ sl_begin_draw(SlEntry *entry, bool own_statement)
  * nextval with every check made.  Sets *cache to the entry if the statement's
  * further draws may try sl_may_draw on it, and to NULL otherwise.
  */
-int64
+pg_attribute_hot int64
 sl_nextval_checked(void **cache, SlCallSite site)
 {
 	SlEntry *entry = IsInParallelMode() ? NULL : sl_state_lock(site.relid);

@@ -81,7 +81,7 @@ search_table(Oid relid)
 }
 
 /* Returns NULL if the OID has no entry.  Reads no catalog. */
-SlEntry *
+pg_attribute_hot SlEntry *
 sl_entry_find(Oid relid)
 {
 	SlEntry *entry = recent[relid % lengthof(recent)];

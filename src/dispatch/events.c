@@ -45,6 +45,8 @@ savepoint_event(SubXactEvent event, SubTransactionId self,
 	}
 }
 
+static void transaction_event(XactEvent event, void *arg);
+
 /* To be called before a method that wants events is asked for values */
 void
 sl_events_subscribe(SlEntry *entry)
@@ -55,8 +57,15 @@ sl_events_subscribe(SlEntry *entry)
 
 	if (entry->subscriber != NULL)
 		return;
+	/*
+	 * The server calls the latest callback first.  So methods hear of a commit
+	 * before the services make their draws durable.
+	 */
 	if (!registered)
+	{
+		RegisterXactCallback(transaction_event, NULL);
 		RegisterSubXactCallback(savepoint_event, NULL);
+	}
 	registered = true;
 
 	caller = MemoryContextSwitchTo(TopTransactionContext);
@@ -89,9 +98,8 @@ sl_events_free_state(SlEntry *entry)
 	}
 }
 
-/* To be called for each event of a transaction */
-void
-sl_events_deliver(XactEvent event)
+static void
+transaction_event(XactEvent event, void *arg)
 {
 	ListCell *cell;
 

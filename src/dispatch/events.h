@@ -12,6 +12,5 @@
 
 extern void sl_events_subscribe(SlEntry *entry);
 extern void sl_events_free_state(SlEntry *entry);
-extern void sl_events_deliver(XactEvent event);
 
 #endif /* SEQLOCAL_EVENTS_H */

@@ -28,6 +28,7 @@
 #include "utils/resowner.h"
 
 #include "dispatch/lookup.h"
+#include "dispatch/shared_labels.h"
 #include "dispatch/state.h"
 #include "dispatch/sweep.h"
 
@@ -35,7 +36,7 @@
 static void
 read_label(SlEntry *entry)
 {
-	const char *label = sl_sequence_label(entry->relid);
+	const char *label = sl_shared_label(entry->relid);
 
 	entry->labelled = label != NULL && strcmp(label, SL_BUILTIN) != 0;
 
@@ -54,7 +55,7 @@ read_label(SlEntry *entry)
  * Might the sequence have a method?  This takes no lock on it.  If it has lost
  * its method, the state is freed on the way.
  */
-bool
+pg_attribute_hot bool
 sl_is_labelled(Oid relid)
 {
 	SlEntry *entry = sl_entry_get(relid);
@@ -73,7 +74,7 @@ static void
 read_state(SlEntry *entry)
 {
 	const SequenceAmRoutine *routine =
-		sl_method_routine(sl_sequence_method(entry->relid));
+		sl_method_routine(sl_method_of_label(sl_shared_label(entry->relid)));
 
 	entry->user = InvalidOid;
 	entry->slot = NULL;
@@ -101,7 +102,7 @@ read_state(SlEntry *entry)
 }
 
 /* Locks a relation, and returns its entry with the state up to date. */
-SlEntry *
+pg_attribute_hot SlEntry *
 sl_state_lock(Oid relid)
 {
 	SlEntry *entry = sl_entry_get(relid);

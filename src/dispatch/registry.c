@@ -29,6 +29,7 @@
 #include "utils/syscache.h"
 
 #include "attempt.h"
+#include "dispatch/hints.h"
 #include "dispatch/registry.h"
 #include "dispatch/statement.h"
 
@@ -46,6 +47,7 @@ PG_FUNCTION_INFO_V1(seqlocal_handler_in);
 PG_FUNCTION_INFO_V1(seqlocal_handler_out);
 
 uint64 sl_catalog_generation = 1;
+uint64 sl_absent_in = 0;
 
 /* Puts out of date whatever was derived from functions, schemas or roles. */
 static void
@@ -95,12 +97,14 @@ sl_find_handler(const char *method)
 {
 	char name[NAMEDATALEN];
 	CatCList *candidates;
-	Oid handler = InvalidOid;
+	Oid handler;
 
 	if (strcmp(method, SL_BUILTIN) == 0 ||
 		snprintf(name, sizeof(name), "%s" HANDLER_SUFFIX, method) >=
 			NAMEDATALEN)
 		return InvalidOid;
+	if (OidIsValid(handler = sl_function_hint(name, 1)))
+		return handler;
 
 	candidates = SearchSysCacheList1(PROCNAMEARGSNSP, CStringGetDatum(name));
 	for (int i = 0; i < candidates->n_members; i++)
@@ -112,6 +116,7 @@ sl_find_handler(const char *method)
 			handler = proc->oid;
 	}
 	ReleaseSysCacheList(candidates);
+	sl_leave_hint(name, 1, handler);
 	return handler;
 }
 
@@ -129,17 +134,13 @@ sl_method_exists(const char *method)
 bool
 sl_extension_installed(void)
 {
-	static uint64 checked = 0;
-	static bool installed;
+	static uint64 present_in = 0;
+	uint64 generation = sl_catalog_generation;
 
-	if (checked != sl_catalog_generation)
-	{
-		uint64 generation = sl_catalog_generation;
-
-		installed = sl_method_exists(SL_NAME);
-		checked = generation;
-	}
-	return installed;
+	if (present_in == generation || sl_absent_in == generation)
+		return present_in == generation;
+	*(sl_method_exists(SL_NAME) ? &present_in : &sl_absent_in) = generation;
+	return present_in == generation;
 }
 
 /* The method that a function is the handler of, or NULL */
@@ -266,13 +267,18 @@ sl_sequence_label(Oid relid)
 	return GetSecurityLabel(&address, SL_NAME);
 }
 
-/* The name of the method that serves a sequence, which may be "builtin" */
+/* The method that a label, or its absence, stands for; perhaps "builtin" */
+const char *
+sl_method_of_label(const char *label)
+{
+	return label && sl_method_exists(label) ? label : SL_BUILTIN;
+}
+
+/* The name of the method that serves a sequence */
 const char *
 sl_sequence_method(Oid relid)
 {
-	const char *label = sl_sequence_label(relid);
-
-	return label && sl_method_exists(label) ? label : SL_BUILTIN;
+	return sl_method_of_label(sl_sequence_label(relid));
 }
 
 Datum

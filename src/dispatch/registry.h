@@ -27,6 +27,19 @@
  */
 extern uint64 sl_catalog_generation;
 
+/*
+ * The generation in which the extension was last found missing.  Only
+ * registry.c changes it; it is exported because every plan reads it.
+ */
+extern uint64 sl_absent_in;
+
+/* Like !sl_extension_installed(), but says no rather than look. */
+static inline bool
+sl_extension_known_absent(void)
+{
+	return sl_absent_in == sl_catalog_generation;
+}
+
 extern void sl_registry_init(void);
 extern bool sl_extension_installed(void);
 extern Oid sl_find_handler(const char *method);
@@ -36,6 +49,7 @@ extern const SequenceAmRoutine *sl_method_routine(const char *method);
 extern const SequenceAmRoutine *
 sl_method_routine_if_usable(const char *method);
 extern const char *sl_sequence_label(Oid relid);
+extern const char *sl_method_of_label(const char *label);
 extern const char *sl_sequence_method(Oid relid);
 
 #endif /* SEQLOCAL_REGISTRY_H */

@@ -21,7 +21,8 @@
  * slow for every value, and yet it is needed for every value, because C code
  * may draw from another sequence between any two of ours.  So a session that
  * has announced a few values looks for the pointer among the server's
- * variables, and from then on sets it directly.
+ * variables, and from then on sets it directly.  It tells later sessions where
+ * it is, and those need only check that their first value has moved it.
  *
  * This mirrors private parts of commands/sequence.c.  On a new major version,
  * compare the struct in session.h, the table's name and key in
@@ -48,6 +49,7 @@
 
 #include "dispatch/session.h"
 #include "dispatch/statement.h"
+#include "shmem.h"
 
 #define TABLE_NAME "Sequence values"
 
@@ -64,6 +66,21 @@ typedef struct PaddedKey
 SlSessionSlot **sl_lastval_variable = NULL;
 uint64 sl_session_discards = 0;
 
+static void
+init_distance(void *distance)
+{
+	pg_atomic_init_u64(distance, 0);
+}
+
+/* How far the server's pointer lies from its variable MyProc, or 0 if unknown
+ */
+static SlSharedArray shared_distance = {
+	.name = "seqlocal lastval",
+	.element_size = sizeof(pg_atomic_uint64),
+	.preloaded_length = 1,
+	.init_element = init_distance,
+};
+
 /* NULL until it has been checked, and again after DISCARD */
 static HTAB *table = NULL;
 
@@ -72,7 +89,7 @@ static const char *doubt = NULL;
 /*
  * Why we have stopped writing to the server's memory, or NULL if we have not
  */
-const char *
+pg_attribute_hot const char *
 sl_session_doubt(void)
 {
 	return doubt;
@@ -148,6 +165,14 @@ name_offset(void)
 		hash_destroy(own);
 	}
 	return offset;
+}
+
+/* The postmaster does once what would be the same in each of its backends. */
+void
+sl_session_init(void)
+{
+	sl_shmem_register(&shared_distance);
+	(void) name_offset();
 }
 
 /*
@@ -332,14 +357,24 @@ search_variables(struct dl_phdr_info *object, size_t size, void *slot)
  * to make that worthwhile.  If the search finds nothing, every value goes on
  * being announced.
  */
-static void
+static sl_no_sanitize_address void
 count_announcement(SlSessionSlot *slot)
 {
 #ifdef __ELF__
 	static uint64 announcements = 0;
+	pg_atomic_uint64 *shared = shared_distance.elements;
+	uintptr_t origin = (uintptr_t) &MyProc;
+	uintptr_t distance = shared ? pg_atomic_read_u64(shared) : 0;
 
-	if (++announcements == ANNOUNCEMENTS_BEFORE_SEARCH)
+	if (distance != 0 && *(SlSessionSlot **) (origin + distance) == slot)
+		sl_lastval_variable = (SlSessionSlot **) (origin + distance);
+	else if (++announcements == ANNOUNCEMENTS_BEFORE_SEARCH)
+	{
 		(void) dl_iterate_phdr(search_variables, slot);
+		if (shared != NULL && sl_lastval_variable != NULL)
+			pg_atomic_write_u64(shared,
+								(uintptr_t) sl_lastval_variable - origin);
+	}
 #endif
 }
 

@@ -43,6 +43,7 @@ extern SlSessionSlot **sl_lastval_variable;
  */
 extern uint64 sl_session_discards;
 
+extern void sl_session_init(void);
 extern SlSessionSlot *sl_session_slot(const SlSequence *seq);
 extern void sl_session_unlock(SlSessionSlot *slot);
 extern int64 sl_session_announce(SlSessionSlot *slot, int64 value);

@@ -104,7 +104,7 @@ release_at_exit(int code, Datum arg)
  * To be called before the method is asked for values.  The epoch is read
  * before the method can cache any, so that no later setval goes unnoticed.
  */
-void
+pg_attribute_hot void
 sl_state_activate(SlEntry *entry)
 {
 	static bool registered = false;

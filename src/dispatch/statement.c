@@ -10,7 +10,8 @@
  * Anything that could change the outcome for many sequences at once replaces
  * the key.
  *
- * Each FETCH from a cursor counts as a statement.
+ * Each FETCH from a cursor counts as a statement.  A plan that cannot draw
+ *does not, so that it costs nothing.
  *
  *-------------------------------------------------------------------------
  */
@@ -30,11 +31,10 @@ static uint64 oldest_good_key = 1;
  * Enters a statement, with a new key.  The caller's struct must last until
  * sl_statement_end.
  */
-void
-sl_statement_begin(SlStatement *statement, const QueryDesc *query)
+pg_attribute_hot void
+sl_statement_begin(SlStatement *statement)
 {
 	statement->outer = sl_statement;
-	statement->query = query;
 	statement->will_route = false;
 	statement->outer_key = sl_arming_key;
 	sl_statement = statement;
@@ -46,7 +46,7 @@ sl_statement_begin(SlStatement *statement, const QueryDesc *query)
  * statement gets its key back, unless sl_disarm_all has been called since.
  * Must be called on an error too.
  */
-void
+pg_attribute_hot void
 sl_statement_end(const SlStatement *statement)
 {
 	Assert(sl_statement == statement);
@@ -69,6 +69,12 @@ void
 sl_statement_set_will_route(bool will_route)
 {
 	unconstify(SlStatement *, sl_statement)->will_route = will_route;
+}
+
+/* Identifies the frames of sl_query_enter, and adds nothing to a message. */
+void
+sl_query_frame(void *query)
+{
 }
 
 /* Makes the next draw from each sequence, in any statement, check again. */

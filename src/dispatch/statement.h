@@ -15,7 +15,6 @@
 typedef struct SlStatement
 {
 	const struct SlStatement *outer;
-	const QueryDesc *query; /* NULL for a utility command */
 	uint64 outer_key;
 	bool will_route; /* see sl_statement_set_will_route */
 } SlStatement;
@@ -32,10 +31,25 @@ extern const SlStatement *sl_statement;
  */
 extern uint64 sl_arming_key;
 
-extern void sl_statement_begin(SlStatement *statement, const QueryDesc *query);
+extern void sl_statement_begin(SlStatement *statement);
 extern void sl_statement_end(const SlStatement *statement);
 extern void sl_statement_set_will_route(bool will_route);
 extern void sl_disarm_all(void);
+
+extern void sl_query_frame(void *query);
+
+/*
+ * Notes that a query is running, until the caller pops the frame.  The server
+ * unwinds its stack of error contexts on an error, so keeping the list there
+ * spares every query a PG_TRY.
+ */
+static inline void
+sl_query_enter(ErrorContextCallback *frame, QueryDesc *query)
+{
+	*frame =
+		(ErrorContextCallback){error_context_stack, sl_query_frame, query};
+	error_context_stack = frame;
+}
 
 /* Will the calls that the server is now setting up be replaced unused? */
 static inline bool

@@ -108,7 +108,7 @@ serve(LocalSequence *local, int64 count)
 	return first;
 }
 
-static pg_noinline int64
+static pg_attribute_hot pg_noinline int64
 refill_and_serve(LocalSequence *local)
 {
 	TimestampTz now = GetCurrentTimestamp();
@@ -127,7 +127,7 @@ refill_and_serve(LocalSequence *local)
  * Before a statement's first draw, drops a tail that it must not use: one that
  * has grown old or, with statement order, one that somebody has drawn past.
  */
-static void
+static pg_attribute_hot void
 local_begin(SequenceAmState *state)
 {
 	LocalSequence *local = (LocalSequence *) state;
@@ -153,7 +153,7 @@ local_begin(SequenceAmState *state)
 		retire(local);
 }
 
-static int64
+static pg_attribute_hot int64
 local_nextval(SequenceAmState *state)
 {
 	LocalSequence *local = (LocalSequence *) state;

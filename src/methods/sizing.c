@@ -56,7 +56,7 @@ sl_sizing_init(void)
 }
 
 /* Is seqlocal.statement_order on? */
-bool
+pg_attribute_hot bool
 sl_keeps_statement_order(void)
 {
 	return statement_order;
@@ -82,7 +82,7 @@ sl_expired(TimestampTz since, TimestampTz now)
  * Records how many values the previous statement drew.  To be called before a
  * statement's first draw.
  */
-void
+pg_attribute_hot void
 sl_note_statement(SlUsage *usage)
 {
 	if (usage->used == usage->used_before)
@@ -102,7 +102,7 @@ sl_note_contention(SlUsage *usage)
 }
 
 /* Did the last two statements draw the same number of values? */
-bool
+pg_attribute_hot bool
 sl_batches_repeat(const SlUsage *usage)
 {
 	return usage->batches[0] > 0 && usage->batches[0] == usage->batches[1];
@@ -128,7 +128,7 @@ rest_of_statement(const SlUsage *usage)
 }
 
 /* The size of the next block, whose first value is served at once */
-int64
+pg_attribute_hot int64
 sl_block_size(SlUsage *usage, int64 cache, TimestampTz now)
 {
 	uint64 ceiling = cache > 1 ? cache : max_block;

@@ -123,7 +123,7 @@ report_maximum(const SequenceAmState *seq)
 }
 
 /* This node's first id of the present millisecond */
-static int64
+static pg_attribute_hot int64
 first_id_now(const SequenceAmState *seq)
 {
 	TimestampTz now = GetCurrentTimestamp();
@@ -144,7 +144,7 @@ first_id_now(const SequenceAmState *seq)
 }
 
 /* Refuses options under which ids would repeat, or stray to another node. */
-static void
+static pg_attribute_hot void
 check_options(const SequenceAmState *seq, int64 increment)
 {
 	if (seq->cycle)
@@ -234,7 +234,7 @@ snowflake_validate(SequenceAmProposal *proposal)
  * each statement checks them.  It also starts with an impossible tick, which
  * makes its first draw read the precise clock.
  */
-static void
+static pg_attribute_hot void
 snowflake_begin(SequenceAmState *state)
 {
 	check_options(state, state->increment);
@@ -262,7 +262,7 @@ take_ids(SequenceAmState *state, int64 count)
 	return services->take_from(state, snowflake->floor, count, LOG_AHEAD);
 }
 
-static int64
+static pg_attribute_hot int64
 snowflake_nextval(SequenceAmState *state)
 {
 	return take_ids(state, 1);

@@ -66,8 +66,9 @@ replacement(SlTarget target, Oid relid, Rewrite *rewrite)
 		AcceptInvalidationMessages();
 	rewrite->found_call = true;
 
-	if ((OidIsValid(relid) && !sl_is_labelled(relid)) || IsBinaryUpgrade ||
-		!sl_extension_installed())
+	if ((OidIsValid(relid) ? !sl_is_labelled(relid) :
+							 !sl_extension_installed()) ||
+		IsBinaryUpgrade)
 		return InvalidOid;
 
 	function = sl_target_oid(target);
@@ -76,20 +77,44 @@ replacement(SlTarget target, Oid relid, Rewrite *rewrite)
 	return function;
 }
 
+/* The nodes of a call that replaces an identity column's default */
+typedef struct IdentityCall
+{
+	FuncExpr call;
+	Const sequence;
+	Const internal;
+} IdentityCall;
+
+static const IdentityCall identity_call = {
+	{.xpr.type = T_FuncExpr, .funcformat = SL_ROUTED_FORMAT, .location = -1},
+	{.xpr.type = T_Const,
+	 .consttype = REGCLASSOID,
+	 .consttypmod = -1,
+	 .constlen = sizeof(Oid),
+	 .constbyval = true,
+	 .location = -1},
+	{.xpr.type = T_Const,
+	 .consttype = INTERNALOID,
+	 .consttypmod = -1,
+	 .constlen = sizeof(Datum),
+	 .constisnull = true,
+	 .constbyval = true,
+	 .location = -1},
+};
+
 /*
  * Returns a call of ours to replace an identity column's default, or the
  * default itself.  The call's second argument is of type internal, which no
  * SQL expression can supply.
  */
-static Expr *
+static pg_attribute_hot Expr *
 route_identity(NextValueExpr *identity, Rewrite *rewrite)
 {
 	Oid function = replacement(identity->typeId == INT2OID ? SL_IDENTITY2 :
 							   identity->typeId == INT4OID ? SL_IDENTITY4 :
 															 SL_IDENTITY8,
 							   identity->seqid, rewrite);
-	Const *sequence;
-	Const *internal;
+	IdentityCall *nodes;
 
 	/*
 	 * The plan must be made again if the sequence's method changes.  The
@@ -100,13 +125,14 @@ route_identity(NextValueExpr *identity, Rewrite *rewrite)
 	if (!OidIsValid(function))
 		return (Expr *) identity;
 
-	sequence = makeConst(REGCLASSOID, -1, InvalidOid, sizeof(Oid),
-						 ObjectIdGetDatum(identity->seqid), false, true);
-	internal = makeConst(INTERNALOID, -1, InvalidOid, sizeof(Datum), (Datum) 0,
-						 true, true);
-	return (Expr *) makeFuncExpr(function, identity->typeId,
-								 list_make2(sequence, internal), InvalidOid,
-								 InvalidOid, SL_ROUTED_FORMAT);
+	/* The server's constructors would cost as much as the draw saves. */
+	nodes = palloc(sizeof(IdentityCall));
+	*nodes = identity_call;
+	nodes->sequence.constvalue = ObjectIdGetDatum(identity->seqid);
+	nodes->call.funcid = function;
+	nodes->call.funcresulttype = identity->typeId;
+	nodes->call.args = list_make2(&nodes->sequence, &nodes->internal);
+	return (Expr *) &nodes->call;
 }
 
 /*
@@ -131,7 +157,7 @@ is_simple_expression(const Plan *plan)
  * hear that the sequence has a method.  So it is routed for a builtin sequence
  * too, except where it is part of the application's ordinary writes.
  */
-static void
+static pg_attribute_hot void
 route_call(FuncExpr *call, SlTarget target, Rewrite *rewrite)
 {
 	const Const *sequence = linitial(call->args);
@@ -150,11 +176,17 @@ route_call(FuncExpr *call, SlTarget target, Rewrite *rewrite)
 	}
 }
 
+static inline bool
+is_leaf(const Node *node)
+{
+	return node == NULL || IsA(node, Var) || IsA(node, Const);
+}
+
 /*
  * Edits in place, as the planner has copied every call and target entry.  A
  * NextValueExpr that is not a whole target entry is left for a second pass.
  */
-static bool
+static pg_attribute_hot bool
 route_calls(Node *node, Rewrite *rewrite)
 {
 	if (node != NULL && IsA(node, TargetEntry))
@@ -168,7 +200,7 @@ route_calls(Node *node, Rewrite *rewrite)
 			return false;
 		}
 	}
-	if (node == NULL || IsA(node, Var) || IsA(node, Const))
+	if (is_leaf(node))
 		return false;
 
 	if (IsA(node, NextValueExpr))
@@ -201,7 +233,7 @@ route_identities(Node *node, Rewrite *rewrite)
 }
 
 /* Routes an expression or a list of them.  Returns it, or an edited copy. */
-static void *
+static pg_attribute_hot void *
 route_tree(void *tree, Rewrite *rewrite)
 {
 	rewrite->has_identity = false;
@@ -211,7 +243,13 @@ route_tree(void *tree, Rewrite *rewrite)
 
 		/* Most are lists, and the server's walker is slow to get to this. */
 		foreach(cell, (List *) tree)
-			(void) route_calls(lfirst(cell), rewrite);
+		{
+			const TargetEntry *entry = lfirst(cell);
+
+			if (entry == NULL || !IsA(entry, TargetEntry) ||
+				!is_leaf((Node *) entry->expr))
+				(void) route_calls(lfirst(cell), rewrite);
+		}
 	}
 	else
 		(void) route_calls(tree, rewrite);
@@ -225,7 +263,7 @@ route_tree(void *tree, Rewrite *rewrite)
 			(field) = route_tree(field, rewrite);                             \
 	} while (0)
 
-static void route_node(Plan *plan, Rewrite *rewrite);
+static void route_branch(Plan *plan, Rewrite *rewrite);
 
 static void
 route_nodes(List *plans, Rewrite *rewrite)
@@ -235,11 +273,11 @@ route_nodes(List *plans, Rewrite *rewrite)
 	foreach(cell, plans)
 	{
 		if (lfirst(cell) != NULL)
-			route_node(lfirst(cell), rewrite);
+			route_branch(lfirst(cell), rewrite);
 	}
 }
 
-static void
+static pg_attribute_hot void
 route_modify_table(ModifyTable *plan, Rewrite *rewrite)
 {
 	List **join_conditions = sl_merge_join_conditions(plan);
@@ -286,7 +324,7 @@ route_fields(Plan *plan, Rewrite *rewrite)
 			route_nodes(((MergeAppend *) plan)->mergeplans, rewrite);
 			break;
 		case T_SubqueryScan:
-			route_node(((SubqueryScan *) plan)->subplan, rewrite);
+			route_branch(((SubqueryScan *) plan)->subplan, rewrite);
 			break;
 		case T_SampleScan:
 			ROUTE(((SampleScan *) plan)->tablesample);
@@ -327,20 +365,28 @@ route_fields(Plan *plan, Rewrite *rewrite)
 	}
 }
 
-static void
+/* Routes a node and all below it.  Most plans are one chain of left children.
+ */
+static pg_attribute_always_inline void
 route_node(Plan *plan, Rewrite *rewrite)
 {
-	check_stack_depth();
 	for (; plan != NULL; plan = plan->lefttree)
 	{
 		route_fields(plan, rewrite);
 		if (plan->righttree != NULL)
-			route_node(plan->righttree, rewrite);
+			route_branch(plan->righttree, rewrite);
 	}
 }
 
+static void
+route_branch(Plan *plan, Rewrite *rewrite)
+{
+	check_stack_depth();
+	route_node(plan, rewrite);
+}
+
 /* Routes a finished plan in place, and records what it now depends on. */
-void
+pg_attribute_hot void
 sl_route_plan(PlannedStmt *stmt)
 {
 	Rewrite rewrite = {.writes_rows = stmt->commandType != CMD_SELECT ||

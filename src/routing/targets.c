@@ -21,6 +21,7 @@
 
 #include "catalog/schema.h"
 #include "dispatch/call.h"
+#include "dispatch/hints.h"
 #include "routing/targets.h"
 
 typedef struct Target
@@ -66,24 +67,17 @@ PG_FUNCTION_INFO_V1(seqlocal_routed_identity8);
  * Looks for a target in one schema.  Only a superuser can create a C function,
  * so no other role can pose as one.
  */
-static bool
-find_in(Target *target, const char *schema)
+static Oid
+find_in(const Target *target, const char *schema)
 {
 	Oid oid = sl_find_function(schema, target->name, target->nargs,
 							   target->argtypes);
-	HeapTuple tuple = SearchSysCache1(PROCOID, ObjectIdGetDatum(oid));
-	bool found;
 
-	if (!HeapTupleIsValid(tuple))
-		return false;
-	found = ((Form_pg_proc) GETSTRUCT(tuple))->prolang == ClanguageId;
-	ReleaseSysCache(tuple);
-	if (found)
-	{
-		target->oid = oid;
-		target->hash = GetSysCacheHashValue1(PROCOID, ObjectIdGetDatum(oid));
-	}
-	return found;
+	if (GetSysCacheOid1(PROCOID, Anum_pg_proc_prolang,
+						ObjectIdGetDatum(oid)) != ClanguageId)
+		return InvalidOid;
+	sl_leave_hint(target->name, target->nargs, oid);
+	return oid;
 }
 
 /*
@@ -95,9 +89,19 @@ static pg_noinline void
 look_up(Target *target)
 {
 	uint64 generation = sl_catalog_generation;
+	Oid oid = sl_function_hint(target->name, target->nargs);
 
+	if (!OidIsValid(oid))
+		oid = find_in(target, SL_INTERNAL_SCHEMA);
+	if (!OidIsValid(oid))
+		oid = find_in(target, SL_NAME);
+	if (OidIsValid(oid))
+	{
+		target->oid = oid;
+		target->hash = GetSysCacheHashValue1(PROCOID, ObjectIdGetDatum(oid));
+	}
 	target->usable =
-		(find_in(target, SL_INTERNAL_SCHEMA) || find_in(target, SL_NAME)) &&
+		OidIsValid(oid) &&
 		object_aclcheck(ProcedureRelationId, target->oid, ACL_ID_PUBLIC,
 						ACL_EXECUTE) == ACLCHECK_OK &&
 		(target != &targets[SL_ARGUMENT] ||
@@ -106,7 +110,7 @@ look_up(Target *target)
 }
 
 /* Returns InvalidOid if the target cannot be used. */
-Oid
+pg_attribute_hot Oid
 sl_target_oid(SlTarget target)
 {
 	if (targets[target].found_in != sl_catalog_generation)
@@ -123,7 +127,7 @@ sl_target_schema(void)
 }
 
 /* What invalidates a plan when the target is dropped, granted or revoked */
-PlanInvalItem *
+pg_attribute_hot PlanInvalItem *
 sl_target_dependency(SlTarget target)
 {
 	PlanInvalItem *item = makeNode(PlanInvalItem);
@@ -133,35 +137,42 @@ sl_target_dependency(SlTarget target)
 	return item;
 }
 
-/*
- * If a function stands for one of the server's, requires EXECUTE on that one
- * and returns it.  Otherwise returns the function itself.
- */
-Oid
-sl_check_original(Oid function)
+static pg_noinline void
+require_execute_on_original(Target *target, Oid user)
 {
-	for (Target *target = targets; OidIsValid(target->original); target++)
+	uint64 generation = sl_catalog_generation;
+
+	if (object_aclcheck(ProcedureRelationId, target->original, user,
+						ACL_EXECUTE) != ACLCHECK_OK)
+		aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_FUNCTION,
+					   get_func_name(target->original));
+	target->permitted_user = user;
+	target->permitted_in = generation;
+}
+
+/*
+ * Returns whether a function is a target.  If it stands for one of the
+ * server's, requires EXECUTE on that one, and puts that in its place.
+ */
+pg_attribute_hot bool
+sl_check_target(Oid *function)
+{
+	for (Target *target = targets; target < targets + SL_NO_TARGET; target++)
 	{
-		uint64 generation = sl_catalog_generation;
-		Oid user;
-
-		if (target->oid != function)
+		if (target->oid != *function)
 			continue;
-
-		user = GetUserId();
-		if (target->permitted_user != user ||
-			target->permitted_in != generation)
+		if (OidIsValid(target->original))
 		{
-			if (object_aclcheck(ProcedureRelationId, target->original, user,
-								ACL_EXECUTE) != ACLCHECK_OK)
-				aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_FUNCTION,
-							   get_func_name(target->original));
-			target->permitted_user = user;
-			target->permitted_in = generation;
+			Oid user = GetUserId();
+
+			if (target->permitted_user != user ||
+				target->permitted_in != sl_catalog_generation)
+				require_execute_on_original(target, user);
+			*function = target->original;
 		}
-		return target->original;
+		return true;
 	}
-	return function;
+	return false;
 }
 
 void
@@ -185,7 +196,7 @@ require_routed_call(FunctionCallInfo fcinfo)
 }
 
 /* The slow path, kept out of line so that the fast one stays small */
-static pg_noinline int64
+static pg_attribute_hot pg_noinline int64
 draw_checked(FunctionCallInfo fcinfo, bool check_privilege)
 {
 	require_routed_call(fcinfo);
@@ -210,7 +221,7 @@ draw(FunctionCallInfo fcinfo, bool check_privilege)
 	return draw_checked(fcinfo, check_privilege);
 }
 
-Datum
+pg_attribute_hot Datum
 seqlocal_routed_nextval(PG_FUNCTION_ARGS)
 {
 	PG_RETURN_INT64(draw(fcinfo, true));
@@ -222,13 +233,13 @@ seqlocal_routed_identity2(PG_FUNCTION_ARGS)
 	PG_RETURN_INT16((int16) draw(fcinfo, false));
 }
 
-Datum
+pg_attribute_hot Datum
 seqlocal_routed_identity4(PG_FUNCTION_ARGS)
 {
 	PG_RETURN_INT32((int32) draw(fcinfo, false));
 }
 
-Datum
+pg_attribute_hot Datum
 seqlocal_routed_identity8(PG_FUNCTION_ARGS)
 {
 	PG_RETURN_INT64(draw(fcinfo, false));

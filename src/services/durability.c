@@ -32,7 +32,7 @@
 static XLogRecPtr required = InvalidXLogRecPtr;
 
 /* May be called under a buffer lock. */
-void
+pg_attribute_hot void
 sl_durability_require(XLogRecPtr lsn)
 {
 	required = Max(required, lsn);
@@ -62,13 +62,8 @@ is_replicated(XLogRecPtr lsn)
 }
 
 static pg_noinline void
-before_commit(void)
+wait_for_required(bool wrote_wal)
 {
-	bool wrote_wal = XactLastRecEnd != InvalidXLogRecPtr;
-
-	if (synchronous_commit == SYNCHRONOUS_COMMIT_OFF ||
-		(wrote_wal && TransactionIdIsValid(GetTopTransactionIdIfAny())))
-		return;
 	if (is_replicated(required))
 	{
 		XLogFlush(required);
@@ -86,14 +81,21 @@ before_commit(void)
 	}
 }
 
-/* To be called for each event of a transaction, after all that may draw */
-void
-sl_durability_event(XactEvent event)
+/* To be called after all that may draw */
+pg_attribute_hot void
+sl_durability_before_commit(void)
 {
-	if (required == InvalidXLogRecPtr)
-		return;
-	if (event == XACT_EVENT_PRE_COMMIT)
-		before_commit();
-	else if (event != XACT_EVENT_PRE_PREPARE)
-		required = InvalidXLogRecPtr;
+	bool wrote_wal = XactLastRecEnd != InvalidXLogRecPtr;
+
+	if (required != InvalidXLogRecPtr &&
+		synchronous_commit != SYNCHRONOUS_COMMIT_OFF &&
+		!(wrote_wal && TransactionIdIsValid(GetTopTransactionIdIfAny())))
+		wait_for_required(wrote_wal);
+}
+
+/* To be called when a transaction has ended */
+pg_attribute_hot void
+sl_durability_forget(void)
+{
+	required = InvalidXLogRecPtr;
 }

@@ -11,7 +11,8 @@
 #include "access/xact.h"
 #include "access/xlogdefs.h"
 
-extern void sl_durability_event(XactEvent event);
+extern void sl_durability_before_commit(void);
+extern void sl_durability_forget(void);
 extern void sl_durability_require(XLogRecPtr lsn);
 
 #endif /* SEQLOCAL_DURABILITY_H */

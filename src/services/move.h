@@ -82,15 +82,26 @@ sl_rely_on_page(SlSequence *seq)
 	}
 }
 
+/* Marks the buffer dirty, and says whether recovery would see its record. */
+static inline bool
+sl_dirty_and_check_redo(SlSequence *seq)
+{
+	MarkBufferDirty(seq->buffer);
+	return PageGetLSN(BufferGetPage(seq->buffer)) > GetRedoRecPtr();
+}
+
 /*
  * The common case of sl_move and sl_rely_on_page, for one step, kept short
- * because other backends wait for the lock meanwhile.  Returns false, having
- * done nothing, unless a record that we rely on already covers the step.
+ * because other backends wait for the lock meanwhile.  Returns false unless a
+ * record that we rely on already covers the step.  The caller must then go on
+ * to sl_move.
  */
 static pg_attribute_always_inline bool
 sl_move_one_quickly(SlSequence *seq, int64 last_value)
 {
-	if (!seq->redo_checked || !sl_buffer_is_dirty(seq->buffer) ||
+	if (unlikely(!seq->redo_checked || !sl_buffer_is_dirty(seq->buffer)))
+		seq->redo_checked = sl_dirty_and_check_redo(seq);
+	if (!seq->redo_checked ||
 		PageGetLSN(BufferGetPage(seq->buffer)) != seq->lsn ||
 		!sl_stamp_use_one(seq))
 		return false;
@@ -121,8 +132,7 @@ sl_move(SlSequence *seq, SlMove move)
 
 	if (unlikely(!seq->redo_checked || !sl_buffer_is_dirty(seq->buffer)))
 	{
-		MarkBufferDirty(seq->buffer);
-		must_log |= PageGetLSN(BufferGetPage(seq->buffer)) <= GetRedoRecPtr();
+		must_log |= !sl_dirty_and_check_redo(seq);
 		seq->redo_checked = true;
 	}
 

@@ -116,7 +116,7 @@ take_consecutive(SlSequence *seq, int64 first, int64 count)
 	return first;
 }
 
-int64
+pg_attribute_hot int64
 sl_page_take(SequenceAmState *state)
 {
 	SlSequence *seq = sl_sequence_of(state);
@@ -164,35 +164,56 @@ first_free_from(SlSequence *seq, int64 from)
 	return from;
 }
 
-int64
-sl_page_take_from(SequenceAmState *state, int64 from, int64 count,
-				  int64 log_ahead)
+/* The general case of sl_page_take_from, for a page that is locked */
+static pg_attribute_hot pg_noinline int64
+take_from_and_unlock(SlSequence *seq, int64 from, int64 count, int64 log_ahead)
 {
-	SlSequence *seq = sl_sequence_of(state);
+	const SequenceAmState *state = &seq->state;
 	uint64 increment = (uint64) state->increment;
 	SlMove move = {.least_ahead = log_ahead, .most_ahead = log_ahead};
 	uint64 distance;
 	int64 first;
 
-	check_count(count);
-	if (state->increment < 0 || log_ahead < 0)
-		elog(ERROR, "take_from cannot go backwards");
-
-	sl_buffer_lock(seq);
 	first = first_free_from(seq, from);
 	if (count > 1)
 		check_range(seq, first, count);
 
 	move.last_value = sequence_am_step(state, first, count - 1);
 	distance = (uint64) move.last_value - (uint64) seq->data->last_value;
-	if (likely(distance == increment))
-		move.steps = 1;
-	else if (distance > 0 && distance % increment == 0)
+	if (distance > 0 && distance % increment == 0)
 		move.steps = (int64) Min(distance / increment, SL_JUMP);
 	else
 		move.steps = SL_JUMP;
 	take_and_unlock(seq, count, move);
 	return first;
+}
+
+pg_attribute_hot int64
+sl_page_take_from(SequenceAmState *state, int64 from, int64 count,
+				  int64 log_ahead)
+{
+	SlSequence *seq = sl_sequence_of(state);
+	int64 next;
+
+	check_count(count);
+	if (state->increment < 0 || log_ahead < 0)
+		elog(ERROR, "take_from cannot go backwards");
+
+	/*
+	 * Mostly the position has passed "from", by whole increments that are a
+	 * power of two, and the answer is simply its next value.
+	 */
+	sl_buffer_lock(seq);
+	if (count > 1 || from > seq->data->last_value ||
+		(state->increment & (state->increment - 1)) != 0 ||
+		(((uint64) seq->data->last_value - (uint64) from) &
+		 (state->increment - 1)) != 0 ||
+		pg_add_s64_overflow(seq->data->last_value, state->increment, &next) ||
+		next > state->max || !sl_move_one_quickly(seq, next))
+		return take_from_and_unlock(seq, from, count, log_ahead);
+	sl_buffer_unlock(seq);
+	seq->recent++;
+	return next;
 }
 
 static SlMove
@@ -206,7 +227,7 @@ block_move(int64 end, int64 steps)
 					.most_ahead = sl_stamp_max_ahead(true)};
 }
 
-int64
+pg_attribute_hot int64
 sl_page_take_block(SequenceAmState *state, int64 *count)
 {
 	SlSequence *seq = sl_sequence_of(state);

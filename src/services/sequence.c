@@ -62,6 +62,8 @@ storage_is_uncommitted(Relation rel)
 		   sl_first_storage_subid(rel) != InvalidSubTransactionId;
 }
 
+static void transaction_event(XactEvent event, void *arg);
+
 /*
  * Reads the options and the storage of a sequence that the caller has locked.
  * Returns false if it is no sequence, or one whose page this backend cannot
@@ -70,8 +72,13 @@ storage_is_uncommitted(Relation rel)
 bool
 sl_sequence_read(SlSequence *seq, Oid relid)
 {
+	static bool registered = false;
 	Relation rel;
 	bool readable;
+
+	if (!registered)
+		RegisterXactCallback(transaction_event, NULL);
+	registered = true;
 
 	sl_buffer_unpin(seq);
 	if (!OidIsValid(sl_read_options(relid, &seq->state)))
@@ -91,7 +98,7 @@ sl_sequence_read(SlSequence *seq, Oid relid)
 }
 
 /* Adds what this backend has counted to the shared counters. */
-void
+pg_attribute_hot void
 sl_sequence_publish(SlSequence *seq)
 {
 	sl_stats_add(seq->stats, seq->state.relid, seq->counts);
@@ -99,7 +106,7 @@ sl_sequence_publish(SlSequence *seq)
 }
 
 /* To be called before an SlSequence is freed */
-void
+pg_attribute_hot void
 sl_sequence_end(SlSequence *seq)
 {
 	sl_buffer_unpin(seq);
@@ -108,13 +115,9 @@ sl_sequence_end(SlSequence *seq)
 	seq->in_transaction = false;
 }
 
-static void
-transaction_event(XactEvent event, void *arg)
+static pg_attribute_hot pg_noinline void
+end_transaction(void)
 {
-	if (event != XACT_EVENT_COMMIT && event != XACT_EVENT_ABORT &&
-		event != XACT_EVENT_PREPARE)
-		return;
-
 	while (!dlist_is_empty(&in_transaction))
 	{
 		SlSequence *seq =
@@ -125,17 +128,23 @@ transaction_event(XactEvent event, void *arg)
 	}
 }
 
+static pg_attribute_hot void
+transaction_event(XactEvent event, void *arg)
+{
+	if (event == XACT_EVENT_PRE_COMMIT)
+		sl_durability_before_commit();
+	else if (event != XACT_EVENT_PRE_PREPARE)
+	{
+		sl_durability_forget();
+		end_transaction();
+	}
+}
+
 static void
 join_transaction(SlSequence *seq)
 {
-	static bool registered = false;
-
-	if (!registered)
-	{
+	if (unlikely(seq->stats == NULL))
 		(void) sl_stats_available();
-		RegisterXactCallback(transaction_event, NULL);
-		registered = true;
-	}
 	seq->stats = sl_stats_claim(seq->stats, seq->state.relid);
 	dlist_push_tail(&in_transaction, &seq->transaction_node);
 	seq->in_transaction = true;
@@ -145,7 +154,7 @@ join_transaction(SlSequence *seq)
 }
 
 /* To be called before a statement's first draw */
-void
+pg_attribute_hot void
 sl_sequence_begin(SlSequence *seq)
 {
 	if (!seq->in_transaction)
@@ -154,7 +163,7 @@ sl_sequence_begin(SlSequence *seq)
 	seq->visited = false;
 }
 
-static void
+static pg_attribute_hot void
 add_count(SequenceAmState *state, SequenceAmCounter counter, int64 amount)
 {
 	if ((unsigned) counter > SEQUENCE_AM_RETURNED)

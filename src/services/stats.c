@@ -98,7 +98,7 @@ is_slot_of(SlStatsSlot *slot, Oid relid)
  * Returns a sequence's slot, or NULL, given the one it had before, if any.
  * The caller's lock on the sequence ensures that a DROP will free it.
  */
-SlStatsSlot *
+pg_attribute_hot SlStatsSlot *
 sl_stats_claim(SlStatsSlot *slot, Oid relid)
 {
 	uint64 key = make_key(relid);
@@ -148,14 +148,25 @@ sl_stats_forget(Oid relid)
 		free_slot(slot);
 }
 
-void
+static inline void
+add(SlStatsSlot *slot, SlCounter counter, const uint64 *counts)
+{
+	if (counts[counter] > 0)
+		pg_atomic_fetch_add_u64(&slot->counts[counter],
+								(int64) counts[counter]);
+}
+
+/* This runs at each commit, where a loop would be a measurable cost. */
+pg_attribute_hot void
 sl_stats_add(SlStatsSlot *slot, Oid relid, const uint64 *counts)
 {
 	if (!is_slot_of(slot, relid))
 		return;
-	for (int i = 0; i < SL_NUM_COUNTERS; i++)
-		if (counts[i] > 0)
-			pg_atomic_fetch_add_u64(&slot->counts[i], (int64) counts[i]);
+	add(slot, SL_SERVED, counts);
+	add(slot, SL_STATEMENTS, counts);
+	add(slot, SL_REFILLS, counts);
+	add(slot, SL_LOST, counts);
+	add(slot, SL_RETURNED, counts);
 }
 
 /* Nothing is counted until this has been called. */

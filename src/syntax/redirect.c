@@ -113,7 +113,7 @@ scanner_extra(core_yyscan_t scanner)
 	return *(core_yy_extra_type **) scanner;
 }
 
-static pg_noinline int
+static pg_attribute_hot pg_noinline int
 read_first_token(core_YYSTYPE *value, YYLTYPE *location, core_yyscan_t scanner)
 {
 	core_yy_extra_type *extra = scanner_extra(scanner);
@@ -125,7 +125,7 @@ read_first_token(core_YYSTYPE *value, YYLTYPE *location, core_yyscan_t scanner)
 }
 
 /* What the grammar calls for each token, in place of core_yylex */
-static int
+static pg_attribute_hot int
 hooked_yylex(core_YYSTYPE *value, YYLTYPE *location, core_yyscan_t scanner)
 {
 	if (scanner_extra(scanner)->keywordlist == &ScanKeywords)

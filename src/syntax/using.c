@@ -249,7 +249,7 @@ rewrite_if_plausible(char *text)
  * the server parses, so it must dismiss the others cheaply.  Few have a "q" in
  * them, as SEQUENCE does.
  */
-void
+pg_attribute_hot void
 sl_rewrite_using(char *text)
 {
 	if (strchr(text, 'q') != NULL || strchr(text, 'Q') != NULL)

@@ -77,9 +77,10 @@ reads_tables(const QueryDesc *query)
 static bool
 inside_reading_query(void)
 {
-	for (const SlStatement *outer = sl_statement; outer; outer = outer->outer)
+	for (const ErrorContextCallback *frame = error_context_stack; frame;
+		 frame = frame->previous)
 	{
-		if (outer->query != NULL && reads_tables(outer->query))
+		if (frame->callback == sl_query_frame && reads_tables(frame->arg))
 			return true;
 	}
 	return false;
