@@ -275,15 +275,14 @@ sl_note_object_change(ObjectAccessType access, Oid classid, Oid oid, int subid)
 	sl_note_change(access, classid, oid, subid);
 	if (access == OAT_POST_CREATE && is_relation)
 		sl_note_new_relation(oid);
+	else if (access == OAT_POST_CREATE && classid == DatabaseRelationId)
+		sl_forget_labels_of(oid);
 	else if (access != OAT_DROP)
 		return;
 	else if (classid == ProcedureRelationId)
 		drop_function(oid);
 	else if (classid == DatabaseRelationId)
-	{
 		sl_stats_forget_database(oid);
-		sl_forget_labels_of(oid);
-	}
 	else if (is_relation && get_rel_relkind(oid) == RELKIND_SEQUENCE)
 		drop_sequence(oid);
 }

@@ -14,6 +14,7 @@
 #include "postgres.h"
 
 #include "access/htup_details.h"
+#include "access/xact.h"
 #include "catalog/pg_language.h"
 #include "catalog/pg_proc.h"
 #include "miscadmin.h"
@@ -71,10 +72,12 @@ sl_function_hint(const char *name, int nargs)
 	return holds ? (Oid) hint : InvalidOid;
 }
 
+/* A transaction that has written may have found what it will roll back. */
 void
 sl_leave_hint(const char *name, int nargs, Oid function)
 {
-	if (hints.elements != NULL && OidIsValid(function))
+	if (hints.elements != NULL && OidIsValid(function) &&
+		!TransactionIdIsValid(GetTopTransactionIdIfAny()))
 		pg_atomic_write_u64(hint_for(name, nargs),
 							(uint64) MyDatabaseId << 32 | function);
 }

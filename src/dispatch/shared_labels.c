@@ -20,6 +20,7 @@
  */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "access/xlog.h"
 #include "catalog/pg_seclabel.h"
 #include "miscadmin.h"
@@ -85,7 +86,8 @@ nobody_is_writing(void)
 {
 	LOCKTAG tag = writers_lock();
 
-	if (sl_holds_lock_tag(&tag, RowExclusiveLock) ||
+	/* Our own lock, or that of our parallel leader, would not stop us. */
+	if (IsInParallelMode() || sl_holds_lock_tag(&tag, RowExclusiveLock) ||
 		LockAcquire(&tag, ShareLock, false, true) == LOCKACQUIRE_NOT_AVAIL)
 		return false;
 	LockRelease(&tag, ShareLock, false);
@@ -144,13 +146,13 @@ sl_label_will_change(Oid relid)
 {
 	LOCKTAG tag = writers_lock();
 
-	if (slots.elements == NULL)
-		return;
+	/* A prepared transaction may outlast a restart that brings preloading. */
 	(void) LockAcquire(&tag, RowExclusiveLock, false, false);
-	empty_slot(slot_of(relid));
+	if (slots.elements != NULL)
+		empty_slot(slot_of(relid));
 }
 
-/* For a database that is being dropped, since another may get its OID */
+/* For a new database, which may have the OID of one that was dropped */
 void
 sl_forget_labels_of(Oid database)
 {

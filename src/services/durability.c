@@ -91,11 +91,19 @@ sl_durability_before_commit(void)
 		synchronous_commit != SYNCHRONOUS_COMMIT_OFF &&
 		!(wrote_wal && TransactionIdIsValid(GetTopTransactionIdIfAny())))
 		wait_for_required(wrote_wal);
+	required = InvalidXLogRecPtr;
 }
 
-/* To be called when a transaction has ended */
-pg_attribute_hot void
-sl_durability_forget(void)
+/*
+ * To be called when a transaction has ended.  Another library's callback may
+ * have drawn after sl_durability_before_commit, and the client has yet to hear
+ * of the commit.
+ */
+void
+sl_durability_end(bool committed)
 {
+	if (committed && required != InvalidXLogRecPtr &&
+		synchronous_commit != SYNCHRONOUS_COMMIT_OFF)
+		XLogFlush(required);
 	required = InvalidXLogRecPtr;
 }

@@ -12,7 +12,7 @@
 #include "access/xlogdefs.h"
 
 extern void sl_durability_before_commit(void);
-extern void sl_durability_forget(void);
+extern void sl_durability_end(bool committed);
 extern void sl_durability_require(XLogRecPtr lsn);
 
 #endif /* SEQLOCAL_DURABILITY_H */

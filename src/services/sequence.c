@@ -135,7 +135,7 @@ transaction_event(XactEvent event, void *arg)
 		sl_durability_before_commit();
 	else if (event != XACT_EVENT_PRE_PREPARE)
 	{
-		sl_durability_forget();
+		sl_durability_end(event == XACT_EVENT_COMMIT);
 		end_transaction();
 	}
 }

@@ -36,8 +36,14 @@ is( connect_to($node)->query(
 $admin->query('BEGIN; ' . sprintf $SWITCH, 'ordered');
 routes(0, 'a switch is open');
 draw($admin, 's');
+$admin->query(
+	q{CREATE FUNCTION plans() RETURNS bool LANGUAGE plpgsql PARALLEL SAFE
+	  AS 'BEGIN RETURN CASE WHEN random() > 2 THEN nextval(''s'') END IS NULL; END';
+	  SELECT set_config(name, 'on', true) FROM pg_settings
+	  WHERE name IN ('force_parallel_mode', 'debug_parallel_query');
+	  SELECT plans()});
 $admin->query('ROLLBACK');
-routes(0, 'it is rolled back, after its own draw');
+routes(0, 'it is rolled back, after its own draw and a worker\'s plan');
 
 $admin->query('BEGIN; ' . sprintf($SWITCH, 'ordered') . q{; PREPARE TRANSACTION 'p'});
 routes(0, 'a switch is prepared');
