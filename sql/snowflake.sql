@@ -47,19 +47,20 @@ SET seqlocal.node_id = 1023;
 SELECT snowflake_node(nextval('s'));
 SET seqlocal.node_id = 7;
 
--- setval goes to the first id of this node that is not below the value.
+-- setval goes to the first id of this node that is not below the value, nor
+-- behind the clock.
 SELECT parts(setval('s', :future + 3)), parts(currval('s')), parts(nextval('s'));
 SELECT parts(setval('s', :future + 7)), parts(nextval('s'));
 SELECT parts(setval('s', :future + 8, false)), parts(nextval('s'));
 SELECT parts(advance('s', :future + 5 * 1024 + 900)), parts(nextval('s'));
-SELECT setval('s', 1), is_fresh(nextval('s'));
+SELECT is_fresh(setval('s', 1)), is_fresh(nextval('s'));
 
 -- So does RESTART, and a rollback undoes it.
 ALTER SEQUENCE s RESTART :future;
 SELECT parts(last_value), is_called FROM s;
 BEGIN;
 ALTER SEQUENCE s RESTART INCREMENT 1;
-SELECT last_value, increment_by FROM (SELECT last_value FROM s) s,
+SELECT is_fresh(last_value), increment_by FROM (SELECT last_value FROM s) s,
     (SELECT increment_by FROM pg_sequences WHERE schemaname = 'flakes') o;
 ROLLBACK;
 
@@ -83,7 +84,7 @@ DROP TABLE temporary;
 CREATE VIEW positions AS
     SELECT a.last_value AS a, b.last_value AS b FROM t_a_seq a, t_b_seq b;
 TRUNCATE t RESTART IDENTITY;
-TABLE positions;
+SELECT is_fresh(a), is_fresh(b) FROM positions;
 INSERT INTO t (x) VALUES (1) RETURNING is_fresh(a), is_fresh(b), lastval() = b;
 TRUNCATE t RESTART IDENTITY;
 COPY t (x) FROM stdin;
@@ -93,7 +94,7 @@ COPY t (x) FROM stdin;
 SELECT x, snowflake_node(a), snowflake_node(b), is_fresh(a), is_fresh(b), lastval() = b
 FROM t ORDER BY a;
 ALTER TABLE t ALTER a RESTART WITH 2000;
-SELECT a FROM positions;
+SELECT is_fresh(a) FROM positions;
 DROP TABLE t CASCADE;
 
 -- A live table converts without a rewrite, and carries on above its ids.

@@ -30,6 +30,7 @@
 #include "ddl/ddl.h"
 #include "ddl/grants.h"
 #include "ddl/label.h"
+#include "ddl/like.h"
 #include "ddl/lock.h"
 #include "ddl/validate.h"
 #include "dispatch/lookup.h"
@@ -208,7 +209,7 @@ sl_run_ddl(SlUtility *call)
 			break;
 		case T_CreateStmt:
 		case T_CreateForeignTableStmt:
-			sl_run_and_validate(call, sl_utility_run);
+			sl_run_and_validate(call, sl_create_table);
 			break;
 		case T_CreateTableAsStmt:
 			sl_run_and_validate(call, sl_route_execute);

@@ -205,7 +205,7 @@ round_up_to_node(const SequenceAmState *seq, int64 value)
 /*
  * Refuses a change that does not suit snowflake ids, and corrects what can be
  * corrected: the default increment becomes 1024, and the position moves up to
- * one of this node's ids.
+ * the clock and to one of this node's ids.
  */
 static void
 snowflake_validate(SequenceAmProposal *proposal)
@@ -222,10 +222,12 @@ snowflake_validate(SequenceAmProposal *proposal)
 	check_options(seq, proposal->increment);
 	now = first_id_now(seq);
 
-	/* The table's old ids may be ahead of the position on this node. */
-	if (proposal->event == SEQUENCE_AM_CREATE ||
-		proposal->event == SEQUENCE_AM_SWITCH)
-		proposal->position = Max(proposal->position, now);
+	/*
+	 * A draw of ours jumps to the clock from anywhere, but the server's own
+	 * carries on from the position.  From an earlier one it would repeat ids
+	 * of the past, such as those that a table had before it got this method.
+	 */
+	proposal->position = Max(proposal->position, now);
 	proposal->position = round_up_to_node(seq, proposal->position);
 }
 
@@ -327,6 +329,7 @@ seqlocal_snowflake_handler(PG_FUNCTION_ARGS)
 		.reserve = take_ids,
 		.validate = snowflake_validate,
 		.on_page = true,
+		.sparse_low_bits = true,
 		.ignores_cache = true,
 		.peek = snowflake_peek,
 		.check = snowflake_check,

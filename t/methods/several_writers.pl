@@ -193,7 +193,7 @@ load_and_compare('collected', \@writers, [$collector], @catch_up);
 $writers[0]->safe_psql('collected', 'TRUNCATE orders RESTART IDENTITY');
 $catch_up[0]->();
 is( $collector->safe_psql(
-		'collected', 'SELECT last_value, is_called FROM orders_id_seq'),
+		'collected', 'SELECT seqlocal.snowflake_node(last_value), is_called FROM orders_id_seq'),
 	"$number{collector}|f",
 	"a replicated RESTART IDENTITY leaves the subscriber's own first id");
 
