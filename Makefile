@@ -11,8 +11,9 @@ version := $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" \
 	$(source)/seqlocal.control)
 
 # The parts of the update script, in the order in which they run
-SQL = install/schemas install/retired tools/inspect tools/range \
-	tools/text_search tools/catch_up tools/health install/privileges
+SQL = install/schemas install/retired ddl/alter tools/inspect tools/range \
+	tools/text_search tools/uses tools/order_uses tools/catch_up tools/health \
+	install/settings install/privileges
 
 OBJS = $(patsubst $(source)/%.c,%.o,\
 	$(sort $(wildcard $(source)/src/*.c $(source)/src/*/*.c)))

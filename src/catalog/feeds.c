@@ -66,6 +66,20 @@ begin_walk(void)
 	return (Walk){.visits = visits_create(CurrentMemoryContext, 4, NULL)};
 }
 
+static uint64
+key_of(Oid relid, int16 attnum, SlLink link)
+{
+	return (uint64) relid << 32 | (uint32) (uint16) attnum << 1 |
+		   (link == SL_DERIVED);
+}
+
+static bool
+was_visited(Walk *walk, Oid relid, int16 attnum)
+{
+	return visits_lookup(walk->visits, key_of(relid, attnum, SL_DIRECT)) ||
+		   visits_lookup(walk->visits, key_of(relid, attnum, SL_DERIVED));
+}
+
 /*
  * Returns a column's place in the walk, adding it if need be, or NULL if it
  * does not exist or can hold no value.  A partition can get plain values from
@@ -74,10 +88,9 @@ begin_walk(void)
 static SlColumn *
 visit(Walk *walk, Oid relid, int16 attnum, SlLink link)
 {
-	uint64 key = (uint64) relid << 32 | (uint32) (uint16) attnum << 1 |
-				 (link == SL_DERIVED);
 	bool found;
-	Visit *entry = visits_insert(walk->visits, key, &found);
+	Visit *entry =
+		visits_insert(walk->visits, key_of(relid, attnum, link), &found);
 	FormData_pg_attribute attribute;
 	FormData_pg_class class;
 	SlColumn *column;
@@ -223,6 +236,10 @@ visit_children(Walk *walk, SlColumn *from)
 		if (takes_parents_values(relid, attnum) &&
 			(child = visit(walk, relid, attnum, from->link)) != NULL)
 			child->parent = from;
+		else if (from->link == SL_DIRECT &&
+				 !was_visited(walk, relid, attnum) &&
+				 (child = visit(walk, relid, attnum, SL_DERIVED)) != NULL)
+			child->overrides_parent = true;
 	}
 }
 
@@ -345,10 +362,11 @@ sl_columns_fed_by(Oid sequence)
 		else if (row->classid == AttrDefaultRelationId)
 		{
 			ObjectAddress column = GetAttrDefaultColumnAddress(row->objid);
+			Node *expr = sl_read_default(column.objectId, column.objectSubId);
 
-			visit_tied(&walk, column.objectId, column.objectSubId,
-					   sl_read_default(column.objectId, column.objectSubId),
-					   sequence);
+			if (expr != NULL)
+				visit_tied(&walk, column.objectId, column.objectSubId, expr,
+						   sequence);
 		}
 	}
 	visit_owner(&walk, sequence);

@@ -30,6 +30,9 @@ typedef struct SlColumn
 	bool is_partition;
 	bool has_children;
 
+	/* It is derived only in that it has another default than its parent. */
+	bool overrides_parent;
+
 	/* The owner of the domain whose default ties it, if one does */
 	Oid domain_owner;
 

@@ -18,6 +18,7 @@
 #include "catalog/namespace.h"
 #include "catalog/pg_attrdef.h"
 #include "catalog/pg_namespace.h"
+#include "catalog/pg_partitioned_table.h"
 #include "catalog/pg_sequence.h"
 #include "catalog/pg_type.h"
 #include "miscadmin.h"
@@ -114,6 +115,23 @@ sl_read_attribute(Oid relid, int16 attnum, FormData_pg_attribute *attribute)
 							ATTRIBUTE_FIXED_PART_SIZE);
 }
 
+/* The server cannot change the type of such a column. */
+bool
+sl_is_partition_key(Oid relid, int16 attnum)
+{
+	HeapTuple tuple = SearchSysCache1(PARTRELID, ObjectIdGetDatum(relid));
+	const int2vector *keys;
+	bool found = false;
+
+	if (!HeapTupleIsValid(tuple))
+		return false;
+	keys = &((Form_pg_partitioned_table) GETSTRUCT(tuple))->partattrs;
+	for (int i = 0; i < keys->dim1; i++)
+		found |= keys->values[i] == attnum;
+	ReleaseSysCache(tuple);
+	return found;
+}
+
 /* InvalidOid if the type is gone */
 Oid
 sl_type_owner(Oid type)
@@ -122,16 +140,25 @@ sl_type_owner(Oid type)
 						   ObjectIdGetDatum(type));
 }
 
-/* A column's own default, or NULL */
+/*
+ * A column's own default, or NULL.  An identity column may have inherited one,
+ * but does not use it.
+ */
 Node *
 sl_read_default(Oid relid, int16 attnum)
 {
-	Relation catalog = table_open(AttrDefaultRelationId, AccessShareLock);
+	FormData_pg_attribute attribute;
+	Relation catalog;
 	ScanKeyData keys[2];
 	SysScanDesc scan;
 	HeapTuple tuple;
 	Node *expr = NULL;
 
+	if (!sl_read_attribute(relid, attnum, &attribute) ||
+		!attribute.atthasdef || attribute.attidentity)
+		return NULL;
+
+	catalog = table_open(AttrDefaultRelationId, AccessShareLock);
 	oid_key(&keys[0], Anum_pg_attrdef_adrelid, relid);
 	ScanKeyInit(&keys[1], Anum_pg_attrdef_adnum, BTEqualStrategyNumber,
 				F_INT2EQ, Int16GetDatum(attnum));

@@ -24,6 +24,7 @@ extern List *sl_dependencies(Oid classid, Oid oid);
 extern bool sl_read_class(Oid relid, FormData_pg_class *class);
 extern bool sl_read_attribute(Oid relid, int16 attnum,
 							  FormData_pg_attribute *attribute);
+extern bool sl_is_partition_key(Oid relid, int16 attnum);
 extern Oid sl_type_owner(Oid type);
 extern Node *sl_read_default(Oid relid, int16 attnum);
 extern char *sl_relation_name(Oid relid);

@@ -26,6 +26,7 @@
 #include "dispatch/registry.h"
 
 PG_FUNCTION_INFO_V1(seqlocal_set_schema_access_method);
+PG_FUNCTION_INFO_V1(seqlocal_set_database_access_method);
 
 static void
 require_writable(const char *command)
@@ -96,7 +97,8 @@ select_to_switch(const List *relids, Oid schema, const char *method)
 		Oid relid = lfirst_oid(cell);
 
 		CHECK_FOR_INTERRUPTS();
-		if (get_rel_namespace(relid) != schema ||
+		if ((OidIsValid(schema) ? get_rel_namespace(relid) != schema :
+								  get_rel_name(relid) == NULL) ||
 			strcmp(sl_sequence_method(relid), method) == 0)
 			continue;
 		if (!object_ownercheck(RelationRelationId, relid, GetUserId()))
@@ -164,8 +166,10 @@ lock_for_switch(List *relids, Oid schema, const char *method)
 		if (!sl_lock_for_switch(relids, rewritten))
 			ereport(
 				ERROR, errcode(ERRCODE_LOCK_NOT_AVAILABLE),
-				errmsg("could not lock the sequences of schema \"%s\"",
-					   get_namespace_name(schema)),
+				OidIsValid(schema) ?
+					errmsg("could not lock the sequences of schema \"%s\"",
+						   get_namespace_name(schema)) :
+					errmsg("could not lock the sequences of this database"),
 				errdetail("Those that need new storage were never all free at "
 						  "once."),
 				errhint("Switch those one at a time, with ALTER SEQUENCE ... "
@@ -216,32 +220,29 @@ name_datum(const char *name)
 	return DirectFunctionCall1(namein, CStringGetDatum(name));
 }
 
-/* A null list of exclusions is what array_agg makes of none. */
-Datum
-seqlocal_set_schema_access_method(PG_FUNCTION_ARGS)
+/*
+ * Switches the sequences of a schema, or for InvalidOid of all but a temporary
+ * one.  The method is the function's argument of the given number, and the
+ * next may list exclusions.  A null list is what array_agg makes of none.
+ */
+static void
+switch_many(FunctionCallInfo fcinfo, Oid schema, int argument)
 {
 	ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
-	Oid schema;
-	const char *method;
-	List *relids;
+	const char *method = NameStr(*PG_GETARG_NAME(argument));
+	List *relids = sl_sequences_in(schema);
 	ListCell *cell;
 
-	if (PG_ARGISNULL(0) || PG_ARGISNULL(1))
-		ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
-				errmsg("schema and method must not be null"));
-	schema = PG_GETARG_OID(0);
-	method = NameStr(*PG_GETARG_NAME(1));
-
-	require_writable("set_schema_access_method()");
-	sl_require_schema(schema);
-	/* Requires USAGE, as naming a sequence would. */
-	(void) LookupExplicitNamespace(get_namespace_name(schema), false);
 	sl_check_method(method);
 	InitMaterializedSRF(fcinfo, 0);
-
-	relids = sl_sequences_in(schema);
-	if (PG_NARGS() > 2 && !PG_ARGISNULL(2))
-		relids = leave_out(relids, PG_GETARG_ARRAYTYPE_P(2));
+	if (PG_NARGS() > argument + 1 && !PG_ARGISNULL(argument + 1))
+		relids = leave_out(relids, PG_GETARG_ARRAYTYPE_P(argument + 1));
+	foreach(cell, relids)
+	{
+		if (!OidIsValid(schema) &&
+			isTempNamespace(get_rel_namespace(lfirst_oid(cell))))
+			relids = foreach_delete_current(relids, cell);
+	}
 	relids = lock_for_switch(relids, schema, method);
 	foreach(cell, relids)
 	{
@@ -256,5 +257,29 @@ seqlocal_set_schema_access_method(PG_FUNCTION_ARGS)
 		tuplestore_putvalues(result->setResult, result->setDesc, values,
 							 nulls);
 	}
+}
+
+Datum
+seqlocal_set_schema_access_method(PG_FUNCTION_ARGS)
+{
+	Oid schema = PG_GETARG_OID(0);
+
+	if (PG_ARGISNULL(0) || PG_ARGISNULL(1))
+		ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
+				errmsg("schema and method must not be null"));
+	require_writable("set_schema_access_method()");
+	sl_require_schema(schema);
+	/* Requires USAGE, as naming a sequence would. */
+	(void) LookupExplicitNamespace(get_namespace_name(schema), false);
+	switch_many(fcinfo, schema, 1);
+	PG_RETURN_VOID();
+}
+
+Datum
+seqlocal_set_database_access_method(PG_FUNCTION_ARGS)
+{
+	sl_refuse_nulls(fcinfo, 1);
+	require_writable("set_database_access_method()");
+	switch_many(fcinfo, InvalidOid, 0);
 	PG_RETURN_VOID();
 }

@@ -2,6 +2,8 @@
 -- difference.  Every function runs with its caller's privileges.
 
 GRANT USAGE ON SCHEMA seqlocal_internal TO PUBLIC;
+GRANT SELECT ON seqlocal.metrics, seqlocal.problems TO PUBLIC;
+GRANT USAGE ON TYPE seqlocal_internal.piece TO PUBLIC;
 
 -- The functions that earlier versions made keep the privileges that they have.
 DO $$
@@ -14,6 +16,30 @@ BEGIN
           AND proname !~ '^(routed|sequence)_|^(get_counters|load_before_drop)$'
     LOOP
         EXECUTE format('GRANT EXECUTE ON FUNCTION %s TO PUBLIC', function);
+    END LOOP;
+END
+$$;
+
+-- A function that does what an older one does must not reopen it, if a DBA has
+-- closed that.
+DO $$
+DECLARE
+    newer regprocedure;
+    older regprocedure;
+BEGIN
+    FOR newer, older IN VALUES
+        ('seqlocal.catch_up(regnamespace, boolean)', 'seqlocal.catch_up(regnamespace)'),
+        ('seqlocal.catch_up_all(boolean)', 'seqlocal.catch_up(regnamespace)'),
+        ('seqlocal.set_database_access_method(name, regclass[])',
+         'seqlocal.set_schema_access_method(regnamespace, name)')
+    LOOP
+        IF has_function_privilege('public', older, 'EXECUTE') THEN
+            EXECUTE format('GRANT EXECUTE ON FUNCTION %s TO PUBLIC', newer);
+        ELSE
+            EXECUTE format('REVOKE EXECUTE ON FUNCTION %s FROM PUBLIC', newer);
+            RAISE WARNING 'function % is not granted to PUBLIC', newer USING
+                HINT = format('Grant it to the roles that may execute %s.', older);
+        END IF;
     END LOOP;
 END
 $$;

@@ -70,8 +70,11 @@ seqlocal_advance_all(PG_FUNCTION_ARGS)
 				errmsg("there must be as many values as sequences"));
 
 	for (int i = 0; i < nrelids; i++)
+	{
+		sl_require_writable(DatumGetObjectId(relids[i]), "advance()");
 		goals = sl_add_goal(goals, DatumGetObjectId(relids[i]),
 							DatumGetInt64(values[i]));
+	}
 	sl_advance_all(fcinfo, goals);
 	PG_RETURN_VOID();
 }

@@ -72,30 +72,37 @@ sl_position_seal(SlSequence *seq)
 }
 
 /*
- * Moves the position by as few increments as put the next value beyond the
- * given one, which must not be past the limit, and makes it final.  Returns
- * whether it moved.
+ * Changes a copy of a position by as few increments as put the next value
+ * beyond the given one, which must not be past the limit.  Returns whether
+ * that took any change.
  */
+bool
+sl_position_beyond(const SequenceAmState *options, int64 value,
+				   SlPosition *position)
+{
+	int64 increment = options->increment;
+	uint64 distance = (uint64) value - (uint64) position->last_value;
+	uint64 steps = increment > 0 ? distance / (uint64) increment :
+								   -distance / -(uint64) increment;
+
+	if ((increment > 0 ? value < position->last_value :
+						 value > position->last_value) ||
+		(steps == 0 && position->is_called))
+		return false;
+	*position = (SlPosition){
+		sequence_am_step(options, position->last_value, (int64) steps), true};
+	return true;
+}
+
+/* Does that to the position itself, and makes it final. */
 bool
 sl_position_advance(SlSequence *seq, int64 value, SlPosition *before,
 					SlPosition *after)
 {
-	int64 increment = seq->state.increment;
-	bool moved = false;
+	bool moved;
 
 	*after = *before = lock_and_read(seq);
-	if (increment > 0 ? value >= before->last_value :
-						value <= before->last_value)
-	{
-		uint64 distance = (uint64) value - (uint64) before->last_value;
-		uint64 steps = increment > 0 ? distance / (uint64) increment :
-									   -distance / -(uint64) increment;
-
-		moved = steps > 0 || !before->is_called;
-		after->is_called = true;
-		after->last_value =
-			sequence_am_step(&seq->state, before->last_value, (int64) steps);
-	}
+	moved = sl_position_beyond(&seq->state, value, after);
 	if (moved)
 		sl_move(seq,
 				(SlMove){.last_value = after->last_value, .steps = SL_JUMP});

@@ -19,6 +19,8 @@ typedef struct SlPosition
 extern SlPosition sl_position_read(SlSequence *seq);
 extern void sl_position_set(SlSequence *seq, SlPosition position);
 extern SlPosition sl_position_seal(SlSequence *seq);
+extern bool sl_position_beyond(const SequenceAmState *options, int64 value,
+							   SlPosition *position);
 extern bool sl_position_advance(SlSequence *seq, int64 value,
 								SlPosition *before, SlPosition *after);
 

@@ -20,14 +20,18 @@
 #include "common/int.h"
 #include "funcapi.h"
 #include "storage/lmgr.h"
+#include "tcop/utility.h"
 #include "utils/lsyscache.h"
 
+#include "attempt.h"
+#include "catalog/rows.h"
 #include "checks.h"
 #include "ddl/lock.h"
 #include "ddl/validate.h"
 #include "dispatch/state.h"
 #include "services/position.h"
 #include "tools/advance.h"
+#include "tools/subject.h"
 
 PG_FUNCTION_INFO_V1(seqlocal_advance);
 
@@ -36,6 +40,7 @@ typedef struct Goal
 {
 	Oid relid;
 	int64 value;
+	FunctionCallInfo fcinfo; /* whose result gets the row */
 } Goal;
 
 static void
@@ -142,62 +147,133 @@ sl_add_goal(List *goals, Oid sequence, int64 value)
 	return lappend(goals, goal);
 }
 
-static void
-advance_each(FunctionCallInfo fcinfo, const List *goals)
+/* Warns that a function for many sequences leaves one of them alone. */
+void
+sl_pass_over(Oid sequence, const char *reason)
 {
-	ListCell *cell;
-
-	foreach(cell, goals)
-	{
-		const Goal *goal = lfirst(cell);
-		SlPosition before;
-		SlPosition after;
-
-		CHECK_FOR_INTERRUPTS();
-		if (advance(goal->relid, goal->value, &before, &after))
-			sl_return_row(fcinfo, (Datum[]){ObjectIdGetDatum(goal->relid),
-											Int64GetDatum(before.last_value),
-											Int64GetDatum(after.last_value)});
-	}
+	if (get_rel_name(sequence) != NULL)
+		ereport(WARNING,
+				errmsg("passing over sequence %s", sl_relation_name(sequence)),
+				errdetail_internal("%s", reason));
 }
 
-/*
- * Advances many sequences, and returns a row for each that moved.  Privileges
- * and limits are checked before any does.
- *
- * Those that need the exclusive lock come last, all locked at once.  Were they
- * first, we might wait for another sequence while applications wait for them.
- */
-void
-sl_advance_all(FunctionCallInfo fcinfo, const List *goals)
+static void
+return_move(const Goal *goal, SlPosition before, SlPosition after)
 {
-	List *plain = NIL;
+	sl_return_row(goal->fcinfo, (Datum[]){ObjectIdGetDatum(goal->relid),
+										  Int64GetDatum(before.last_value),
+										  Int64GetDatum(after.last_value)});
+}
+
+static void
+reach(void *arg)
+{
+	const Goal *goal = arg;
+	SlPosition before;
+	SlPosition after;
+
+	(void) check_advance(goal->relid, goal->value);
+	if (advance(goal->relid, goal->value, &before, &after))
+		return_move(goal, before, after);
+}
+
+static void
+preview(void *arg)
+{
+	const Goal *goal = arg;
+	SlSubject subject;
+	SlPosition after;
+
+	if (!sl_subject_read(&subject, goal->relid, SL_POSITION) ||
+		!subject.has_position)
+		return;
+	after = subject.position;
+	if (sl_position_beyond(&subject.options,
+						   target_for(&subject.options, goal->value), &after))
+		return_move(goal, subject.position, after);
+}
+
+static void
+pursue(FunctionCallInfo fcinfo, Goal *goal, void (*action)(void *goal))
+{
+	const ErrorData *error;
+
+	CHECK_FOR_INTERRUPTS();
+	goal->fcinfo = fcinfo;
+	if ((error = sl_catch(action, goal, SL_ANY_ERROR)) != NULL)
+		sl_pass_over(goal->relid,
+					 psprintf("Moving it failed: %s.", error->message));
+}
+
+/* Pursues the goals of sequences without a CACHE, and returns the others. */
+static List *
+pursue_uncached(FunctionCallInfo fcinfo, const List *goals,
+				void (*action)(void *goal))
+{
 	List *cached = NIL;
-	List *relids = NIL;
 	ListCell *cell;
 
 	InitMaterializedSRF(fcinfo, 0);
 	foreach(cell, goals)
 	{
 		Goal *goal = lfirst(cell);
+		SequenceAmState options;
 
-		CHECK_FOR_INTERRUPTS();
-		if (!check_advance(goal->relid, goal->value))
-			plain = lappend(plain, goal);
-		else
-		{
+		if (OidIsValid(sl_read_options(goal->relid, &options)) &&
+			options.cache > 1)
 			cached = lappend(cached, goal);
-			relids = lappend_oid(relids, goal->relid);
-		}
+		else
+			pursue(fcinfo, goal, action);
 	}
+	return cached;
+}
 
-	advance_each(fcinfo, plain);
-	if (!sl_lock_sequences(relids, AccessExclusiveLock))
-		ereport(ERROR, errcode(ERRCODE_LOCK_NOT_AVAILABLE),
-				errmsg("could not lock the sequences to advance"),
-				errdetail(
-					"Those with a CACHE above 1 were never all free at once."),
-				errhint("Give them CACHE 1, or call seqlocal.advance for one "
-						"at a time."));
-	advance_each(fcinfo, cached);
+/* Returns the rows that sl_advance_all would, and changes nothing. */
+void
+sl_preview_all(FunctionCallInfo fcinfo, const List *goals)
+{
+	ListCell *cell;
+
+	foreach(cell, pursue_uncached(fcinfo, goals, preview))
+		pursue(fcinfo, lfirst(cell), preview);
+}
+
+static void
+lock_together(void *relids)
+{
+	(void) sl_lock_sequences(relids, AccessExclusiveLock);
+}
+
+/*
+ * Advances many sequences, which the caller may set, and returns a row for
+ * each that moved.  One that cannot be moved gets a warning.
+ *
+ * Those that need the exclusive lock come last, all locked at once.  Were they
+ * first, we might wait for another sequence while applications wait for them.
+ * If they are never all free at once, we move those that are free.
+ */
+void
+sl_advance_all(FunctionCallInfo fcinfo, const List *goals)
+{
+	List *cached;
+	List *relids = NIL;
+	ListCell *cell;
+
+	PreventCommandIfReadOnly("catch_up()");
+	cached = pursue_uncached(fcinfo, goals, reach);
+	foreach(cell, cached)
+		relids = lappend_oid(relids, ((Goal *) lfirst(cell))->relid);
+	(void) sl_attempt(lock_together, relids, ERRCODE_LOCK_NOT_AVAILABLE);
+
+	foreach(cell, cached)
+	{
+		Goal *goal = lfirst(cell);
+
+		if (ConditionalLockRelationOid(goal->relid, AccessExclusiveLock))
+			pursue(fcinfo, goal, reach);
+		else
+			sl_pass_over(
+				goal->relid,
+				"It has a CACHE above 1, and was in use whenever it was to be locked.");
+	}
 }

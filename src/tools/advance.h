@@ -12,6 +12,8 @@
 #include "nodes/pg_list.h"
 
 extern List *sl_add_goal(List *goals, Oid sequence, int64 value);
+extern void sl_pass_over(Oid sequence, const char *reason);
+extern void sl_preview_all(FunctionCallInfo fcinfo, const List *goals);
 extern void sl_advance_all(FunctionCallInfo fcinfo, const List *goals);
 
 #endif /* SEQLOCAL_ADVANCE_H */

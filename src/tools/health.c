@@ -5,8 +5,8 @@
  *
  * health.sql adds those that search the text of functions and defaults.
  *
- * Each sequence and each column is looked at in a subtransaction, so that an
- * error, such as a lock timeout, costs only that part of the report.
+ * An error, such as a lock timeout, costs only the part of the report that is
+ * about that sequence or column.
  *
  *-------------------------------------------------------------------------
  */
@@ -18,14 +18,12 @@
 #include "funcapi.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
-#include "utils/memutils.h"
 
-#include "attempt.h"
 #include "catalog/rows.h"
 #include "checks.h"
 #include "dispatch/registry.h"
-#include "tools/reader.h"
-#include "tools/subject.h"
+#include "tools/exhaustion.h"
+#include "tools/survey.h"
 
 PG_FUNCTION_INFO_V1(seqlocal_check_sequences);
 
@@ -36,16 +34,10 @@ typedef struct Checkup
 	Oid relid;
 	SlSubject subject;
 	bool scan;
-} Checkup;
 
-/* The reading of one column */
-typedef struct Reading
-{
-	const SlColumn *column;
-	const SlSearch *search;
-	SlObstacle obstacle;
-	SlEnds ends;
-} Reading;
+	/* What the role lacks, for the row that is being reported, or NULL */
+	const char *lacks;
+} Checkup;
 
 static void
 report(const SequenceAmCheckup *api, const char *problem, const char *detail,
@@ -55,10 +47,22 @@ report(const SequenceAmCheckup *api, const char *problem, const char *detail,
 	ReturnSetInfo *result = (ReturnSetInfo *) checkup->fcinfo->resultinfo;
 	Datum values[] = {
 		ObjectIdGetDatum(checkup->relid), CStringGetTextDatum(problem),
-		CStringGetTextDatum(detail), CStringGetTextDatum(cure ? cure : "")};
-	bool nulls[lengthof(values)] = {false, false, false, cure == NULL};
+		CStringGetTextDatum(detail), CStringGetTextDatum(cure ? cure : ""),
+		CStringGetTextDatum(checkup->lacks ? checkup->lacks : "")};
+	bool nulls[lengthof(values)] = {false, false, false, cure == NULL,
+									checkup->lacks == NULL};
 
 	tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
+}
+
+/* Reports what was not checked.  health.sql merges rows that lack the same. */
+static void
+not_checked(Checkup *checkup, const char *lacks, const char *detail,
+			const char *cure)
+{
+	checkup->lacks = lacks;
+	report(&checkup->api, "not_checked", detail, cure);
+	checkup->lacks = NULL;
 }
 
 static const char *
@@ -99,117 +103,129 @@ cure_for(const Checkup *checkup, const SequenceAmColumn *column,
 					schema_name(column->relid), role_name(), grant);
 }
 
+/* The partitions of a table are reported under its name, and so merged. */
 static void
-read_column(void *arg)
+skipped(SlSurvey *survey, const SlColumn *column, SlObstacle obstacle,
+		const ErrorData *error)
 {
-	Reading *reading = arg;
+	Checkup *checkup = survey->arg;
+	const SlColumn *root = sl_root_of(column);
 
-	reading->obstacle =
-		sl_read_column(reading->column, reading->search, &reading->ends);
+	not_checked(checkup,
+				obstacle == SL_NO_PRIVILEGE ? "may not read the columns" :
+				obstacle == SL_ROW_SECURITY ? "may not see all rows" :
+											  NULL,
+				sl_describe_unread(root, obstacle, error),
+				error ? NULL : cure_for(checkup, &root->column, obstacle));
 }
 
-/*
- * Reads a column, or reports why it cannot.  The partitions of a table are
- * reported under its name, so health.sql merges their rows.
- */
-static SlEnds
-read_or_report(Checkup *checkup, const SlColumn *column,
-			   const SlSearch *search)
-{
-	Reading reading = {column, search};
-	const ErrorData *error = sl_catch(read_column, &reading, SL_ANY_ERROR);
-	const SequenceAmColumn *root = &sl_root_of(column)->column;
-
-	if (error == NULL && reading.obstacle == SL_NO_OBSTACLE)
-		return reading.ends;
-
-	/* Nothing is missed of a table that has been dropped meanwhile. */
-	if (get_rel_name(column->column.relid) != NULL)
-		report(&checkup->api, "not_checked",
-			   psprintf(
-				   "Column %s was not read. %s", sl_column_name(root),
-				   error ? psprintf("Reading it failed: %s.", error->message) :
-						   sl_describe_obstacle(reading.obstacle)),
-			   error ? NULL : cure_for(checkup, root, reading.obstacle));
-	return (SlEnds){0};
-}
-
-/*
- * Reports a column that holds a value which the sequence has yet to issue.
- * The cure is withheld if it would let the table's owner choose the position.
- */
 static void
-report_behind(Checkup *checkup, const SlColumn *holder, int64 next,
-			  int64 value)
+report_behind(Checkup *checkup, const SlColumn *holder, int64 row,
+			  const char *remark, const char *cure)
 {
-	bool trusted = sl_column_is_trusted(holder, checkup->relid);
+	int64 next;
 
+	(void) sl_subject_next(&checkup->subject, true, &next);
 	report(
 		&checkup->api, "behind_column",
 		psprintf("The next value is %lld, but column %s already holds %lld.%s",
 				 (long long) next, sl_column_name(&holder->column),
-				 (long long) value, trusted ? "" : " " SL_UNTRUSTED_OWNER),
-		trusted ? psprintf("SELECT seqlocal.advance(%s, %lld);",
-						   quote_literal_cstr(checkup->api.sequence),
-						   (long long) value) :
-				  NULL);
+				 (long long) row, remark),
+		cure);
+}
+
+/* Rows between the steps may be a pooled allocator's, so the cure passes
+ * those. */
+static char *
+cure_behind(Checkup *checkup, SlSurvey survey, int64 row)
+{
+	int64 step = checkup->subject.options.increment;
+	SlAhead ahead;
+	int64 further;
+
+	survey.exact = false;
+	if (sl_stride(step) > 1 && (ahead = sl_look_ahead(&survey)).ends.found &&
+		sl_find_better_place(&survey, &ahead, &further) &&
+		sl_is_beyond(step, further, row) &&
+		sl_distance(row, further) <
+			sl_distance(further, sl_limit_of(&checkup->subject.options)))
+		row = sl_value_to_pass(&checkup->subject, further);
+	return psprintf("SELECT seqlocal.advance(%s, %lld);",
+					quote_literal_cstr(checkup->api.sequence),
+					(long long) row);
 }
 
 /*
  * Only a value that the sequence has yet to issue can collide, which leaves
- * out other writers' values: those between its steps, or past its limit.  A
- * sequence that cycles is meant to repeat, unless a unique index forbids it.
+ * out other writers' values: those between its steps, or past its limit.
+ *
+ * A sequence that has more room before the rows than beyond them is no worse
+ * off than one with a MAXVALUE there.  The limit that they are is returned.
  */
-static void
-check_columns(Checkup *checkup)
+static SlLimit *
+check_rows(Checkup *checkup, SlSurvey *survey)
 {
 	SlSubject *subject = &checkup->subject;
-	int64 step = subject->options.increment;
-	SlSearch search = {{.last = sl_limit_of(&subject->options), .step = step},
-					   .may_scan = checkup->scan,
-					   .unique_only = subject->options.cycle};
-	const SlColumn *holder = NULL;
-	int64 furthest = 0;
-	int64 next;
+	SlAhead ahead = sl_look_ahead(survey);
+	int64 row;
+
+	if (!ahead.ends.found)
+		return NULL;
+	if (sl_find_better_place(survey, &ahead, &row))
+		report_behind(checkup, ahead.furthest_in, ahead.ends.furthest, "",
+					  cure_behind(checkup, *survey, row));
+	else if (ahead.room == 0)
+		report_behind(checkup, ahead.nearest_in, ahead.ends.nearest,
+					  " There is no room beyond the rows.", NULL);
+	else
+		return sl_limit_at(subject, SL_OLD_IDS, ahead.nearest_in,
+						   ahead.ends.nearest -
+							   (subject->options.increment > 0 ? 1 : -1));
+	return NULL;
+}
+
+/* A stranger's rows are reported, but must not decide where the sequence goes.
+ */
+static void
+check_columns(Checkup *checkup, const List *columns)
+{
+	SlSurvey trusted = {&checkup->subject, NIL,	   checkup->scan, true,
+						skipped,		   checkup};
+	SlSurvey others = trusted;
+	SlLimit *rows;
+	SlAhead ahead;
+	List *limits;
 	ListCell *cell;
 
-	if (!sl_subject_next(subject, &search.series.first))
-		return;
-	foreach(cell, sl_columns_fed_by(checkup->relid))
+	foreach(cell, columns)
 	{
-		const SlColumn *column = lfirst(cell);
-		SlEnds ends;
+		SlSurvey *survey = sl_column_is_trusted(lfirst(cell), checkup->relid) ?
+							   &trusted :
+							   &others;
 
-		if (!sl_holds_rows(column))
-			continue;
-		ends = read_or_report(checkup, column, &search);
-		if (ends.found &&
-			(holder == NULL || sl_is_beyond(step, ends.furthest, furthest)))
-		{
-			holder = column;
-			furthest = ends.furthest;
-		}
+		survey->columns = lappend(survey->columns, lfirst(cell));
 	}
+	rows = check_rows(checkup, &trusted);
+	if ((ahead = sl_look_ahead(&others)).ends.found)
+		report_behind(checkup, ahead.furthest_in, ahead.ends.furthest,
+					  " " SL_UNTRUSTED_OWNER, NULL);
 
-	/* Rows that were inserted meanwhile lie beyond the position read before.
-	 */
-	if (holder != NULL &&
-		sl_peek_position(checkup->relid, &subject->position) &&
-		sl_subject_next(subject, &next) && !sl_is_beyond(step, next, furthest))
-		report_behind(checkup, holder, next, furthest);
+	limits = sl_limits_of(&checkup->subject, columns);
+	sl_check_exhaustion(&checkup->api, &checkup->subject,
+						rows ? lappend(limits, rows) : limits);
 }
 
 static void
 report_no_position(Checkup *checkup)
 {
 	if (sl_may_monitor(checkup->relid))
-		report(&checkup->api, "not_checked",
-			   "An unlogged sequence has no position on a standby.", NULL);
+		not_checked(checkup, NULL, SL_UNLOGGED_POSITION, NULL);
 	else
-		report(&checkup->api, "not_checked",
-			   psprintf("Role %s may not read its position.", role_name()),
-			   psprintf("GRANT SELECT ON SEQUENCE %s TO %s;",
-						checkup->api.sequence, role_name()));
+		not_checked(
+			checkup, "may not read the positions",
+			psprintf("Role %s may not read its position.", role_name()),
+			psprintf("GRANT SELECT ON SEQUENCE %s TO %s;",
+					 checkup->api.sequence, role_name()));
 }
 
 static void
@@ -249,12 +265,14 @@ check_dumped(Checkup *checkup)
 }
 
 static void
-check_sequence(void *arg)
+check_sequence(Oid relid, void *arg)
 {
 	Checkup *checkup = arg;
 	SlSubject *subject = &checkup->subject;
 
-	if (!sl_subject_read(subject, checkup->relid))
+	checkup->relid = relid;
+	if (!sl_subject_read(subject, relid,
+						 sl_may_monitor(relid) ? SL_POSITION : SL_NO_POSITION))
 		return;
 	checkup->api.options = &subject->options;
 	checkup->api.has_position = subject->has_position;
@@ -263,7 +281,7 @@ check_sequence(void *arg)
 	checkup->api.method = quote_identifier(subject->method);
 
 	if (subject->has_position)
-		check_columns(checkup);
+		check_columns(checkup, sl_columns_fed_by(relid));
 	else
 		report_no_position(checkup);
 	if (subject->routine->check != NULL)
@@ -272,31 +290,26 @@ check_sequence(void *arg)
 	check_dumped(checkup);
 }
 
+static void
+check_failed(Oid relid, const ErrorData *error, void *arg)
+{
+	not_checked(arg, NULL,
+				error->sqlerrcode == ERRCODE_LOCK_NOT_AVAILABLE ?
+					"Another transaction has it locked." :
+					psprintf("Checking it failed: %s.", error->message),
+				NULL);
+}
+
 /* Takes a schema, or null for all, and whether long scans are allowed. */
 Datum
 seqlocal_check_sequences(PG_FUNCTION_ARGS)
 {
-	List *relids = sl_sequences_in(sl_schema_argument(fcinfo, 0));
-	MemoryContext per_sequence = AllocSetContextCreate(
-		CurrentMemoryContext, "seqlocal health", ALLOCSET_DEFAULT_SIZES);
-	MemoryContext caller;
-	ListCell *cell;
+	Checkup checkup = {.api.report = report,
+					   .fcinfo = fcinfo,
+					   .scan = !PG_ARGISNULL(1) && PG_GETARG_BOOL(1)};
 
 	InitMaterializedSRF(fcinfo, 0);
-	caller = MemoryContextSwitchTo(per_sequence);
-	foreach(cell, relids)
-	{
-		Checkup checkup = {.api.report = report,
-						   .fcinfo = fcinfo,
-						   .relid = lfirst_oid(cell),
-						   .scan = !PG_ARGISNULL(1) && PG_GETARG_BOOL(1)};
-
-		CHECK_FOR_INTERRUPTS();
-		if (!sl_attempt(check_sequence, &checkup, ERRCODE_LOCK_NOT_AVAILABLE))
-			report(&checkup.api, "not_checked",
-				   "Another transaction has it locked.", NULL);
-		MemoryContextReset(per_sequence);
-	}
-	MemoryContextSwitchTo(caller);
+	sl_for_each_sequence(sl_schema_argument(fcinfo, 0), check_sequence,
+						 check_failed, &checkup);
 	PG_RETURN_VOID();
 }

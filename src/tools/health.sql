@@ -1,48 +1,67 @@
 -- What is wrong with sequences.  Each check returns a row for each problem that
--- it finds; see health.c, range.sql and text_search.sql.
+-- it finds; see health.c, uses.sql and order_uses.sql.
+
+CREATE VIEW seqlocal.problems (problem, severity, meaning) AS VALUES
+    ('behind_column', 'error', 'A column holds a value that the sequence has yet to issue.'),
+    ('wrong_node', 'error', 'The sequence is not on this node''s ids.'),
+    ('nearly_exhausted', 'warning', 'The sequence has used over 75% of its tightest range.'),
+    ('needs_ordered', 'warning', 'Some code relies on what the sequence''s method does not give.'),
+    ('not_dumped', 'warning', 'pg_dump omits the sequence''s method.'),
+    ('cache_limits_blocks', 'info', 'The sequence''s CACHE is of no use to its method.'),
+    ('not_checked', 'info', 'Something could not be read, or was not understood.');
+COMMENT ON VIEW seqlocal.problems IS 'the problems that seqlocal.health reports';
 
 CREATE FUNCTION seqlocal_internal.check_sequences(schema regnamespace, scan boolean)
-RETURNS TABLE (sequence regclass, problem text, detail text, cure text)
-AS 'MODULE_PATHNAME', 'seqlocal_check_sequences' LANGUAGE C
-SET search_path = pg_catalog, pg_temp;
+RETURNS TABLE (sequence regclass, problem text, detail text, cure text, lacks text)
+AS 'MODULE_PATHNAME', 'seqlocal_check_sequences' LANGUAGE C;
 COMMENT ON FUNCTION seqlocal_internal.check_sequences IS
     'the checks of health that look at one sequence and its columns';
 
+-- Where a role lacks the same privilege for most of a schema's sequences, one
+-- row stands for them all.  The cure for a sequence that feeds nothing leaves
+-- the column to a psql variable, since only the user knows it.
 CREATE OR REPLACE FUNCTION seqlocal.health(schema regnamespace DEFAULT NULL,
-                                scan boolean DEFAULT false)
+                                           scan boolean DEFAULT false)
 RETURNS TABLE (sequence regclass, problem text, detail text, cure text)
-LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET jit = off AS $$
+LANGUAGE plpgsql AS $$
 BEGIN
     IF scan IS NULL THEN
         RAISE null_value_not_allowed USING MESSAGE = 'scan must not be null';
     END IF;
 
     RETURN QUERY
-    WITH sequences AS (
-        SELECT * FROM seqlocal_internal.sequences_of(schema)
+    WITH sequences AS MATERIALIZED (
+        SELECT s.sequence, (SELECT relnamespace FROM pg_class WHERE oid = s.sequence) AS home
+        FROM seqlocal_internal.sequences_of(schema) s
+    ), checks AS MATERIALIZED (
+        SELECT DISTINCT c.*, (SELECT relnamespace FROM pg_class WHERE oid = c.sequence) AS home
+        FROM seqlocal_internal.check_sequences(schema, scan) c
+    ), merged AS MATERIALIZED (
+        SELECT home, lacks, count(DISTINCT c.sequence) AS count,
+               string_agg(DISTINCT c.cure, ' ') AS cure
+        FROM checks c JOIN (SELECT home, count(*) FROM sequences GROUP BY 1) n USING (home)
+        WHERE lacks IS NOT NULL GROUP BY home, lacks, n.count
+        HAVING count(DISTINCT c.sequence) > greatest(1, n.count / 2)
+    ), texts AS MATERIALIZED (
+        SELECT * FROM seqlocal_internal.findings_in_text(schema, true)
     ), findings AS (
-        SELECT DISTINCT * FROM seqlocal_internal.check_sequences(schema, scan)
-        UNION ALL
-        SELECT s.sequence, f.* FROM sequences s, seqlocal_internal.check_range(s.sequence) f
-        UNION ALL
-        SELECT f.*
-        FROM (SELECT array_agg(s.sequence) FILTER (WHERE inexact_last_value),
-                     array_agg(s.sequence) FILTER (WHERE sparse_low_bits)
-              FROM sequences s WHERE inexact_last_value OR sparse_low_bits
-              HAVING count(*) > 0) AS unusual (inexact, sparse),
-             seqlocal_internal.check_texts(inexact, sparse) f
-        UNION ALL
-        SELECT d.sequence, 'not_checked',
-               format('Nothing ties %s to a sequence, which it looks up by name '
-                      'at each call.', d.object), d.cure
-        FROM seqlocal_internal.late_bound_defaults(schema) d
-        UNION ALL
-        SELECT f.* FROM seqlocal_internal.check_indirect() f
-        WHERE f.sequence IN (SELECT s.sequence FROM sequences s)
+        SELECT c.sequence, c.problem, c.detail, c.cure
+        FROM checks c LEFT JOIN merged m USING (home, lacks) WHERE m.count IS NULL
         UNION ALL
         SELECT NULL, 'not_checked',
-               'This transaction''s snapshot may miss rows. Use READ COMMITTED.', NULL
-        WHERE seqlocal_internal.snapshot_is_fixed()
+               format('Role %I %s of %s sequences in schema %s.', current_user, lacks,
+                      count, home::regnamespace), m.cure
+        FROM merged m
+        UNION ALL
+        SELECT t.sequence, t.problem, t.detail, t.cure FROM texts t
+        UNION ALL
+        SELECT s.sequence, 'not_checked',
+               'It feeds no known column. If the application fills one from it, name that.',
+               format('ALTER SEQUENCE %s OWNED BY :column;', s.sequence)
+        FROM (SELECT s.sequence FROM sequences s
+              EXCEPT SELECT t.sequence FROM texts t WHERE t.problem = 'not_checked') s
+        WHERE NOT EXISTS (SELECT FROM seqlocal_internal.sequence_columns(s.sequence))
+          AND EXISTS (SELECT FROM pg_sequence WHERE seqrelid = s.sequence OFFSET 0)
     )
     SELECT * FROM findings f
     ORDER BY f.sequence::text COLLATE "C", f.problem COLLATE "C", f.detail COLLATE "C";

@@ -12,6 +12,7 @@
 
 #include "funcapi.h"
 #include "utils/builtins.h"
+#include "utils/lsyscache.h"
 
 #include "catalog/feeds.h"
 #include "catalog/rows.h"
@@ -29,7 +30,9 @@ seqlocal_sequence_position(PG_FUNCTION_ARGS)
 {
 	SlPosition position;
 
-	if (!sl_peek_position(PG_GETARG_OID(0), &position))
+	if (get_rel_relkind(PG_GETARG_OID(0)) != RELKIND_SEQUENCE ||
+		!sl_may_monitor(PG_GETARG_OID(0)) ||
+		!sl_peek_position(PG_GETARG_OID(0), true, &position))
 		PG_RETURN_NULL();
 	return sl_result_row(fcinfo, (Datum[]){Int64GetDatum(position.last_value),
 										   BoolGetDatum(position.is_called)});
@@ -50,6 +53,8 @@ seqlocal_sequence_columns(PG_FUNCTION_ARGS)
 	{
 		const SlColumn *fed = lfirst(cell);
 
+		if (fed->overrides_parent)
+			continue;
 		sl_return_row(fcinfo, (Datum[]){ObjectIdGetDatum(fed->column.relid),
 										Int16GetDatum(fed->column.attnum),
 										CStringGetTextDatum(links[fed->link]),
@@ -77,7 +82,8 @@ seqlocal_sequences_of(PG_FUNCTION_ARGS)
 		sl_return_row(fcinfo,
 					  (Datum[]){ObjectIdGetDatum(lfirst_oid(cell)),
 								BoolGetDatum(traits->inexact_last_value),
-								BoolGetDatum(traits->sparse_low_bits)});
+								BoolGetDatum(traits->sparse_low_bits),
+								BoolGetDatum(traits->validate != NULL)});
 	}
 	PG_RETURN_VOID();
 }

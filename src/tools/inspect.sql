@@ -1,7 +1,8 @@
 -- What the SQL parts of the tools ask the library; see inspect.c
 
 CREATE FUNCTION seqlocal_internal.sequences_of(schema regnamespace)
-RETURNS TABLE (sequence regclass, inexact_last_value boolean, sparse_low_bits boolean)
+RETURNS TABLE (sequence regclass, inexact_last_value boolean, sparse_low_bits boolean,
+               corrects boolean)
 AS 'MODULE_PATHNAME', 'seqlocal_sequences_of' LANGUAGE C;
 COMMENT ON FUNCTION seqlocal_internal.sequences_of IS
     'the sequences of a schema, or of all for null, with their methods'' traits';
@@ -10,11 +11,3 @@ CREATE FUNCTION seqlocal_internal.is_drop_in(method name) RETURNS boolean
 AS 'MODULE_PATHNAME', 'seqlocal_is_drop_in' LANGUAGE C STRICT;
 COMMENT ON FUNCTION seqlocal_internal.is_drop_in IS
     'whether a method''s traits are all those of a builtin sequence';
-
--- A table that was rewritten after such a snapshot would look empty to it.
-CREATE FUNCTION seqlocal_internal.snapshot_is_fixed() RETURNS boolean
-LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
-    SELECT current_setting('transaction_isolation') IN ('repeatable read', 'serializable')
-$$;
-COMMENT ON FUNCTION seqlocal_internal.snapshot_is_fixed IS
-    'whether the transaction reads with one snapshot throughout';

@@ -148,7 +148,7 @@ open_index(Relation rel, int16 attnum, Relation *index)
 
 /* The rest of sl_read_column, for a table that is locked */
 static SlObstacle
-read_locked(Relation rel, Relation index, int16 attnum, const SlSearch *search,
+read_locked(Relation rel, Relation index, int16 attnum, SlSearch *search,
 			SlEnds *ends)
 {
 	Form_pg_attribute attribute =
@@ -178,7 +178,7 @@ read_locked(Relation rel, Relation index, int16 attnum, const SlSearch *search,
 	if (index == NULL && !search->may_scan &&
 		RelationGetNumberOfBlocks(rel) > LONG_SCAN / BLCKSZ)
 		return SL_LONG_SCAN;
-	sl_scan_table(rel, index, attnum, &search->series, ends);
+	sl_scan_table(rel, index, attnum, search, ends);
 	return SL_NO_OBSTACLE;
 }
 
@@ -190,7 +190,7 @@ read_locked(Relation rel, Relation index, int16 attnum, const SlSearch *search,
  * with the reader's privileges.
  */
 SlObstacle
-sl_read_column(const SlColumn *column, const SlSearch *search, SlEnds *ends)
+sl_read_column(const SlColumn *column, SlSearch *search, SlEnds *ends)
 {
 	Oid relid = column->column.relid;
 	int16 attnum = column->column.attnum;
@@ -200,7 +200,7 @@ sl_read_column(const SlColumn *column, const SlSearch *search, SlEnds *ends)
 
 	Assert(sl_holds_rows(column));
 	if (column->link == SL_DERIVED)
-		return SL_IS_DERIVED;
+		return column->overrides_parent ? SL_IS_OVERRIDDEN : SL_IS_DERIVED;
 	if (column->relkind == RELKIND_VIEW)
 		return SL_IS_VIEW;
 	if (isOtherTempNamespace(get_rel_namespace(relid)))
@@ -235,6 +235,8 @@ sl_describe_obstacle(SlObstacle obstacle)
 	static const char *const sentences[] = {
 		[SL_IS_DERIVED] =
 			"Its default is not a plain nextval of the sequence.",
+		[SL_IS_OVERRIDDEN] =
+			"It inherits from a column of the sequence, but has a default of its own.",
 		[SL_IS_VIEW] = "It belongs to a view, which may hide rows.",
 		[SL_IS_OTHER_TEMP] =
 			"It belongs to a temporary table of another session.",
@@ -251,6 +253,18 @@ sl_describe_obstacle(SlObstacle obstacle)
 	if (obstacle == SL_ROW_SECURITY)
 		return psprintf("Row security may hide rows from role %s.", role);
 	return pstrdup(sentences[obstacle]);
+}
+
+/* Says that a column was not read, and why: for an error, or else an obstacle.
+ */
+char *
+sl_describe_unread(const SlColumn *column, SlObstacle obstacle,
+				   const ErrorData *error)
+{
+	return psprintf(
+		"Column %s was not read. %s", sl_column_name(&column->column),
+		error ? psprintf("Reading it failed: %s.", error->message) :
+				sl_describe_obstacle(obstacle));
 }
 
 /* Raises an error for a column that had to be read. */

@@ -17,6 +17,7 @@ typedef enum SlObstacle
 
 	/* No role can compare the column with its sequence. */
 	SL_IS_DERIVED,
+	SL_IS_OVERRIDDEN,
 	SL_IS_VIEW,
 	SL_IS_OTHER_TEMP,
 	SL_WRONG_TYPE,
@@ -35,18 +36,13 @@ typedef enum SlObstacle
 /* Why a column is passed over if sl_column_is_trusted says no */
 #define SL_UNTRUSTED_OWNER "Its owner may not set the sequence."
 
-typedef struct SlSearch
-{
-	SlSeries series;
-	bool may_scan;	  /* even a large or foreign table? */
-	bool unique_only; /* pass over a column without a unique index? */
-} SlSearch;
-
 extern bool sl_holds_rows(const SlColumn *column);
 extern const SlColumn *sl_root_of(const SlColumn *column);
-extern SlObstacle sl_read_column(const SlColumn *column,
-								 const SlSearch *search, SlEnds *ends);
+extern SlObstacle sl_read_column(const SlColumn *column, SlSearch *search,
+								 SlEnds *ends);
 extern char *sl_describe_obstacle(SlObstacle obstacle);
+extern char *sl_describe_unread(const SlColumn *column, SlObstacle obstacle,
+								const ErrorData *error);
 extern void sl_report_unreadable(const SlColumn *column, SlObstacle obstacle);
 
 #endif /* SEQLOCAL_READER_H */

@@ -266,17 +266,19 @@ probe(Pass *scan, Relation rel, Relation index, Snapshot snapshot,
 /*
  * Adds a column's members of a series to "ends".  The index is one that
  * sl_find_index has chosen, or NULL.  The snapshot is taken only now that the
- * caller has its locks, because to an older one a table that was rewritten
- * meanwhile looks empty.
+ * caller has its locks, whatever the isolation level, because to an older one
+ * a table that was rewritten meanwhile looks empty.
  */
 void
-sl_scan_table(Relation rel, Relation index, int16 attnum,
-			  const SlSeries *series, SlEnds *ends)
+sl_scan_table(Relation rel, Relation index, int16 attnum, SlSearch *search,
+			  SlEnds *ends)
 {
 	Pass scan;
 
-	begin_scan(&scan, base_type_of(rel, attnum), series, ends);
-	PushActiveSnapshot(GetTransactionSnapshot());
+	begin_scan(&scan, base_type_of(rel, attnum), &search->series, ends);
+	PushActiveSnapshot(GetLatestSnapshot());
+	if (search->after_snapshot != NULL)
+		search->after_snapshot(search);
 	if (index == NULL)
 	{
 		SysScanDesc rows = systable_beginscan(rel, InvalidOid, false,

@@ -15,7 +15,7 @@
 extern bool sl_type_holds_ids(Oid type);
 extern Oid sl_find_index(Relation rel, int16 attnum, bool unique);
 extern void sl_scan_table(Relation rel, Relation index, int16 attnum,
-						  const SlSeries *series, SlEnds *ends);
+						  SlSearch *search, SlEnds *ends);
 extern void sl_scan_foreign(Relation rel, int16 attnum, Oid role,
 							const SlSeries *series, SlEnds *ends);
 

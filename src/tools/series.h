@@ -16,6 +16,17 @@ typedef struct SlSeries
 	int64 step;
 } SlSeries;
 
+/* What to look for in a column */
+typedef struct SlSearch
+{
+	SlSeries series;
+	bool may_scan;	  /* even a large or foreign table? */
+	bool unique_only; /* pass over a column without a unique index? */
+
+	/* Optional.  May change the series once the rows to be read are fixed. */
+	void (*after_snapshot)(struct SlSearch *search);
+} SlSearch;
+
 /* The earliest and the latest member of a series that have been found */
 typedef struct SlEnds
 {

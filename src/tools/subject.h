@@ -22,10 +22,26 @@ typedef struct SlSubject
 	SlPosition position;
 } SlSubject;
 
+typedef enum SlPositionWish
+{
+	SL_NO_POSITION,
+	SL_POSITION_IF_FREE, /* unless that means waiting for a lock */
+	SL_POSITION
+} SlPositionWish;
+
+/* Why a role that may see a position can have none */
+#define SL_UNLOGGED_POSITION                                                  \
+	"An unlogged sequence has no position on a standby."
+
 extern const SequenceAmRoutine *sl_traits_of(const char *method);
-extern bool sl_peek_position(Oid relid, SlPosition *position);
-extern bool sl_subject_read(SlSubject *subject, Oid relid);
-extern bool sl_subject_next(const SlSubject *subject, int64 *next);
+extern bool sl_peek_position(Oid relid, bool wait, SlPosition *position);
+extern bool sl_subject_read(SlSubject *subject, Oid relid,
+							SlPositionWish wish);
+extern bool sl_subject_next(const SlSubject *subject, bool routed,
+							int64 *next);
+extern void sl_for_each_sequence(
+	Oid schema, void (*visit)(Oid relid, void *arg),
+	void (*failed)(Oid relid, const ErrorData *error, void *arg), void *arg);
 
 /* The value that a sequence is heading for */
 static inline int64

@@ -1,21 +1,27 @@
--- Finding sequences by name, where the catalogs record no dependency
+-- The SQL text in a database, and the sequences that it names.  The catalogs
+-- record no dependency on what a function's body or a string mentions.
 
 -- Without a qualifier, the name depends on a search_path that is not known
 -- here.  The schema of the object that uses it is the best guess, and failing
--- that, any.
+-- that, any schema that is being checked.
 CREATE FUNCTION seqlocal_internal.relations_named(qualifier name, name name, home oid,
-                                         kinds "char"[])
+                                                  schema oid, kinds "char"[])
 RETURNS SETOF regclass
-LANGUAGE plpgsql STABLE ROWS 1 SET search_path = pg_catalog, pg_temp AS $$
+LANGUAGE plpgsql STABLE ROWS 1 AS $$
 BEGIN
     IF qualifier IS NOT NULL THEN
         home := (SELECT oid FROM pg_namespace WHERE nspname = qualifier);
     END IF;
     RETURN QUERY SELECT oid::regclass FROM pg_class
                  WHERE relname = name AND relnamespace = home AND relkind = ANY (kinds);
-    IF NOT FOUND AND qualifier IS NULL THEN
+    IF FOUND OR qualifier IS NOT NULL THEN
+        RETURN;
+    ELSIF schema IS NULL THEN
         RETURN QUERY SELECT oid::regclass FROM pg_class
                      WHERE relname = name AND relkind = ANY (kinds);
+    ELSE
+        RETURN QUERY SELECT oid::regclass FROM pg_class
+                     WHERE relname = name AND relnamespace = schema AND relkind = ANY (kinds);
     END IF;
 END
 $$;
@@ -24,10 +30,9 @@ COMMENT ON FUNCTION seqlocal_internal.relations_named IS
 
 -- Tries every identifier, and every string as it stands.  A text that calls
 -- pg_get_serial_sequence names the sequence by its table.
-CREATE FUNCTION seqlocal_internal.sequences_in_text(source text, home oid)
+CREATE FUNCTION seqlocal_internal.sequences_in_text(source text, home oid, schema oid)
 RETURNS SETOF regclass
-LANGUAGE plpgsql STABLE ROWS 1 SET search_path = pg_catalog, pg_temp
-SET standard_conforming_strings = on AS $$
+LANGUAGE plpgsql STABLE ROWS 1 AS $$
 DECLARE
     identifier CONSTANT text := '(?:"((?:[^"]|"")+)"|((?:[\w$]|[^\x01-\x7f])+))';
 BEGIN
@@ -41,10 +46,10 @@ BEGIN
         SELECT NULL, m[1]::name
         FROM regexp_matches(source, '(?<== ?)''([^'']+)''', 'g') m
     )
-    SELECT s FROM names, seqlocal_internal.relations_named(qualifier, name, home, '{S}') s
+    SELECT s FROM names, seqlocal_internal.relations_named(qualifier, name, home, schema, '{S}') s
     UNION
     SELECT d.objid
-    FROM names, seqlocal_internal.relations_named(qualifier, name, home, '{r, p}') t,
+    FROM names, seqlocal_internal.relations_named(qualifier, name, home, schema, '{r, p}') t,
          LATERAL (SELECT classid, objid FROM pg_depend
                   WHERE refclassid = 'pg_class'::regclass AND refobjid = t OFFSET 0) d
     WHERE source ~* 'pg_get_serial_sequence' AND d.classid = 'pg_class'::regclass
@@ -54,78 +59,19 @@ $$;
 COMMENT ON FUNCTION seqlocal_internal.sequences_in_text IS
     'the sequences that a piece of SQL may name';
 
--- Given no table, pg_get_expr takes no lock.  It needs one only for generated
--- columns, which cannot use a sequence.
-CREATE FUNCTION seqlocal_internal.default_texts()
-RETURNS TABLE (object text, home oid, relation regclass, attnum smallint,
-               alter_command text, source text)
-LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
-SET quote_all_identifiers = off AS $$
-    SELECT format('the default of column %s.%I', c.oid::regclass, a.attname),
-           c.relnamespace, c.oid::regclass, a.attnum,
-           format('ALTER TABLE ONLY %s ALTER COLUMN %I', c.oid::regclass, a.attname),
-           pg_get_expr(d.adbin, 0)
-    FROM pg_attrdef d
-         JOIN pg_class c ON c.oid = d.adrelid
-         JOIN pg_attribute a ON a.attrelid = d.adrelid AND a.attnum = d.adnum
-    WHERE a.attgenerated = ''
-    UNION ALL
-    SELECT format('the default of domain %s', oid::regtype), typnamespace,
-           NULL, NULL, format('ALTER DOMAIN %s', oid::regtype),
-           pg_get_expr(typdefaultbin, 0)
-    FROM pg_type WHERE typdefaultbin IS NOT NULL
-$$;
-COMMENT ON FUNCTION seqlocal_internal.default_texts IS
-    'the text of every default of a column or domain';
-
--- nextval('name'::text) looks its sequence up at each call, so only OWNED BY
--- can tie it to the column.  If the name is computed, or is no sequence's, the
--- sequence is null and the default counts as part of its own schema.  There is a
--- cure only for a default that is nothing but the call, as editing the text of any
--- other could hit a part of a quoted name.
-CREATE FUNCTION seqlocal_internal.late_bound_defaults(schema regnamespace)
-RETURNS TABLE (sequence regclass, object text, cure text)
-LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
-SET standard_conforming_strings = on AS $$
-    SELECT s.sequence, d.object,
-           CASE WHEN s.candidates = 1 AND d.source = format('nextval(%s)', m.call[1])
-                THEN format('%s SET DEFAULT nextval(%L::regclass);', d.alter_command,
-                            s.sequence)
-           END
-    FROM seqlocal_internal.default_texts() d
-         CROSS JOIN regexp_match(
-             d.source, 'nextval\((\((''(?:[^'']|'''')*'')::[\w ]+\)::regclass)\)')
-             AS m (call)
-         LEFT JOIN LATERAL (SELECT named, count(*) OVER ()
-                            FROM seqlocal_internal.sequences_in_text(m.call[2], d.home) named
-                            WHERE m.call IS NOT NULL)
-             AS s (sequence, candidates) ON true
-         LEFT JOIN pg_class c ON c.oid = s.sequence
-    WHERE d.source ~ '\mnextval\((?!''(?:[^'']|'''')*''::regclass\))'
-      AND (schema IS NULL OR schema = coalesce(c.relnamespace, d.home))
-      AND (s.sequence IS NULL
-           OR NOT EXISTS (SELECT FROM seqlocal_internal.sequence_columns(s.sequence) f
-                          WHERE f.relation = d.relation AND f.attnum = d.attnum))
-$$;
-COMMENT ON FUNCTION seqlocal_internal.late_bound_defaults IS
-    'defaults whose sequence the catalogs do not record';
-
-
--- Health: the search for code that needs an ordered sequence
-
 -- Printing a view or a BEGIN ATOMIC body locks the tables that it reads, one
 -- after another.  Waiting for one while holding others could deadlock an
 -- application, so this gives up at once, and returns null.  Raising SL000 rolls
 -- the block back, which releases the locks.
-CREATE FUNCTION seqlocal_internal.printed_definition(catalog regclass, object oid) RETURNS text
-LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
-SET quote_all_identifiers = off SET lock_timeout = '1ms' AS $$
+CREATE FUNCTION seqlocal_internal.printed_definition(catalog regclass, object oid)
+RETURNS text
+LANGUAGE plpgsql SET lock_timeout = '1ms' AS $$
 DECLARE
     source text;
 BEGIN
     source := coalesce(CASE WHEN catalog = 'pg_proc'::regclass
                             THEN pg_get_function_sqlbody(object)
-                            ELSE pg_get_viewdef(object)
+                            ELSE pg_get_ruledef(object)
                        END, '');
     RAISE SQLSTATE 'SL000';
 EXCEPTION WHEN OTHERS THEN
@@ -133,128 +79,148 @@ EXCEPTION WHEN OTHERS THEN
 END
 $$;
 COMMENT ON FUNCTION seqlocal_internal.printed_definition IS
-    'the text of a view or function body, keeping no lock';
+    'the text of a rule or function body, keeping no lock';
 
--- Parsed definitions are sifted before they are printed, so that only those
--- that use a sequence wait for their tables' locks.
-CREATE FUNCTION seqlocal_internal.texts_to_search()
-RETURNS TABLE (object text, home oid, is_function boolean, source text)
-LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
-    WITH schemas AS (
-        SELECT oid FROM pg_namespace
-        WHERE nspname NOT IN ('pg_catalog', 'information_schema', 'seqlocal',
-                              'seqlocal_internal')
-    ), sieve (pattern) AS (
-        SELECT format('last_value|:funcid (%s|%s|%s) ', 'nextval'::regproc::oid,
-                      'currval'::regproc::oid, 'pg_sequence_last_value'::regproc::oid)
-    )
-    SELECT 'function ' || p.oid::regprocedure, p.pronamespace, true,
-           CASE WHEN p.prosqlbody IS NULL THEN p.prosrc
-                ELSE seqlocal_internal.printed_definition('pg_proc', p.oid) END
-    FROM pg_proc p JOIN pg_language l ON l.oid = p.prolang
-    WHERE p.pronamespace IN (TABLE schemas) AND l.lanname NOT IN ('c', 'internal')
-      AND coalesce(p.prosqlbody::text COLLATE "C" ~ (TABLE sieve), true)
-    UNION ALL
-    SELECT 'view ' || c.oid::regclass, c.relnamespace, false,
-           seqlocal_internal.printed_definition('pg_class', c.oid)
-    FROM pg_rewrite r JOIN pg_class c ON c.oid = r.ev_class
-    WHERE c.relnamespace IN (TABLE schemas) AND r.rulename = '_RETURN'
-      AND r.ev_action::text COLLATE "C" ~ (TABLE sieve)
-    UNION ALL
-    SELECT object, home, false, source FROM seqlocal_internal.default_texts()
-$$;
-COMMENT ON FUNCTION seqlocal_internal.texts_to_search IS
-    'the text of functions, views and defaults; null if unreadable';
-
--- Low bits are taken by %, &, mod() or a cast to bit, from the call itself or
--- from a variable that it was assigned to.  A % elsewhere in the text does not
--- count, or every bulk load that commits each thousandth row would.  last_value
--- followed by a parenthesis is the window function.  The excerpt is the part of
--- the text that should name the sequence.
-CREATE FUNCTION seqlocal_internal.order_uses(source text)
-RETURNS TABLE (use text, excerpt text)
-LANGUAGE plpgsql IMMUTABLE ROWS 1 SET search_path = pg_catalog, pg_temp
-SET standard_conforming_strings = on AS $$
-DECLARE
-    call CONSTANT text := '(?:pg_catalog\.)?\m(?:next|curr)val\s*'
-                          '\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\)';
-    casts CONSTANT text := '(?:[\s)]|::\s*\w+)*';
-    masked CONSTANT text := '\mmod[\s(]+%1$s|%1$s' || casts || '(?:[%%&]|::\s*bit\M)';
+-- Given no table, pg_get_expr takes no lock.  It fails if something that the
+-- expression mentions has just been dropped, and then so has the expression.
+CREATE FUNCTION seqlocal_internal.printed_default(tree pg_node_tree) RETURNS text
+LANGUAGE plpgsql AS $$
 BEGIN
-    IF source ~* '\mlast_value\M(?!\s*\()|\mpg_sequence_last_value\M' THEN
-        RETURN QUERY SELECT 'last_value', regexp_replace(source, call, '', 'gi');
-    END IF;
-
-    IF source ~* '(next|curr)val' AND source ~* '[%&]|\m(mod|bit)\M' THEN
-        RETURN QUERY
-        SELECT 'low bits', m[1]
-        FROM regexp_matches(source, format(masked, call), 'gi') m
-        UNION
-        SELECT 'low bits', m[1]
-        FROM unnest(ARRAY['\m(\w+)(?:\s+(?:bigint|int\w*|numeric))?\s*:?=[\s(]*' || call,
-                          call || casts || 'into\s+(\w+)']) assignment,
-             regexp_matches(source, '(' || assignment || ')', 'gi') m
-        WHERE source ~* format(masked, '\m' || m[2] || '\M');
-    END IF;
+    RETURN pg_get_expr(tree, 0);
+EXCEPTION WHEN internal_error THEN
+    RETURN '';
 END
 $$;
-COMMENT ON FUNCTION seqlocal_internal.order_uses IS
-    'where a piece of SQL uses a sequence''s last_value or low bits';
+COMMENT ON FUNCTION seqlocal_internal.printed_default IS 'the text of a default';
 
--- Each text is searched once, whatever the number of sequences.  A function
--- that names no sequence may be handed any.
-CREATE FUNCTION seqlocal_internal.check_texts(inexact regclass[], sparse regclass[])
-RETURNS TABLE (sequence regclass, problem text, detail text, cure text)
-LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
-    WITH texts AS MATERIALIZED (
-        SELECT * FROM seqlocal_internal.texts_to_search()
-    ), uses AS MATERIALIZED (
-        SELECT DISTINCT object, is_function, use, named
-        FROM texts CROSS JOIN seqlocal_internal.order_uses(source)
-             LEFT JOIN seqlocal_internal.sequences_in_text(excerpt, home) named ON true
-    )
-    SELECT named, 'needs_ordered',
-           format('A text search suggests that %s uses its %s.', object, use),
-           format('ALTER SEQUENCE %s SET ACCESS METHOD %I;', named,
-                  (SELECT name FROM seqlocal.access_methods
-                   WHERE seqlocal_internal.is_drop_in(name) ORDER BY handler LIMIT 1))
-    FROM uses WHERE (use, named) IN (SELECT 'last_value', unnest(inexact)
-                                     UNION ALL SELECT 'low bits', unnest(sparse))
-    UNION ALL
-    SELECT NULL, 'not_checked',
-           format('A text search suggests that %s uses the %s of a sequence, '
-                  'but not of which.', object, use), NULL
-    FROM uses WHERE named IS NULL AND is_function
-      AND CASE use WHEN 'last_value' THEN inexact ELSE sparse END IS NOT NULL
-    UNION ALL
-    SELECT NULL, 'not_checked', format('The text of %s could not be read.', object), NULL
-    FROM texts WHERE source IS NULL
+-- pg_get_triggerdef would lock the table.  Each argument ends with a zero byte.
+CREATE FUNCTION seqlocal_internal.printed_arguments(arguments bytea) RETURNS text
+LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    length CONSTANT integer := position('\x00' IN arguments) - 1;
+BEGIN
+    IF length < 0 THEN
+        RETURN '';
+    END IF;
+    RETURN format('%L %s', convert_from(substr(arguments, 1, length), getdatabaseencoding()),
+                  seqlocal_internal.printed_arguments(substr(arguments, length + 2)));
+END
 $$;
-COMMENT ON FUNCTION seqlocal_internal.check_texts IS
-    'health''s check for needs_ordered';
+COMMENT ON FUNCTION seqlocal_internal.printed_arguments IS 'a trigger''s arguments';
 
--- The catalogs do not say where the values go if a trigger draws them, or a
--- function that a default calls.
-CREATE FUNCTION seqlocal_internal.check_indirect()
-RETURNS TABLE (sequence regclass, problem text, detail text, cure text)
-LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
-    WITH fillers AS MATERIALIZED (
-        SELECT oid, pronamespace AS home,
-               CASE WHEN prosqlbody IS NULL THEN prosrc
-                    ELSE seqlocal_internal.printed_definition('pg_proc', oid) END AS source
-        FROM pg_proc
-        WHERE oid IN (SELECT refobjid FROM pg_depend
-                      WHERE refclassid = 'pg_proc'::regclass
-                        AND classid = ANY ('{pg_attrdef, pg_trigger}'::regclass[]))
+CREATE TYPE seqlocal_internal.piece AS (
+    kind text,          -- function, rule, default or trigger
+    object text,        -- for messages
+    home oid,           -- the schema in which its names are looked up
+    is_local boolean,   -- is it in a schema that is being checked, or used there?
+    relation oid,       -- for a column's default
+    attnum smallint,
+    alter_command text, -- for any default
+    source text         -- null if it could not be read
+);
+COMMENT ON TYPE seqlocal_internal.piece IS 'a piece of SQL that may use a sequence';
+
+-- The time that one schema takes must not depend on how many others there are.
+-- So this starts from the schema's objects and those that depend on its
+-- sequences, and goes by index.  Only the functions of other schemas are sifted,
+-- for the schema's name.  A function that a trigger or default calls has that
+-- table's schema as a home too.
+--
+-- Stored expressions are sifted before they are printed, so that only those that
+-- may use a sequence cost time or need locks.
+CREATE FUNCTION seqlocal_internal.pieces_of(schema regnamespace)
+RETURNS SETOF seqlocal_internal.piece
+LANGUAGE plpgsql AS $$
+DECLARE
+    calls CONSTANT text := format(':funcid (%s|%s|%s) ', 'nextval'::regproc::oid,
+                                  'currval'::regproc::oid,
+                                  'pg_sequence_last_value'::regproc::oid);
+    strings CONSTANT text := ':consttype (19|25|1043) ';
+    plain CONSTANT text := format('^(\{FUNCEXPR [^{]*:funcformat 2 [^{]*)?'
+                                  '\{FUNCEXPR :funcid %s [^{]*\{CONST [^{]*$',
+                                  'nextval'::regproc::oid);
+    schemas CONSTANT oid[] := CASE WHEN schema IS NOT NULL THEN ARRAY[schema::oid] ELSE ARRAY(
+        SELECT oid FROM pg_namespace
+        WHERE nspname NOT IN ('pg_catalog', 'information_schema', 'seqlocal',
+                              'seqlocal_internal')) END;
+    qualifier CONSTANT text := (SELECT nspname FROM pg_namespace WHERE oid = schema);
+BEGIN
+    RETURN QUERY
+    WITH members AS MATERIALIZED (
+        SELECT d.*, home
+        FROM unnest(schemas) home,
+             LATERAL (SELECT classid, objid FROM pg_depend
+                      WHERE refclassid = 'pg_namespace'::regclass AND refobjid = home
+                      OFFSET 0) d
+    ), relations AS MATERIALIZED (
+        SELECT objid AS oid, home FROM members WHERE classid = 'pg_class'::regclass
+    ), dependents AS MATERIALIZED (
+        SELECT d.* FROM seqlocal_internal.sequences_of(schema) s,
+             LATERAL (SELECT classid, objid FROM pg_depend
+                      WHERE refclassid = 'pg_class'::regclass AND refobjid = s.sequence
+                      OFFSET 0) d
+        WHERE schema IS NOT NULL
+    ), defaults AS MATERIALIZED (
+        SELECT d.*, home
+        FROM relations r, LATERAL (SELECT oid, adrelid, adnum, adbin FROM pg_attrdef
+                                   WHERE adrelid = r.oid OFFSET 0) d
+        WHERE adbin::text COLLATE "C" !~ plain
+    ), triggers AS MATERIALIZED (
+        SELECT t.*, home
+        FROM relations r, LATERAL (SELECT oid, tgrelid, tgname, tgfoid, tgargs FROM pg_trigger
+                                   WHERE tgrelid = r.oid AND NOT tgisinternal
+                                     AND tgparentid = 0 OFFSET 0) t
+    ), functions (oid, home, is_local) AS (
+        SELECT objid, home, true FROM members WHERE classid = 'pg_proc'::regclass
+        UNION SELECT tgfoid, home, true FROM triggers
+        UNION SELECT refobjid, home, true
+        FROM defaults d, LATERAL (SELECT refclassid, refobjid FROM pg_depend
+                                  WHERE classid = 'pg_attrdef'::regclass AND objid = d.oid
+                                  OFFSET 0) f
+        WHERE refclassid = 'pg_proc'::regclass
+        UNION SELECT objid, NULL, false FROM dependents WHERE classid = 'pg_proc'::regclass
+        UNION SELECT oid, NULL, false FROM pg_proc
+        WHERE qualifier IS NOT NULL AND oid >= 16384 AND pronamespace <> schema
+          AND strpos(lower(prosrc COLLATE "C"), lower(qualifier COLLATE "C")) > 0
+    ), rules (oid) AS (
+        SELECT w.oid FROM relations r,
+             LATERAL (SELECT oid FROM pg_rewrite WHERE ev_class = r.oid OFFSET 0) w
+        UNION SELECT objid FROM dependents WHERE classid = 'pg_rewrite'::regclass
     )
-    SELECT named, 'not_checked',
-           format('Function %s seems to fill a column from it. If the column has no '
-                  'default, name it with ALTER SEQUENCE ... OWNED BY.',
-                  min(oid)::regprocedure), NULL
-    FROM (SELECT * FROM fillers WHERE source ~* '\mnextval\M' OFFSET 0) f,
-         seqlocal_internal.sequences_in_text(source, home) named
-    GROUP BY named
-    HAVING NOT EXISTS (SELECT FROM seqlocal_internal.sequence_columns(named))
+    SELECT 'function', 'function ' || f.oid::regprocedure, coalesce(home, pronamespace),
+           is_local, NULL::oid, NULL::smallint, NULL::text,
+           CASE WHEN prosqlbody IS NULL THEN prosrc
+                ELSE seqlocal_internal.printed_definition('pg_proc', f.oid) END
+    FROM functions f, LATERAL (SELECT * FROM pg_proc WHERE oid = f.oid OFFSET 0) p
+    WHERE prolang NOT IN (SELECT oid FROM pg_language WHERE lanname IN ('c', 'internal'))
+      AND pronamespace NOT IN ('seqlocal'::regnamespace, 'seqlocal_internal'::regnamespace)
+      AND coalesce(prosqlbody::text COLLATE "C" ~ ('last_value|' || calls), true)
+    UNION ALL
+    SELECT 'rule', CASE rulename WHEN '_RETURN' THEN 'view '
+                        ELSE format('rule %I on ', rulename) END || ev_class::regclass,
+           (SELECT relnamespace FROM pg_class WHERE oid = ev_class), true, NULL, NULL, NULL,
+           seqlocal_internal.printed_definition('pg_rewrite', r.oid)
+    FROM rules r, LATERAL (SELECT * FROM pg_rewrite WHERE oid = r.oid OFFSET 0) w
+    WHERE ev_action::text COLLATE "C" ~ ('last_value|' || calls)
+    UNION ALL
+    SELECT 'default', format('the default of column %s.%I', adrelid::regclass, attname), home,
+           true, adrelid, adnum,
+           format('ALTER TABLE ONLY %s ALTER COLUMN %I', adrelid::regclass, attname),
+           seqlocal_internal.printed_default(adbin)
+    FROM defaults, LATERAL (SELECT attname, attgenerated FROM pg_attribute
+                            WHERE attrelid = adrelid AND attnum = adnum OFFSET 0) a
+    WHERE attgenerated = '' AND adbin::text COLLATE "C" ~ (strings || '|' || calls)
+    UNION ALL
+    SELECT 'default', format('the default of domain %s', objid::regtype), home, true, NULL, NULL,
+           format('ALTER DOMAIN %s', objid::regtype),
+           seqlocal_internal.printed_default(typdefaultbin)
+    FROM members, LATERAL (SELECT typdefaultbin FROM pg_type WHERE oid = objid OFFSET 0) t
+    WHERE classid = 'pg_type'::regclass AND typdefaultbin IS NOT NULL
+    UNION ALL
+    SELECT 'trigger', format('trigger %I on %s', tgname, tgrelid::regclass), home, true,
+           NULL, NULL, NULL, seqlocal_internal.printed_arguments(tgargs)
+    FROM triggers WHERE tgargs <> '';
+END
 $$;
-COMMENT ON FUNCTION seqlocal_internal.check_indirect IS
-    'health''s check for sequences whose columns are unknown';
+COMMENT ON FUNCTION seqlocal_internal.pieces_of IS
+    'the pieces of SQL that may use the sequences of a schema, or of all';

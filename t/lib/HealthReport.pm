@@ -22,14 +22,17 @@ sub new_schema
 	return $schema;
 }
 
+# Which rows count.  A test may narrow that, with "local".
+our $WHERE = 'true';
+
 # "sequence problem" for each row about the session's current schema
 sub problems
 {
 	my ($session) = @_;
 
 	return $session->query(
-		q{SELECT concat_ws(' ', sequence, problem)
-		  FROM seqlocal.health(current_schema::regnamespace)});
+		qq{SELECT concat_ws(' ', sequence, problem)
+		   FROM seqlocal.health(current_schema::regnamespace) WHERE $WHERE});
 }
 
 # Tests that the current schema has no problem.
@@ -46,8 +49,8 @@ sub finds
 {
 	my ($session, $problem, $detail, $name) = @_;
 	my @rows = $session->rows(
-		q{SELECT concat_ws(' ', sequence, problem), detail, cure
-		  FROM seqlocal.health(current_schema::regnamespace)});
+		qq{SELECT concat_ws(' ', sequence, problem), detail, cure
+		   FROM seqlocal.health(current_schema::regnamespace) WHERE $WHERE});
 
 	local $Test::Builder::Level = $Test::Builder::Level + 1;
 	is(join("\n", map { $_->[0] } @rows), $problem, "$name: found");

@@ -89,19 +89,23 @@ sub start
 }
 
 # The second half.  Returns a hash:
+#   details                    of the notices
 #   rows, tags, notices        of all statements; NULL is the empty string
 #   state, message, position   of the error; state is empty if there was none
 #   transaction                I (none), T (open) or E (failed)
 sub result
 {
 	my ($self) = @_;
-	my %result = (rows => [], tags => [], notices => [], state => q{});
+	my %result = (rows => [], tags => [], notices => [], details => [], state => q{});
 	my %on = (
 		C => sub { push @{ $result{tags} }, unpack 'Z*', shift },
 		D => sub { push @{ $result{rows} }, _columns(shift) },
 		E => sub { @result{qw(state message position)} = _report(shift) },
 		K => sub { $self->{pid} = unpack 'N', shift },
-		N => sub { push @{ $result{notices} }, join q{ }, _report(shift) },
+		N => sub {
+			push @{ $result{notices} }, join q{ }, _report($_[0]);
+			push @{ $result{details} }, $_[0] =~ /\0D([^\0]*)/;
+		},
 		Z => sub { $result{transaction} = shift },
 		G => sub {
 			$self->_write('d', $self->{copy} // q{});

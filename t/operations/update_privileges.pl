@@ -30,4 +30,14 @@ for my $closed (sort keys %TWIN)
 		"$closed closed: $TWIN{$_}") for sort keys %TWIN;
 }
 
+$session->script(
+	'DROP EXTENSION seqlocal',
+	q{CREATE EXTENSION seqlocal VERSION '1.1'},
+	'REVOKE EXECUTE ON FUNCTION seqlocal.catch_up FROM PUBLIC',
+	'ALTER EXTENSION seqlocal UPDATE');
+is( $session->query(
+		q{SELECT count(*), bool_or(has_function_privilege('public', oid, 'EXECUTE'))
+		  FROM pg_proc WHERE pronamespace = 'seqlocal'::regnamespace AND proname ^@ 'catch_up'}),
+	'3|f', 'catch_up closed: so are its new forms');
+
 done_testing();

@@ -1,5 +1,5 @@
 # catch_up advances each sequence past every column that it feeds, says what it
-# passes over, and changes nothing if it fails.
+# passes over, and moves the rest all the same.
 
 use strict;
 use warnings;
@@ -53,11 +53,10 @@ my @behind = (
 		     PARTITION BY RANGE (id);
 		 CREATE TABLE leaf PARTITION OF t DEFAULT; INSERT INTO t VALUES (50)', 51
 	],
-	'inheritance, but not a child with a default of its own' => [
+	'inheritance' => [
 		"CREATE SEQUENCE s; CREATE TABLE t (id int $DEFAULT);
 		 CREATE TABLE bare (id int); ALTER TABLE bare INHERIT t;
-		 CREATE TABLE own (id int DEFAULT 0) INHERITS (t);
-		 INSERT INTO bare VALUES (50); INSERT INTO own VALUES (900)", 51
+		 INSERT INTO bare VALUES (50)", 51
 	],
 	'a domain, and a view over it' => [
 		"CREATE SEQUENCE s; CREATE DOMAIN d AS int $DEFAULT; CREATE TABLE t (id d);
@@ -69,7 +68,18 @@ my @behind = (
 	],
 	'an increment of 8' => [
 		"CREATE SEQUENCE s START 3 INCREMENT 8; CREATE TABLE t (id int $DEFAULT);
-		 INSERT INTO t VALUES (43), (50)", 51
+		 INSERT INTO t VALUES (43), (50)", 59
+	],
+	'a placeholder at the limit' => [
+		"CREATE SEQUENCE s; CREATE TABLE t (id int PRIMARY KEY $DEFAULT);
+		 INSERT INTO t VALUES (1), (50), (2147483647)", 51
+	],
+	'an index on a function that needs the search path' => [
+		"CREATE SEQUENCE s; CREATE TABLE t (id int $DEFAULT); INSERT INTO t VALUES (50);
+		 CREATE FUNCTION g(int) RETURNS int IMMUTABLE LANGUAGE sql AS 'SELECT \$1';
+		 CREATE FUNCTION f(int) RETURNS int IMMUTABLE LANGUAGE sql
+		 SET search_path FROM CURRENT AS 'SELECT g(\$1)';
+		 CREATE INDEX ON t (f(id)); ALTER FUNCTION f RESET search_path", 51
 	],
 	'odd names' => [
 		qq{CREATE SEQUENCE s; CREATE TABLE "a ""b"".%s'" ("select %1\$s" int $DEFAULT);
@@ -103,7 +113,10 @@ for my $method ('builtin', methods('consecutive'))
 		new_schema($session, $sql);
 		is(problems($session), 's behind_column', "$name: health sees it");
 
+		my $preview = $session->query("SET TRANSACTION READ ONLY; $CATCH_UP" =~ s/\)\z/, true)/r);
 		my $result = $session->attempt($CATCH_UP);
+
+		is($preview, join(q{|}, map { @{$_} } @{ $result->{rows} }), "$name: a dry run");
 		is_deeply(
 			[ (map { $_->[0] } @{ $result->{rows} }), @{ $result->{notices} } ],
 			['s'], "$name: moves, with no remark") or diag $result->{message};
@@ -152,42 +165,43 @@ is_deeply(
 	],
 	'what it passes over, it names');
 
-# Each of these spoils the second of two sequences: name => [SQL, SQLSTATE]
-my @refused = (
-	'no SELECT on a table' => [ 'REVOKE SELECT ON b FROM app', '42501' ],
-	'no UPDATE on a sequence' => [ 'REVOKE UPDATE ON b_id_seq FROM app', '42501' ],
+# Each of these spoils the second of two sequences: name => [SQL, the reason]
+my @spoiled = (
+	'no SELECT on a table' => [ 'REVOKE SELECT ON b FROM app', 'may not read' ],
+	'no UPDATE on a sequence' => [ 'REVOKE UPDATE ON b_id_seq FROM app', 'lacks UPDATE' ],
 	'row security' => [
 		'ALTER TABLE b ENABLE ROW LEVEL SECURITY;
-		 CREATE POLICY low ON b USING (id < 10)', '42501'
+		 CREATE POLICY low ON b USING (id < 10)', 'Row security'
 	],
 	'row security that binds the owner' => [
 		'ALTER TABLE b OWNER TO app, ENABLE ROW LEVEL SECURITY,
-		     FORCE ROW LEVEL SECURITY', '42501'
+		     FORCE ROW LEVEL SECURITY', 'Row security'
 	],
-	'a value past the limit' => [ 'ALTER SEQUENCE b_id_seq MAXVALUE 20', '22003' ],
-	'a read-only transaction' =>
-	  [ 'SET default_transaction_read_only = on', '25006' ],);
+	'no room' => [
+		'ALTER SEQUENCE b_id_seq MAXVALUE 2; INSERT INTO b VALUES (1), (2)', 'no more room'
+	]);
 
 $session->query('CREATE ROLE app');
-for my $case (pairs @refused)
+for my $case (pairs @spoiled)
 {
-	my ($name, $sql, $state) = ($case->key, @{ $case->value });
+	my ($name, $sql, $reason) = ($case->key, @{ $case->value });
 
 	$schema = new_schema($session,
 		'CREATE TABLE a (id serial); INSERT INTO a VALUES (50);
 		 CREATE TABLE b (id serial); INSERT INTO b VALUES (5), (50);
 		 GRANT ALL ON a, b, a_id_seq, b_id_seq TO app');
 	$session->query("GRANT USAGE ON SCHEMA $schema TO app; $sql; SET ROLE app");
-	is($session->attempt($CATCH_UP)->{state}, $state, "$name: refused");
-	$session->query('RESET ROLE; RESET default_transaction_read_only');
+	$result = $session->attempt($CATCH_UP);
+	like("@{ $result->{details} }", qr/$reason/, "$name: a warning says why");
+	$session->query('RESET ROLE');
 	is($session->query(q{SELECT nextval('a_id_seq'), nextval('b_id_seq')}),
-		'1|1', "$name: nothing moves");
+		'51|1', "$name: only the other moves");
 }
 
 my $temporary = $other->query('SELECT pg_my_temp_schema()');
 is($session->attempt("SELECT seqlocal.catch_up($_->[0])")->{state},
 	$_->[1], "catch_up($_->[0]) is refused")
-  for [ 'NULL', '22004' ], [ q{'absent'}, '3F000' ], [ 1, '3F000' ],
+  for [ 'NULL', '22004' ], [ q{'absent'}, '3F000' ], [ 1, '3F000' ], [ q{'public', NULL}, '22004' ],
   [ $temporary, '0A000' ];
 
 $schema = new_schema(
@@ -220,5 +234,35 @@ for my $case (
 	is(join(q{|}, map { @{$_} } @{ $session->result->{rows} }),
 		$case->value, 'after waiting for ' . $case->key);
 }
+
+is($session->attempt("SET TRANSACTION READ ONLY; $CATCH_UP")->{state},
+	'25006', 'only a dry run works in a read-only transaction');
+
+# A pooled allocator uses the 50 ids that end at each value.
+for my $rows ('generate_series(1, 120)', '120')
+{
+	new_schema($session,
+		"CREATE SEQUENCE s INCREMENT 50; CREATE TABLE t (id int $DEFAULT);
+		 INSERT INTO t SELECT $rows; $CATCH_UP");
+	is(draw($session, 's'), 201, "an increment of 50 after $rows");
+}
+
+$session->query('CREATE DATABASE whole');
+$session = connect_to($node, database => 'whole');
+$session->query(
+	"CREATE SCHEMA $_ CREATE TABLE t (id serial); INSERT INTO $_.t VALUES (50)")
+  for qw(a b);
+$session->query('CREATE EXTENSION seqlocal; CREATE TEMP SEQUENCE mine');
+is($session->query("SELECT * FROM seqlocal.catch_up_all($_)"),
+	"a.t_id_seq|1|50\nb.t_id_seq|1|50", "catch_up_all($_)")
+  for 'dry_run => true', q{};
+is( $session->script(
+		map { "SELECT * FROM seqlocal.set_database_access_method('ordered'$_)" }
+		  q{, '{b.t_id_seq}'}, q{}, q{}),
+	"a.t_id_seq|builtin|ordered\nb.t_id_seq|builtin|ordered",
+	'set_database_access_method switches each once, and none that is temporary');
+is($session->attempt("SELECT seqlocal.set_database_access_method($_->[0])")->{state},
+	$_->[1], "set_database_access_method($_->[0]) is refused")
+  for [ 'NULL', '22004' ], [ q{'absent'}, '42704' ], [ q{'builtin', '{a.t}'}, '42809' ];
 
 done_testing();

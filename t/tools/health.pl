@@ -11,6 +11,8 @@ use Test::More;
 
 my $DEFAULT = q{DEFAULT nextval('s')};
 
+my $FED = "CREATE TABLE fed (id bigint $DEFAULT)";
+
 my $node = start_node('main', conf => method_settings());
 my $session = connect_to($node);
 
@@ -52,7 +54,7 @@ my @curable = (
 		's nearly_exhausted', qr/t\.id, which ends at 2147483647/
 	],
 	'just over 75%' => [
-		q{CREATE SEQUENCE s MAXVALUE 100; SELECT setval('s', 76)},
+		"CREATE SEQUENCE s MAXVALUE 100; $FED; SELECT setval('s', 76)",
 		's nearly_exhausted', qr/76\.00% of the range of the sequence/
 	],
 	'serial, restarted near its end' => [
@@ -92,13 +94,13 @@ my @curable = (
 		's not_checked', qr/default of column s\d+\.t\.id .* by name/
 	],
 	'an old-style default of a domain' => [
-		q{CREATE SEQUENCE "S'"; CREATE DOMAIN d int DEFAULT nextval('"S''"'::text)},
+		q{CREATE SEQUENCE "S'"; CREATE DOMAIN d int DEFAULT nextval('"S''"'::text);
+		  CREATE TABLE t (id d)},
 		q{"S'" not_checked}, qr/default of domain s\d+\.d /
 	],);
 
 # name => SQL
 my @healthy = (
-	'a sequence that feeds nothing' => 'CREATE SEQUENCE s',
 	'a table that is up to date' => 'CREATE TABLE t (id serial);
 		INSERT INTO t SELECT FROM generate_series(1, 3000)',
 	'other writers, on other residues' =>
@@ -110,7 +112,7 @@ my @healthy = (
 	'a cycle that has wrapped' =>
 	  "CREATE SEQUENCE s AS smallint CYCLE; CREATE TABLE t (id smallint $DEFAULT);
 	   INSERT INTO t VALUES (32767); SELECT setval('s', 30000)",
-	'exactly 75%' => q{CREATE SEQUENCE s MAXVALUE 100; SELECT setval('s', 75)},
+	'exactly 75%' => "CREATE SEQUENCE s MAXVALUE 100; $FED; SELECT setval('s', 75)",
 	'a MINVALUE far below the column' =>
 	  "CREATE SEQUENCE s MINVALUE -9000000000000 START 1;
 	   CREATE TABLE t (id int $DEFAULT)",
@@ -151,26 +153,27 @@ new_schema($session,
 cured($session, 's nearly_exhausted', qr/ends at 999\./, 'numeric');
 is($session->query('TABLE t'), 1.5, 'numeric: the cure rounds nothing');
 
-new_schema($session, 'CREATE SEQUENCE s START 9000000000000000000');
+new_schema($session, "CREATE SEQUENCE s START 9000000000000000000; $FED");
 is(finds($session, 's nearly_exhausted', qr/97\.57%/, 'bigint'),
 	q{}, 'bigint: there is no cure');
 
 for my $method (methods())
 {
-	new_schema($session, "CREATE SEQUENCE s CACHE 20 USING $method");
+	new_schema($session, "CREATE SEQUENCE s CACHE 20 USING $method; $FED");
 	cured($session, 's cache_limits_blocks',
 		$method->{blocks} ? qr/CACHE 20 keeps its blocks/ : qr/CACHE 20 gains/,
 		"$method, a small CACHE");
 }
 new_schema($session,
-	'CREATE SEQUENCE wide CACHE 100000 USING seqlocal;
-	 CREATE SEQUENCE plain CACHE 20');
+	"CREATE SEQUENCE s CACHE 100000 USING seqlocal; $FED;
+	 CREATE TABLE t (id int GENERATED ALWAYS AS IDENTITY (CACHE 20))");
 healthy($session, 'a CACHE that limits no block');
 
 for my $method (methods())
 {
 	new_schema($session,
-		"CREATE SEQUENCE s USING $method; CREATE SEQUENCE plain;
+		"CREATE SEQUENCE s USING $method; $FED; CREATE SEQUENCE plain;
+		 CREATE TABLE t (id bigint DEFAULT nextval('plain'));
 		 ALTER EXTENSION plpgsql ADD SEQUENCE s;
 		 ALTER EXTENSION plpgsql ADD SEQUENCE plain");
 	cured($session, 's not_dumped', qr/extension plpgsql.* $method/,
@@ -187,11 +190,10 @@ is(join(q{ }, $dump =~ /^SECURITY LABEL .*\.(\w+) IS/mg),
 	't_b_seq', "of a member's sequences, pg_dump labels only the serial one");
 cured($session, 't_a_seq not_dumped', qr/plpgsql/, 'the table is a member');
 
-# Snowflake ids, of this node and the next, an hour from now and an hour ago
+# Snowflake ids, of this node and the next, an hour from now
 my $own = $session->query('SHOW seqlocal.node_id');
 my $next_node = ($own + 1) % 1024;
-my ($ahead, $past) =
-  map { "seqlocal.snowflake_floor(now() + '$_ hour')" } 1, -1;
+my $ahead = q{seqlocal.snowflake_floor(now() + '1 hour')};
 my $snowflake =
   "CREATE SEQUENCE s USING snowflake; CREATE TABLE t (id bigint $DEFAULT)";
 
@@ -202,8 +204,7 @@ $session->query("INSERT INTO t VALUES ($ahead + $own)");
 cured($session, 's behind_column', qr/t\.id/, 'snowflake: its own future ids');
 
 new_schema($session,
-	"$snowflake; SELECT setval('s', $past); INSERT INTO t VALUES ($past + 10240 + $own)"
-);
+	"$snowflake; INSERT INTO t SELECT last_value + 1024 FROM s; SELECT pg_sleep(0.01)");
 healthy($session, 'snowflake: its own ids that the clock has passed');
 
 new_schema($session, "$snowflake; INSERT INTO t VALUES ($ahead + $next_node)");

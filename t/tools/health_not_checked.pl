@@ -95,7 +95,8 @@ my @incurable = (
 	'a type that is no number' =>
 	  [ "CREATE TABLE t (id money $DEFAULT)", 's not_checked', qr/neither/ ],
 	'a computed name' => [
-		q{CREATE TABLE t (id int DEFAULT nextval(current_setting('app.sequence')))},
+		q{CREATE TABLE t (id int DEFAULT nextval(current_setting('app.sequence')));
+		  DROP SEQUENCE s},
 		'not_checked', qr/t\.id .* by name/
 	],);
 
@@ -120,7 +121,7 @@ is(problems($app), 't_id_seq behind_column', 'the two cures suffice');
 $session->query('BEGIN; LOCK t');
 $app->query('SET lock_timeout = 10');
 finds($app, 't_id_seq not_checked', qr/lock timeout/, 'a locked table');
-$session->query('SAVEPOINT s; ALTER SEQUENCE t_id_seq RESTART');
+$session->query('SAVEPOINT s; ALTER SEQUENCE t_id_seq RENAME TO locked');
 finds($app, 't_id_seq not_checked', qr/locked/, 'a locked sequence');
 $session->query('ROLLBACK TO s');
 $app->query('RESET lock_timeout');
@@ -180,7 +181,7 @@ is( $monitor->query($ALL),
 	each_has(qw(behind_column nearly_exhausted)),
 	'after the cures, it sees the rest');
 
-$session->query('CREATE UNLOGGED SEQUENCE unlogged');
+$session->query('CREATE UNLOGGED TABLE u (id serial); ALTER SEQUENCE u_id_seq RENAME TO unlogged');
 $node->backup('base');
 my $standby = PostgreSQL::Test::Cluster->new('standby');
 $standby->init_from_backup($node, 'base', has_streaming => 1);

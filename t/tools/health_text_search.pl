@@ -14,6 +14,9 @@ my $SETUP = q{
 	CREATE SEQUENCE s; CREATE SEQUENCE s2; CREATE SEQUENCE "It's ""odd""";
 	CREATE TABLE t (id serial, n bigint);};
 
+# t/tools/health_uses.pl is about the rows that say where values may go.
+local $HealthReport::WHERE = q{detail !~ 'draws from|feeds no known'};
+
 my $node =
   start_node('main', conf => 'seqlocal.default_access_method = seqlocal');
 my $session = connect_to($node, quote_all_identifiers => 'off');
@@ -133,5 +136,13 @@ $session->query(
 	q{SELECT seqlocal.set_schema_access_method(current_schema::regnamespace, 'ordered')}
 );
 healthy($session, 'which is harmless once no sequence has blocks');
+
+new_schema($session,
+	q{SET LOCAL seqlocal.node_id = 1; CREATE SEQUENCE s USING snowflake;}
+	  . plpgsql(q{v := nextval('s') & 65535}));
+$session->query('SET seqlocal.node_id = 1');
+cured($session, 's needs_ordered', qr/low bits.* gives up/, 'snowflake');
+is($session->query(q{SELECT count(DISTINCT nextval('s') & 7) FROM generate_series(1, 8)}),
+	8, 'snowflake: the cure makes the low bits dense');
 
 done_testing();

@@ -43,7 +43,8 @@ sub rows_read
 	my ($count, $behind) = @_;
 	my $reader = connect_to($node);
 	my $problems =
-	  q{SELECT problem, count(*) FROM seqlocal.health('many') GROUP BY 1 ORDER BY 1};
+	  q{SELECT problem, count(*) FROM seqlocal.health('many')
+	    WHERE problem <> 'not_checked' GROUP BY 1 ORDER BY 1};
 	my $in_code = 'needs_ordered|' . 2 * $count;
 
 	$reader->query('BEGIN');
