@@ -53,7 +53,7 @@ sub server
 
 	my $server = $self->{servers}{$role} = $self->_start($role);
 
-	$server->install_extension if $role =~ /loaded|old/;
+	$server->install_extension if $role =~ /^(?:loaded|old)/;
 	$self->{version} = $server->query('SHOW server_version');
 	return $server;
 }

@@ -54,13 +54,110 @@ sub _alter
 	  Bench::Figure->new(%common, unit => 'MB at peak', samples => \%megabytes);
 }
 
+# Times a query in a new backend, and undoes what it has moved.
+sub _timer
+{
+	my ($variant, $sql, $undo) = @_;
+
+	return sub {
+		my $seconds = $variant->session->seconds("SELECT count(*) FROM $sql");
+
+		$variant->query($undo) if $undo;
+		return 1000 * $seconds;
+	};
+}
+
+# Each sequence feeds a primary key, and is behind it.  pg_sequences needs a lock
+# on each, which is why this row's servers have more than the default.
+sub _sequences
+{
+	my ($lab) = @_;
+	my $size = $lab->size(10_000, 200);
+	my $table = 'CREATE TABLE t%1$s (id bigserial PRIMARY KEY); INSERT INTO t%1$s VALUES (100)';
+	my ($small) = $lab->variants(_repeat($size / 10, $table), 'builtin');
+	my ($old, $large) = $lab->variants(_repeat($size, $table), qw(old_ordered ordered));
+	my $rewind = 'SELECT count(setval(seqrelid, 1)) FROM pg_sequence';
+	my @figures;
+
+	($old, $large) = (undef, $old) if !$large;
+	$_->query('ANALYZE') for $small, $large, $old // ();
+	for my $call ('seqlocal.metrics', map { "seqlocal.$_(current_schema::regnamespace)" } qw(health catch_up))
+	{
+		my $undo = $call =~ /catch_up/ && $rewind;
+		my ($peer, $timer, @target) =
+		  $call =~ /metrics/
+		  ? ('pg_sequences', _timer($large, 'pg_sequences WHERE last_value IS NULL'), within => 3)
+		  : ('1.1', $old && _timer($old, $call, $undo), faster => 3);
+
+		push @figures, Bench::Figure->new(
+			table => 'The tools',
+			title => ($call =~ /\.(\w+)/)[0] . ", N = $size sequences",
+			unit => 'ms',
+			columns => [ 'N / 10', 'N', 'pg_sequences', '1.1' ],
+			samples => $lab->interleave(
+				$call =~ /metrics/ ? 3 : 1,
+				'N / 10' => _timer($small, $call, $undo),
+				N => _timer($large, $call, $undo),
+				$timer ? ($peer => $timer) : ()),
+			targets => [ [ ['N'], within => 15, 'N / 10' ], [ ['N'], @target, $peer ] ]);
+	}
+	return @figures;
+}
+
+sub _growth
+{
+	my ($lab, $things, $size, $ddl, %calls) = @_;
+	my ($small, $large) =
+	  map { $lab->variants($ddl->($size / $_->[0]), $_->[1]) } [ 10, 'builtin' ], [ 1, 'ordered' ];
+
+	return map {
+		Bench::Figure->new(
+			table => 'The tools',
+			title => "$_, N = $size $things",
+			unit => 'ms',
+			columns => [ 'N / 10', 'N' ],
+			samples => $lab->interleave(
+				3, 'N / 10' => _timer($small, $calls{$_}), N => _timer($large, $calls{$_})),
+			targets => [ [ ['N'], within => /one/ ? 1.5 : 15, 'N / 10' ] ])
+	} sort keys %calls;
+}
+
+sub _partitions_and_schemas
+{
+	my ($lab) = @_;
+	my %all = (health => 'seqlocal.health()', catch_up_all => 'seqlocal.catch_up_all()');
+	my $tenant = q{CREATE SCHEMA s%1$s CREATE TABLE t (id serial, at date DEFAULT now());
+		CREATE FUNCTION s%1$s.f() RETURNS int LANGUAGE sql AS 'SELECT 1'};
+
+	return _growth(
+		$lab, 'partitions', $lab->size(3000, 100),
+		sub {
+			'CREATE TABLE t (id serial) PARTITION BY LIST (id);'
+			  . _repeat($_[0], 'CREATE TABLE t%1$s PARTITION OF t FOR VALUES IN (%1$s)');
+		},
+		%all),
+	  _growth(
+		$lab, 'schemas', $lab->size(4000, 100),
+		sub { _repeat($_[0], $tenant) },
+		%all, 'health of one' => q{seqlocal.health('s1')});
+}
+
 sub rows
 {
-	return {
-		%CROWDED,
-		name => 'alter',
-		measure => sub { map { _alter($_[0], $_ * $_[0]->size(300, 20)) } 1, 10 }
-	};
+	return (
+		{
+			%CROWDED,
+			name => 'alter',
+			measure => sub { map { _alter($_[0], $_ * $_[0]->size(300, 20)) } 1, 10 }
+		},
+		{
+			%CROWDED,
+			name => 'tools',
+			measure => \&_sequences,
+			apart => 1,
+			settings => { max_locks_per_transaction => 256 }
+		},
+		{ %CROWDED, name => 'growth', measure => \&_partitions_and_schemas, apart => 1 });
 }
 
 1;
