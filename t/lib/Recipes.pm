@@ -12,7 +12,8 @@ use PostgreSQL::Test::Utils;
 our @EXPORT_OK = qw(recipes);
 
 # A name for each block, in the page's order
-my @NAMES = qw(table poll procedure catch_up advance watcher alert ordered
+my @NAMES = qw(table poll procedure standby catch_up advance cut_over negative
+  watcher alert exporter rule node_ids ordered
   per_statement bulk dump rails migration);
 
 # A hash of the blocks.  Dies if a new one has no name, and so no test.

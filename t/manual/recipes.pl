@@ -73,8 +73,8 @@ $session->query($recipe{advance});
 is($session->query($INSERT), 1_000_002, 'never goes back');
 
 $session->query(
-	'CREATE TABLE readings (id bigserial); CREATE SEQUENCE idle;
-	 CREATE SCHEMA other; CREATE SEQUENCE other.s');
+	'CREATE TABLE readings (id bigserial); CREATE TABLE idle (id serial);
+	 CREATE SCHEMA other; CREATE TABLE other.t (id serial)');
 is(scalar $session->rows($recipe{ordered}), 3, 'everything becomes ordered');
 for (1 .. 3)
 {
