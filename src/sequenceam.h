@@ -247,6 +247,18 @@ typedef struct SequenceAmRoutine
 	void (*transaction)(SequenceAmState *state, XactEvent event);
 	void (*savepoint)(SequenceAmState *state, SubXactEvent event,
 					  SubTransactionId self, SubTransactionId parent);
+
+	/*
+	 * Optional.  Offered a value that was drawn for a row which has not been
+	 * inserted, and that nobody has kept.  Returns true if the method will
+	 * issue it again.  Otherwise the caller uses it for the statement's next
+	 * row, if there is one, and may then offer it again.  The scope is NULL
+	 * for nextval.
+	 */
+	bool (*take_back)(SequenceAmState *state, const char *scope, int64 value);
+
+	/* Optional.  Stands in for nextval if take_back may follow. */
+	int64 (*nextval_for_now)(SequenceAmState *state);
 } SequenceAmRoutine;
 
 /* The columns of seqlocal.stats that a method fills itself */
@@ -297,8 +309,9 @@ typedef struct SequenceAmServices
 	bool (*block_is_last)(SequenceAmState *state);
 
 	/*
-	 * Makes the last count values of our latest block, which must not be all
-	 * of them, available again.  Returns false if that is no longer possible.
+	 * Makes the last count values of our latest block available again. Returns
+	 * false if that is no longer possible.  Before version 3 they could not be
+	 * all of it.
 	 */
 	bool (*give_back)(SequenceAmState *state, int64 count);
 

@@ -219,12 +219,15 @@ sl_page_take_from(SequenceAmState *state, int64 from, int64 count,
 static SlMove
 block_move(int64 end, int64 steps)
 {
+	bool is_single = steps == 1 || steps == -1;
+
 	return (SlMove){.last_value = end,
 					.steps = steps,
 					.block = true,
-					.least_ahead = steps == 1 ? QUIET_AHEAD_OF_VALUE :
-												QUIET_AHEAD_OF_BLOCK,
-					.most_ahead = sl_stamp_max_ahead(true)};
+					.least_ahead = is_single ? QUIET_AHEAD_OF_VALUE :
+											   QUIET_AHEAD_OF_BLOCK,
+					.most_ahead = is_single ? BUSY_AHEAD_OF_VALUE :
+											  sl_stamp_max_ahead(true)};
 }
 
 pg_attribute_hot int64
@@ -243,7 +246,13 @@ sl_page_take_block(SequenceAmState *state, int64 *count)
 	}
 
 	seq->block_end = sequence_am_step(state, first, *count - 1);
+	seq->block_size = *count;
 	seq->block_storage = sl_locator_number(seq->locator);
+	seq->before_block.last_value = seq->data->last_value;
+	seq->before_block.is_called = seq->data->is_called;
+	seq->before_block.log_cnt =
+		sl_stamp_is_valid(seq) && sl_stamp_is_block(seq) ? seq->data->log_cnt :
+														   0;
 	take_and_unlock(seq, *count, block_move(seq->block_end, *count));
 	return first;
 }
@@ -298,6 +307,52 @@ storage_is_current(const SlSequence *seq)
 }
 
 /*
+ * Puts the locked page back as our latest block found it.  If another
+ * backend's block ended there, it does again, so that backend can give back
+ * too.
+ */
+static void
+undo_block(SlSequence *seq)
+{
+	const FormData_pg_sequence_data *before = &seq->before_block;
+	SlMove move = block_move(before->last_value, -seq->block_size);
+
+	/* Nothing may be logged ahead of the start of the range, or across its
+	 * end. */
+	if (!before->is_called ||
+		sl_steps_left(&seq->state, before->last_value) == 0)
+		move = (SlMove){.last_value = before->last_value,
+						.steps = SL_JUMP,
+						.uncalled = !before->is_called};
+	move.block = before->log_cnt != 0;
+	sl_move(seq, move);
+	if (move.block)
+		seq->data->log_cnt =
+			sl_stamp_with_owner_of(seq->data->log_cnt, before->log_cnt);
+	seq->block_storage = InvalidOid;
+}
+
+/* Gives back the end of our latest block, if the page still ends with it. */
+static bool
+return_to_page(SlSequence *seq, int64 count)
+{
+	bool given;
+
+	sl_buffer_lock(seq);
+	given = ends_with_block(seq) && count <= seq->block_size;
+	if (given && count == seq->block_size)
+		undo_block(seq);
+	else if (given)
+	{
+		seq->block_end = sequence_am_step(&seq->state, seq->block_end, -count);
+		seq->block_size -= count;
+		sl_move(seq, block_move(seq->block_end, -count));
+	}
+	sl_buffer_unlock(seq);
+	return given;
+}
+
+/*
  * The sequence may have been altered or dropped, or be locked by somebody who
  * is about to.  A temporary one is about to go if the backend is exiting.
  */
@@ -314,14 +369,7 @@ sl_page_give_back(SequenceAmState *state, int64 count)
 
 	if (storage_is_current(seq))
 	{
-		sl_buffer_lock(seq);
-		given = ends_with_block(seq);
-		if (given)
-		{
-			seq->block_end = sequence_am_step(state, seq->block_end, -count);
-			sl_move(seq, block_move(seq->block_end, -count));
-		}
-		sl_buffer_unlock(seq);
+		given = return_to_page(seq, count);
 		sl_buffer_unpin(seq);
 	}
 	UnlockRelationOid(state->relid, RowExclusiveLock);

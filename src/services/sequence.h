@@ -35,6 +35,9 @@ typedef struct SlSequence
 	/* For page.c */
 	XLogRecPtr lsn; /* covers every value that we have taken */
 	int64 block_end;
+	int64 block_size;
+	FormData_pg_sequence_data
+		before_block; /* the page, as our block found it */
 	Oid block_storage;
 	bool redo_checked; /* since the buffer was pinned */
 	bool in_transaction;

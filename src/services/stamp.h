@@ -87,6 +87,15 @@ sl_stamp_make(const SlSequence *seq, bool block, int64 ahead)
 	return (int64) ~bits;
 }
 
+/* Makes a stamp of the second form name the backend that another one does. */
+static inline int64
+sl_stamp_with_owner_of(int64 stamp, int64 other)
+{
+	int64 backend = (SL_STAMP_BLOCK - 1) & ~(uint64) sl_stamp_max_ahead(true);
+
+	return (stamp & ~backend) | (other & backend);
+}
+
 /* Does a block of this backend's end at the page's position? */
 static inline bool
 sl_stamp_is_mine(const SlSequence *seq)
