@@ -160,6 +160,23 @@ sl_holds_lock(Oid relid, LOCKMODE mode, bool or_stronger)
 	return sl_holds_lock_tag(&tag, mode);
 }
 
+/* Does a row conflict with another in one of these indexes of a table? */
+static inline bool
+sl_row_conflicts(ResultRelInfo *table, TupleTableSlot *row, EState *estate,
+				 List *indexes)
+{
+	ItemPointerData other;
+#if PG_VERSION_NUM >= 180000
+	ItemPointerData none;
+
+	ItemPointerSetInvalid(&none);
+	return !ExecCheckIndexConstraints(table, row, estate, &other, &none,
+									  indexes);
+#else
+	return !ExecCheckIndexConstraints(table, row, estate, &other, indexes);
+#endif
+}
+
 /* Where a ModifyTable keeps the join conditions of MERGE, if anywhere */
 static inline List **
 sl_merge_join_conditions(ModifyTable *plan)

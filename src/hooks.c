@@ -28,6 +28,7 @@
 #include "dispatch/registry.h"
 #include "dispatch/state.h"
 #include "dispatch/statement.h"
+#include "dispatch/witnesses.h"
 #include "hooks.h"
 #include "install/released.h"
 #include "routing/arguments.h"
@@ -203,6 +204,8 @@ object_access(ObjectAccessType access, Oid classid, Oid oid, int subid,
 		if (!sl_check_target(&oid))
 			sl_guard_released_tools(oid);
 	}
+	else if (oid == F_CURRVAL || oid == F_LASTVAL)
+		sl_note_currval_call();
 	else if (sl_target_for(oid) != SL_NO_TARGET && !sl_statement_will_route())
 	{
 		/*

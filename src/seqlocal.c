@@ -27,6 +27,7 @@
 #include "ddl/ddl.h"
 #include "dispatch/epoch.h"
 #include "dispatch/hints.h"
+#include "dispatch/inserts.h"
 #include "dispatch/registry.h"
 #include "dispatch/session.h"
 #include "dispatch/shared_labels.h"
@@ -51,6 +52,7 @@ _PG_init(void)
 	sl_shared_labels_init();
 	sl_hints_init();
 	sl_session_init();
+	sl_inserts_init();
 	sl_ddl_init();
 	sl_status_init();
 	sl_syntax_init();

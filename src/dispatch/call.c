@@ -21,6 +21,7 @@
 
 #include "dispatch/call.h"
 #include "dispatch/events.h"
+#include "dispatch/inserts.h"
 #include "dispatch/lookup.h"
 #include "dispatch/state.h"
 
@@ -96,6 +97,7 @@ pg_attribute_hot int64
 sl_nextval_checked(void **cache, SlCallSite site)
 {
 	SlEntry *entry = IsInParallelMode() ? NULL : sl_state_lock(site.relid);
+	bool for_row;
 	int64 value;
 
 	*cache = NULL;
@@ -104,7 +106,11 @@ sl_nextval_checked(void **cache, SlCallSite site)
 		!sl_begin_draw(entry, site.own_statement))
 		return nextval_internal(site.relid, site.check_privilege);
 
-	value = sl_draw(entry);
+	/* Each draw that may be taken back has to come this way. */
+	for_row = unlikely(sl_may_take_back(entry)) &&
+			  sl_draw_for_row(entry, site.call, &value);
+	if (!for_row)
+		value = sl_draw(entry);
 
 	/*
 	 * Arm the entry, so that the statement's further draws skip the checks.
@@ -119,7 +125,7 @@ sl_nextval_checked(void **cache, SlCallSite site)
 			 sl_session_doubt() == NULL)
 	{
 		entry->armed = sl_arming_key;
-		*cache = entry;
+		*cache = for_row ? NULL : entry;
 	}
 	return value;
 }

@@ -16,6 +16,7 @@
 /* What a place in a plan that calls nextval remembers */
 typedef struct SlCallSite
 {
+	const Node *call;
 	Oid relid;
 	bool check_privilege; /* false for an identity column's default */
 	bool own_statement;	  /* is each evaluation a statement of its own? */

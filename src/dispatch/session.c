@@ -63,6 +63,15 @@ typedef struct PaddedKey
 	Oid padding[15];
 } PaddedKey;
 
+/* A search among the server's variables for pointers to slots */
+typedef struct Search
+{
+	uintptr_t lowest;
+	uintptr_t span;
+	int matches;
+	SlSessionSlot **found;
+} Search;
+
 SlSessionSlot **sl_lastval_variable = NULL;
 uint64 sl_session_discards = 0;
 
@@ -85,6 +94,7 @@ static SlSharedArray shared_distance = {
 static HTAB *table = NULL;
 
 static const char *doubt = NULL;
+static uint64 announcements = 0;
 
 /*
  * Why we have stopped writing to the server's memory, or NULL if we have not
@@ -314,23 +324,46 @@ sl_session_unlock(SlSessionSlot *slot)
 	CurrentResourceOwner = owner;
 }
 
+/* Where the server's pointer to the slot of lastval may be */
+static SlSessionSlot **
+told_variable(void)
+{
+	pg_atomic_uint64 *shared = shared_distance.elements;
+	uintptr_t distance = shared ? pg_atomic_read_u64(shared) : 0;
+
+	return distance ? (SlSessionSlot **) ((uintptr_t) &MyProc + distance) :
+					  NULL;
+}
+
 #ifdef __ELF__
+static bool
+is_slot(const SlSessionSlot *address)
+{
+	const SlSessionSlot *slot;
+	HASH_SEQ_STATUS all;
+	bool found = false;
+
+	hash_seq_init(&all, table);
+	while ((slot = hash_seq_search(&all)) != NULL)
+		found |= slot == address;
+	return found;
+}
 
 /*
  * Looks through the variables that start out as zero, in the part of memory
- * that holds the server's.  We have just announced a value of this slot, so
- * the one that we want points at it.  If no other does, we have found it.
+ * that holds the server's, for those that point at a slot.
  */
 static sl_no_sanitize_address int
-search_variables(struct dl_phdr_info *object, size_t size, void *slot)
+search_variables(struct dl_phdr_info *object, size_t size, void *arg)
 {
+	Search *search = arg;
+
 	for (int i = 0; i < object->dlpi_phnum; i++)
 	{
 		const ElfW(Phdr) *segment = &object->dlpi_phdr[i];
 		uintptr_t base = object->dlpi_addr + segment->p_vaddr;
 		uintptr_t start = TYPEALIGN(sizeof(void *), base + segment->p_filesz);
 		uintptr_t end = base + segment->p_memsz;
-		SlSessionSlot **found = NULL;
 
 		if (segment->p_type != PT_LOAD || (uintptr_t) &MyProc < start ||
 			(uintptr_t) &MyProc >= end)
@@ -338,44 +371,122 @@ search_variables(struct dl_phdr_info *object, size_t size, void *slot)
 		for (SlSessionSlot **word = (SlSessionSlot **) start;
 			 (uintptr_t) (word + 1) <= end; word++)
 		{
-			if (*word != slot)
-				continue;
-			if (found != NULL)
-				return 1;
-			found = word;
+			if ((uintptr_t) *word - search->lowest <= search->span &&
+				is_slot(*word))
+			{
+				search->found = word;
+				search->matches++;
+			}
 		}
-		sl_lastval_variable = found;
 		return 1;
 	}
 	return 0;
 }
-
 #endif
 
+/* Counts the variables that point at any slot from "lowest" to "highest". */
+static Search
+search_for(const SlSessionSlot *lowest, const SlSessionSlot *highest)
+{
+	Search search = {(uintptr_t) lowest,
+					 (uintptr_t) highest - (uintptr_t) lowest};
+
+#ifdef __ELF__
+	(void) dl_iterate_phdr(search_variables, &search);
+#endif
+	return search;
+}
+
 /*
- * Looks for the server's pointer, once, when enough values have been announced
- * to make that worthwhile.  If the search finds nothing, every value goes on
- * being announced.
+ * We have just announced a value of this slot, so the server's pointer points
+ * at it.  We look for that pointer once, when enough values have been
+ * announced to make it worthwhile.  If the search finds nothing, or several,
+ * every value goes on being announced.
  */
 static sl_no_sanitize_address void
 count_announcement(SlSessionSlot *slot)
 {
-#ifdef __ELF__
-	static uint64 announcements = 0;
-	pg_atomic_uint64 *shared = shared_distance.elements;
-	uintptr_t origin = (uintptr_t) &MyProc;
-	uintptr_t distance = shared ? pg_atomic_read_u64(shared) : 0;
+	SlSessionSlot **told = told_variable();
+	Search search;
 
-	if (distance != 0 && *(SlSessionSlot **) (origin + distance) == slot)
-		sl_lastval_variable = (SlSessionSlot **) (origin + distance);
-	else if (++announcements == ANNOUNCEMENTS_BEFORE_SEARCH)
+	if (told != NULL && *told == slot)
+		sl_lastval_variable = told;
+	else if (++announcements == ANNOUNCEMENTS_BEFORE_SEARCH &&
+			 (search = search_for(slot, slot)).matches == 1)
 	{
-		(void) dl_iterate_phdr(search_variables, slot);
-		if (shared != NULL && sl_lastval_variable != NULL)
-			pg_atomic_write_u64(shared,
-								(uintptr_t) sl_lastval_variable - origin);
+		sl_lastval_variable = search.found;
+		if (shared_distance.elements != NULL)
+			pg_atomic_write_u64(shared_distance.elements,
+								(uintptr_t) search.found -
+									(uintptr_t) &MyProc);
 	}
-#endif
+}
+
+/*
+ * Finds lastval's slot before we know the pointer to it, and has the next
+ * announcement look for that.  It is the only variable that points at a slot,
+ * unless the session has drawn nothing yet.
+ */
+static sl_no_sanitize_address bool
+find_lastval(SlSessionSlot **lastval)
+{
+	SlSessionSlot **told = told_variable();
+	const SlSessionSlot *lowest = NULL;
+	const SlSessionSlot *highest = NULL;
+	const SlSessionSlot *slot;
+	HASH_SEQ_STATUS all;
+	Search search;
+
+	if (told != NULL || announcements >= ANNOUNCEMENTS_BEFORE_SEARCH)
+	{
+		*lastval = told ? *told : NULL;
+		return told != NULL;
+	}
+
+	announcements = ANNOUNCEMENTS_BEFORE_SEARCH - 1;
+	hash_seq_init(&all, table);
+	while ((slot = hash_seq_search(&all)) != NULL)
+	{
+		lowest = lowest ? Min(lowest, slot) : slot;
+		highest = Max(highest, slot);
+	}
+	search = search_for(lowest, highest);
+	*lastval = search.found ? *search.found : NULL;
+	return search.matches <= 1;
+}
+
+/* To be called just before sl_session_record, if that may have to be undone */
+void
+sl_session_save(SlSessionSlot *slot, SlSessionUndo *undo)
+{
+	*undo = (SlSessionUndo){slot, sl_session_discards, slot->has_value,
+							slot->value, .complete = true};
+	if (sl_lastval_variable != NULL)
+		undo->lastval = *sl_lastval_variable;
+	else
+		undo->complete = find_lastval(&undo->lastval);
+}
+
+/*
+ * Makes currval and lastval what they would be had a value not been drawn.  A
+ * later draw keeps its effect.  Returns false if that cannot be done.
+ */
+bool
+sl_session_undo(const SlSessionUndo *undo, int64 value)
+{
+	SlSessionSlot *slot = undo->slot;
+
+	if (!undo->complete || sl_lastval_variable == NULL ||
+		undo->discards != sl_session_discards)
+		return false;
+	if (slot->value == value)
+	{
+		slot->has_value = undo->has_value;
+		slot->value = slot->cache_end = undo->value;
+		if (*sl_lastval_variable == slot)
+			*sl_lastval_variable = undo->lastval;
+	}
+	return true;
 }
 
 /*

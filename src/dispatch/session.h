@@ -30,6 +30,17 @@ typedef struct SlSessionSlot
 	int64 increment;
 } SlSessionSlot;
 
+/* What a draw is about to overwrite */
+typedef struct SlSessionUndo
+{
+	SlSessionSlot *slot;
+	uint64 discards;
+	bool has_value;
+	int64 value;
+	SlSessionSlot *lastval;
+	bool complete; /* false if lastval's slot could not be found out */
+} SlSessionUndo;
+
 /*
  * The address of the server's pointer to the slot of lastval, or NULL until we
  * have found it.  Only session.c changes this address; it is exported because
@@ -47,6 +58,8 @@ extern void sl_session_init(void);
 extern SlSessionSlot *sl_session_slot(const SlSequence *seq);
 extern void sl_session_unlock(SlSessionSlot *slot);
 extern int64 sl_session_announce(SlSessionSlot *slot, int64 value);
+extern void sl_session_save(SlSessionSlot *slot, SlSessionUndo *undo);
+extern bool sl_session_undo(const SlSessionUndo *undo, int64 value);
 extern const char *sl_session_doubt(void);
 
 /*

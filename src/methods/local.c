@@ -29,6 +29,7 @@ typedef struct LocalSequence
 
 	int64 next;			  /* the tail's first value, if it has one */
 	int64 tail;			  /* how many values of the block are unused */
+	bool served;		  /* might the value before "next" be taken back? */
 	TimestampTz taken_at; /* NO_BLOCK unless our last values came from one */
 
 	/* Serving a value only lowers "tail"; tally() catches up. */
@@ -60,6 +61,7 @@ drop_tail(LocalSequence *local, SequenceAmCounter fate)
 	if (fate == SEQUENCE_AM_LOST)
 		local->usage.lost += local->tail;
 	local->tail = local->tallied_tail = 0;
+	local->served = false;
 }
 
 /*
@@ -184,6 +186,44 @@ local_reserve(SequenceAmState *state, int64 count)
 	return serve(local, count);
 }
 
+/*
+ * Puts the last value back on the tail.  With statement order, a tail is lost
+ * as soon as somebody else draws, so a lone value goes to the page if it can.
+ */
+static bool
+local_take_back(SequenceAmState *state, const char *scope, int64 value)
+{
+	LocalSequence *local = (LocalSequence *) state;
+
+	if (local->taken_at == NO_BLOCK || !local->served ||
+		local->next != sequence_am_step(state, value, 1))
+		return false;
+
+	tally(local);
+	if (local->tail == 0 && (sl_keeps_statement_order() || !state->may_cache))
+	{
+		if (!services->give_back(state, 1))
+			return false;
+	}
+	else
+	{
+		local->next = value;
+		local->tallied_tail = ++local->tail;
+	}
+	local->served = false;
+	sl_note_take_back(&local->usage);
+	return true;
+}
+
+static int64
+local_nextval_for_now(SequenceAmState *state)
+{
+	int64 value = local_nextval(state);
+
+	((LocalSequence *) state)->served = true;
+	return value;
+}
+
 /* The position has been set, so the tail can be neither used nor returned. */
 static void
 local_setval(SequenceAmState *state, int64 value, bool is_called)
@@ -216,6 +256,8 @@ seqlocal_handler(PG_FUNCTION_ARGS)
 		.inexact_last_value = true,
 		.sparse_low_bits = true,
 		.check = sl_check_block_limit,
+		.take_back = local_take_back,
+		.nextval_for_now = local_nextval_for_now,
 	};
 
 	services = (const SequenceAmServices *) PG_GETARG_POINTER(0);

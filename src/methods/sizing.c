@@ -94,6 +94,15 @@ sl_note_statement(SlUsage *usage)
 		usage->contended--;
 }
 
+/* A value that has come back earns no larger blocks. */
+void
+sl_note_take_back(SlUsage *usage)
+{
+	usage->used--;
+	usage->used_before = Min(usage->used_before, usage->used);
+	usage->recent -= usage->recent > 0;
+}
+
 /* To be called on finding that somebody else has drawn since our last block */
 void
 sl_note_contention(SlUsage *usage)

@@ -27,6 +27,7 @@ typedef struct SlUsage
 
 extern bool sl_keeps_statement_order(void);
 extern void sl_note_statement(SlUsage *usage);
+extern void sl_note_take_back(SlUsage *usage);
 extern void sl_note_contention(SlUsage *usage);
 extern bool sl_batches_repeat(const SlUsage *usage);
 extern int64 sl_block_size(SlUsage *usage, int64 cache, TimestampTz now);

@@ -202,7 +202,8 @@ draw_checked(FunctionCallInfo fcinfo, bool check_privilege)
 	require_routed_call(fcinfo);
 	return sl_nextval_checked(
 		&fcinfo->flinfo->fn_extra,
-		(SlCallSite){.relid = PG_GETARG_OID(0),
+		(SlCallSite){.call = fcinfo->flinfo->fn_expr,
+					 .relid = PG_GETARG_OID(0),
 					 .check_privilege = check_privilege,
 					 .own_statement = sl_is_own_statement(fcinfo)});
 }

@@ -19,6 +19,8 @@
 /* A sequence that has used more than this is nearly exhausted. */
 #define TIGHT_HUNDREDTHS 7500
 
+#define IDS_PER_ROW_IF_WASTED 4
+
 static bool
 ends_with_bigint(int64 last)
 {
@@ -120,6 +122,43 @@ describe(const SlLimit *limit)
 	return psprintf("of column %s", sl_column_name(&limit->column->column));
 }
 
+/*
+ * Far more ids than rows are the usual trace of upserts.  The number of rows
+ * is the planner's estimate or that of the statistics, which anybody may see.
+ */
+static const char *
+remark_on_waste(const SlSubject *subject, const List *limits)
+{
+	double ids =
+		sl_distance(subject->options.start, subject->position.last_value) /
+		sl_stride(subject->options.increment);
+	double rows = 0;
+	bool has_table = false;
+	ListCell *cell;
+
+	foreach(cell, limits)
+	{
+		const SlLimit *limit = lfirst(cell);
+		FormData_pg_class class;
+
+		if (limit->kind != SL_COLUMN_LIMIT ||
+			limit->column->link != SL_DIRECT ||
+			!sl_read_class(limit->column->column.relid, &class) ||
+			class.relkind != RELKIND_RELATION)
+			continue;
+		has_table = true;
+		rows +=
+			Max(class.reltuples,
+				DatumGetInt64(DirectFunctionCall1(
+					pg_stat_get_live_tuples, ObjectIdGetDatum(class.oid))));
+	}
+	if (!has_table || ids < IDS_PER_ROW_IF_WASTED * (rows + 100))
+		return "";
+	return psprintf(
+		" It has issued %.0f ids for about %.0f rows. If upserts draw them, see seqlocal.reuse_on_conflict.",
+		ids, rows);
+}
+
 /* Reports a sequence that has used most of the range up to its tightest limit.
  */
 void
@@ -132,8 +171,9 @@ sl_check_exhaustion(const SequenceAmCheckup *checkup, const SlSubject *subject,
 		checkup->report(
 			checkup, "nearly_exhausted",
 			psprintf(
-				"It has used %d.%02d%% of the range %s, which ends at %lld.",
+				"It has used %d.%02d%% of the range %s, which ends at %lld.%s",
 				limit->hundredths / 100, limit->hundredths % 100,
-				describe(limit), (long long) limit->last),
+				describe(limit), (long long) limit->last,
+				remark_on_waste(subject, limits)),
 			cure_for(checkup, subject, limits));
 }

@@ -1,6 +1,7 @@
 """Uses a table through Django's ORM, and prints what t/dropin/clients.pl checks."""
 
 import os
+import sys
 
 import django
 from django.conf import settings
@@ -22,6 +23,16 @@ class Item(models.Model):
     class Meta:
         app_label = "shop"
         db_table = "item"
+
+
+class Tag(models.Model):
+    id = models.AutoField(primary_key=True)
+    name = models.IntegerField(unique=True)
+    uses = models.IntegerField()
+
+    class Meta:
+        app_label = "shop"
+        db_table = "tags"
 
 
 def main() -> None:
@@ -54,5 +65,14 @@ def main() -> None:
     print("reset", Item.objects.create(n=0).id)
 
 
+def upsert() -> None:
+    with connections["admin"].schema_editor() as editor:
+        editor.create_model(Tag)
+
+    for turn in range(5):
+        tags = [Tag(name=name, uses=turn) for name in range(10)]
+        Tag.objects.bulk_create(tags, ignore_conflicts=True)
+
+
 if __name__ == "__main__":
-    main()
+    upsert() if sys.argv[1:] == ["upsert"] else main()

@@ -1,0 +1,193 @@
+/*-------------------------------------------------------------------------
+ *
+ * flow.c
+ *	  Which columns of an inserted row a call's value goes to
+ *
+ * A call belongs to a row only if it is evaluated anew for that row, just
+ *before the insert.  So we follow the row back through the nodes that pass
+ *rows on one by one, and no others: below a sort or a join, values are drawn
+ *for rows that come much later, or more than once.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/transam.h"
+#include "nodes/nodeFuncs.h"
+#include "optimizer/optimizer.h"
+
+#include "compat.h"
+#include "dispatch/flow.h"
+
+typedef struct Search
+{
+	PlanState *node;
+	const Node *call;
+} Search;
+
+/* The node whose present row this one projects, or NULL */
+static PlanState *
+input_of(PlanState *node)
+{
+	if (IsA(node, SubqueryScanState))
+		return ((SubqueryScanState *) node)->subplan;
+	return IsA(node, ResultState) || IsA(node, LimitState) ?
+			   outerPlanState(node) :
+			   NULL;
+}
+
+/* The expression that a Var of a node stands for in the present row, or NULL
+ */
+static Node *
+expression_behind(PlanState *node, const Var *var)
+{
+	const ValuesScanState *values = (ValuesScanState *) node;
+	const PlanState *input = input_of(node);
+
+	if (var->varattno <= 0)
+		return NULL;
+	if (IsA(node, ValuesScanState) && values->curr_idx >= 0 &&
+		values->curr_idx < values->array_len)
+		return list_nth(values->exprlists[values->curr_idx],
+						var->varattno - 1);
+	if (input == NULL || var->varattno > list_length(input->plan->targetlist))
+		return NULL;
+	return (Node *) list_nth_node(TargetEntry, input->plan->targetlist,
+								  var->varattno - 1)
+		->expr;
+}
+
+static bool
+depends_on_call(Node *expr, Search *search)
+{
+	if (expr == NULL || expr == search->call)
+		return expr != NULL;
+	if (IsA(expr, Var))
+	{
+		Search below = {input_of(search->node), search->call};
+
+		return search->node != NULL &&
+			   depends_on_call(expression_behind(search->node, (Var *) expr),
+							   &below);
+	}
+	return expression_tree_walker(expr, depends_on_call, search);
+}
+
+static Bitmapset *
+add_columns(Bitmapset *columns, const List *targetlist, Search *search)
+{
+	ListCell *cell;
+
+	foreach(cell, targetlist)
+	{
+		const TargetEntry *entry = lfirst(cell);
+
+		if (!entry->resjunk && depends_on_call((Node *) entry->expr, search))
+			columns = bms_add_member(columns, entry->resno);
+	}
+	return columns;
+}
+
+/* The numbers of the columns that depend on a call, for an INSERT or a MERGE
+ */
+Bitmapset *
+sl_columns_of_call(ModifyTableState *node, const Node *call)
+{
+	const ModifyTable *plan = (ModifyTable *) node->ps.plan;
+	Search search = {NULL, call};
+	Bitmapset *columns = NULL;
+	ListCell *actions;
+	ListCell *cell;
+
+	foreach(actions, plan->mergeActionLists)
+	{
+		foreach(cell, lfirst(actions))
+		{
+			const MergeAction *action = lfirst(cell);
+
+			if (action->commandType == CMD_INSERT)
+				columns = add_columns(columns, action->targetList, &search);
+		}
+	}
+	search.node = outerPlanState(node);
+	if (node->operation == CMD_INSERT)
+		columns = add_columns(columns, search.node->plan->targetlist, &search);
+	return columns;
+}
+
+/* Passes over the server's own casts.  witnesses.c sees to domains. */
+static Node *
+without_casts(Node *expr)
+{
+	for (;;)
+	{
+		const FuncExpr *cast = (FuncExpr *) expr;
+
+		if (IsA(expr, FuncExpr) && cast->funcid < FirstNormalObjectId &&
+			(cast->funcformat == COERCE_IMPLICIT_CAST ||
+			 cast->funcformat == COERCE_EXPLICIT_CAST))
+			expr = linitial(cast->args);
+		else if (IsA(expr, RelabelType))
+			expr = (Node *) ((RelabelType *) expr)->arg;
+		else if (IsA(expr, CoerceViaIO) &&
+				 exprType(expr) < FirstNormalObjectId)
+			expr = (Node *) ((CoerceViaIO *) expr)->arg;
+		else if (IsA(expr, CoerceToDomain))
+			expr = (Node *) ((CoerceToDomain *) expr)->arg;
+		else
+			return expr;
+	}
+}
+
+/* Is this the only Var of a node that shows its column? */
+static bool
+is_only_use(const Plan *plan, const Var *var)
+{
+	ListCell *cell;
+
+	foreach(cell, pull_var_clause(
+					  (Node *) list_make2(plan->targetlist, plan->qual), 0))
+	{
+		const Var *other = lfirst(cell);
+
+		if (other != var &&
+			(other->varattno == var->varattno || other->varattno == 0))
+			return false;
+	}
+	return true;
+}
+
+/* Does a call's value go to this column of an INSERT as it is, and nowhere
+ * else? */
+bool
+sl_is_whole_column(ModifyTableState *node, const Node *call, int column)
+{
+	PlanState *source = outerPlanState(node);
+	Node *expr = (Node *) list_nth_node(TargetEntry, source->plan->targetlist,
+										column - 1)
+					 ->expr;
+
+	while (expr != NULL && (expr = without_casts(expr)) != call)
+	{
+		if (!IsA(expr, Var) || source == NULL ||
+			(input_of(source) == NULL && !IsA(source, ValuesScanState)) ||
+			!is_only_use(source->plan, (Var *) expr))
+			return false;
+		expr = expression_behind(source, (Var *) expr);
+		source = input_of(source);
+	}
+	return expr != NULL;
+}
+
+/* The slot in which the source has handed over the present row */
+TupleTableSlot *
+sl_source_slot(ModifyTableState *node)
+{
+	PlanState *source = outerPlanState(node);
+
+	while (source->ps_ProjInfo == NULL && input_of(source) != NULL)
+		source = input_of(source);
+	if (source->ps_ProjInfo == NULL && IsA(source, ValuesScanState))
+		return ((ScanState *) source)->ss_ScanTupleSlot;
+	return source->ps_ResultTupleSlot;
+}

@@ -1,0 +1,18 @@
+/*-------------------------------------------------------------------------
+ *
+ * flow.h
+ *	  Which columns of an inserted row a call's value goes to
+ *
+ *-------------------------------------------------------------------------
+ */
+#ifndef SEQLOCAL_FLOW_H
+#define SEQLOCAL_FLOW_H
+
+#include "nodes/execnodes.h"
+
+extern Bitmapset *sl_columns_of_call(ModifyTableState *node, const Node *call);
+extern bool sl_is_whole_column(ModifyTableState *node, const Node *call,
+							   int column);
+extern TupleTableSlot *sl_source_slot(ModifyTableState *node);
+
+#endif /* SEQLOCAL_FLOW_H */
