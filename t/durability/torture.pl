@@ -9,7 +9,7 @@ use SeqlocalTest qw(methods);
 use Test::More;
 
 my @ACTIONS = qw(draw_one draw_many copy reserve rollback disconnect
-  move_forward advance);
+  move_forward advance upsert poll);
 
 sub torture
 {

@@ -98,6 +98,14 @@ static const Action common_actions[] = {
 	{"copy", 60, 12, COPY_IN COPIED COMMIT},
 	{"copy_unrouted", 15, 8,
 	 COPY_IN " WHERE x > 0" COPIED WRITE_WAL "; COMMIT"},
+	/* The keys move on with the clock, so that some are new and most are not.
+	 */
+	{"upsert", 150, 6,
+	 BEGIN_DRAWING
+	 "INSERT INTO keyed (k) SELECT extract(epoch FROM now()) * 200 + random() * 200"
+	 " FROM generate_series(1, %1$ld) ORDER BY 1"
+	 " ON CONFLICT DO NOTHING RETURNING id;" COMMIT},
+	{"poll", 20, 0, "CALL poll()"},
 	{"reserve", 30, 10,
 	 BEGIN_DRAWING
 	 "SELECT generate_series(first_value, last_value,"
