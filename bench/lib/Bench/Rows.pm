@@ -15,10 +15,12 @@ use warnings;
 use Bench::Rows::Bulk;
 use Bench::Rows::SingleRow;
 use Bench::Rows::Tools;
+use Bench::Rows::Upserts;
 
 sub all
 {
 	return Bench::Rows::SingleRow::rows(), Bench::Rows::Bulk::rows(),
+	  Bench::Rows::Upserts::rows(),
 	  Bench::Rows::Tools::rows();
 }
 
