@@ -13,6 +13,7 @@ version := $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" \
 # The parts of the update script, in the order in which they run
 SQL = install/schemas install/retired ddl/alter tools/inspect tools/range \
 	tools/text_search tools/uses tools/order_uses tools/catch_up tools/health \
+	widen/properties widen/definitions widen/widen \
 	install/settings install/privileges
 
 OBJS = $(patsubst $(source)/%.c,%.o,\

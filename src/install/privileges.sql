@@ -4,6 +4,8 @@
 GRANT USAGE ON SCHEMA seqlocal_internal TO PUBLIC;
 GRANT SELECT ON seqlocal.metrics, seqlocal.problems TO PUBLIC;
 GRANT USAGE ON TYPE seqlocal_internal.piece TO PUBLIC;
+GRANT USAGE ON TYPE seqlocal_internal.widen_step TO PUBLIC;
+GRANT EXECUTE ON FUNCTION seqlocal.widen TO PUBLIC;
 
 -- The functions that earlier versions made keep the privileges that they have.
 DO $$

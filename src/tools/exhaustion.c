@@ -27,6 +27,17 @@ ends_with_bigint(int64 last)
 	return last == PG_INT64_MAX || last == PG_INT64_MIN;
 }
 
+/* Is this limit that of smallint or integer, which seqlocal.widen lifts? */
+static bool
+is_integer_limit(const SlLimit *limit, int64 step)
+{
+	if (limit->column != NULL)
+		return limit->column->column.type == INT2OID ||
+			   limit->column->column.type == INT4OID;
+	return limit->last == (step > 0 ? PG_INT16_MAX : PG_INT16_MIN) ||
+		   limit->last == (step > 0 ? PG_INT32_MAX : PG_INT32_MIN);
+}
+
 /*
  * Adds the command that makes a column hold any bigint, and lose nothing.  A
  * column that leaves a domain would lose the domain's default and NOT NULL
@@ -72,6 +83,7 @@ cure_for(const SequenceAmCheckup *checkup, const SlSubject *subject,
 	int64 step = subject->options.increment;
 	bool is_set_back = sl_tightest(limits)->kind == SL_OLD_IDS ||
 					   sl_is_beyond(step, 0, subject->position.last_value);
+	bool needs_widen = false;
 	int64 old_end = 0;
 	StringInfoData cure;
 	ListCell *cell;
@@ -93,6 +105,8 @@ cure_for(const SequenceAmCheckup *checkup, const SlSubject *subject,
 		else if (fed != NULL &&
 				 sl_is_partition_key(fed->column.relid, fed->column.attnum))
 			return NULL;
+		else if (is_integer_limit(limit, step))
+			needs_widen = true;
 		else if (fed == NULL)
 			appendStringInfo(&cure, " ALTER SEQUENCE %s AS bigint NO %s;",
 							 checkup->sequence,
@@ -105,6 +119,9 @@ cure_for(const SequenceAmCheckup *checkup, const SlSubject *subject,
 			sl_is_beyond(step, limit->last, old_end))
 			old_end = limit->last;
 	}
+	if (needs_widen)
+		appendStringInfo(&cure, " SELECT seqlocal.widen(%s);",
+						 quote_literal_cstr(checkup->sequence));
 	if (is_set_back && old_end != 0)
 		appendStringInfo(&cure, " SELECT seqlocal.advance(%s, %lld);",
 						 quote_literal_cstr(checkup->sequence),

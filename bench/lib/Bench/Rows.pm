@@ -16,12 +16,13 @@ use Bench::Rows::Bulk;
 use Bench::Rows::SingleRow;
 use Bench::Rows::Tools;
 use Bench::Rows::Upserts;
+use Bench::Rows::Widen;
 
 sub all
 {
 	return Bench::Rows::SingleRow::rows(), Bench::Rows::Bulk::rows(),
 	  Bench::Rows::Upserts::rows(),
-	  Bench::Rows::Tools::rows();
+	  Bench::Rows::Tools::rows(), Bench::Rows::Widen::rows();
 }
 
 sub chosen

@@ -1,0 +1,39 @@
+-- Making a sequence and its columns bigint; see widen.c
+
+-- For posts.id these are post_id, posts_id and parent_post_id, say; for
+-- film.film_id, any film_id.  A column with a key or a sequence of its own is
+-- accounted for.
+CREATE FUNCTION seqlocal_internal.widen_lookalikes(relation oid, part integer)
+RETURNS TABLE (relid oid, attnum smallint, name text) LANGUAGE sql STABLE AS $$
+    WITH names AS MATERIALIZED (
+        SELECT DISTINCT lower(name) AS name
+        FROM pg_class c JOIN pg_attribute a ON attrelid = c.oid,
+             unnest(ARRAY[relname, regexp_replace(relname, 's$', ''),
+                          regexp_replace(relname, 'es$', ''),
+                          regexp_replace(relname, 'ies$', 'y')]::text[]) AS stem,
+             unnest(ARRAY[stem || '_' || attname,
+                          CASE WHEN attname ~* '_id$' THEN attname::text END]) AS name
+        WHERE c.oid = relation AND a.attnum = part)
+    SELECT c.oid, a.attnum, format('%s.%I', c.oid::regclass, attname)
+    FROM pg_attribute a JOIN pg_class c ON c.oid = attrelid
+    WHERE atttypid IN ('smallint'::regtype, 'integer'::regtype)
+      AND relkind IN ('r', 'p') AND relpersistence <> 't' AND attinhcount = 0 AND attidentity = ''
+      AND relnamespace NOT IN ('pg_catalog'::regnamespace, 'information_schema'::regnamespace)
+      AND EXISTS (SELECT FROM names
+                  WHERE right('_' || lower(attname), length(name) + 1) = '_' || name)
+      AND NOT EXISTS (SELECT FROM pg_constraint
+                      WHERE conrelid = c.oid AND contype = 'f' AND a.attnum = ANY (conkey))
+      AND NOT EXISTS (SELECT FROM pg_depend JOIN pg_sequence ON seqrelid = objid
+                      WHERE classid = 'pg_class'::regclass AND refclassid = 'pg_class'::regclass
+                        AND refobjid = c.oid AND refobjsubid = a.attnum)
+    ORDER BY 3
+$$;
+COMMENT ON FUNCTION seqlocal_internal.widen_lookalikes IS
+    'the narrow columns whose names suggest that they refer to this one';
+
+CREATE FUNCTION seqlocal.widen(
+    sequence regclass, also text[] DEFAULT '{}', dry_run boolean DEFAULT false)
+RETURNS TABLE (command text)
+AS 'MODULE_PATHNAME', 'seqlocal_widen' LANGUAGE C;
+COMMENT ON FUNCTION seqlocal.widen IS
+    'make a sequence, its columns and all that refers to them bigint';

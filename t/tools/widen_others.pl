@@ -1,0 +1,99 @@
+# widen among other roles and sessions: it needs ownership, lends nobody the
+# caller's privileges, and holds no lock while it waits.
+
+use strict;
+use warnings;
+
+use HealthReport qw(new_schema);
+use SeqlocalDraws qw(connect_to);
+use SeqlocalTest qw(start_node);
+use Test::More;
+
+my $WIDEN = q{SELECT seqlocal.widen('t_id_seq')};
+my $TABLES = 'CREATE TABLE t (id serial PRIMARY KEY); CREATE TABLE u (t int REFERENCES t);
+	INSERT INTO t DEFAULT VALUES;';
+
+my $node = start_node('main');
+my ($session, $other, $observer) = map { connect_to($node) } 1 .. 3;
+
+sub use_schema
+{
+	my ($role, $sql) = @_;
+	my $schema = new_schema($session, q{});
+
+	$session->query("GRANT ALL ON SCHEMA $schema TO app; SET LOCAL ROLE $role; $sql");
+	$other->query("SET search_path = $schema");
+	return $schema;
+}
+
+sub type_of
+{
+	my ($table) = @_;
+
+	return $session->query(
+		"SELECT atttypid::regtype FROM pg_attribute WHERE attrelid = '$table'::regclass AND attnum = 1");
+}
+
+$session->query('CREATE ROLE app; CREATE ROLE guest');
+my $schema = use_schema('app', $TABLES . <<'SQL');
+CREATE FUNCTION tell(text) RETURNS boolean LANGUAGE plpgsql IMMUTABLE
+  AS $$ BEGIN RAISE NOTICE '% as %', $1, current_user; RETURN true; END $$;
+CREATE DOMAIN d int CHECK (tell('constant'));
+ALTER TABLE t ADD CHECK (tell('check') AND id > 0),
+  ADD g boolean GENERATED ALWAYS AS (tell('generated') AND id > 0) STORED;
+CREATE INDEX ON t (id) WHERE tell('index');
+CREATE MATERIALIZED VIEW m AS SELECT id, tell('refresh'), '{1}'::d[] FROM t;
+SQL
+my %ran = map { /^00000 (.*) 0$/ ? ($1 => 1) : () }
+  @{ $session->attempt("BEGIN; $WIDEN; ROLLBACK")->{notices} };
+is_deeply(
+	[ sort keys %ran ],
+	[ map { "$_ as app" } qw(check constant generated index refresh) ],
+	q{for a superuser, a role's code runs as that role});
+
+$session->query("GRANT USAGE ON SCHEMA $schema TO guest; CREATE VIEW v AS TABLE u");
+$other->query('BEGIN; LOCK t, u');
+is($session->attempt("SET LOCAL ROLE guest; $WIDEN")->{message},
+	"must be owner of sequence $schema.t_id_seq", 'a stranger is refused without waiting');
+is($session->attempt("SET LOCAL ROLE app; $WIDEN")->{message},
+	"must be owner of view $schema.v", q{so is the owner, for another role's view});
+$other->query('ROLLBACK; DROP VIEW v');
+$session->query("SET LOCAL ROLE app; $WIDEN");
+is(type_of('m'), 'bigint', 'the owner of everything needs no more');
+
+use_schema('NONE',
+	'CREATE TABLE t (id serial, k int) PARTITION BY LIST (k);
+	 CREATE TABLE leaf PARTITION OF t DEFAULT; ALTER TABLE leaf OWNER TO app');
+like($session->attempt($WIDEN)->{message}, qr/owner of table \w+\.leaf/,
+	'a partition with a lesser owner is refused');
+
+# The application takes the tables in either order, or one that is only read.
+for my $case ([ 'ROW EXCLUSIVE', qw(t u) ], [ 'ROW EXCLUSIVE', qw(u t) ],
+	[ 'ACCESS EXCLUSIVE', qw(side t) ])
+{
+	my ($mode, $held, $wanted) = @{$case};
+
+	use_schema('app', "$TABLES CREATE TABLE side (); CREATE VIEW v AS SELECT id FROM t, side");
+	$other->query("BEGIN; LOCK $held IN $mode MODE");
+	is($session->attempt("SET LOCAL lock_timeout = 20; $WIDEN")->{state}, '55P03', "$held: a timeout");
+	$session->start("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ; $WIDEN");
+	$session->wait_until_blocked($observer);
+	is( $other->attempt(
+			"LOCK $wanted NOWAIT; CREATE TABLE w (t int REFERENCES t); CREATE VIEW x AS TABLE w; COMMIT")
+		  ->{state},
+		q{}, "$held: $wanted is free while widen waits");
+	is($session->result->{state}, q{}, "$held: widen goes on");
+	is(type_of('x'), 'bigint', "$held: and covers what was created meanwhile");
+}
+
+use_schema('app', $TABLES);
+$other->query('BEGIN; INSERT INTO t DEFAULT VALUES; INSERT INTO u VALUES (1)');
+like($session->query(q{SELECT seqlocal.widen('t_id_seq', dry_run => true)}),
+	qr/ALTER COLUMN t TYPE bigint/, 'a dry run does not wait for writers');
+$session->start($WIDEN);
+$session->wait_until_blocked($observer);
+$observer->query('SELECT pg_cancel_backend(' . $session->pid . ')');
+is($session->result->{state}, '57014', 'a real run can be cancelled');
+is(type_of('t'), 'integer', 'and has then changed nothing');
+
+done_testing();
