@@ -11,7 +11,9 @@
  */
 #include "postgres.h"
 
+#include "access/htup_details.h"
 #include "access/xact.h"
+#include "catalog/pg_constraint.h"
 #include "catalog/pg_proc.h"
 #include "catalog/pg_type.h"
 #include "executor/spi.h"
@@ -21,6 +23,7 @@
 #include "utils/lsyscache.h"
 #include "utils/ruleutils.h"
 #include "utils/snapmgr.h"
+#include "utils/syscache.h"
 
 #include "catalog/rows.h"
 #include "widen/plan.h"
@@ -94,6 +97,8 @@ commands_for(const SlDependent *dependent, bool flag)
 
 		if (strcmp(runner, "creator") == 0)
 			command->role = sl_widen_creator(dependent);
+		else if (strcmp(runner, "keeper") == 0)
+			command->role = sl_widen_keeper(dependent);
 		else if (strcmp(runner, "owner") == 0)
 			command->role = dependent->owner;
 		else if (strcmp(runner, "caller") != 0)
@@ -140,6 +145,32 @@ narrowings_in(const ObjectAddress *object)
 	if (object->classId == ProcedureRelationId)
 		count += sl_count_narrowed_results(object->objectId, llast(trees));
 	return count;
+}
+
+/*
+ * The server prints a constraint as the transaction's snapshot has it,
+ * whatever ours shows.  In REPEATABLE READ, that may be out of date.
+ */
+static void
+require_current(const SlDependent *dependent)
+{
+	HeapTuple tuple;
+	TransactionId xmin;
+
+	if (!IsolationUsesXactSnapshot() ||
+		dependent->address.classId != ConstraintRelationId)
+		return;
+	tuple = SearchSysCacheCopy1(CONSTROID,
+								ObjectIdGetDatum(dependent->address.objectId));
+	if (!HeapTupleIsValid(tuple))
+		elog(ERROR, "cache lookup failed for %s", dependent->description);
+	xmin = HeapTupleHeaderGetXmin(tuple->t_data);
+	if (!TransactionIdIsCurrentTransactionId(xmin) &&
+		XidInMVCCSnapshot(xmin, GetTransactionSnapshot()))
+		ereport(
+			ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+			errmsg("could not serialize access due to concurrent change of %s",
+				   dependent->description));
 }
 
 /* Notes what sl_widen_verify is to expect, if there is anything to check. */
@@ -240,7 +271,9 @@ add_table(List *commands, const SlWidening *plan, Oid relid)
 		if (column->is_readded)
 		{
 			SlDependent generated = {.address = column->address,
-									 .description = subject};
+									 .description = subject,
+									 .relid = relid,
+									 .owner = class.relowner};
 			List *steps = commands_for(&generated, column->is_narrow);
 
 			add_clause(&clauses, ((SlCommand *) linitial(steps))->sql);
@@ -319,8 +352,10 @@ sl_widen_commands(const SlWidening *plan)
 	foreach(cell, plan->dependents)
 	{
 		SlDependent *dependent = lfirst(cell);
-		List *steps = commands_for(dependent, dependent->is_rebuilt);
+		List *steps;
 
+		require_current(dependent);
+		steps = commands_for(dependent, dependent->is_rebuilt);
 		remember(dependent, steps);
 		of_dependents = lappend(of_dependents, steps);
 	}

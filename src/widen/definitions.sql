@@ -30,7 +30,7 @@ BEGIN
             'Its row type has privileges of its own.');
     END IF;
     RETURN QUERY VALUES
-        (1, 'caller', 'DROP ' || target),
+        (1, 'keeper', 'DROP ' || target),
         (3, 'creator', concat(
             'CREATE ', target,
             (SELECT ' USING ' || quote_ident(amname) FROM pg_am WHERE oid = c.relam),
@@ -39,7 +39,7 @@ BEGIN
              WHERE oid = c.reltablespace),
             E' AS\n', rtrim(pg_get_viewdef(view), ';'),
             CASE WHEN stored THEN E'\n  WITH NO DATA' END)),
-        (3, 'caller', format('ALTER %s OWNER TO %s', target, c.relowner::regrole));
+        (3, 'creator', format('ALTER %s OWNER TO %s', target, c.relowner::regrole));
     RETURN QUERY SELECT * FROM seqlocal_internal.widen_privileges(
         'TABLE ' || view, 'r', c.relnamespace, c.relowner, c.relacl);
     RETURN QUERY SELECT * FROM seqlocal_internal.widen_remarks(
@@ -48,12 +48,12 @@ BEGIN
         3, 'pg_type'::regclass, c.reltype, 0, 'TYPE ' || view);
     RETURN QUERY SELECT * FROM seqlocal_internal.widen_column_properties(view, 0, stored);
     IF stored AND c.relreplident = 'f' THEN
-        RETURN NEXT (3, 'caller'::text, format('ALTER TABLE %s REPLICA IDENTITY FULL', view));
+        RETURN NEXT (3, 'keeper'::text, format('ALTER TABLE %s REPLICA IDENTITY FULL', view));
     END IF;
 
     -- REFRESH and ANALYZE switch to the owner by themselves.
     IF stored AND c.relispopulated THEN
-        RETURN QUERY VALUES (5, 'caller', 'REFRESH ' || target), (6, 'caller', 'ANALYZE ' || view);
+        RETURN QUERY VALUES (5, 'keeper', 'REFRESH ' || target), (6, 'keeper', 'ANALYZE ' || view);
     END IF;
 END
 $$;
@@ -68,7 +68,7 @@ BEGIN
         PERFORM seqlocal_internal.widen_refuse('pg_class', index, 'It is not valid.');
     END IF;
     IF NOT c.relispartition THEN
-        RETURN NEXT (1, 'caller'::text, 'DROP INDEX ' || index);
+        RETURN NEXT (1, 'keeper'::text, 'DROP INDEX ' || index);
     END IF;
     RETURN NEXT (3, 'creator'::text, pg_get_indexdef(index));
     RETURN QUERY SELECT * FROM seqlocal_internal.widen_index_properties(index);
@@ -98,7 +98,7 @@ BEGIN
     END IF;
 
     IF NOT is_rebuilt AND c.conparentid = 0 THEN
-        RETURN NEXT (1, 'caller'::text,
+        RETURN NEXT (1, 'keeper'::text,
                      format('ALTER TABLE %s DROP CONSTRAINT %I', relation, c.conname));
     END IF;
 
@@ -142,11 +142,11 @@ DECLARE
     named text := format('%I ON %s', t.tgname, t.tgrelid::regclass);
 BEGIN
     IF t.tgparentid = 0 THEN
-        RETURN QUERY VALUES (1, 'caller', 'DROP TRIGGER ' || named),
+        RETURN QUERY VALUES (1, 'keeper', 'DROP TRIGGER ' || named),
                             (3, 'creator', pg_get_triggerdef(object));
     END IF;
     IF t.tgenabled <> 'O' THEN
-        RETURN NEXT (3, 'caller'::text, format('ALTER TABLE ONLY %s %s TRIGGER %I',
+        RETURN NEXT (3, 'keeper'::text, format('ALTER TABLE ONLY %s %s TRIGGER %I',
             t.tgrelid::regclass, seqlocal_internal.widen_firing(t.tgenabled), t.tgname));
     END IF;
     RETURN QUERY SELECT * FROM seqlocal_internal.widen_remarks(
@@ -163,10 +163,10 @@ DECLARE
     w pg_rewrite := (SELECT r FROM pg_rewrite r WHERE oid = object);
     target text := format('RULE %I ON %s', w.rulename, w.ev_class::regclass);
 BEGIN
-    RETURN QUERY VALUES (1, 'caller', 'DROP ' || target),
+    RETURN QUERY VALUES (1, 'keeper', 'DROP ' || target),
                         (3, 'creator', rtrim(pg_get_ruledef(object), ';'));
     IF w.ev_enabled <> 'O' THEN
-        RETURN NEXT (3, 'caller'::text, format('ALTER TABLE %s %s RULE %I',
+        RETURN NEXT (3, 'keeper'::text, format('ALTER TABLE %s %s RULE %I',
             w.ev_class::regclass, seqlocal_internal.widen_firing(w.ev_enabled), w.rulename));
     END IF;
     RETURN QUERY SELECT * FROM seqlocal_internal.widen_remarks(
@@ -182,7 +182,7 @@ DECLARE
     target text := format('POLICY %I ON %s', p.polname, p.polrelid::regclass);
 BEGIN
     RETURN QUERY VALUES
-        (1, 'caller', 'DROP ' || target),
+        (1, 'keeper', 'DROP ' || target),
         (3, 'creator', concat(
             'CREATE ', target, CASE WHEN NOT p.polpermissive THEN ' AS RESTRICTIVE' END,
             ' FOR ', CASE p.polcmd WHEN 'r' THEN 'SELECT' WHEN 'a' THEN 'INSERT'
@@ -220,9 +220,9 @@ BEGIN
                              definition);
     END IF;
     RETURN QUERY VALUES
-        (1, 'caller', 'DROP ' || target),
+        (1, 'keeper', 'DROP ' || target),
         (3, 'creator', definition),
-        (3, 'caller', format('ALTER %s OWNER TO %s', target, p.proowner::regrole));
+        (3, 'creator', format('ALTER %s OWNER TO %s', target, p.proowner::regrole));
     RETURN QUERY SELECT * FROM seqlocal_internal.widen_privileges(
         target, 'f', p.pronamespace, p.proowner, p.proacl);
     RETURN QUERY SELECT * FROM seqlocal_internal.widen_remarks(
@@ -244,7 +244,7 @@ BEGIN
     IF s.stxstattarget >= 0 THEN
         RETURN NEXT (3, 'caller'::text, format('ALTER %s SET STATISTICS %s', target, s.stxstattarget));
     END IF;
-    RETURN QUERY SELECT * FROM seqlocal_internal.widen_remarks(
+    RETURN QUERY SELECT stage, 'caller', command FROM seqlocal_internal.widen_remarks(
         3, 'pg_statistic_ext'::regclass, object, 0, target);
 END
 $$;
@@ -270,7 +270,7 @@ RETURNS SETOF seqlocal_internal.widen_step LANGUAGE sql STABLE AS $$
     SELECT stage, runner,
            format('ALTER TABLE ONLY %s ALTER COLUMN %I %s', adrelid::regclass, attname, clause)
     FROM pg_attrdef d JOIN pg_attribute ON (attrelid, attnum) = (adrelid, adnum),
-         LATERAL (VALUES (1, 'caller', 'DROP DEFAULT'),
+         LATERAL (VALUES (1, 'keeper', 'DROP DEFAULT'),
                          (3, 'creator', 'SET DEFAULT ' || pg_get_expr(adbin, adrelid)))
              AS v (stage, runner, clause)
     WHERE d.oid = object
@@ -282,7 +282,7 @@ CREATE FUNCTION seqlocal_internal.widen_generated(relation regclass, part intege
 RETURNS SETOF seqlocal_internal.widen_step LANGUAGE plpgsql STABLE AS $$
 BEGIN
     RETURN QUERY
-        SELECT 2, 'caller', format(
+        SELECT 2, 'keeper', format(
             'DROP COLUMN %1$I, ADD COLUMN %1$I %2$s%3$s GENERATED ALWAYS AS (%4$s) %5$s%6$s',
             attname, CASE WHEN is_narrow THEN 'bigint' ELSE format_type(atttypid, atttypmod) END,
             CASE WHEN attcollation <> typcollation THEN ' COLLATE ' || attcollation::regcollation END,

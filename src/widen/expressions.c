@@ -8,12 +8,19 @@
 #include "postgres.h"
 
 #include "access/transam.h"
+#include "catalog/pg_authid.h"
+#include "catalog/pg_database.h"
+#include "catalog/pg_namespace.h"
 #include "catalog/pg_type.h"
 #include "funcapi.h"
+#include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
+#include "utils/acl.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
+#include "utils/syscache.h"
 
+#include "catalog/rows.h"
 #include "widen/plan.h"
 
 /* Is this smallint or integer, or a domain over one? */
@@ -114,34 +121,55 @@ sl_count_narrowed_results(Oid function, Node *body)
 	return count;
 }
 
+/* Has a role every privilege that the caller has? */
 static bool
-has_container_constant(Node *node, void *context)
+is_trusted(Oid role)
+{
+	if (role == ROLE_PG_DATABASE_OWNER)
+		role = GetSysCacheOid1(DATABASEOID, Anum_pg_database_datdba,
+							   ObjectIdGetDatum(MyDatabaseId));
+	return has_privs_of_role(role, GetUserId());
+}
+
+/*
+ * Reading a constant of an array, row or range type checks the constraints of
+ * any domain in it.  And whoever owns a harmless type, or its schema, could
+ * give its name to such a type before we come to parse it.
+ */
+static bool
+input_may_run_code(Oid type)
+{
+	Oid schema;
+
+	if (type < FirstNormalObjectId)
+		return false;
+	if (OidIsValid(get_element_type(type)))
+		return input_may_run_code(get_element_type(type));
+	if (get_typtype(type) != TYPTYPE_BASE && get_typtype(type) != TYPTYPE_ENUM)
+		return true;
+	schema = GetSysCacheOid1(TYPEOID, Anum_pg_type_typnamespace,
+							 ObjectIdGetDatum(type));
+	return !is_trusted(sl_type_owner(type)) ||
+		   !is_trusted(GetSysCacheOid1(NAMESPACEOID,
+									   Anum_pg_namespace_nspowner,
+									   ObjectIdGetDatum(schema)));
+}
+
+static bool
+has_unsafe_constant(Node *node, void *context)
 {
 	if (node == NULL)
 		return false;
 	if (IsA(node, Query))
-		return query_tree_walker((Query *) node, has_container_constant, NULL,
-								 0);
+		return query_tree_walker((Query *) node, has_unsafe_constant, NULL, 0);
 	if (IsA(node, Const))
-	{
-		Oid type = ((Const *) node)->consttype;
-
-		while (OidIsValid(get_element_type(type)))
-			type = get_element_type(type);
-		return type >= FirstNormalObjectId &&
-			   get_typtype(type) != TYPTYPE_BASE &&
-			   get_typtype(type) != TYPTYPE_ENUM;
-	}
-	return expression_tree_walker(node, has_container_constant, NULL);
+		return input_may_run_code(((Const *) node)->consttype);
+	return expression_tree_walker(node, has_unsafe_constant, NULL);
 }
 
-/*
- * Could parsing the text of this tree call a user's function?  The parser
- * reads constants, and one of an array, row or range type may contain a
- * domain, whose constraints are checked there and then.
- */
+/* Could parsing the text of this tree call another role's function? */
 bool
 sl_parsing_runs_code(Node *tree)
 {
-	return has_container_constant(tree, NULL);
+	return has_unsafe_constant(tree, NULL);
 }

@@ -259,6 +259,28 @@ may_use_schema(Oid role, Oid schema, AclMode mode)
 												  role, mode) == ACLCHECK_OK;
 }
 
+/* The schema of the name that an object's commands go by */
+Oid
+sl_widen_schema(const SlDependent *dependent)
+{
+	return OidIsValid(dependent->relid) ?
+			   get_rel_namespace(dependent->relid) :
+			   get_func_namespace(dependent->address.objectId);
+}
+
+/*
+ * Who is to drop an object, and restore its properties?  Its owner, unless
+ * that role cannot even name it.
+ */
+Oid
+sl_widen_keeper(const SlDependent *dependent)
+{
+	if (may_use_schema(dependent->owner, sl_widen_schema(dependent),
+					   ACL_USAGE))
+		return dependent->owner;
+	return GetUserId();
+}
+
 /* Has a role the privileges that creating "object" needs on "used"? */
 static bool
 may_refer_to(Oid role, const ObjectAddress *object, const ObjectAddress *used)
@@ -289,7 +311,8 @@ owner_could_create(const SlDependent *dependent)
 	ListCell *part;
 	ListCell *cell;
 
-	if (!may_use_schema(dependent->owner, get_rel_namespace(dependent->relid),
+	if (sl_widen_keeper(dependent) != dependent->owner ||
+		!may_use_schema(dependent->owner, sl_widen_schema(dependent),
 						ACL_CREATE))
 		return false;
 	foreach(part, with_parts(&dependent->address))

@@ -89,6 +89,8 @@ extern void sl_widen_find_dependents(SlWidening *plan);
 extern void sl_widen_describe(SlDependent *dependent);
 extern List *sl_widen_expressions(const ObjectAddress *object);
 extern void sl_widen_require_owner(Oid owner, const char *description);
+extern Oid sl_widen_schema(const SlDependent *dependent);
+extern Oid sl_widen_keeper(const SlDependent *dependent);
 extern Oid sl_widen_creator(const SlDependent *dependent);
 extern void sl_widen_obstacle(const char *description, const char *reason,
 							  const char *hint);

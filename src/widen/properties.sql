@@ -4,7 +4,8 @@
 -- These functions only read catalogs that everybody may read.
 
 -- One command, the SlStage that it belongs to, and who runs it:
---   caller    it evaluates and parses no expression
+--   caller    it concerns objects that may have two owners, and runs no code
+--   keeper    it parses no expression; see sl_widen_keeper
 --   creator   it parses some; see sl_widen_creator
 --   owner     it evaluates some
 --   an OID    it must be recorded as this role's grant
@@ -31,10 +32,10 @@ CREATE FUNCTION seqlocal_internal.widen_remarks(
 RETURNS SETOF seqlocal_internal.widen_step LANGUAGE plpgsql STABLE AS $$
 BEGIN
     RETURN QUERY
-        SELECT stage, 'caller', format('COMMENT ON %s IS %L', target, description)
+        SELECT stage, 'keeper', format('COMMENT ON %s IS %L', target, description)
         FROM pg_description WHERE (objoid, classoid, objsubid) = (object, class, part);
     RETURN QUERY
-        SELECT stage, 'caller',
+        SELECT stage, 'keeper',
                format('SECURITY LABEL FOR %I ON %s IS %L', provider, target, label)
         FROM pg_seclabel WHERE (objoid, classoid, objsubid) = (object, class, part)
         ORDER BY provider;
@@ -48,7 +49,7 @@ CREATE FUNCTION seqlocal_internal.widen_grants(
 RETURNS SETOF seqlocal_internal.widen_step LANGUAGE plpgsql STABLE AS $$
 BEGIN
     RETURN QUERY
-        SELECT 3, CASE grantor WHEN owner THEN 'caller' ELSE grantor::text END,
+        SELECT 3, CASE grantor WHEN owner THEN 'keeper' ELSE grantor::text END,
                format('GRANT %s ON %s TO %s%s',
                       string_agg(concat(privilege_type, ' (' || quote_ident(column_name) || ')'),
                                  ', ' ORDER BY privilege_type),
@@ -77,7 +78,7 @@ BEGIN
         RETURN;
     END IF;
     RETURN QUERY
-        SELECT 3, 'caller',
+        SELECT 3, 'keeper',
                format('REVOKE ALL ON %s FROM %s', target,
                       string_agg(DISTINCT seqlocal_internal.widen_role(role), ', '))
         FROM unnest(by_default || ARRAY[0, owner]) AS role;
@@ -114,7 +115,7 @@ BEGIN
     LOOP
         CONTINUE WHEN num_nonnulls(VARIADIC a.clauses) = 0 AND a.attacl IS NULL AND NOT a.has_remarks;
         RETURN QUERY
-            SELECT 3, 'caller', format('ALTER TABLE %s ALTER COLUMN %I %s', relation, a.attname, clause)
+            SELECT 3, 'keeper', format('ALTER TABLE %s ALTER COLUMN %I %s', relation, a.attname, clause)
             FROM unnest(a.clauses) AS clause WHERE clause IS NOT NULL;
         RETURN QUERY SELECT * FROM seqlocal_internal.widen_grants(
             'TABLE ' || relation, a.relowner, a.attacl, a.attname);
@@ -130,7 +131,7 @@ CREATE FUNCTION seqlocal_internal.widen_index_properties(index regclass)
 RETURNS SETOF seqlocal_internal.widen_step LANGUAGE plpgsql STABLE AS $$
 BEGIN
     RETURN QUERY
-        SELECT 3, 'caller', command
+        SELECT 3, 'keeper', command
         FROM pg_index
              JOIN pg_class c ON c.oid = indexrelid
              LEFT JOIN pg_tablespace s ON s.oid = reltablespace
@@ -145,7 +146,7 @@ BEGIN
                             indrelid::regclass, relname) END]) AS command
         WHERE indexrelid = index AND command IS NOT NULL;
     RETURN QUERY
-        SELECT 3, 'caller', format('ALTER INDEX %s ALTER COLUMN %s SET STATISTICS %s',
+        SELECT 3, 'keeper', format('ALTER INDEX %s ALTER COLUMN %s SET STATISTICS %s',
                                    index, attnum, attstattarget)
         FROM pg_attribute WHERE attrelid = index AND attstattarget >= 0 ORDER BY attnum;
     RETURN QUERY SELECT * FROM seqlocal_internal.widen_remarks(

@@ -278,10 +278,53 @@ run_or_name_obstacle(SlCommand *command)
 	PG_END_TRY();
 }
 
+static List *
+names_of_schemas(const List *schemas)
+{
+	List *names = NIL;
+	ListCell *cell;
+
+	foreach(cell, schemas)
+		names =
+			lappend(names, makeString(get_namespace_name(lfirst_oid(cell))));
+	return names;
+}
+
+/* The schemas of the objects that are made anew */
+static List *
+schemas_of(const SlWidening *plan)
+{
+	List *schemas = NIL;
+	ListCell *cell;
+
+	foreach(cell, plan->dependents)
+		schemas =
+			list_append_unique_oid(schemas, sl_widen_schema(lfirst(cell)));
+	return schemas;
+}
+
+/*
+ * No lock keeps a schema from being renamed, be it by code that a command
+ * calls. The commands that follow would then go to other objects than we
+ * planned.
+ */
+static void
+require_same_names(const List *schemas, const List *names)
+{
+	List *now = names_of_schemas(schemas);
+
+	if (!equal(now, names))
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("cannot widen because a schema was renamed meanwhile"));
+	list_free_deep(now);
+}
+
 static void
 run_commands(const SlWidening *plan, const List *commands)
 {
 	bool is_long = bytes_rewritten(plan) >= LONG_RUN;
+	List *schemas = schemas_of(plan);
+	List *names = names_of_schemas(schemas);
 	SlStage stage = SL_STAGE_DROP;
 	int total = 0;
 	int done = 0;
@@ -300,6 +343,7 @@ run_commands(const SlWidening *plan, const List *commands)
 			ereport(NOTICE, errmsg("rebuilding indexes, keys and views"));
 		stage = command->stage;
 		run_or_name_obstacle(command);
+		require_same_names(schemas, names);
 	}
 	sl_widen_verify(plan);
 }

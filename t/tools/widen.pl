@@ -77,7 +77,7 @@ is( $real->query(
 	'what no dump shows: rows of a view, statistics, the name of a key');
 is($real->query(sprintf $WIDEN, q{}), q{}, 'a second call does nothing');
 is( $real->query(
-		q{SELECT FROM setval('posts_id_seq', 2147483647) LIMIT 0;
+		q{ALTER SEQUENCE posts_id_seq RESTART 2147483648;
 		  INSERT INTO posts (id, parent) VALUES (nextval('posts_id_seq'), 2147483648);
 		  INSERT INTO "Odd one"."a.b" VALUES (1, 2147483648, 2147483648) RETURNING twice;
 		  INSERT INTO votes VALUES (2147483648, 1); INSERT INTO ballots VALUES (2147483648, 1);
@@ -88,15 +88,18 @@ is( $real->query(
 $pasted->query(qq{SET search_path = "Odd one"; $commands});
 is_deeply(dump_of('pasted'), $wide, 'pasted, the commands need no extension and no path');
 
-my $NEXT = q{SELECT FROM seqlocal.advance('s', 2147483647) LIMIT 0;
+my $NEXT = q{ALTER SEQUENCE s RESTART 2147483648;
 	INSERT INTO t DEFAULT VALUES RETURNING id};
 my $TABLE = q{CREATE SEQUENCE s AS int; CREATE TABLE t (id int PRIMARY KEY DEFAULT nextval('s'));};
+my @BY_METHOD = map { ($_ => "SET LOCAL seqlocal.default_access_method = $_; $TABLE") }
+  builtin_method(), methods('consecutive');
 
 for my $case (
 	pairs
-	(map { ($_ => "SET LOCAL seqlocal.default_access_method = $_; $TABLE") }
-		builtin_method(), methods('consecutive')),
+	@BY_METHOD,
 	identity => 'CREATE TABLE t (id smallint GENERATED ALWAYS AS IDENTITY (SEQUENCE NAME s))',
+	'a partitioned identity' => 'CREATE TABLE t (id int GENERATED ALWAYS AS IDENTITY (SEQUENCE NAME s), k int)
+		PARTITION BY LIST (k); CREATE TABLE leaf PARTITION OF t DEFAULT',
 	'a cast' => q{CREATE SEQUENCE s; CREATE TABLE t (id int DEFAULT nextval('s')::int)},
 	'a domain' => q{CREATE SEQUENCE s; CREATE DOMAIN d int DEFAULT nextval('s'); CREATE TABLE t (id d)},
 	'an old MAXVALUE' => "$TABLE ALTER SEQUENCE s AS bigint MAXVALUE 2147483647")

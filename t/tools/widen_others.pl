@@ -67,6 +67,24 @@ use_schema('NONE',
 like($session->attempt($WIDEN)->{message}, qr/owner of table \w+\.leaf/,
 	'a partition with a lesser owner is refused');
 
+$schema = use_schema('app',
+	"$TABLES CREATE TYPE e AS ENUM ('a'); CREATE VIEW v AS SELECT id, 'a'::e FROM t");
+$session->query('ALTER VIEW v OWNER TO guest');
+like($session->attempt($WIDEN)->{message}, qr/view \w+\.v: permission denied for schema/,
+	q{the caller does not read a constant of another role's type in the owner's place});
+
+$session->query(<<"SQL");
+DROP VIEW v;
+CREATE FUNCTION move() RETURNS boolean LANGUAGE plpgsql
+  AS 'BEGIN ALTER SCHEMA $schema RENAME TO moved; RETURN true; END';
+ALTER SCHEMA $schema OWNER TO app;
+GRANT CREATE ON DATABASE postgres TO app;
+CREATE MATERIALIZED VIEW m AS SELECT id, move() FROM t;
+ALTER SCHEMA moved RENAME TO $schema;
+ALTER MATERIALIZED VIEW m OWNER TO app;
+SQL
+is($session->attempt($WIDEN)->{state}, '55000', 'a schema that is renamed meanwhile stops it');
+
 # The application takes the tables in either order, or one that is only read.
 for my $case ([ 'ROW EXCLUSIVE', qw(t u) ], [ 'ROW EXCLUSIVE', qw(u t) ],
 	[ 'ACCESS EXCLUSIVE', qw(side t) ])
@@ -76,7 +94,7 @@ for my $case ([ 'ROW EXCLUSIVE', qw(t u) ], [ 'ROW EXCLUSIVE', qw(u t) ],
 	use_schema('app', "$TABLES CREATE TABLE side (); CREATE VIEW v AS SELECT id FROM t, side");
 	$other->query("BEGIN; LOCK $held IN $mode MODE");
 	is($session->attempt("SET LOCAL lock_timeout = 20; $WIDEN")->{state}, '55P03', "$held: a timeout");
-	$session->start("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ; $WIDEN");
+	$session->start($WIDEN);
 	$session->wait_until_blocked($observer);
 	is( $other->attempt(
 			"LOCK $wanted NOWAIT; CREATE TABLE w (t int REFERENCES t); CREATE VIEW x AS TABLE w; COMMIT")
@@ -84,6 +102,15 @@ for my $case ([ 'ROW EXCLUSIVE', qw(t u) ], [ 'ROW EXCLUSIVE', qw(u t) ],
 		q{}, "$held: $wanted is free while widen waits");
 	is($session->result->{state}, q{}, "$held: widen goes on");
 	is(type_of('x'), 'bigint', "$held: and covers what was created meanwhile");
+}
+
+for my $case ([ 'CREATE VIEW x AS TABLE u', q{} ], [ 'ALTER TABLE u ALTER CONSTRAINT u_t_fkey DEFERRABLE', '40001' ])
+{
+	use_schema('app', $TABLES);
+	$session->query('BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT');
+	$other->query($case->[0]);
+	is($session->attempt($WIDEN)->{state}, $case->[1], "an old snapshot does not hide: $case->[0]");
+	$session->query('ROLLBACK');
 }
 
 use_schema('app', $TABLES);
