@@ -1,8 +1,9 @@
 -- The commands that drop an object and create it again, for each kind of object
 --
--- The stages are those of SlStage: 1 drop, 2 alter, 3 create, 4 foreign keys,
--- 5 finish, 6 analyze.  What a partition has from its parent is dropped with the
--- parent's.  The search_path makes the server qualify every name.
+-- The stages are those of SlStage: 1 drop, 2 drop NOT NULL, 3 alter, 4 add NOT
+-- NULL, 5 create, 6 foreign keys, 7 finish, 8 analyze.  What a partition has from
+-- its parent is dropped with the parent's.  The search_path makes the server
+-- qualify every name.
 
 CREATE FUNCTION seqlocal_internal.widen_refuse(class regclass, object oid, reason text)
 RETURNS void LANGUAGE plpgsql STABLE AS $$
@@ -31,7 +32,7 @@ BEGIN
     END IF;
     RETURN QUERY VALUES
         (1, 'keeper', 'DROP ' || target),
-        (3, 'creator', concat(
+        (5, 'creator', concat(
             'CREATE ', target,
             (SELECT ' USING ' || quote_ident(amname) FROM pg_am WHERE oid = c.relam),
             ' WITH (' || nullif(options, '') || ')',
@@ -39,21 +40,21 @@ BEGIN
              WHERE oid = c.reltablespace),
             E' AS\n', rtrim(pg_get_viewdef(view), ';'),
             CASE WHEN stored THEN E'\n  WITH NO DATA' END)),
-        (3, 'creator', format('ALTER %s OWNER TO %s', target, c.relowner::regrole));
+        (5, 'creator', format('ALTER %s OWNER TO %s', target, c.relowner::regrole));
     RETURN QUERY SELECT * FROM seqlocal_internal.widen_privileges(
         'TABLE ' || view, 'r', c.relnamespace, c.relowner, c.relacl);
     RETURN QUERY SELECT * FROM seqlocal_internal.widen_remarks(
-        3, 'pg_class'::regclass, view, 0, target);
+        5, 'pg_class'::regclass, view, 0, target);
     RETURN QUERY SELECT * FROM seqlocal_internal.widen_remarks(
-        3, 'pg_type'::regclass, c.reltype, 0, 'TYPE ' || view);
+        5, 'pg_type'::regclass, c.reltype, 0, 'TYPE ' || view);
     RETURN QUERY SELECT * FROM seqlocal_internal.widen_column_properties(view, 0, stored);
     IF stored AND c.relreplident = 'f' THEN
-        RETURN NEXT (3, 'keeper'::text, format('ALTER TABLE %s REPLICA IDENTITY FULL', view));
+        RETURN NEXT (5, 'keeper'::text, format('ALTER TABLE %s REPLICA IDENTITY FULL', view));
     END IF;
 
     -- REFRESH and ANALYZE switch to the owner by themselves.
     IF stored AND c.relispopulated THEN
-        RETURN QUERY VALUES (5, 'keeper', 'REFRESH ' || target), (6, 'keeper', 'ANALYZE ' || view);
+        RETURN QUERY VALUES (7, 'keeper', 'REFRESH ' || target), (8, 'keeper', 'ANALYZE ' || view);
     END IF;
 END
 $$;
@@ -70,11 +71,59 @@ BEGIN
     IF NOT c.relispartition THEN
         RETURN NEXT (1, 'keeper'::text, 'DROP INDEX ' || index);
     END IF;
-    RETURN NEXT (3, 'creator'::text, pg_get_indexdef(index));
+    RETURN NEXT (5, 'creator'::text, pg_get_indexdef(index));
     RETURN QUERY SELECT * FROM seqlocal_internal.widen_index_properties(index);
 END
 $$;
 COMMENT ON FUNCTION seqlocal_internal.widen_index IS 'widen_steps for an index';
+
+-- Since version 18 a NOT NULL has a name, and ALTER TABLE gives the children's
+-- their parent's when it rebuilds them.  An inherited constraint cannot be
+-- renamed.  But a parent's adopts those that exist, so we add them from below.
+CREATE FUNCTION seqlocal_internal.widen_not_null(object oid)
+RETURNS SETOF seqlocal_internal.widen_step LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    root pg_constraint := (SELECT r FROM pg_constraint r WHERE oid = object);
+    a record;
+    c record;
+    drops text[] := '{}';
+    adds text[] := '{}';
+    names_differ boolean := false;
+BEGIN
+    SELECT attname, attidentity INTO a
+    FROM pg_attribute WHERE attrelid = root.conrelid AND attnum = root.conkey[1];
+    FOR c IN
+        WITH RECURSIVE tree AS (
+            SELECT root.oid, root.conrelid, root.conname, false AS differs, 0 AS depth
+            UNION ALL
+            SELECT n.oid, n.conrelid, n.conname, n.conname <> tree.conname, depth + 1
+            FROM tree JOIN pg_inherits ON inhparent = tree.conrelid
+                 JOIN pg_attribute ON attrelid = inhrelid AND attname = a.attname
+                 JOIN pg_constraint n
+                     ON n.conrelid = inhrelid AND contype = 'n' AND conkey = ARRAY[attnum])
+        SELECT n.oid, n.conrelid::regclass, n.conname, differs, conislocal, relispartition
+        FROM tree JOIN pg_constraint n USING (oid) JOIN pg_class r ON r.oid = n.conrelid
+        WHERE differs OR conislocal ORDER BY depth, n.oid
+    LOOP
+        IF c.differs AND (a.attidentity <> '' OR NOT (c.conislocal OR c.relispartition)) THEN
+            RAISE feature_not_supported USING
+                MESSAGE = format('cannot widen because of constraint %s on table %s',
+                                 c.conname, c.conrelid),
+                DETAIL = 'The server would give it the name of its parent''s constraint.';
+        END IF;
+        names_differ := names_differ OR c.differs;
+        drops := drops || format('ALTER TABLE %s ALTER COLUMN %I DROP NOT NULL', c.conrelid, a.attname);
+        adds := format('ALTER TABLE %s ADD CONSTRAINT %I %s',
+                       c.conrelid, c.conname, pg_get_constraintdef(c.oid)) || adds;
+    END LOOP;
+    IF names_differ THEN
+        RETURN QUERY SELECT 2, 'keeper', unnest(drops);
+        RETURN QUERY SELECT 4, 'owner', unnest(adds);
+    END IF;
+END
+$$;
+COMMENT ON FUNCTION seqlocal_internal.widen_not_null IS
+    'the commands that restore the names of the NOT NULL constraints of children';
 
 CREATE FUNCTION seqlocal_internal.widen_constraint(object oid, is_rebuilt boolean)
 RETURNS SETOF seqlocal_internal.widen_step LANGUAGE plpgsql STABLE AS $$
@@ -102,7 +151,9 @@ BEGIN
                      format('ALTER TABLE %s DROP CONSTRAINT %I', relation, c.conname));
     END IF;
 
-    IF is_rebuilt OR c.conname = (SELECT conname FROM pg_constraint
+    IF is_rebuilt AND c.contype = 'n' AND c.coninhcount = 0 AND NOT c.connoinherit THEN
+        RETURN QUERY SELECT * FROM seqlocal_internal.widen_not_null(object);
+    ELSIF is_rebuilt OR c.conname = (SELECT conname FROM pg_constraint
                                   WHERE oid = c.conparentid AND contype = 'f') THEN
         NULL;
     ELSIF c.contype = 'f' AND c.convalidated
@@ -110,18 +161,18 @@ BEGIN
           AND (SELECT relkind = 'r' FROM pg_class WHERE oid = c.confrelid) THEN
         -- The owner may have no right to refer to the other table.
         RETURN QUERY VALUES
-            (4, 'creator', format('ALTER TABLE %s %s NOT VALID', relation, addition)),
-            (4, 'owner', format('ALTER TABLE %s VALIDATE CONSTRAINT %I', relation, c.conname));
+            (6, 'creator', format('ALTER TABLE %s %s NOT VALID', relation, addition)),
+            (6, 'owner', format('ALTER TABLE %s VALIDATE CONSTRAINT %I', relation, c.conname));
     ELSIF c.contype = 'f' THEN
-        RETURN NEXT (4, CASE WHEN c.convalidated THEN 'owner' ELSE 'creator' END,
+        RETURN NEXT (6, CASE WHEN c.convalidated THEN 'owner' ELSE 'creator' END,
                      format('ALTER TABLE %s %s', relation, addition));
     ELSIF c.conindid = 0 THEN
-        RETURN NEXT (3, 'owner'::text, format('ALTER TABLE %s %s', relation, addition));
+        RETURN NEXT (5, 'owner'::text, format('ALTER TABLE %s %s', relation, addition));
     ELSE
         -- Of a key's definition, the server leaves out the index's options.
         options := (SELECT seqlocal_internal.widen_options(reloptions) FROM pg_class
                     WHERE oid = c.conindid AND c.contype <> 'x');
-        RETURN NEXT (3, 'creator'::text, concat(
+        RETURN NEXT (5, 'creator'::text, concat(
             'ALTER TABLE ONLY ', relation, ' ',
             regexp_replace(addition, '( DEFERRABLE( INITIALLY DEFERRED)?)?$', ''),
             ' WITH (' || options || ')',
@@ -130,7 +181,7 @@ BEGIN
         RETURN QUERY SELECT * FROM seqlocal_internal.widen_index_properties(c.conindid);
     END IF;
     RETURN QUERY SELECT * FROM seqlocal_internal.widen_remarks(
-        5, 'pg_constraint'::regclass, object, 0, format('CONSTRAINT %I ON %s', c.conname, relation));
+        7, 'pg_constraint'::regclass, object, 0, format('CONSTRAINT %I ON %s', c.conname, relation));
 END
 $$;
 COMMENT ON FUNCTION seqlocal_internal.widen_constraint IS 'widen_steps for a constraint';
@@ -143,16 +194,16 @@ DECLARE
 BEGIN
     IF t.tgparentid = 0 THEN
         RETURN QUERY VALUES (1, 'keeper', 'DROP TRIGGER ' || named),
-                            (3, 'creator', pg_get_triggerdef(object));
+                            (5, 'creator', pg_get_triggerdef(object));
     END IF;
     IF t.tgenabled <> 'O' THEN
-        RETURN NEXT (3, 'keeper'::text, format('ALTER TABLE ONLY %s %s TRIGGER %I',
+        RETURN NEXT (5, 'keeper'::text, format('ALTER TABLE ONLY %s %s TRIGGER %I',
             t.tgrelid::regclass, seqlocal_internal.widen_firing(t.tgenabled), t.tgname));
     END IF;
     RETURN QUERY SELECT * FROM seqlocal_internal.widen_remarks(
-        3, 'pg_trigger'::regclass, object, 0, 'TRIGGER ' || named);
+        5, 'pg_trigger'::regclass, object, 0, 'TRIGGER ' || named);
     RETURN QUERY SELECT * FROM seqlocal_internal.widen_remarks(
-        3, 'pg_constraint'::regclass, t.tgconstraint, 0, 'CONSTRAINT ' || named);
+        5, 'pg_constraint'::regclass, t.tgconstraint, 0, 'CONSTRAINT ' || named);
 END
 $$;
 COMMENT ON FUNCTION seqlocal_internal.widen_trigger IS 'widen_steps for a trigger';
@@ -164,13 +215,13 @@ DECLARE
     target text := format('RULE %I ON %s', w.rulename, w.ev_class::regclass);
 BEGIN
     RETURN QUERY VALUES (1, 'keeper', 'DROP ' || target),
-                        (3, 'creator', rtrim(pg_get_ruledef(object), ';'));
+                        (5, 'creator', rtrim(pg_get_ruledef(object), ';'));
     IF w.ev_enabled <> 'O' THEN
-        RETURN NEXT (3, 'keeper'::text, format('ALTER TABLE %s %s RULE %I',
+        RETURN NEXT (5, 'keeper'::text, format('ALTER TABLE %s %s RULE %I',
             w.ev_class::regclass, seqlocal_internal.widen_firing(w.ev_enabled), w.rulename));
     END IF;
     RETURN QUERY SELECT * FROM seqlocal_internal.widen_remarks(
-        3, 'pg_rewrite'::regclass, object, 0, target);
+        5, 'pg_rewrite'::regclass, object, 0, target);
 END
 $$;
 COMMENT ON FUNCTION seqlocal_internal.widen_rule IS 'widen_steps for a rule';
@@ -183,7 +234,7 @@ DECLARE
 BEGIN
     RETURN QUERY VALUES
         (1, 'keeper', 'DROP ' || target),
-        (3, 'creator', concat(
+        (5, 'creator', concat(
             'CREATE ', target, CASE WHEN NOT p.polpermissive THEN ' AS RESTRICTIVE' END,
             ' FOR ', CASE p.polcmd WHEN 'r' THEN 'SELECT' WHEN 'a' THEN 'INSERT'
                          WHEN 'w' THEN 'UPDATE' WHEN 'd' THEN 'DELETE' ELSE 'ALL' END,
@@ -192,7 +243,7 @@ BEGIN
             ' USING (' || pg_get_expr(p.polqual, p.polrelid) || ')',
             ' WITH CHECK (' || pg_get_expr(p.polwithcheck, p.polrelid) || ')'));
     RETURN QUERY SELECT * FROM seqlocal_internal.widen_remarks(
-        3, 'pg_policy'::regclass, object, 0, target);
+        5, 'pg_policy'::regclass, object, 0, target);
 END
 $$;
 COMMENT ON FUNCTION seqlocal_internal.widen_policy IS 'widen_steps for a policy';
@@ -221,12 +272,12 @@ BEGIN
     END IF;
     RETURN QUERY VALUES
         (1, 'keeper', 'DROP ' || target),
-        (3, 'creator', definition),
-        (3, 'creator', format('ALTER %s OWNER TO %s', target, p.proowner::regrole));
+        (5, 'creator', definition),
+        (5, 'creator', format('ALTER %s OWNER TO %s', target, p.proowner::regrole));
     RETURN QUERY SELECT * FROM seqlocal_internal.widen_privileges(
         target, 'f', p.pronamespace, p.proowner, p.proacl);
     RETURN QUERY SELECT * FROM seqlocal_internal.widen_remarks(
-        3, 'pg_proc'::regclass, routine, 0, target);
+        5, 'pg_proc'::regclass, routine, 0, target);
 END
 $$;
 COMMENT ON FUNCTION seqlocal_internal.widen_routine IS 'widen_steps for a function or procedure';
@@ -239,13 +290,13 @@ DECLARE
 BEGIN
     RETURN QUERY VALUES
         (1, 'caller', 'DROP ' || target),
-        (3, 'creator', pg_get_statisticsobjdef(object)),
-        (3, 'caller', format('ALTER %s OWNER TO %s', target, s.stxowner::regrole));
+        (5, 'creator', pg_get_statisticsobjdef(object)),
+        (5, 'caller', format('ALTER %s OWNER TO %s', target, s.stxowner::regrole));
     IF s.stxstattarget >= 0 THEN
-        RETURN NEXT (3, 'caller'::text, format('ALTER %s SET STATISTICS %s', target, s.stxstattarget));
+        RETURN NEXT (5, 'caller'::text, format('ALTER %s SET STATISTICS %s', target, s.stxstattarget));
     END IF;
     RETURN QUERY SELECT stage, 'caller', command FROM seqlocal_internal.widen_remarks(
-        3, 'pg_statistic_ext'::regclass, object, 0, target);
+        5, 'pg_statistic_ext'::regclass, object, 0, target);
 END
 $$;
 COMMENT ON FUNCTION seqlocal_internal.widen_statistics IS 'widen_steps for extended statistics';
@@ -256,7 +307,7 @@ RETURNS SETOF seqlocal_internal.widen_step LANGUAGE sql STABLE AS $$
     SELECT stage, 'caller',
            format('ALTER PUBLICATION %I %s TABLE ONLY %s%s', pubname, verb, prrelid::regclass, rest)
     FROM pg_publication_rel r JOIN pg_publication p ON p.oid = prpubid,
-         LATERAL (VALUES (1, 'DROP', ''), (3, 'ADD', concat(
+         LATERAL (VALUES (1, 'DROP', ''), (5, 'ADD', concat(
              (SELECT ' (' || string_agg(quote_ident(attname), ', ' ORDER BY attnum) || ')'
               FROM pg_attribute WHERE attrelid = prrelid AND attnum = ANY (prattrs)),
              ' WHERE (' || pg_get_expr(prqual, prrelid) || ')'))) AS v (stage, verb, rest)
@@ -271,7 +322,7 @@ RETURNS SETOF seqlocal_internal.widen_step LANGUAGE sql STABLE AS $$
            format('ALTER TABLE ONLY %s ALTER COLUMN %I %s', adrelid::regclass, attname, clause)
     FROM pg_attrdef d JOIN pg_attribute ON (attrelid, attnum) = (adrelid, adnum),
          LATERAL (VALUES (1, 'keeper', 'DROP DEFAULT'),
-                         (3, 'creator', 'SET DEFAULT ' || pg_get_expr(adbin, adrelid)))
+                         (5, 'creator', 'SET DEFAULT ' || pg_get_expr(adbin, adrelid)))
              AS v (stage, runner, clause)
     WHERE d.oid = object
 $$;
@@ -282,7 +333,7 @@ CREATE FUNCTION seqlocal_internal.widen_generated(relation regclass, part intege
 RETURNS SETOF seqlocal_internal.widen_step LANGUAGE plpgsql STABLE AS $$
 BEGIN
     RETURN QUERY
-        SELECT 2, 'keeper', format(
+        SELECT 3, 'keeper', format(
             'DROP COLUMN %1$I, ADD COLUMN %1$I %2$s%3$s GENERATED ALWAYS AS (%4$s) %5$s%6$s',
             attname, CASE WHEN is_narrow THEN 'bigint' ELSE format_type(atttypid, atttypmod) END,
             CASE WHEN attcollation <> typcollation THEN ' COLLATE ' || attcollation::regcollation END,

@@ -49,7 +49,7 @@ CREATE FUNCTION seqlocal_internal.widen_grants(
 RETURNS SETOF seqlocal_internal.widen_step LANGUAGE plpgsql STABLE AS $$
 BEGIN
     RETURN QUERY
-        SELECT 3, CASE grantor WHEN owner THEN 'keeper' ELSE grantor::text END,
+        SELECT 5, CASE grantor WHEN owner THEN 'keeper' ELSE grantor::text END,
                format('GRANT %s ON %s TO %s%s',
                       string_agg(concat(privilege_type, ' (' || quote_ident(column_name) || ')'),
                                  ', ' ORDER BY privilege_type),
@@ -78,7 +78,7 @@ BEGIN
         RETURN;
     END IF;
     RETURN QUERY
-        SELECT 3, 'keeper',
+        SELECT 5, 'keeper',
                format('REVOKE ALL ON %s FROM %s', target,
                       string_agg(DISTINCT seqlocal_internal.widen_role(role), ', '))
         FROM unnest(by_default || ARRAY[0, owner]) AS role;
@@ -115,12 +115,12 @@ BEGIN
     LOOP
         CONTINUE WHEN num_nonnulls(VARIADIC a.clauses) = 0 AND a.attacl IS NULL AND NOT a.has_remarks;
         RETURN QUERY
-            SELECT 3, 'keeper', format('ALTER TABLE %s ALTER COLUMN %I %s', relation, a.attname, clause)
+            SELECT 5, 'keeper', format('ALTER TABLE %s ALTER COLUMN %I %s', relation, a.attname, clause)
             FROM unnest(a.clauses) AS clause WHERE clause IS NOT NULL;
         RETURN QUERY SELECT * FROM seqlocal_internal.widen_grants(
             'TABLE ' || relation, a.relowner, a.attacl, a.attname);
         RETURN QUERY SELECT * FROM seqlocal_internal.widen_remarks(
-            3, 'pg_class'::regclass, relation, a.attnum, format('COLUMN %s.%I', relation, a.attname));
+            5, 'pg_class'::regclass, relation, a.attnum, format('COLUMN %s.%I', relation, a.attname));
     END LOOP;
 END
 $$;
@@ -131,7 +131,7 @@ CREATE FUNCTION seqlocal_internal.widen_index_properties(index regclass)
 RETURNS SETOF seqlocal_internal.widen_step LANGUAGE plpgsql STABLE AS $$
 BEGIN
     RETURN QUERY
-        SELECT 3, 'keeper', command
+        SELECT 5, 'keeper', command
         FROM pg_index
              JOIN pg_class c ON c.oid = indexrelid
              LEFT JOIN pg_tablespace s ON s.oid = reltablespace
@@ -146,11 +146,11 @@ BEGIN
                             indrelid::regclass, relname) END]) AS command
         WHERE indexrelid = index AND command IS NOT NULL;
     RETURN QUERY
-        SELECT 3, 'keeper', format('ALTER INDEX %s ALTER COLUMN %s SET STATISTICS %s',
+        SELECT 5, 'keeper', format('ALTER INDEX %s ALTER COLUMN %s SET STATISTICS %s',
                                    index, attnum, attstattarget)
         FROM pg_attribute WHERE attrelid = index AND attstattarget >= 0 ORDER BY attnum;
     RETURN QUERY SELECT * FROM seqlocal_internal.widen_remarks(
-        3, 'pg_class'::regclass, index, 0, 'INDEX ' || index);
+        5, 'pg_class'::regclass, index, 0, 'INDEX ' || index);
 END
 $$;
 COMMENT ON FUNCTION seqlocal_internal.widen_index_properties IS

@@ -56,7 +56,7 @@ is_deeply(dump_of('real'), $narrow, 'neither it nor the obstacle changed anythin
 
 $real->query(<<'SQL');
 CREATE FUNCTION pg_temp.tell() RETURNS event_trigger LANGUAGE plpgsql
-  AS $$ BEGIN RAISE NOTICE '%', pg_event_trigger_table_rewrite_oid()::regclass; END $$;
+  AS $$ BEGIN RAISE NOTICE 'rewrite %', pg_event_trigger_table_rewrite_oid()::regclass; END $$;
 GRANT EXECUTE ON FUNCTION pg_temp.tell TO PUBLIC;
 CREATE EVENT TRIGGER tell ON table_rewrite EXECUTE FUNCTION pg_temp.tell();
 SQL
@@ -64,7 +64,7 @@ my $run = $real->attempt(sprintf $WIDEN, q{});
 $real->query('DROP EVENT TRIGGER tell');
 is($run->{message}, undef, 'widen succeeds');
 is(join("\n", map { @{$_} } @{ $run->{rows} }), $commands, 'with the commands of the dry run');
-is( join(q{ }, sort map { /^00000 (?:public\.)?(.*) 0$/ } @{ $run->{notices} }),
+is( join(q{ }, sort map { /^00000 rewrite (?:public\.)?(.*) 0$/ } @{ $run->{notices} }),
 	'"Odd one"."a.b" audit ballots early late notes old_notes posts',
 	'each table is rewritten once');
 is_deeply(dump_of('real'), $wide, 'the dump is that of a database created with bigint');

@@ -40,8 +40,9 @@ CREATE INDEX ON votes (post);
 ALTER INDEX early_post_idx RENAME TO renamed;
 CREATE TABLE ballots (post int4, day integer, FOREIGN KEY (post, day) REFERENCES votes);
 
-CREATE TABLE notes (post int4 CONSTRAINT sane CHECK (post <> 0));
-CREATE TABLE old_notes (FOREIGN KEY (post) REFERENCES posts) INHERITS (notes);
+CREATE TABLE notes (post int4 NOT NULL CONSTRAINT sane CHECK (post <> 0));
+CREATE TABLE old_notes (
+    post int4 NOT NULL REFERENCES posts, CONSTRAINT sane CHECK (post <> 0)) INHERITS (notes);
 CREATE TABLE audit (post_id int4);
 
 CREATE VIEW recent WITH (security_barrier) AS
