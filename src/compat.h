@@ -110,7 +110,8 @@ sl_buffer_is_dirty(Buffer buffer)
 		   (sl_buffer_state(GetBufferDescriptor(buffer - 1)) & BM_DIRTY) != 0;
 }
 
-/* Before version 19, the buffer manager is a detour on the way to these calls.
+/*
+ * Before version 19, the buffer manager is a detour on the way to these calls.
  */
 static inline bool
 sl_try_lock_buffer(Buffer buffer)

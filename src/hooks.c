@@ -9,7 +9,7 @@
  *
  * Two hooks cannot tell that cheaply, and matter only once a session has run a
  * command or planned a call of a function that is not the server's.  A
- *client's session does without them until then.
+ * client's session does without them until then.
  *
  *-------------------------------------------------------------------------
  */

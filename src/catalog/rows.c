@@ -177,7 +177,8 @@ sl_read_default(Oid relid, int16 attnum)
 	return expr;
 }
 
-/* A relation's name for SQL, whatever the search_path; its OID if it is gone
+/*
+ * A relation's name for SQL, whatever the search_path; its OID if it is gone
  */
 char *
 sl_relation_name(Oid relid)

@@ -4,9 +4,9 @@
  *	  The access method of an identity column that LIKE has copied
  *
  * LIKE ... INCLUDING IDENTITY copies a sequence's options, but not its label.
- *A method that has a say in those options gives them their meaning: without
- *it, the copies of a snowflake sequence would count from 1 on every node.  So
- *such a method goes along.  Any other copy gets the default method.
+ * A method that has a say in those options gives them their meaning: without
+ * it, the copies of a snowflake sequence would count from 1 on every node.  So
+ * such a method goes along.  Any other copy gets the default method.
  *
  *-------------------------------------------------------------------------
  */

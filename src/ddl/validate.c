@@ -45,7 +45,8 @@ sl_rewrite_sequence(Oid relid, int64 increment)
 	CommandCounterIncrement();
 }
 
-/* Shows a method a proposal, with those of the columns that hold its values.
+/*
+ * Shows a method a proposal, with those of the columns that hold its values.
  */
 static void
 ask(const SequenceAmRoutine *routine, SequenceAmProposal *proposal,

@@ -83,7 +83,8 @@ free_state(SlSequence *seq)
 	pfree(seq);
 }
 
-/* Frees the state of a method that has been closed, as soon as that is safe.
+/*
+ * Frees the state of a method that has been closed, as soon as that is safe.
  */
 void
 sl_events_free_state(SlEntry *entry)

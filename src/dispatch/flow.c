@@ -4,9 +4,9 @@
  *	  Which columns of an inserted row a call's value goes to
  *
  * A call belongs to a row only if it is evaluated anew for that row, just
- *before the insert.  So we follow the row back through the nodes that pass
- *rows on one by one, and no others: below a sort or a join, values are drawn
- *for rows that come much later, or more than once.
+ * before the insert.  So we follow the row back through the nodes that pass
+ * rows on one by one, and no others: below a sort or a join, values are drawn
+ * for rows that come much later, or more than once.
  *
  *-------------------------------------------------------------------------
  */
@@ -36,7 +36,8 @@ input_of(PlanState *node)
 			   NULL;
 }
 
-/* The expression that a Var of a node stands for in the present row, or NULL
+/*
+ * The expression that a Var of a node stands for in the present row, or NULL
  */
 static Node *
 expression_behind(PlanState *node, const Var *var)
@@ -88,7 +89,8 @@ add_columns(Bitmapset *columns, const List *targetlist, Search *search)
 	return columns;
 }
 
-/* The numbers of the columns that depend on a call, for an INSERT or a MERGE
+/*
+ * The numbers of the columns that depend on a call, for an INSERT or a MERGE
  */
 Bitmapset *
 sl_columns_of_call(ModifyTableState *node, const Node *call)
@@ -157,8 +159,10 @@ is_only_use(const Plan *plan, const Var *var)
 	return true;
 }
 
-/* Does a call's value go to this column of an INSERT as it is, and nowhere
- * else? */
+/*
+ * Does a call's value go to this column of an INSERT as it is, and nowhere
+ * else?
+ */
 bool
 sl_is_whole_column(ModifyTableState *node, const Node *call, int column)
 {

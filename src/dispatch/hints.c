@@ -5,9 +5,10 @@
  *
  * Finding a handler or a routed function by its name opens several catalogs
  * that a short connection would not need otherwise.  So a backend that has
- *found one leaves its OID in shared memory.  Nothing keeps these hints up to
- *date. Instead, one is believed only if the OID is still that of a C function
- *with the name, which the caller is about to look up by its OID anyway.
+ * found one leaves its OID in shared memory.  Nothing keeps these hints up to
+ * date.  Instead, one is believed only if the OID is still that of a C
+ * function with the name, which the caller is about to look up by its OID
+ * anyway.
  *
  *-------------------------------------------------------------------------
  */

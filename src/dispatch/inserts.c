@@ -4,23 +4,23 @@
  *	  Taking back the values of rows that are not inserted
  *
  * INSERT ... ON CONFLICT draws a row's values before it finds the conflict.
- *The insert node counts conflicts if it has instrumentation, so we give it
- *some, and step in each time that it asks its source for another row.  If the
- *count has risen, the last row was not inserted, and we undo its draws.
+ * The insert node counts conflicts if it has instrumentation, so we give it
+ * some, and step in each time that it asks its source for another row.  If the
+ * count has risen, the last row was not inserted, and we undo its draws.
  *
  * A value that the method cannot take back, because somebody has drawn a later
  * one, is kept for the statement's next row.  This transaction has the
- *sequence locked, so no high-water mark that covers the value is returned
- *meanwhile.
+ * sequence locked, so no high-water mark that covers the value is returned
+ * meanwhile.
  *
  * A value stays used if somebody may have seen it; see witnesses.c.  It also
- *does if it may itself be the conflict.  Otherwise a sequence that is behind
- *its table would offer the same value to every row, and lose them all.
+ * does if it may itself be the conflict.  Otherwise a sequence that is behind
+ * its table would offer the same value to every row, and lose them all.
  *
  * This mirrors the loop in ExecModifyTable, in executor/nodeModifyTable.c: one
  * call of the source for each row, and one more at the end.  On a new major
  * version, compare that, the places where ExecInsert counts a conflict, and
- *the slots that it keeps the row in.
+ * the slots that it keeps the row in.
  *
  *-------------------------------------------------------------------------
  */
@@ -37,7 +37,8 @@
 #include "dispatch/statement.h"
 #include "dispatch/witnesses.h"
 
-/* A VALUES list has other calls in each row, which are not worth remembering.
+/*
+ * A VALUES list has other calls in each row, which are not worth remembering.
  */
 #define MAX_KNOWN_CALLS 4
 
@@ -117,7 +118,8 @@ is_undisturbed(const Draw *draw)
 		   sl_epoch_is_current(&draw->epoch);
 }
 
-/* Finds the table or partition that the last row went to, and the row's slot.
+/*
+ * Finds the table or partition that the last row went to, and the row's slot.
  */
 static ResultRelInfo *
 locate_row(ModifyTableState *node, TupleTableSlot **slot)
@@ -157,8 +159,10 @@ witnesses_of(Insert *insert, ResultRelInfo *table, const Bitmapset *columns)
 	return witnesses;
 }
 
-/* Undoes a draw for a conflicting row, if that is safe.  Says if it is a
- * spare. */
+/*
+ * Undoes a draw for a conflicting row, if that is safe.  Says if it is a
+ * spare.
+ */
 static bool
 undo_draw(Insert *insert, Draw *draw)
 {
@@ -263,7 +267,8 @@ watch(ModifyTableState *node)
 	return insert;
 }
 
-/* The columns that a call's values go to, if they can be taken back from there
+/*
+ * The columns that a call's values go to, if they can be taken back from there
  */
 static Bitmapset *
 columns_of(ModifyTableState *node, const Insert *insert, const Node *call)

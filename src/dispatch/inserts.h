@@ -10,8 +10,10 @@
 
 #include "dispatch/entry.h"
 
-/* seqlocal.reuse_on_conflict, exported because each statement's first draw
- * reads it */
+/*
+ * seqlocal.reuse_on_conflict, exported because each statement's first draw
+ * reads it
+ */
 extern bool sl_reuse_on_conflict;
 
 extern void sl_inserts_init(void);

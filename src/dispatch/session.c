@@ -81,7 +81,8 @@ init_distance(void *distance)
 	pg_atomic_init_u64(distance, 0);
 }
 
-/* How far the server's pointer lies from its variable MyProc, or 0 if unknown
+/*
+ * How far the server's pointer lies from its variable MyProc, or 0 if unknown
  */
 static SlSharedArray shared_distance = {
 	.name = "seqlocal lastval",

@@ -12,9 +12,9 @@
  * Locking: a transaction that changes a label first takes a lock that it keeps
  * to its end, also if it is prepared, and then empties the sequence's slot and
  * counts a change there.  A reader fills a slot only if it found that lock
- *free before it read the catalog, and no change was counted since.  So a slot
- *holds a committed label that nobody is changing.  Readers never wait for that
- *lock, and writers do not conflict over it.  Each slot has a spinlock.
+ * free before it read the catalog, and no change was counted since.  So a slot
+ * holds a committed label that nobody is changing.  Readers never wait for
+ * that lock, and writers do not conflict over it.  Each slot has a spinlock.
  *
  *-------------------------------------------------------------------------
  */

@@ -11,7 +11,7 @@
  * the key.
  *
  * Each FETCH from a cursor counts as a statement.  A plan that cannot draw
- *does not, so that it costs nothing.
+ * does not, so that it costs nothing.
  *
  *-------------------------------------------------------------------------
  */

@@ -5,17 +5,17 @@
  *
  * Whoever has seen a value may have stored it, and then it must not be issued
  * again.  Before a conflict is found, the row passes BEFORE triggers,
- *generated columns, policies and constraints.  The server's own functions keep
- *nothing, so a constraint such as CHECK (id > 0) is harmless, but any other
- *function may.
+ * generated columns, policies and constraints.  The server's own functions
+ * keep nothing, so a constraint such as CHECK (id > 0) is harmless, but any
+ * other function may.
  *
  * That order mirrors ExecInsert in executor/nodeModifyTable.c.  On a new major
  * version, look there for anything else that is given the row before the
- *conflict is counted.
+ * conflict is counted.
  *
  * Code that is not given the row can still ask for currval.  We cannot see
- *such a call, but the server tells us when it sets one up, which it does at
- *least once in each transaction that makes it.
+ * such a call, but the server tells us when it sets one up, which it does at
+ * least once in each transaction that makes it.
  *
  *-------------------------------------------------------------------------
  */
@@ -91,7 +91,8 @@ runs_code(Node *node, void *context)
 	if (node == NULL)
 		return false;
 
-	/* Of the functions that are not the server's, only ours have this format.
+	/*
+	 * Of the functions that are not the server's, only ours have this format.
 	 */
 	if (!(IsA(node, FuncExpr) &&
 		  ((FuncExpr *) node)->funcformat == COERCE_SQL_SYNTAX) &&

@@ -365,7 +365,8 @@ route_fields(Plan *plan, Rewrite *rewrite)
 	}
 }
 
-/* Routes a node and all below it.  Most plans are one chain of left children.
+/*
+ * Routes a node and all below it.  Most plans are one chain of left children.
  */
 static pg_attribute_always_inline void
 route_node(Plan *plan, Rewrite *rewrite)

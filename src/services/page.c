@@ -317,8 +317,10 @@ undo_block(SlSequence *seq)
 	const FormData_pg_sequence_data *before = &seq->before_block;
 	SlMove move = block_move(before->last_value, -seq->block_size);
 
-	/* Nothing may be logged ahead of the start of the range, or across its
-	 * end. */
+	/*
+	 * Nothing may be logged ahead of the start of the range, or across its
+	 * end.
+	 */
 	if (!before->is_called ||
 		sl_steps_left(&seq->state, before->last_value) == 0)
 		move = (SlMove){.last_value = before->last_value,

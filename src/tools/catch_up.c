@@ -4,9 +4,9 @@
  *	  Advancing sequences past the columns that they feed
  *
  * Moving a sequence cannot be rolled back, so everything is read before
- *anything moves.  A sequence that we cannot be sure about stays, with a
- *warning, and does not keep the others from moving.  survey.c decides where
- *each should go, and catch_up.sql adds the warnings that take a text search.
+ * anything moves.  A sequence that we cannot be sure about stays, with a
+ * warning, and does not keep the others from moving.  survey.c decides where
+ * each should go, and catch_up.sql adds the warnings that take a text search.
  *
  *-------------------------------------------------------------------------
  */

@@ -176,7 +176,8 @@ remark_on_waste(const SlSubject *subject, const List *limits)
 		ids, rows);
 }
 
-/* Reports a sequence that has used most of the range up to its tightest limit.
+/*
+ * Reports a sequence that has used most of the range up to its tightest limit.
  */
 void
 sl_check_exhaustion(const SequenceAmCheckup *checkup, const SlSubject *subject,

@@ -134,8 +134,10 @@ report_behind(Checkup *checkup, const SlColumn *holder, int64 row,
 		cure);
 }
 
-/* Rows between the steps may be a pooled allocator's, so the cure passes
- * those. */
+/*
+ * Rows between the steps may be a pooled allocator's, so the cure passes
+ * those.
+ */
 static char *
 cure_behind(Checkup *checkup, SlSurvey survey, int64 row)
 {
@@ -184,7 +186,8 @@ check_rows(Checkup *checkup, SlSurvey *survey)
 	return NULL;
 }
 
-/* A stranger's rows are reported, but must not decide where the sequence goes.
+/*
+ * A stranger's rows are reported, but must not decide where the sequence goes.
  */
 static void
 check_columns(Checkup *checkup, const List *columns)

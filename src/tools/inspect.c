@@ -88,7 +88,8 @@ seqlocal_sequences_of(PG_FUNCTION_ARGS)
 	PG_RETURN_VOID();
 }
 
-/* Can a method take over any builtin sequence, and change nothing but speed?
+/*
+ * Can a method take over any builtin sequence, and change nothing but speed?
  */
 Datum
 seqlocal_is_drop_in(PG_FUNCTION_ARGS)

@@ -4,7 +4,7 @@
  *	  How much of its range a sequence has used, and what limits it
  *
  * This goes by the catalogs and the position, and reads no table.  It serves
- *the view seqlocal.metrics, and health's check for nearly_exhausted.
+ * the view seqlocal.metrics, and health's check for nearly_exhausted.
  *
  *-------------------------------------------------------------------------
  */
@@ -137,7 +137,8 @@ values_left(const SlLimit *limit)
 							   NumericGetDatum(rest));
 }
 
-/* Adds a sequence's row.  A scrape must not wait, so a locked one has nulls.
+/*
+ * Adds a sequence's row.  A scrape must not wait, so a locked one has nulls.
  */
 static void
 measure(Oid relid, void *arg)

@@ -255,7 +255,8 @@ sl_describe_obstacle(SlObstacle obstacle)
 	return pstrdup(sentences[obstacle]);
 }
 
-/* Says that a column was not read, and why: for an error, or else an obstacle.
+/*
+ * Says that a column was not read, and why: for an error, or else an obstacle.
  */
 char *
 sl_describe_unread(const SlColumn *column, SlObstacle obstacle,

@@ -6,9 +6,9 @@
  * A row beyond the position need not mean that the sequence is behind by
  * mistake.  It may have been restarted at negative ids, or have wrapped, and
  * moving it past the old rows would then use it up.  So we compare the room
- *that it has, which is the number of values before its first collision, with
- *the room that it would have.  health and catch_up both decide here, so that
- *they agree.
+ * that it has, which is the number of values before its first collision, with
+ * the room that it would have.  health and catch_up both decide here, so that
+ * they agree.
  *
  *-------------------------------------------------------------------------
  */
@@ -93,7 +93,8 @@ reading_of(SlSurvey *survey, const SlColumn *column, int64 first, int64 last)
 	int64 step =
 		survey->exact ? subject->options.increment : direction_of(subject);
 
-	/* A sequence that cycles is meant to repeat, unless an index forbids it.
+	/*
+	 * A sequence that cycles is meant to repeat, unless an index forbids it.
 	 */
 	return (Reading){
 		.search = {{first, last, step},
@@ -205,7 +206,8 @@ look_between(SlSurvey *survey, int64 first, int64 last)
 	return ends;
 }
 
-/* Finds the rows up to the position, where a backend may hold unused values.
+/*
+ * Finds the rows up to the position, where a backend may hold unused values.
  */
 SlEnds
 sl_look_behind(SlSurvey *survey)

@@ -5,7 +5,7 @@
  *
  * These are the columns that the sequence feeds and those that the user names,
  * with all that refer to them or are generated from them.  A column has one
- *type throughout an inheritance tree, so its parents and children come along.
+ * type throughout an inheritance tree, so its parents and children come along.
  *
  *-------------------------------------------------------------------------
  */

@@ -4,8 +4,8 @@
  *	  Turning a plan into commands, and checking what they have made
  *
  * definitions.sql writes the commands for each dependent.  The caller has
- *locked everything, connected to SPI and fixed the settings that deparsing
- *goes by.
+ * locked everything, connected to SPI and fixed the settings that deparsing
+ * goes by.
  *
  *-------------------------------------------------------------------------
  */

@@ -4,14 +4,14 @@
  *	  What has to make way for a column to change its type
  *
  * ALTER TABLE refuses to change a column under a view, a rule, a trigger and
- *the like.  It does rebuild indexes, keys and statistics, but forgets some of
- *their properties, such as the names of the indexes of partitions.  So we drop
- *all of these, with whatever depends on them, and create them again.  Only
- *constraints on a single row are left to the server, which checks them as it
- *rewrites.
+ * the like.  It does rebuild indexes, keys and statistics, but forgets some of
+ * their properties, such as the names of the indexes of partitions.  So we
+ * drop all of these, with whatever depends on them, and create them again.
+ * Only constraints on a single row are left to the server, which checks them
+ * as it rewrites.
  *
  * A depth-first search lists each object after its dependents.  That is an
- *order to drop them in, and its reverse is one to create them in.
+ * order to drop them in, and its reverse is one to create them in.
  *
  *-------------------------------------------------------------------------
  */

@@ -4,9 +4,9 @@
  *	  Making a sequence, and all that holds or shows its values, bigint
  *
  * We plan from the catalogs without a lock, which also checks that the caller
- *owns all that would change.  Then we take every lock at once and plan again,
- *since anything may have changed while we waited.  The commands are ordinary
- *SQL in the transaction of the caller, so an error undoes them all.
+ * owns all that would change.  Then we take every lock at once and plan again,
+ * since anything may have changed while we waited.  The commands are ordinary
+ * SQL in the transaction of the caller, so an error undoes them all.
  *
  * A command that evaluates an expression runs as the owner of its object, in a
  * restricted operation, as VACUUM does.  The caller has the privileges of each

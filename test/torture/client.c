@@ -98,7 +98,8 @@ static const Action common_actions[] = {
 	{"copy", 60, 12, COPY_IN COPIED COMMIT},
 	{"copy_unrouted", 15, 8,
 	 COPY_IN " WHERE x > 0" COPIED WRITE_WAL "; COMMIT"},
-	/* The keys move on with the clock, so that some are new and most are not.
+	/*
+	 * The keys move on with the clock, so that some are new and most are not.
 	 */
 	{"upsert", 150, 6,
 	 BEGIN_DRAWING

@@ -5,7 +5,7 @@
  *
  * A tool that passes over every page of a database, say to give it a checksum,
  * does that to sequences too.  In recovery the image replaces the position
- *that the sequence had logged ahead.
+ * that the sequence had logged ahead.
  *
  *-------------------------------------------------------------------------
  */

@@ -5,7 +5,7 @@
  *
  * It compares raw parse trees made at different times in one backend.  The
  * trees stay in memory because PostgreSQL 15 cannot print those of most
- *utility statements.
+ * utility statements.
  *
  *-------------------------------------------------------------------------
  */

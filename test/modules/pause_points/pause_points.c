@@ -4,8 +4,8 @@
  *	  Stops a draw, or a checkpoint, at a chosen point
  *
  * This is no module of its own.  t/durability/checkpoint_race.pl links it into
- *a copy of the library, with --wrap for each function below that begins with
- *__wrap.
+ * a copy of the library, with --wrap for each function below that begins with
+ * __wrap.
  *
  * A draw stops with its buffer locked, where it must not wait for one of the
  * server's locks.  So it waits at a "gate", which is a file in the data
