@@ -137,6 +137,38 @@ typedef struct SequenceAmCheckup
 				   const char *problem, const char *detail, const char *cure);
 } SequenceAmCheckup;
 
+/* last_value and is_called */
+typedef struct SequenceAmPosition
+{
+	int64 last_value;
+	bool is_called;
+} SequenceAmPosition;
+
+/* Why sync is called */
+typedef enum SequenceAmSync
+{
+	/* Lock the sequence's own counter, and store its position. */
+	SEQUENCE_AM_BEFORE_SETVAL,
+
+	/* Store its position, if it is locked.  Otherwise return false. */
+	SEQUENCE_AM_BEFORE_ALTER,
+
+	/* Go on from the given position, even after a rollback. */
+	SEQUENCE_AM_AFTER_SETVAL,
+
+	/* Go on from the given position, unless this is rolled back. */
+	SEQUENCE_AM_AFTER_ALTER,
+
+	/* All the sequence's counters are about to be deleted. */
+	SEQUENCE_AM_AFTER_RESTART
+} SequenceAmSync;
+
+/* Finds the furthest number that a scope's rows have, or returns false. */
+typedef struct SequenceAmFurthest
+{
+	bool (*find)(const struct SequenceAmFurthest *self, int64 *value);
+} SequenceAmFurthest;
+
 typedef struct SequenceAmRoutine
 {
 	/* SEQUENCE_AM_API_VERSION */
@@ -216,7 +248,12 @@ typedef struct SequenceAmRoutine
 	/* Values drawn one after another do not run through all their low bits. */
 	bool sparse_low_bits;
 
-	/* A rollback undoes draws, so that their values are issued again. */
+	/*
+	 * A rollback undoes draws, so that their values are issued again.  No
+	 * value may then be skipped: a statement fails if take_back cannot have
+	 * the value of a row that is not inserted, or if its draws cannot be
+	 * routed.
+	 */
 	bool transactional;
 
 	/* A CACHE above 1 is of no use to the method. */
@@ -259,6 +296,25 @@ typedef struct SequenceAmRoutine
 
 	/* Optional.  Stands in for nextval if take_back may follow. */
 	int64 (*nextval_for_now)(SequenceAmState *state);
+
+	/*
+	 * Optional.  A method that has this keeps its positions in counters,
+	 * through the services below, and its sequences get a table for those.  It
+	 * is called around each command that works on the position, without a
+	 * state.
+	 */
+	bool (*sync)(const SequenceAmState *options, SequenceAmSync event,
+				 SequenceAmPosition position);
+
+	/*
+	 * Optional, but only together.  The first returns the next value within a
+	 * scope.  If "furthest" is not NULL, a new scope begins beyond what it
+	 * finds. The second is seqlocal.advance for a scope.
+	 */
+	int64 (*next_in)(SequenceAmState *state, const char *scope,
+					 const SequenceAmFurthest *furthest);
+	int64 (*advance_in)(SequenceAmState *state, const char *scope,
+						int64 value);
 } SequenceAmRoutine;
 
 /* The columns of seqlocal.stats that a method fills itself */
@@ -324,6 +380,37 @@ typedef struct SequenceAmServices
 	/* Adds to a column of seqlocal.stats. */
 	void (*count)(SequenceAmState *state, SequenceAmCounter counter,
 				  int64 amount);
+
+	/*
+	 * Version 2 ends here.
+	 *
+	 * Changes a position in memory by as few increments as put the next value
+	 * beyond the given one, and returns whether that took any.
+	 */
+	bool (*step_beyond)(const SequenceAmState *options, int64 value,
+						SequenceAmPosition *position);
+
+	/*
+	 * Waits for a scope's counter, and locks it until the transaction or the
+	 * current savepoint is rolled back or the transaction commits.  Gets its
+	 * latest position, or returns false if the scope is new.  NULL is the
+	 * scope of nextval, which is never new.
+	 */
+	bool (*lock_counter)(Oid relid, const char *scope,
+						 SequenceAmPosition *position);
+
+	/* Stores a locked counter.  Call it once, just before the commit. */
+	void (*store_counter)(Oid relid, const char *scope,
+						  SequenceAmPosition position);
+
+	/*
+	 * Also stores the position of nextval's locked counter in the sequence.
+	 * "otherwise" holds unless that counter commits with the same position. It
+	 * raises an error if the server's own code has moved the sequence
+	 * meanwhile.
+	 */
+	void (*store_position)(Oid relid, SequenceAmPosition position,
+						   SequenceAmPosition otherwise);
 } SequenceAmServices;
 
 #endif /* SEQUENCEAM_H */

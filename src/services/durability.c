@@ -61,6 +61,17 @@ is_replicated(XLogRecPtr lsn)
 	return confirmed;
 }
 
+/* Writes a record that does nothing, and returns its end. */
+XLogRecPtr
+sl_log_filler(void)
+{
+	char filler = 0; /* a record cannot be empty */
+
+	XLogBeginInsert();
+	XLogRegisterData(&filler, sizeof(filler));
+	return XLogInsert(RM_XLOG_ID, XLOG_NOOP);
+}
+
 static pg_noinline void
 wait_for_required(bool wrote_wal)
 {
@@ -72,13 +83,7 @@ wait_for_required(bool wrote_wal)
 
 	(void) GetTopTransactionId();
 	if (!wrote_wal)
-	{
-		char filler = 0; /* a record cannot be empty */
-
-		XLogBeginInsert();
-		XLogRegisterData(&filler, sizeof(filler));
-		(void) XLogInsert(RM_XLOG_ID, XLOG_NOOP);
-	}
+		(void) sl_log_filler();
 }
 
 /* To be called after all that may draw */

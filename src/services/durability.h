@@ -13,6 +13,7 @@
 
 extern void sl_durability_before_commit(void);
 extern void sl_durability_end(bool committed);
+extern XLogRecPtr sl_log_filler(void);
 extern void sl_durability_require(XLogRecPtr lsn);
 
 #endif /* SEQLOCAL_DURABILITY_H */

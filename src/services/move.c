@@ -59,7 +59,8 @@ sl_log_move(SlSequence *seq, SlMove move)
 	Size header_size = (char *) seq->data - tuple;
 	Size data_size = ItemIdGetLength(item) - header_size;
 	xl_seq_rec record = sl_sequence_record(seq->locator);
-	FormData_pg_sequence_data logged = {.is_called = !move.uncalled};
+	FormData_pg_sequence_data logged = {.log_cnt = move.logged_count,
+										.is_called = !move.uncalled};
 	uint64 left = sl_steps_left(&seq->state, move.last_value);
 	uint64 earned = recent_use(seq) / TAKEN_PER_LOGGED;
 	uint64 ahead = Min(Min(earned, left / SL_RANGE_SHARE), move.most_ahead);

@@ -48,6 +48,8 @@ typedef struct SlMove
 	/* If a record is needed, it logs ahead by this much, depending on use. */
 	int64 least_ahead;
 	int64 most_ahead;
+
+	int64 logged_count; /* the log_cnt that recovery is to leave */
 } SlMove;
 
 extern int64 sl_log_move(SlSequence *seq, SlMove move);

@@ -61,6 +61,21 @@ sl_position_set(SlSequence *seq, SlPosition position)
 	seal_and_unlock(seq);
 }
 
+/* Stores and logs exactly this on the locked page, log_cnt included. */
+void
+sl_position_write(SlSequence *seq, SlPosition position, int64 log_cnt)
+{
+	MarkBufferDirty(seq->buffer);
+	if (sl_needs_wal(seq))
+		(void) sl_log_move(seq, (SlMove){.last_value = position.last_value,
+										 .uncalled = !position.is_called,
+										 .logged_count = log_cnt});
+	seq->data->last_value = position.last_value;
+	seq->data->is_called = position.is_called;
+	seq->data->log_cnt = log_cnt;
+	sl_rely_on_page(seq);
+}
+
 /* Returns the position, having made it final.  seq->lsn then covers it. */
 SlPosition
 sl_position_seal(SlSequence *seq)

@@ -10,13 +10,11 @@
 
 #include "services/sequence.h"
 
-typedef struct SlPosition
-{
-	int64 last_value;
-	bool is_called;
-} SlPosition;
+typedef SequenceAmPosition SlPosition;
 
 extern SlPosition sl_position_read(SlSequence *seq);
+extern void sl_position_write(SlSequence *seq, SlPosition position,
+							  int64 log_cnt);
 extern void sl_position_set(SlSequence *seq, SlPosition position);
 extern SlPosition sl_position_seal(SlSequence *seq);
 extern bool sl_position_beyond(const SequenceAmState *options, int64 value,

@@ -20,6 +20,7 @@
 #include "utils/syscache.h"
 
 #include "services/buffer.h"
+#include "services/counters.h"
 #include "services/durability.h"
 #include "services/page.h"
 #include "services/stamp.h"
@@ -181,4 +182,8 @@ const SequenceAmServices sl_services = {
 	.give_back = sl_page_give_back,
 	.require_durable = sl_durability_require,
 	.count = add_count,
+	.step_beyond = sl_position_beyond,
+	.lock_counter = sl_lock_counter,
+	.store_counter = sl_store_counter,
+	.store_position = sl_store_position,
 };
