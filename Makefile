@@ -11,7 +11,8 @@ version := $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" \
 	$(source)/seqlocal.control)
 
 # The parts of the update script, in the order in which they run
-SQL = install/schemas install/retired ddl/alter tools/inspect tools/range \
+SQL = install/schemas install/retired methods/gapless ddl/alter \
+	tools/scoped tools/inspect tools/range \
 	tools/text_search tools/uses tools/order_uses tools/catch_up tools/health \
 	widen/properties widen/definitions widen/widen \
 	install/settings install/privileges

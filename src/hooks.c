@@ -23,6 +23,7 @@
 #include "utils/memutils.h"
 #include "utils/plancache.h"
 
+#include "ddl/changes.h"
 #include "ddl/ddl.h"
 #include "ddl/replication.h"
 #include "dispatch/registry.h"
@@ -215,6 +216,7 @@ object_access(ObjectAccessType access, Oid classid, Oid oid, int subid,
 		 * back all that we can.  Uniqueness does not depend on this.
 		 */
 		sl_release_all();
+		sl_before_unrouted_draw();
 	}
 
 	if (prev_object_access)

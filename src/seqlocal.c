@@ -16,7 +16,7 @@
  *	catalog/		what a sequence feeds, and other questions for the catalogs
  *	services/		the sequence's page, durability and statistics
  *	sequenceam.h	the API between the above and any method
- *	methods/		ordered, seqlocal and snowflake
+ *	methods/		ordered, seqlocal, snowflake and gapless
  *
  *-------------------------------------------------------------------------
  */

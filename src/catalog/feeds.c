@@ -22,6 +22,7 @@
 #include "catalog/pg_attrdef.h"
 #include "catalog/pg_constraint.h"
 #include "catalog/pg_inherits.h"
+#include "catalog/pg_trigger.h"
 #include "catalog/pg_type.h"
 #include "common/hashfn.h"
 #include "miscadmin.h"
@@ -32,6 +33,7 @@
 
 #include "catalog/defaults.h"
 #include "catalog/feeds.h"
+#include "catalog/numbering.h"
 #include "catalog/rows.h"
 #include "catalog/width.h"
 
@@ -235,7 +237,10 @@ visit_children(Walk *walk, SlColumn *from)
 
 		if (takes_parents_values(relid, attnum) &&
 			(child = visit(walk, relid, attnum, from->link)) != NULL)
+		{
 			child->parent = from;
+			child->scope_columns = from->scope_columns;
+		}
 		else if (from->link == SL_DIRECT &&
 				 !was_visited(walk, relid, attnum) &&
 				 (child = visit(walk, relid, attnum, SL_DERIVED)) != NULL)
@@ -322,6 +327,19 @@ visit_columns_of_domain(Walk *walk, Oid domain, Oid sequence)
 	}
 }
 
+static void
+visit_numbered(Walk *walk, Oid trigger)
+{
+	SlNumbering numbering;
+	SlColumn *fed;
+
+	if (sl_read_numbering(trigger, &numbering) && !numbering.is_clone &&
+		(fed = visit(walk, numbering.table,
+					 get_attnum(numbering.table, lsecond(numbering.arguments)),
+					 SL_SCOPED)) != NULL)
+		fed->scope_columns = list_copy_tail(numbering.arguments, 2);
+}
+
 /* Visits the column that owns a sequence, unless its default led there. */
 static void
 visit_owner(Walk *walk, Oid sequence)
@@ -359,6 +377,8 @@ sl_columns_fed_by(Oid sequence)
 		if (row->classid == TypeRelationId &&
 			get_typtype(row->objid) == TYPTYPE_DOMAIN)
 			visit_columns_of_domain(&walk, row->objid, sequence);
+		else if (row->classid == TriggerRelationId)
+			visit_numbered(&walk, row->objid);
 		else if (row->classid == AttrDefaultRelationId)
 		{
 			ObjectAddress column = GetAttrDefaultColumnAddress(row->objid);

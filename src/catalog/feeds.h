@@ -14,9 +14,10 @@
 
 typedef enum SlLink
 {
-	SL_DIRECT,	   /* it takes the values as they are */
-	SL_DERIVED,	   /* its default computes something from them */
-	SL_FOREIGN_KEY /* it refers, perhaps indirectly, to a direct column */
+	SL_DIRECT,		/* it takes the values as they are */
+	SL_DERIVED,		/* its default computes something from them */
+	SL_FOREIGN_KEY, /* it refers, perhaps indirectly, to one that takes them */
+	SL_SCOPED		/* number_rows gives it the numbers of each row's scope */
 } SlLink;
 
 typedef struct SlColumn
@@ -32,6 +33,9 @@ typedef struct SlColumn
 
 	/* It is derived only in that it has another default than its parent. */
 	bool overrides_parent;
+
+	/* For SL_SCOPED, the names of the columns that make up the scope */
+	List *scope_columns;
 
 	/* The owner of the domain whose default ties it, if one does */
 	Oid domain_owner;

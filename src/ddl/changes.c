@@ -21,21 +21,27 @@
 #include "catalog/pg_attrdef.h"
 #include "catalog/pg_constraint.h"
 #include "catalog/pg_inherits.h"
+#include "commands/sequence.h"
+#include "storage/lmgr.h"
+#include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/syscache.h"
 
+#include "catalog/defaults.h"
 #include "catalog/feeds.h"
 #include "catalog/rows.h"
 #include "compat.h"
 #include "ddl/changes.h"
 #include "ddl/validate.h"
 #include "dispatch/registry.h"
+#include "dispatch/sync.h"
 
 /* What the server has reported during one command */
 typedef struct Notes
 {
 	MemoryContext context;
 	bool changes_types; /* does the command alter any column's type? */
+	bool has_renewed;	/* see sl_before_unrouted_draw */
 	List *columns;		/* of SlColumnId */
 	List *new_columns;	/* likewise */
 	List *constraints;
@@ -95,6 +101,55 @@ changed_columns(const Notes *notes)
 	return ids;
 }
 
+/* The sequences with counters that the command's new columns draw from */
+static List *
+counted_sequences(const Notes *notes)
+{
+	List *sequences = NIL;
+	ListCell *column;
+	ListCell *cell;
+
+	foreach(column, notes->new_columns)
+	{
+		const SlColumnId *id = lfirst(column);
+		FormData_pg_attribute attribute;
+
+		if (!sl_read_attribute(id->relid, id->attnum, &attribute) ||
+			!attribute.attislocal)
+			continue;
+		foreach(cell, sl_sequences_of_column(id->relid, id->attnum))
+		{
+			if (sl_counting_method(lfirst_oid(cell)) != NULL)
+				sequences =
+					list_append_unique_oid(sequences, lfirst_oid(cell));
+		}
+	}
+	return sequences;
+}
+
+/*
+ * To be called when the server sets up a call of its own nextval.  If that is
+ * to fill a new column from a sequence with counters, a rollback must undo the
+ * draws.  It does if the sequence has new storage.
+ */
+void
+sl_before_unrouted_draw(void)
+{
+	ListCell *cell;
+
+	if (command_notes == NULL || command_notes->has_renewed)
+		return;
+	command_notes->has_renewed = true;
+	foreach(cell, counted_sequences(command_notes))
+	{
+		LockRelationOid(lfirst_oid(cell), AccessExclusiveLock);
+		sl_before_alter(lfirst_oid(cell));
+		SequenceChangePersistence(lfirst_oid(cell),
+								  get_rel_persistence(lfirst_oid(cell)));
+		CommandCounterIncrement();
+	}
+}
+
 static void
 validate_changes(const Notes *notes)
 {
@@ -116,6 +171,11 @@ validate_changes(const Notes *notes)
 	{
 		foreach(sequence, getOwnedSequences(lfirst_oid(table)))
 			sl_validate_if_restarted(lfirst_oid(sequence));
+	}
+	foreach(sequence, counted_sequences(notes))
+	{
+		if (sl_holds_lock(lfirst_oid(sequence), AccessExclusiveLock, false))
+			sl_after_alter(lfirst_oid(sequence), false);
 	}
 	sl_validate_columns(changed_columns(notes));
 	MemoryContextSwitchTo(caller);

@@ -15,6 +15,7 @@
 extern bool sl_has_subcommand(const Node *stmt, AlterTableType type);
 extern void sl_run_and_validate(const SlUtility *call,
 								void (*run)(const SlUtility *call));
+extern void sl_before_unrouted_draw(void);
 extern void sl_note_change(ObjectAccessType access, Oid classid, Oid oid,
 						   int subid);
 

@@ -16,11 +16,13 @@
 #include "utils/guc.h"
 #include "utils/rel.h"
 
+#include "ddl/companions.h"
 #include "ddl/create.h"
 #include "ddl/ddl.h"
 #include "ddl/label.h"
 #include "ddl/validate.h"
 #include "dispatch/registry.h"
+#include "dispatch/sync.h"
 
 static char *default_access_method = NULL;
 
@@ -134,14 +136,13 @@ take_using_clause(SlUtility *call)
 
 /*
  * A dump says nothing about a builtin sequence, so restoring one must not
- * apply the default.  Every dump turns check_function_bodies off.
+ * apply the default.
  */
 static bool
 default_applies(void)
 {
 	return strcmp(default_access_method, SL_BUILTIN) != 0 &&
-		   check_function_bodies && !IsBinaryUpgrade &&
-		   sl_extension_installed();
+		   !sl_is_restoring() && !IsBinaryUpgrade && sl_extension_installed();
 }
 
 /* Runs a CREATE SEQUENCE, and gives the sequence its method. */
@@ -172,6 +173,8 @@ sl_create_sequence(SlUtility *call)
 		CommandCounterIncrement();
 		sl_validate(sl_validator_of(this.relid), this.relid,
 					SEQUENCE_AM_CREATE);
+		if (sl_counting_method(this.relid) != NULL)
+			sl_attach_counters(this.relid, true);
 	}
 }
 

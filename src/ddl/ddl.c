@@ -26,6 +26,7 @@
 
 #include "ddl/alter.h"
 #include "ddl/changes.h"
+#include "ddl/companions.h"
 #include "ddl/create.h"
 #include "ddl/ddl.h"
 #include "ddl/grants.h"
@@ -37,6 +38,7 @@
 #include "dispatch/shared_labels.h"
 #include "dispatch/state.h"
 #include "dispatch/sweep.h"
+#include "dispatch/sync.h"
 #include "routing/arguments.h"
 #include "routing/targets.h"
 
@@ -63,6 +65,21 @@ lock_owned_sequences(AlterTableStmt *stmt)
 	}
 }
 
+/*
+ * Counters cannot follow a sequence that has become unlogged, or its table
+ * has.
+ */
+static void
+validate_unlogged(Oid relid)
+{
+	ListCell *cell;
+
+	CommandCounterIncrement();
+	foreach(cell, lappend_oid(getOwnedSequences(relid), relid))
+		sl_validate(sl_counting_method(lfirst_oid(cell)), lfirst_oid(cell),
+					SEQUENCE_AM_ALTER);
+}
+
 /* Runs ALTER TABLE, and the forms of ALTER SEQUENCE that share its grammar. */
 static void
 alter_relation(SlUtility *call)
@@ -80,6 +97,9 @@ alter_relation(SlUtility *call)
 		sl_has_subcommand((Node *) stmt, AT_SetAccessMethod))
 		sl_set_access_method(call);
 	sl_run_and_validate(call, sl_utility_run);
+	if (sl_has_subcommand((Node *) stmt, AT_SetUnLogged) &&
+		sl_extension_installed())
+		validate_unlogged(RangeVarGetRelid(stmt->relation, NoLock, true));
 }
 
 /* A new default may tie all the domain's columns to a sequence. */
@@ -98,19 +118,23 @@ alter_domain(const SlUtility *call)
 }
 
 static bool
-changes_bounds(const AlterSeqStmt *stmt)
+has_option(const AlterSeqStmt *stmt, const char *name)
 {
 	ListCell *cell;
 
 	foreach(cell, stmt->options)
 	{
-		const char *name = lfirst_node(DefElem, cell)->defname;
-
-		if (strcmp(name, "as") == 0 || strcmp(name, "maxvalue") == 0 ||
-			strcmp(name, "minvalue") == 0)
+		if (strcmp(lfirst_node(DefElem, cell)->defname, name) == 0)
 			return true;
 	}
 	return false;
+}
+
+static bool
+changes_bounds(const AlterSeqStmt *stmt)
+{
+	return has_option(stmt, "as") || has_option(stmt, "maxvalue") ||
+		   has_option(stmt, "minvalue");
 }
 
 /*
@@ -144,8 +168,10 @@ alter_sequence(const SlUtility *call)
 										 RVR_MISSING_OK,
 										 RangeVarCallbackOwnsRelation, NULL);
 	sl_release(relid);
-
-	if (OidIsValid(relid) && changes_bounds(stmt) && sl_validator_of(relid))
+	if (get_rel_relkind(relid) == RELKIND_SEQUENCE)
+		sl_before_alter(relid);
+	if (OidIsValid(relid) && changes_bounds(stmt) && sl_validator_of(relid) &&
+		!sl_counting_method(relid))
 	{
 		hint.arg = unconstify(char *, sl_sequence_method(relid));
 		error_context_stack = &hint;
@@ -159,6 +185,7 @@ alter_sequence(const SlUtility *call)
 		CacheInvalidateRelcacheByRelid(relid);
 		CommandCounterIncrement();
 		sl_validate(sl_validator_of(relid), relid, SEQUENCE_AM_ALTER);
+		sl_after_alter(relid, has_option(stmt, "restart"));
 	}
 }
 
@@ -216,6 +243,7 @@ sl_run_ddl(SlUtility *call)
 			break;
 		case T_GrantStmt:
 			sl_run_grant(call);
+			sl_close_counter_tables((GrantStmt *) stmt);
 			break;
 		case T_AlterTableStmt:
 			alter_relation(call);
@@ -237,6 +265,7 @@ sl_run_ddl(SlUtility *call)
 			sl_utility_run(call);
 			break;
 	}
+	sl_update_companions();
 }
 
 /*
@@ -274,6 +303,7 @@ sl_note_object_change(ObjectAccessType access, Oid classid, Oid oid, int subid)
 	bool is_relation = classid == RelationRelationId && subid == 0;
 
 	sl_note_change(access, classid, oid, subid);
+	sl_note_companion(access, classid, oid, subid);
 	if (access == OAT_POST_CREATE && is_relation)
 		sl_note_new_relation(oid);
 	else if (access == OAT_POST_CREATE && classid == DatabaseRelationId)

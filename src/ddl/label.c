@@ -32,11 +32,15 @@
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 
+#include "ddl/companions.h"
 #include "ddl/label.h"
 #include "ddl/lock.h"
 #include "ddl/validate.h"
 #include "dispatch/shared_labels.h"
 #include "dispatch/state.h"
+#include "dispatch/sync.h"
+#include "services/counter_table.h"
+#include "services/counters.h"
 
 /* Raises an error unless the method can be used.  This takes no lock. */
 void
@@ -103,7 +107,8 @@ may_correct(const SequenceAmRoutine *routine)
 /*
  * Does a switch give the sequence new storage, and so need SL_ALTER_LOCK?  It
  * does if backends may hold values that the server has cached for them, and if
- * the new method may correct the position, which a rollback must undo.
+ * the new method may correct the position, which a rollback must undo.  And
+ * it does if either method has counters, which cannot share it with another.
  *
  * A caller that has yet to lock the sequence may ask too, so it may be gone.
  */
@@ -112,7 +117,9 @@ sl_switch_needs_alter(Oid relid, const SequenceAmRoutine *routine)
 {
 	SequenceAmState options;
 
-	return may_correct(routine) ||
+	return may_correct(routine) || sl_has_counters(routine) ||
+		   (OidIsValid(sl_find_counter_table(relid)) &&
+			sl_counting_method(relid) != NULL) ||
 		   (OidIsValid(sl_read_options(relid, &options)) && options.cache > 1);
 }
 
@@ -135,7 +142,7 @@ is_temporary(Oid relid)
 
 /* Does all that a switch needs but to write the label. */
 static void
-prepare_switch(Oid relid, const char *method)
+prepare_switch(Oid relid, const char *method, bool is_restore)
 {
 	const SequenceAmRoutine *routine = sl_method_routine(method);
 	bool differs = strcmp(sl_sequence_method(relid), method) != 0;
@@ -145,12 +152,17 @@ prepare_switch(Oid relid, const char *method)
 		MyXactFlags |= XACT_FLAGS_ACCESSEDTEMPNAMESPACE;
 
 	sl_release(relid);
+	sl_before_alter(relid);
 	if ((differs || may_correct(routine)) &&
 		sl_switch_needs_alter(relid, routine))
 		sl_rewrite_sequence(relid, options_of(relid).increment);
 	sl_validate(routine, relid, SEQUENCE_AM_SWITCH);
 	if (differs)
 		sl_call_drop_callback(relid);
+	else
+		sl_after_alter(relid, false);
+	if (sl_has_counters(routine))
+		sl_attach_counters(relid, !is_restore);
 
 	/* This makes all backends look at the label again. */
 	CacheInvalidateRelcacheByRelid(relid);
@@ -160,7 +172,7 @@ prepare_switch(Oid relid, const char *method)
 void
 sl_switch_method(Oid relid, const char *method)
 {
-	prepare_switch(relid, method);
+	prepare_switch(relid, method, false);
 	sl_write_label(relid, method);
 	CommandCounterIncrement();
 	InvokeObjectPostAlterHook(RelationRelationId, relid, 0);
@@ -185,7 +197,7 @@ check_label(const ObjectAddress *address, const char *label)
 		sl_require_method(label);
 
 	LockRelationOid(relid, SL_ALTER_LOCK);
-	prepare_switch(relid, label ? label : SL_BUILTIN);
+	prepare_switch(relid, label ? label : SL_BUILTIN, sl_is_restoring());
 	sl_label_will_change(relid);
 }
 
@@ -229,6 +241,22 @@ labelled_sequences(const char *method)
 }
 
 /*
+ * The server will go on from the page, so that should have the true position.
+ * If a transaction is drawing, it will put it there when it commits.  The
+ * handler may be gone already.
+ */
+static void
+leave_counters(Oid relid)
+{
+	if (!OidIsValid(sl_find_counter_table(relid)) ||
+		!ConditionalLockRelationOid(relid, SL_ALTER_LOCK))
+		return;
+	if (sl_position_has_receipt(relid))
+		sl_settle_position(relid);
+	UnlockRelationOid(relid, SL_ALTER_LOCK);
+}
+
+/*
  * Makes the sequences of a method, or of all if NULL, builtin again, while its
  * handler is being dropped.  That drop makes every backend look at all labels
  * again.  An invalidation for each sequence would take quadratic time, since
@@ -251,8 +279,10 @@ sl_remove_labels(const char *method)
 	foreach(cell, relids)
 	{
 		CHECK_FOR_INTERRUPTS();
-		if (get_rel_relkind(lfirst_oid(cell)) == RELKIND_SEQUENCE)
-			sl_write_label(lfirst_oid(cell), SL_BUILTIN);
+		if (get_rel_relkind(lfirst_oid(cell)) != RELKIND_SEQUENCE)
+			continue;
+		leave_counters(lfirst_oid(cell));
+		sl_write_label(lfirst_oid(cell), SL_BUILTIN);
 	}
 
 	/* Another handler of the same extension must find these gone. */

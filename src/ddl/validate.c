@@ -26,6 +26,7 @@
 #include "catalog/feeds.h"
 #include "ddl/validate.h"
 #include "dispatch/registry.h"
+#include "dispatch/sync.h"
 #include "services/position.h"
 
 /*
@@ -152,7 +153,10 @@ sl_validate_if_restarted(Oid relid)
 {
 	if (sl_holds_lock(relid, AccessExclusiveLock, false) &&
 		get_rel_relkind(relid) == RELKIND_SEQUENCE && storage_is_new(relid))
+	{
 		sl_validate(sl_validator_of(relid), relid, SEQUENCE_AM_ALTER);
+		sl_after_alter(relid, true);
+	}
 }
 
 /* Asks a sequence's method about columns that have changed. */

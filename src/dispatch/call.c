@@ -18,12 +18,14 @@
 #include "postgres.h"
 
 #include "utils/fmgrprotos.h"
+#include "utils/lsyscache.h"
 
 #include "dispatch/call.h"
 #include "dispatch/events.h"
 #include "dispatch/inserts.h"
 #include "dispatch/lookup.h"
 #include "dispatch/state.h"
+#include "dispatch/sync.h"
 
 /* A read-only transaction may change only temporary sequences. */
 static bool
@@ -89,6 +91,19 @@ sl_begin_draw(SlEntry *entry, bool own_statement)
 	return true;
 }
 
+/* Like sl_begin_draw, for a draw that the server cannot make in our place */
+void
+sl_require_draw(SlEntry *entry)
+{
+	if (!sl_begin_draw(entry, true))
+		ereport(
+			ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+			errmsg(
+				"cannot use the access method of sequence \"%s\" on this server",
+				get_rel_name(entry->relid)),
+			errhint("seqlocal.status() says why."));
+}
+
 /*
  * nextval with every check made.  Sets *cache to the entry if the statement's
  * further draws may try sl_may_draw on it, and to NULL otherwise.
@@ -102,9 +117,14 @@ sl_nextval_checked(void **cache, SlCallSite site)
 
 	*cache = NULL;
 	if (entry == NULL || entry->seq == NULL || !is_writable(entry) ||
-		(site.check_privilege && !may_call_nextval(entry)) ||
-		!sl_begin_draw(entry, site.own_statement))
+		(site.check_privilege && !may_call_nextval(entry)))
 		return nextval_internal(site.relid, site.check_privilege);
+	if (unlikely(!sl_begin_draw(entry, site.own_statement)))
+	{
+		if (entry->routine->transactional)
+			sl_require_draw(entry);
+		return nextval_internal(site.relid, site.check_privilege);
+	}
 
 	/* Each draw that may be taken back has to come this way. */
 	for_row = unlikely(sl_may_take_back(entry)) &&
@@ -130,7 +150,16 @@ sl_nextval_checked(void **cache, SlCallSite site)
 	return value;
 }
 
-/* Lets the method refuse or correct a setval that the server would accept. */
+static bool
+server_accepts_setval(const SlEntry *entry, int64 value)
+{
+	return is_writable(entry) && value >= entry->seq->state.min &&
+		   value <= entry->seq->state.max &&
+		   pg_class_aclcheck(entry->relid, GetUserId(), ACL_UPDATE) ==
+			   ACLCHECK_OK;
+}
+
+/* Lets the method refuse or correct a setval. */
 static int64
 validate_setval(const SlEntry *entry, int64 value)
 {
@@ -138,10 +167,7 @@ validate_setval(const SlEntry *entry, int64 value)
 	SequenceAmProposal proposal = {
 		.event = SEQUENCE_AM_SETVAL, .options = &options, .position = value};
 
-	if (entry->routine->validate == NULL || !is_writable(entry) ||
-		value < entry->seq->state.min || value > entry->seq->state.max ||
-		pg_class_aclcheck(entry->relid, GetUserId(), ACL_UPDATE) !=
-			ACLCHECK_OK)
+	if (entry->routine->validate == NULL)
 		return value;
 
 	options = entry->seq->state;
@@ -156,6 +182,8 @@ int64
 sl_setval(Oid relid, int64 value, bool is_called)
 {
 	SlEntry *entry = NULL;
+	bool has_counters = false;
+	bool locked = false;
 
 	if (!IsInParallelMode())
 	{
@@ -168,12 +196,19 @@ sl_setval(Oid relid, int64 value, bool is_called)
 		 */
 		(void) sl_epochs_available();
 	}
-	if (entry != NULL && entry->seq != NULL)
+	if (entry != NULL && entry->seq != NULL &&
+		server_accepts_setval(entry, value))
+	{
 		value = validate_setval(entry, value);
+		has_counters = sl_has_counters(entry->routine);
+		locked = has_counters && sl_before_setval(entry);
+	}
 
 	(void) DirectFunctionCall3(setval3_oid, ObjectIdGetDatum(relid),
 							   Int64GetDatum(value), BoolGetDatum(is_called));
 	sl_epoch_advance(relid);
+	if (has_counters)
+		sl_after_setval(entry, locked);
 	if (entry == NULL)
 		return value;
 

@@ -24,6 +24,7 @@ typedef struct SlCallSite
 
 extern int64 sl_nextval_checked(void **cache, SlCallSite site);
 extern bool sl_begin_draw(SlEntry *entry, bool own_statement);
+extern void sl_require_draw(SlEntry *entry);
 extern int64 sl_setval(Oid relid, int64 value, bool is_called);
 
 /*

@@ -17,6 +17,11 @@
  * does if it may itself be the conflict.  Otherwise a sequence that is behind
  * its table would offer the same value to every row, and lose them all.
  *
+ * A transactional method may skip no value.  Its values go back whoever has
+ * seen them, as they would at a rollback.  If one cannot, the statement fails.
+ * It also fails if a trigger drops the row, since the trigger may have stored
+ * the row elsewhere.
+ *
  * This mirrors the loop in ExecModifyTable, in executor/nodeModifyTable.c: one
  * call of the source for each row, and one more at the end.  On a new major
  * version, compare that, the places where ExecInsert counts a conflict, and
@@ -26,6 +31,7 @@
  */
 #include "postgres.h"
 
+#include "catalog/pg_trigger.h"
 #include "executor/execPartition.h"
 #include "executor/instrument.h"
 #include "utils/guc.h"
@@ -44,7 +50,7 @@
 
 typedef struct Call
 {
-	const Node *call;
+	const void *call; /* a function call, or a trigger */
 	Bitmapset *columns;
 } Call;
 
@@ -52,8 +58,14 @@ typedef struct Call
 typedef struct Draw
 {
 	Call origin;
+	char *scope; /* NULL for nextval */
 	int64 value;
+	bool transactional;
 	SlSessionUndo undo;
+
+	/* Where the row is, if a trigger has told us */
+	ResultRelInfo *table;
+	TupleTableSlot *slot;
 
 	/* The entry, and what shows that it is still as it was */
 	SlEntry *entry;
@@ -68,9 +80,10 @@ typedef struct Insert
 {
 	ModifyTableState *node;
 	ExecProcNodeMtd next_row;
-	double conflicts; /* the node's count, before the present row */
-	List *draws;	  /* the present row's */
-	List *spares;	  /* Draws that the method could not take back */
+	double conflicts; /* the node's counts, before the present row */
+	uint64 processed;
+	List *draws;  /* the present row's */
+	List *spares; /* Draws that the method could not take back */
 	List *calls;
 	List *witnesses;
 	dlist_node link;
@@ -113,18 +126,21 @@ is_undisturbed(const Draw *draw)
 	const SlEntry *entry = draw->entry;
 
 	return entry->relid == draw->relid && entry->seq == draw->seq &&
-		   !entry->changed &&
+		   (draw->transactional || !entry->changed) &&
 		   sl_locator_number(entry->seq->locator) == draw->storage &&
-		   sl_epoch_is_current(&draw->epoch);
+		   (draw->transactional || sl_epoch_is_current(&draw->epoch));
 }
 
 /*
  * Finds the table or partition that the last row went to, and the row's slot.
  */
 static ResultRelInfo *
-locate_row(ModifyTableState *node, TupleTableSlot **slot)
+locate_row(ModifyTableState *node, const Draw *draw, TupleTableSlot **slot)
 {
 	ResultRelInfo *table = node->rootResultRelInfo;
+
+	if ((*slot = draw->slot) != NULL)
+		return draw->table;
 
 	*slot = TTS_EMPTY(table->ri_newTupleSlot) ? sl_source_slot(node) :
 												table->ri_newTupleSlot;
@@ -168,28 +184,71 @@ undo_draw(Insert *insert, Draw *draw)
 {
 	SlEntry *entry = draw->entry;
 	TupleTableSlot *slot;
-	ResultRelInfo *table = locate_row(insert->node, &slot);
+	ResultRelInfo *table = locate_row(insert->node, draw, &slot);
 	const SlWitnesses *witnesses =
 		witnesses_of(insert, table, draw->origin.columns);
+	bool may_be_kept = witnesses->copied ||
+					   (!draw->transactional &&
+						(witnesses->seen || (witnesses->runs_code &&
+											 sl_currval_may_be_called())));
+	bool undone;
 
-	if (witnesses->copied || witnesses->seen ||
-		(witnesses->runs_code && sl_currval_may_be_called()) ||
+	if ((may_be_kept && !draw->transactional) ||
 		(witnesses->arbiters != NIL &&
 		 sl_row_conflicts(table, slot, insert->node->ps.state,
-						  witnesses->arbiters)) ||
-		!is_undisturbed(draw) || !sl_session_undo(&draw->undo, draw->value))
+						  witnesses->arbiters)))
+		return false;
+	if (may_be_kept)
+		sl_report_gap(
+			draw->relid,
+			"ON CONFLICT refers to the number of a row that is not inserted.");
+
+	undone = is_undisturbed(draw) && draw->scope == NULL &&
+			 sl_session_undo(&draw->undo, draw->value);
+	if (undone && entry->last == draw->value)
+		entry->last = draw->undo.value;
+	if (!undone && !draw->transactional)
 		return false;
 
-	if (entry->last == draw->value)
-		entry->last = draw->undo.value;
-	entry->seq->counts[SL_RETURNED]++;
-	return !entry->routine->take_back(&entry->seq->state, NULL, draw->value);
+	if (is_undisturbed(draw))
+	{
+		entry->seq->counts[SL_RETURNED]++;
+		if (entry->routine->take_back(&entry->seq->state, draw->scope,
+									  draw->value))
+			return false;
+	}
+	if (draw->transactional)
+		sl_report_gap(
+			draw->relid,
+			"A later number was drawn before ON CONFLICT skipped the row.");
+	return true;
+}
+
+/*
+ * Has a trigger dropped the last row?  A node in a WITH clause does not count
+ * its rows, but a stored row has an address.  A foreign table may store rows
+ * later.
+ */
+static bool
+was_dropped(const Insert *insert, const Draw *draw)
+{
+	ModifyTableState *node = insert->node;
+	TupleTableSlot *slot;
+
+	if (node->canSetTag && node->ps.state->es_processed != insert->processed)
+		return false;
+	if (node->operation == CMD_MERGE && draw->slot == NULL)
+		return node->canSetTag;
+	return locate_row(node, draw, &slot)->ri_FdwRoutine == NULL &&
+		   (node->canSetTag || !ItemPointerIsValid(&slot->tts_tid));
 }
 
 static void
 free_draw(Draw *draw)
 {
 	bms_free(draw->origin.columns);
+	if (draw->scope != NULL)
+		pfree(draw->scope);
 	pfree(draw);
 }
 
@@ -226,6 +285,8 @@ settle_and_fetch(PlanState *source)
 	{
 		Draw *draw = list_nth(insert->draws, i);
 
+		if (!conflicted && draw->transactional && was_dropped(insert, draw))
+			sl_report_gap(draw->relid, SL_TRIGGER_DROPPED_ROW);
 		if (conflicted && undo_draw(insert, draw))
 			insert->spares = lcons(draw, insert->spares);
 		else
@@ -234,6 +295,7 @@ settle_and_fetch(PlanState *source)
 	list_free(insert->draws);
 	insert->draws = NIL;
 	insert->conflicts = insert->node->ps.instrument->ntuples2;
+	insert->processed = source->state->es_processed;
 	MemoryContextSwitchTo(caller);
 
 	row = insert->next_row(source);
@@ -259,6 +321,7 @@ watch(ModifyTableState *node)
 		node->ps.instrument = palloc0(sizeof(*node->ps.instrument));
 	insert->node = node;
 	insert->conflicts = node->ps.instrument->ntuples2;
+	insert->processed = source->state->es_processed;
 	insert->next_row = source->ExecProcNodeReal;
 	insert->cleanup = (MemoryContextCallback){forget_insert, insert};
 	dlist_push_head(&inserts, &insert->link);
@@ -267,11 +330,32 @@ watch(ModifyTableState *node)
 	return insert;
 }
 
+static bool
+has_on_conflict(const ModifyTableState *node)
+{
+	return ((ModifyTable *) node->ps.plan)->onConflictAction !=
+		   ONCONFLICT_NONE;
+}
+
+/*
+ * Might a row that a node is given not be inserted?  A partition may have
+ * triggers.
+ */
+static bool
+may_lose_rows(const ModifyTableState *node)
+{
+	const TriggerDesc *triggers = node->rootResultRelInfo->ri_TrigDesc;
+
+	return has_on_conflict(node) || node->mt_partition_tuple_routing != NULL ||
+		   (triggers != NULL && triggers->trig_insert_before_row);
+}
+
 /*
  * The columns that a call's values go to, if they can be taken back from there
  */
 static Bitmapset *
-columns_of(ModifyTableState *node, const Insert *insert, const Node *call)
+columns_of(ModifyTableState *node, const Insert *insert, const Node *call,
+		   bool transactional)
 {
 	Bitmapset *columns;
 	ListCell *cell;
@@ -281,7 +365,9 @@ columns_of(ModifyTableState *node, const Insert *insert, const Node *call)
 		if (((Call *) lfirst(cell))->call == call)
 			return ((Call *) lfirst(cell))->columns;
 	}
-	if (((ModifyTable *) node->ps.plan)->onConflictAction == ONCONFLICT_NONE)
+	if (transactional)
+		return may_lose_rows(node) ? sl_columns_of_call(node, call) : NULL;
+	if (!has_on_conflict(node))
 		return NULL;
 	columns = sl_columns_of_call(node, call);
 	if (bms_num_members(columns) != 1 ||
@@ -308,37 +394,38 @@ remember_call(Insert *insert, const Node *call, const Bitmapset *columns)
 }
 
 /*
- * Returns a new Draw if a call belongs to a node's rows.  If the call has
- * drawn since the last row already, that was for a row which the source has
- * dropped.
+ * Adds a Draw to a node's present row.  If the call has drawn since the last
+ * row already, that was for a row which the source has dropped.
  */
 static Draw *
-new_draw(ModifyTableState *node, const Node *call, Insert **insert)
+add_draw(ModifyTableState *node, SlEntry *entry, Call origin,
+		 const char *scope)
 {
-	Bitmapset *columns;
-	MemoryContext caller;
-	Draw *draw;
+	MemoryContext caller = MemoryContextSwitchTo(node->ps.state->es_query_cxt);
+	Insert *insert = find_insert(outerPlanState(node));
+	Draw *draw = palloc(sizeof(Draw));
 	ListCell *cell;
 
-	*insert = find_insert(outerPlanState(node));
-	if ((columns = columns_of(node, *insert, call)) == NULL)
-		return NULL;
-
-	caller = MemoryContextSwitchTo(node->ps.state->es_query_cxt);
-	if (*insert == NULL)
-		*insert = watch(node);
-	remember_call(*insert, call, columns);
-	foreach(cell, (*insert)->draws)
+	if (insert == NULL)
+		insert = watch(node);
+	remember_call(insert, origin.call, origin.columns);
+	foreach(cell, insert->draws)
 	{
-		if (((Draw *) lfirst(cell))->origin.call == call)
+		if (((Draw *) lfirst(cell))->origin.call == origin.call)
 		{
 			free_draw(lfirst(cell));
-			(*insert)->draws = foreach_delete_current((*insert)->draws, cell);
+			insert->draws = foreach_delete_current(insert->draws, cell);
 		}
 	}
-	draw = palloc0(sizeof(Draw));
-	draw->origin = (Call){call, bms_copy(columns)};
-	(*insert)->draws = lappend((*insert)->draws, draw);
+	*draw = (Draw){.origin = {origin.call, bms_copy(origin.columns)},
+				   .scope = scope ? pstrdup(scope) : NULL,
+				   .transactional = entry->routine->transactional,
+				   .entry = entry,
+				   .relid = entry->relid,
+				   .seq = entry->seq,
+				   .storage = sl_locator_number(entry->seq->locator),
+				   .epoch = entry->epoch};
+	insert->draws = lappend(insert->draws, draw);
 	MemoryContextSwitchTo(caller);
 	return draw;
 }
@@ -359,6 +446,25 @@ running_nodes(void)
 		return query->estate->es_auxmodifytables;
 	return lcons(query->planstate,
 				 list_copy(query->estate->es_auxmodifytables));
+}
+
+/* Finds the node whose present row a call is part of, or returns NULL. */
+static ModifyTableState *
+node_of_call(const SlEntry *entry, Call *origin)
+{
+	ListCell *cell;
+
+	foreach(cell, running_nodes())
+	{
+		ModifyTableState *node = lfirst(cell);
+
+		origin->columns =
+			columns_of(node, find_insert(outerPlanState(node)), origin->call,
+					   entry->routine->transactional);
+		if (origin->columns != NULL)
+			return node;
+	}
+	return NULL;
 }
 
 static bool
@@ -390,24 +496,14 @@ bool
 sl_draw_for_row(SlEntry *entry, const Node *call, int64 *value)
 {
 	const SequenceAmRoutine *routine = entry->routine;
-	Insert *insert = NULL;
-	Draw *draw = NULL;
-	ListCell *cell;
+	Call origin = {call};
+	ModifyTableState *node = node_of_call(entry, &origin);
+	Draw *draw;
 
-	foreach(cell, running_nodes())
-	{
-		if ((draw = new_draw(lfirst(cell), call, &insert)) != NULL)
-			break;
-	}
-	if (draw == NULL)
+	if (node == NULL)
 		return false;
-
-	draw->entry = entry;
-	draw->relid = entry->relid;
-	draw->seq = entry->seq;
-	draw->storage = sl_locator_number(entry->seq->locator);
-	draw->epoch = entry->epoch;
-	if (!use_spare(insert, entry, value))
+	draw = add_draw(node, entry, origin, NULL);
+	if (!use_spare(find_insert(outerPlanState(node)), entry, value))
 		*value =
 			(routine->nextval_for_now ? routine->nextval_for_now :
 										routine->nextval)(&entry->seq->state);
@@ -415,4 +511,114 @@ sl_draw_for_row(SlEntry *entry, const Node *call, int64 *value)
 	sl_session_save(entry->slot, &draw->undo);
 	*value = draw->value = sl_finish_draw(entry, *value, 1);
 	return true;
+}
+
+/* To be called when a call of next_in has drawn a value */
+void
+sl_note_scoped_call(SlEntry *entry, const Node *call, const char *scope,
+					int64 value)
+{
+	Call origin = {call};
+	ModifyTableState *node =
+		call && sl_may_take_back(entry) ? node_of_call(entry, &origin) : NULL;
+
+	if (node != NULL)
+		add_draw(node, entry, origin, scope)->value = value;
+}
+
+/* Each table that a statement writes has its own copy of its triggers. */
+static bool
+has_trigger(const ResultRelInfo *table, const Trigger *trigger)
+{
+	for (int i = 0;
+		 table->ri_TrigDesc != NULL && i < table->ri_TrigDesc->numtriggers;
+		 i++)
+	{
+		if (&table->ri_TrigDesc->triggers[i] == trigger)
+			return true;
+	}
+	return false;
+}
+
+static ResultRelInfo *
+table_with_trigger(ModifyTableState *node, const Trigger *trigger)
+{
+	ListCell *cell;
+
+	for (int i = 0; i < node->mt_nrels; i++)
+	{
+		if (has_trigger(&node->resultRelInfo[i], trigger))
+			return &node->resultRelInfo[i];
+	}
+	foreach(cell, node->ps.state->es_tuple_routing_result_relations)
+	{
+		ResultRelInfo *table = lfirst(cell);
+
+		if (table->ri_RootResultRelInfo == node->rootResultRelInfo &&
+			has_trigger(table, trigger))
+			return table;
+	}
+	return has_trigger(node->rootResultRelInfo, trigger) ?
+			   node->rootResultRelInfo :
+			   NULL;
+}
+
+/* Will another trigger get the chance to drop a row after this one? */
+static bool
+has_later_trigger(const ResultRelInfo *table, const Trigger *trigger)
+{
+	while (++trigger <
+		   table->ri_TrigDesc->triggers + table->ri_TrigDesc->numtriggers)
+	{
+		if (TRIGGER_TYPE_MATCHES(trigger->tgtype, TRIGGER_TYPE_ROW,
+								 TRIGGER_TYPE_BEFORE, TRIGGER_TYPE_INSERT))
+			return true;
+	}
+	return false;
+}
+
+/*
+ * To be called at a statement's first call of a trigger that numbers a column
+ */
+void
+sl_watch_trigger(SlRowWatch *watch, const TriggerData *call, int16 attnum)
+{
+	const char *name =
+		get_attname(RelationGetRelid(call->tg_relation), attnum, false);
+	ListCell *cell;
+
+	*watch = (SlRowWatch){0};
+	foreach(cell, running_nodes())
+	{
+		ModifyTableState *node = lfirst(cell);
+
+		if ((watch->table = table_with_trigger(node, call->tg_trigger)) ==
+			NULL)
+			continue;
+		if (has_on_conflict(node) ||
+			has_later_trigger(watch->table, call->tg_trigger))
+			watch->node = node;
+		watch->columns = bms_make_singleton(get_attnum(
+			RelationGetRelid(node->rootResultRelInfo->ri_RelationDesc), name));
+		return;
+	}
+	watch->tally = sl_copy_tally(call->tg_trigger->tgname);
+}
+
+/* To be called when that trigger has drawn a value for a row */
+void
+sl_note_numbered_row(const SlRowWatch *watch, SlEntry *entry,
+					 const TriggerData *call, const char *scope, int64 value)
+{
+	Draw *draw;
+
+	if (watch->tally != NULL)
+		watch->tally->sequence = entry->relid;
+	if (watch->node == NULL || !sl_may_take_back(entry))
+		return;
+	draw = add_draw(watch->node, entry,
+					(Call){call->tg_trigger, watch->columns}, scope);
+	draw->value = value;
+	draw->table = watch->table;
+	draw->slot = call->tg_trigslot;
 }

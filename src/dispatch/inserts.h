@@ -8,6 +8,9 @@
 #ifndef SEQLOCAL_INSERTS_H
 #define SEQLOCAL_INSERTS_H
 
+#include "commands/trigger.h"
+
+#include "dispatch/copied.h"
 #include "dispatch/entry.h"
 
 /*
@@ -16,7 +19,25 @@
  */
 extern bool sl_reuse_on_conflict;
 
+/* How the rows that a trigger numbers are followed.  Both may be NULL. */
+typedef struct SlRowWatch
+{
+	SlCopyTally *tally;
+	ModifyTableState *node;
+
+	/* With a node: the trigger's table, and the column in the node's target */
+	ResultRelInfo *table;
+	Bitmapset *columns;
+} SlRowWatch;
+
 extern void sl_inserts_init(void);
+extern void sl_watch_trigger(SlRowWatch *watch, const TriggerData *call,
+							 int16 attnum);
+extern void sl_note_numbered_row(const SlRowWatch *watch, SlEntry *entry,
+								 const TriggerData *call, const char *scope,
+								 int64 value);
+extern void sl_note_scoped_call(SlEntry *entry, const Node *call,
+								const char *scope, int64 value);
 extern bool sl_draw_for_row(SlEntry *entry, const Node *call, int64 *value);
 
 /* Might sl_draw_for_row want this entry's draws? */

@@ -35,6 +35,7 @@ pg_attribute_hot void
 sl_statement_begin(SlStatement *statement)
 {
 	statement->outer = sl_statement;
+	statement->copy = NULL;
 	statement->will_route = false;
 	statement->outer_key = sl_arming_key;
 	sl_statement = statement;

@@ -16,7 +16,8 @@ typedef struct SlStatement
 {
 	const struct SlStatement *outer;
 	uint64 outer_key;
-	bool will_route; /* see sl_statement_set_will_route */
+	struct SlCopy *copy; /* for copied.c */
+	bool will_route;	 /* see sl_statement_set_will_route */
 } SlStatement;
 
 /*

@@ -2,7 +2,8 @@
 -- difference.  Every function runs with its caller's privileges.
 
 GRANT USAGE ON SCHEMA seqlocal_internal TO PUBLIC;
-GRANT SELECT ON seqlocal.metrics, seqlocal.problems TO PUBLIC;
+GRANT SELECT ON seqlocal.metrics, seqlocal.problems, seqlocal.counters TO PUBLIC;
+GRANT EXECUTE ON FUNCTION seqlocal.next_in, seqlocal.number_rows TO PUBLIC;
 GRANT USAGE ON TYPE seqlocal_internal.piece TO PUBLIC;
 GRANT USAGE ON TYPE seqlocal_internal.widen_step TO PUBLIC;
 GRANT EXECUTE ON FUNCTION seqlocal.widen TO PUBLIC;
@@ -31,6 +32,7 @@ DECLARE
 BEGIN
     FOR newer, older IN VALUES
         ('seqlocal.catch_up(regnamespace, boolean)', 'seqlocal.catch_up(regnamespace)'),
+        ('seqlocal.advance(regclass, bigint, text)', 'seqlocal.advance(regclass, bigint)'),
         ('seqlocal.catch_up_all(boolean)', 'seqlocal.catch_up(regnamespace)'),
         ('seqlocal.set_database_access_method(name, regclass[])',
          'seqlocal.set_schema_access_method(regnamespace, name)')

@@ -17,7 +17,7 @@
  * the checks (roles for files and programs, column privileges, row security,
  * read-only transactions), the lock, and the calls from BeginCopyFrom to
  * EndCopyFrom.  A check that is missing here is skipped for a routed COPY.
- * has_default_to_route mirrors BeginCopyFrom's choice of the columns that get
+ * defaults_to_route mirrors BeginCopyFrom's choice of the columns that get
  * a default.
  *
  *-------------------------------------------------------------------------
@@ -28,11 +28,15 @@
 #include "access/table.h"
 #include "access/xact.h"
 #include "catalog/pg_authid.h"
+#include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
 #include "parser/parse_relation.h"
 #include "rewrite/rewriteHandler.h"
+#include "utils/lsyscache.h"
 #include "utils/rls.h"
 
+#include "dispatch/copied.h"
+#include "dispatch/registry.h"
 #include "dispatch/state.h"
 #include "dispatch/statement.h"
 #include "routing/copy.h"
@@ -62,10 +66,38 @@ has_default_option(const CopyStmt *stmt)
 	return false;
 }
 
-/* Could this COPY evaluate a default that has a call to route? */
 static bool
-has_default_to_route(const CopyStmt *stmt, Relation rel, const List *columns)
+find_transactional(Node *node, Oid *sequence)
 {
+	const Const *constant = (Const *) node;
+	const SequenceAmRoutine *routine;
+
+	if (node == NULL || !IsA(node, Const))
+		return expression_tree_walker(node, find_transactional, sequence);
+	if (constant->consttype != REGCLASSOID || constant->constisnull)
+		return false;
+	*sequence = DatumGetObjectId(constant->constvalue);
+	routine = sl_method_routine(sl_sequence_method(*sequence));
+	return routine != NULL && routine->transactional;
+}
+
+/* A sequence of a routed expression that may skip no value, or InvalidOid */
+static Oid
+transactional_sequence_in(Node *expr)
+{
+	Oid sequence;
+
+	return find_transactional(expr, &sequence) ? sequence : InvalidOid;
+}
+
+/*
+ * Returns the defaults that this COPY could evaluate, and that have a call to
+ * route.
+ */
+static List *
+defaults_to_route(const CopyStmt *stmt, Relation rel, const List *columns)
+{
+	List *routed = NIL;
 	TupleDesc descriptor = RelationGetDescr(rel);
 	bool on_request = has_default_option(stmt);
 
@@ -78,10 +110,11 @@ has_default_to_route(const CopyStmt *stmt, Relation rel, const List *columns)
 			(!on_request && list_member_int(columns, attnum)))
 			continue;
 		expr = build_column_default(rel, attnum);
-		if (contain_volatile_functions(expr) && sl_routed_copy((Expr *) expr))
-			return true;
+		if (contain_volatile_functions(expr) &&
+			(expr = (Node *) sl_routed_copy((Expr *) expr)) != NULL)
+			routed = lappend(routed, expr);
 	}
-	return false;
+	return routed;
 }
 
 /* Replaces the defaults that BeginCopyFrom has compiled with routed ones. */
@@ -94,12 +127,16 @@ swap_defaults(CopyFromState cstate)
 	{
 		ExprState **state = sl_copy_default(cstate, slot);
 		Expr *expr;
+		Oid sequence;
 
 		if (state == NULL)
 			continue;
 		expr = (*state)->expr;
-		if (sl_route_expression(&expr))
-			*state = ExecInitExpr(expr, NULL);
+		if (!sl_route_expression(&expr))
+			continue;
+		*state = ExecInitExpr(expr, NULL);
+		if (OidIsValid(sequence = transactional_sequence_in((Node *) expr)))
+			*state = sl_count_evaluations(*state, sequence);
 	}
 	MemoryContextSwitchTo(caller);
 }
@@ -135,8 +172,7 @@ run_routed(const SlUtility *call, Relation rel, const List *columns)
 	EndCopyFrom(cstate);
 	table_close(rel, NoLock);
 
-	if (call->completion != NULL)
-		SetQueryCompletion(call->completion, CMDTAG_COPY, rows);
+	SetQueryCompletion(call->completion, CMDTAG_COPY, rows);
 	free_parsestate(pstate);
 	CommandCounterIncrement();
 }
@@ -153,9 +189,26 @@ server_would_refuse(Relation rel)
 			   RLS_ENABLED;
 }
 
-/* Runs any COPY: here if its defaults can be routed, else in the server. */
-void
-sl_route_copy(const SlUtility *call)
+static void
+refuse_if_transactional(const CopyStmt *stmt, List *defaults)
+{
+	Oid sequence = transactional_sequence_in((Node *) defaults);
+
+	if (OidIsValid(sequence))
+		ereport(
+			ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+			errmsg(
+				"this COPY cannot draw from sequence \"%s\" without risking a gap",
+				get_rel_name(sequence)),
+			stmt->whereClause ?
+				errhint(
+					"Leave out the WHERE clause, or use INSERT ... SELECT.") :
+				errhint("List seqlocal first in shared_preload_libraries."));
+}
+
+/* Runs a COPY: here if its defaults can be routed, else in the server. */
+static void
+run_copy(const SlUtility *call)
 {
 	const CopyStmt *stmt = (CopyStmt *) call->pstmt->utilityStmt;
 	Relation rel = NULL;
@@ -167,15 +220,19 @@ sl_route_copy(const SlUtility *call)
 	{
 		List *columns =
 			CopyGetAttnums(RelationGetDescr(rel), rel, stmt->attlist);
+		List *defaults = server_would_refuse(rel) ?
+							 NIL :
+							 defaults_to_route(stmt, rel, columns);
 
-		if (!server_would_refuse(rel) &&
-			has_default_to_route(stmt, rel, columns))
+		if (defaults != NIL)
 		{
 			if (call->next == NULL && stmt->whereClause == NULL)
 			{
 				run_routed(call, rel, columns);
 				return;
 			}
+
+			refuse_if_transactional(stmt, defaults);
 
 			/*
 			 * The server is about to draw from the page, which is past the
@@ -187,4 +244,19 @@ sl_route_copy(const SlUtility *call)
 		table_close(rel, NoLock);
 	}
 	sl_utility_run(call);
+}
+
+/* Runs any COPY. */
+void
+sl_route_copy(const SlUtility *original)
+{
+	SlUtility call = *original;
+	QueryCompletion completion = {0};
+	SlCopy copy;
+
+	if (call.completion == NULL)
+		call.completion = &completion;
+	sl_copy_begin(&copy);
+	run_copy(&call);
+	sl_copy_end(&copy, call.completion->nprocessed);
 }

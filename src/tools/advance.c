@@ -27,10 +27,13 @@
 #include "catalog/rows.h"
 #include "checks.h"
 #include "ddl/lock.h"
-#include "ddl/validate.h"
+#include "dispatch/lookup.h"
 #include "dispatch/state.h"
+#include "dispatch/sync.h"
+#include "services/counter_table.h"
 #include "services/position.h"
 #include "tools/advance.h"
+#include "tools/scoped.h"
 #include "tools/subject.h"
 
 PG_FUNCTION_INFO_V1(seqlocal_advance);
@@ -39,6 +42,7 @@ PG_FUNCTION_INFO_V1(seqlocal_advance);
 typedef struct Goal
 {
 	Oid relid;
+	const char *scope; /* or NULL */
 	int64 value;
 	FunctionCallInfo fcinfo; /* whose result gets the row */
 } Goal;
@@ -64,7 +68,7 @@ check_advance(Oid relid, int64 value)
 	if (!OidIsValid(sl_read_options(relid, &options)))
 		return false;
 	check_limit(&options, value);
-	return options.cache > 1;
+	return options.cache > 1 && sl_counting_method(relid) == NULL;
 }
 
 /*
@@ -94,12 +98,28 @@ target_for(const SequenceAmState *options, int64 value)
 	bool ascending = options->increment > 0;
 	int64 limit = ascending ? options->max : options->min;
 
-	if (sl_validator_of(options->relid) != NULL &&
+	if (sl_corrects_positions(
+			sl_traits_of(sl_sequence_method(options->relid))) &&
 		(pg_add_s64_overflow(value, options->increment - (ascending ? 1 : -1),
 							 &value) ||
 		 (ascending ? value > limit : value < limit)))
 		return limit;
 	return value;
+}
+
+/* For a method with counters, this is a setval under the counter's lock. */
+static bool
+advance_counter(Oid relid, int64 value, SlPosition *before, SlPosition *after)
+{
+	SlEntry *entry = sl_state_lock(relid);
+	bool locked = sl_before_setval(entry);
+
+	*after = *before = sl_position_read(entry->seq);
+	if (!sl_position_beyond(&entry->seq->state, value, after))
+		return false;
+	sl_position_set(entry->seq, *after);
+	sl_after_setval(entry, locked);
+	return true;
 }
 
 /* Advances a sequence that has passed check_advance, and says if it moved. */
@@ -114,6 +134,8 @@ advance(Oid relid, int64 value, SlPosition *before, SlPosition *after)
 
 	sl_lock_and_read(&seq, relid);
 	check_limit(&seq.state, value);
+	if (sl_counting_method(relid) != NULL)
+		return advance_counter(relid, value, before, after);
 	value = target_for(&seq.state, value);
 	sl_release(relid);
 	if (seq.state.cache > 1)
@@ -139,11 +161,11 @@ seqlocal_advance(PG_FUNCTION_ARGS)
 }
 
 List *
-sl_add_goal(List *goals, Oid sequence, int64 value)
+sl_add_goal(List *goals, Oid sequence, const char *scope, int64 value)
 {
 	Goal *goal = palloc(sizeof(Goal));
 
-	*goal = (Goal){sequence, value};
+	*goal = (Goal){sequence, scope ? pstrdup(scope) : NULL, value};
 	return lappend(goals, goal);
 }
 
@@ -173,7 +195,14 @@ reach(void *arg)
 	SlPosition after;
 
 	(void) check_advance(goal->relid, goal->value);
-	if (advance(goal->relid, goal->value, &before, &after))
+	if (goal->scope != NULL)
+	{
+		before.last_value = sl_counter_read(goal->relid, goal->scope).value;
+		after.last_value =
+			sl_advance_scope(goal->relid, goal->scope, goal->value);
+		return_move(goal, before, after);
+	}
+	else if (advance(goal->relid, goal->value, &before, &after))
 		return_move(goal, before, after);
 }
 
@@ -187,6 +216,9 @@ preview(void *arg)
 	if (!sl_subject_read(&subject, goal->relid, SL_POSITION) ||
 		!subject.has_position)
 		return;
+	if (goal->scope != NULL)
+		subject.position = (SlPosition){
+			sl_counter_read(goal->relid, goal->scope).value, true};
 	after = subject.position;
 	if (sl_position_beyond(&subject.options,
 						   target_for(&subject.options, goal->value), &after))
@@ -205,22 +237,29 @@ pursue(FunctionCallInfo fcinfo, Goal *goal, void (*action)(void *goal))
 					 psprintf("Moving it failed: %s.", error->message));
 }
 
-/* Pursues the goals of sequences without a CACHE, and returns the others. */
+/*
+ * Pursues the goals that keep no lock.  Returns those of sequences with a
+ * CACHE, and sets *counted to those of sequences with counters.
+ */
 static List *
-pursue_uncached(FunctionCallInfo fcinfo, const List *goals,
-				void (*action)(void *goal))
+pursue_plain(FunctionCallInfo fcinfo, const List *goals,
+			 void (*action)(void *goal), List **counted)
 {
 	List *cached = NIL;
 	ListCell *cell;
 
 	InitMaterializedSRF(fcinfo, 0);
+	*counted = NIL;
 	foreach(cell, goals)
 	{
 		Goal *goal = lfirst(cell);
 		SequenceAmState options;
 
-		if (OidIsValid(sl_read_options(goal->relid, &options)) &&
-			options.cache > 1)
+		if (OidIsValid(sl_find_counter_table(goal->relid)) &&
+			sl_counting_method(goal->relid) != NULL)
+			*counted = lappend(*counted, goal);
+		else if (OidIsValid(sl_read_options(goal->relid, &options)) &&
+				 options.cache > 1)
 			cached = lappend(cached, goal);
 		else
 			pursue(fcinfo, goal, action);
@@ -232,9 +271,11 @@ pursue_uncached(FunctionCallInfo fcinfo, const List *goals,
 void
 sl_preview_all(FunctionCallInfo fcinfo, const List *goals)
 {
+	List *counted;
+	List *cached = pursue_plain(fcinfo, goals, preview, &counted);
 	ListCell *cell;
 
-	foreach(cell, pursue_uncached(fcinfo, goals, preview))
+	foreach(cell, list_concat(cached, counted))
 		pursue(fcinfo, lfirst(cell), preview);
 }
 
@@ -250,17 +291,19 @@ lock_together(void *relids)
  *
  * Those that need the exclusive lock come last, all locked at once.  Were they
  * first, we might wait for another sequence while applications wait for them.
- * If they are never all free at once, we move those that are free.
+ * If they are never all free at once, we move those that are free.  Counters
+ * stay locked too, so we wait for none of them.
  */
 void
 sl_advance_all(FunctionCallInfo fcinfo, const List *goals)
 {
 	List *cached;
+	List *counted;
 	List *relids = NIL;
 	ListCell *cell;
 
 	PreventCommandIfReadOnly("catch_up()");
-	cached = pursue_uncached(fcinfo, goals, reach);
+	cached = pursue_plain(fcinfo, goals, reach, &counted);
 	foreach(cell, cached)
 		relids = lappend_oid(relids, ((Goal *) lfirst(cell))->relid);
 	(void) sl_attempt(lock_together, relids, ERRCODE_LOCK_NOT_AVAILABLE);
@@ -276,4 +319,16 @@ sl_advance_all(FunctionCallInfo fcinfo, const List *goals)
 				goal->relid,
 				"It has a CACHE above 1, and was in use whenever it was to be locked.");
 	}
+
+	sl_counters_may_wait(false);
+	foreach(cell, counted)
+	{
+		Goal *goal = lfirst(cell);
+
+		if (ConditionalLockRelationOid(goal->relid, RowExclusiveLock))
+			pursue(fcinfo, goal, reach);
+		else
+			sl_pass_over(goal->relid, "Another transaction has it locked.");
+	}
+	sl_counters_may_wait(true);
 }

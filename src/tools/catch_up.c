@@ -18,8 +18,9 @@
 #include "catalog/rows.h"
 #include "checks.h"
 #include "dispatch/state.h"
+#include "dispatch/sync.h"
 #include "tools/advance.h"
-#include "tools/survey.h"
+#include "tools/ledger.h"
 
 PG_FUNCTION_INFO_V1(seqlocal_catch_up_sequences);
 
@@ -153,11 +154,20 @@ find_goal(SlSurvey *survey, int64 *value)
 		}
 		explain_stay(subject->options.relid, &ahead);
 	}
-	if (subject->position.is_called &&
+	if (subject->position.is_called && !subject->routine->transactional &&
 		(subject->options.cache > 1 || subject->routine->inexact_last_value))
 		behind = sl_look_behind(survey);
 	*value = behind.furthest;
 	return behind.found;
+}
+
+static void
+add_goal(CatchUp *job, Oid relid, const char *scope, int64 value)
+{
+	MemoryContext caller = MemoryContextSwitchTo(job->context);
+
+	job->goals = sl_add_goal(job->goals, relid, scope, value);
+	MemoryContextSwitchTo(caller);
 }
 
 static void
@@ -168,6 +178,7 @@ plan_sequence(Oid relid, void *arg)
 	SlSurvey survey = {
 		.subject = &subject, .may_scan = true, .skipped = skipped, .arg = job};
 	int64 value;
+	ListCell *cell;
 
 	job->mentioned = NIL;
 	job->in_doubt = false;
@@ -185,12 +196,13 @@ plan_sequence(Oid relid, void *arg)
 	if (!subject.has_position)
 		sl_pass_over(relid, SL_UNLOGGED_POSITION);
 	else if (find_goal(&survey, &value) && !job->in_doubt)
-	{
-		MemoryContext caller = MemoryContextSwitchTo(job->context);
+		add_goal(job, relid, NULL, value);
 
-		job->goals = sl_add_goal(job->goals, relid, value);
-		MemoryContextSwitchTo(caller);
-	}
+	foreach(cell, sl_has_counters(subject.routine) ?
+					  sl_lagging_scopes(&survey) :
+					  NIL)
+		add_goal(job, relid, ((SlLag *) lfirst(cell))->scope,
+				 ((SlLag *) lfirst(cell))->row);
 }
 
 static void

@@ -22,8 +22,9 @@
 #include "catalog/rows.h"
 #include "checks.h"
 #include "dispatch/registry.h"
+#include "dispatch/sync.h"
 #include "tools/exhaustion.h"
-#include "tools/survey.h"
+#include "tools/ledger.h"
 
 PG_FUNCTION_INFO_V1(seqlocal_check_sequences);
 
@@ -81,10 +82,12 @@ schema_name(Oid relid)
 
 /* No cure is offered for row security, which is there for a reason. */
 static char *
-cure_for(const Checkup *checkup, const SequenceAmColumn *column,
-		 SlObstacle obstacle)
+cure_for(const Checkup *checkup, const SlColumn *fed, SlObstacle obstacle)
 {
+	const SequenceAmColumn *column = &fed->column;
+	const char *names;
 	char *grant;
+	ListCell *cell;
 
 	if (obstacle == SL_LONG_SCAN)
 		return psprintf("SELECT * FROM seqlocal.health(%s, scan => true);",
@@ -92,10 +95,12 @@ cure_for(const Checkup *checkup, const SequenceAmColumn *column,
 	if (obstacle != SL_NO_PRIVILEGE)
 		return NULL;
 
-	grant = psprintf(
-		"GRANT SELECT (%s) ON %s TO %s;",
-		quote_identifier(get_attname(column->relid, column->attnum, false)),
-		sl_relation_name(column->relid), role_name());
+	names =
+		quote_identifier(get_attname(column->relid, column->attnum, false));
+	foreach(cell, fed->scope_columns)
+		names = psprintf("%s, %s", names, quote_identifier(lfirst(cell)));
+	grant = psprintf("GRANT SELECT (%s) ON %s TO %s;", names,
+					 sl_relation_name(column->relid), role_name());
 	if (object_aclcheck(NamespaceRelationId, get_rel_namespace(column->relid),
 						GetUserId(), ACL_USAGE) == ACLCHECK_OK)
 		return grant;
@@ -116,7 +121,7 @@ skipped(SlSurvey *survey, const SlColumn *column, SlObstacle obstacle,
 				obstacle == SL_ROW_SECURITY ? "may not see all rows" :
 											  NULL,
 				sl_describe_unread(root, obstacle, error),
-				error ? NULL : cure_for(checkup, &root->column, obstacle));
+				error ? NULL : cure_for(checkup, root, obstacle));
 }
 
 static void
@@ -212,6 +217,9 @@ check_columns(Checkup *checkup, const List *columns)
 	if ((ahead = sl_look_ahead(&others)).ends.found)
 		report_behind(checkup, ahead.furthest_in, ahead.ends.furthest,
 					  " " SL_UNTRUSTED_OWNER, NULL);
+
+	if (sl_has_counters(checkup->subject.routine))
+		sl_check_ledger(&checkup->api, &trusted);
 
 	limits = sl_limits_of(&checkup->subject, columns);
 	sl_check_exhaustion(&checkup->api, &checkup->subject,

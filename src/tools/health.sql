@@ -4,6 +4,7 @@
 CREATE VIEW seqlocal.problems (problem, severity, meaning) AS VALUES
     ('behind_column', 'error', 'A column holds a value that the sequence has yet to issue.'),
     ('wrong_node', 'error', 'The sequence is not on this node''s ids.'),
+    ('has_gaps', 'error', 'Numbers of a sequence that should have no gaps are missing.'),
     ('nearly_exhausted', 'warning', 'The sequence has used over 75% of its tightest range.'),
     ('needs_ordered', 'warning', 'Some code relies on what the sequence''s method does not give.'),
     ('not_dumped', 'warning', 'pg_dump omits the sequence''s method.'),

@@ -28,7 +28,9 @@
 
 #include "checks.h"
 #include "dispatch/state.h"
-#include "services/position.h"
+#include "dispatch/sync.h"
+#include "services/counters.h"
+#include "services/durability.h"
 #include "tools/snapshots.h"
 
 PG_FUNCTION_INFO_V1(seqlocal_high_water_mark);
@@ -86,7 +88,7 @@ check_sequence(const SlSequence *seq)
 			   "Whatever its method, the server may have cached values for "
 			   "other sessions to use at any time.",
 			   "Give it CACHE 1.");
-	if (routine != NULL && !routine->on_page)
+	if (routine != NULL && !routine->on_page && !sl_has_counters(routine))
 		refuse(ERRCODE_FEATURE_NOT_SUPPORTED, relid,
 			   "Its access method does not promise to keep to its position.",
 			   "Give it another access method.");
@@ -103,6 +105,22 @@ mark_of(const SlSequence *seq, SlPosition position)
 		refuse(ERRCODE_NUMERIC_VALUE_OUT_OF_RANGE, seq->state.relid,
 			   "No bigint comes before its first value.",
 			   "Draw a value first.");
+	return mark;
+}
+
+/*
+ * Counters commit in the order of their numbers, so there is nobody to wait
+ * for. But the last commit may not have waited for its WAL.
+ */
+static int64
+last_committed(SlSequence *seq)
+{
+	int64 mark = mark_of(seq, sl_committed_position(seq));
+
+	UnlockRelationOid(seq->state.relid, RowExclusiveLock);
+	if (GetFlushRecPtr(NULL) < GetXLogInsertRecPtr())
+		XLogFlush(sl_log_filler());
+	sl_refuse_older_snapshots();
 	return mark;
 }
 
@@ -124,6 +142,12 @@ seqlocal_high_water_mark(PG_FUNCTION_ARGS)
 	LockDatabaseObject(RelationRelationId, relid, 0, ExclusiveLock);
 	sl_lock_and_read(&seq, relid);
 	check_sequence(&seq);
+	if (sl_counting_method(relid) != NULL)
+	{
+		UnlockDatabaseObject(RelationRelationId, relid, 0, ExclusiveLock);
+		return sl_result_row(fcinfo,
+							 (Datum[]){Int64GetDatum(last_committed(&seq))});
+	}
 	sl_release(relid);
 	mark = mark_of(&seq, sl_position_seal(&seq));
 	sl_epoch_advance(relid);

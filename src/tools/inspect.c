@@ -45,6 +45,7 @@ seqlocal_sequence_columns(PG_FUNCTION_ARGS)
 		[SL_DIRECT] = "direct",
 		[SL_DERIVED] = "derived",
 		[SL_FOREIGN_KEY] = "foreign key",
+		[SL_SCOPED] = "scoped",
 	};
 	ListCell *cell;
 
@@ -83,7 +84,7 @@ seqlocal_sequences_of(PG_FUNCTION_ARGS)
 					  (Datum[]){ObjectIdGetDatum(lfirst_oid(cell)),
 								BoolGetDatum(traits->inexact_last_value),
 								BoolGetDatum(traits->sparse_low_bits),
-								BoolGetDatum(traits->validate != NULL)});
+								BoolGetDatum(sl_corrects_positions(traits))});
 	}
 	PG_RETURN_VOID();
 }

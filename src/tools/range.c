@@ -17,6 +17,8 @@
 
 #include "catalog/rows.h"
 #include "checks.h"
+#include "dispatch/sync.h"
+#include "services/counter_table.h"
 #include "tools/range.h"
 #include "tools/series.h"
 
@@ -54,14 +56,27 @@ sl_limit_at(const SlSubject *subject, SlLimitKind kind, const SlColumn *column,
 	return limit;
 }
 
+static void
+move_up_to(const SlCounterRow *row, void *arg)
+{
+	SlSubject *subject = arg;
+
+	if (!sl_is_beyond(subject->options.increment, subject->position.last_value,
+					  row->value))
+		subject->position = (SlPosition){row->value, true};
+}
+
 /*
- * Returns a list of SlLimit.  A sequence that cycles never runs out, but it
+ * Returns a list of SlLimit.  If the sequence has scopes, its position becomes
+ * that of the furthest.
+ *
+ *  A sequence that cycles never runs out, but it
  * can still outgrow a column.  One that is on the other side of zero from its
  * START has been restarted there to buy time, and will run into its own first
  * ids.
  */
 List *
-sl_limits_of(const SlSubject *subject, const List *columns)
+sl_limits_of(SlSubject *subject, const List *columns)
 {
 	const SequenceAmState *options = &subject->options;
 	int64 step = options->increment;
@@ -69,6 +84,8 @@ sl_limits_of(const SlSubject *subject, const List *columns)
 	List *limits = NIL;
 	ListCell *cell;
 
+	if (sl_has_counters(subject->routine))
+		sl_counters_each(options->relid, move_up_to, subject);
 	foreach(cell, columns)
 	{
 		const SlColumn *fed = lfirst(cell);
@@ -137,41 +154,56 @@ values_left(const SlLimit *limit)
 							   NumericGetDatum(rest));
 }
 
-/*
- * Adds a sequence's row.  A scrape must not wait, so a locked one has nulls.
- */
 static void
-measure(Oid relid, void *arg)
+add_row(ReturnSetInfo *result, Oid relid, const SlSubject *subject,
+		const SlLimit *limit)
 {
-	ReturnSetInfo *result = arg;
-	Datum values[5];
+	Datum values[5] = {
+		ObjectIdGetDatum(relid),
+		DirectFunctionCall1(namein, CStringGetDatum(subject->method))};
 	bool nulls[lengthof(values)] = {false, false, true, true, true};
-	const SlLimit *limit = NULL;
-	SlSubject subject;
 
-	if (!sl_subject_read(&subject, relid,
-						 sl_may_monitor(relid) ? SL_POSITION_IF_FREE :
-												 SL_NO_POSITION))
-		return;
-	values[0] = ObjectIdGetDatum(relid);
-	values[1] = DirectFunctionCall1(namein, CStringGetDatum(subject.method));
-	if (subject.has_position)
-		limit = sl_tightest(sl_limits_of(&subject, sl_columns_fed_by(relid)));
 	if (limit != NULL)
 	{
 		values[2] = values_left(limit);
 		values[3] =
 			NumericGetDatum(int64_div_fast_to_numeric(limit->hundredths, 2));
-		values[4] = CStringGetTextDatum(name_of(&subject, limit));
+		values[4] = CStringGetTextDatum(name_of(subject, limit));
 		memset(nulls, 0, sizeof(nulls));
 	}
 	tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
 }
 
+static void
+measure(Oid relid, void *result)
+{
+	SlSubject subject;
+
+	if (sl_subject_read(&subject, relid,
+						sl_may_monitor(relid) ? SL_POSITION_IF_FREE :
+												SL_NO_POSITION))
+		add_row(
+			result, relid, &subject,
+			subject.has_position ?
+				sl_tightest(sl_limits_of(&subject, sl_columns_fed_by(relid))) :
+				NULL);
+}
+
+static void
+measure_failed(Oid relid, const ErrorData *error, void *result)
+{
+	add_row(result, relid, &(SlSubject){.method = sl_sequence_method(relid)},
+			NULL);
+}
+
+/* A scrape must not wait, so a sequence that is locked has nulls. */
 Datum
 seqlocal_metrics(PG_FUNCTION_ARGS)
 {
 	InitMaterializedSRF(fcinfo, 0);
-	sl_for_each_sequence(InvalidOid, measure, NULL, fcinfo->resultinfo);
+	sl_counters_may_wait(false);
+	sl_for_each_sequence(InvalidOid, measure, measure_failed,
+						 fcinfo->resultinfo);
+	sl_counters_may_wait(true);
 	PG_RETURN_VOID();
 }

@@ -30,7 +30,7 @@ typedef struct SlLimit
 
 extern SlLimit *sl_limit_at(const SlSubject *subject, SlLimitKind kind,
 							const SlColumn *column, int64 last);
-extern List *sl_limits_of(const SlSubject *subject, const List *columns);
+extern List *sl_limits_of(SlSubject *subject, const List *columns);
 extern const SlLimit *sl_tightest(const List *limits);
 
 #endif /* SEQLOCAL_RANGE_H */

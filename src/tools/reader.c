@@ -85,7 +85,17 @@ check_any_access(const SlColumn *column)
 	for (; column != NULL; column = column->parent)
 	{
 		SlObstacle here = check_access(&column->column);
+		ListCell *cell;
 
+		foreach(cell, column->scope_columns)
+		{
+			SequenceAmColumn other = {
+				column->column.relid,
+				get_attnum(column->column.relid, lfirst(cell))};
+
+			if (here == SL_NO_OBSTACLE)
+				here = check_access(&other);
+		}
 		if (here == SL_NO_OBSTACLE)
 			return here;
 		if (here == SL_ROW_SECURITY)
@@ -165,7 +175,7 @@ read_locked(Relation rel, Relation index, int16 attnum, SlSearch *search,
 	{
 		Oid role = foreign_reader(rel);
 
-		if (!OidIsValid(role))
+		if (!OidIsValid(role) || search->read_table != NULL)
 			return SL_FOREIGN_OWNER;
 		if (!search->may_scan)
 			return SL_LONG_SCAN;
@@ -175,10 +185,13 @@ read_locked(Relation rel, Relation index, int16 attnum, SlSearch *search,
 
 	if (!RelationIsPermanent(rel) && RecoveryInProgress())
 		return SL_UNLOGGED;
-	if (index == NULL && !search->may_scan &&
+	if ((index == NULL || search->read_table != NULL) && !search->may_scan &&
 		RelationGetNumberOfBlocks(rel) > LONG_SCAN / BLCKSZ)
 		return SL_LONG_SCAN;
-	sl_scan_table(rel, index, attnum, search, ends);
+	if (search->read_table != NULL)
+		search->read_table(search, rel, attnum);
+	else
+		sl_scan_table(rel, index, attnum, search, ends);
 	return SL_NO_OBSTACLE;
 }
 

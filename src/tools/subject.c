@@ -22,6 +22,9 @@
 #include "attempt.h"
 #include "catalog/rows.h"
 #include "dispatch/registry.h"
+#include "dispatch/sync.h"
+#include "services/counter_table.h"
+#include "services/counters.h"
 #include "tools/subject.h"
 
 typedef struct Peek
@@ -55,7 +58,12 @@ read_page(void *arg)
 	SlSequence seq = {0};
 
 	AcceptInvalidationMessages();
-	if ((peek->readable = sl_sequence_read(&seq, peek->relid)))
+	if (!(peek->readable = sl_sequence_read(&seq, peek->relid)))
+		return;
+	if (OidIsValid(sl_find_counter_table(peek->relid)) &&
+		sl_counting_method(peek->relid) != NULL)
+		peek->position = sl_committed_position(&seq);
+	else
 		peek->position = sl_position_read(&seq);
 }
 

@@ -43,6 +43,15 @@ extern void sl_for_each_sequence(
 	Oid schema, void (*visit)(Oid relid, void *arg),
 	void (*failed)(Oid relid, const ErrorData *error, void *arg), void *arg);
 
+/*
+ * May a method move a position off the sequence's steps?  A counter cannot be.
+ */
+static inline bool
+sl_corrects_positions(const SequenceAmRoutine *routine)
+{
+	return routine->validate != NULL && routine->sync == NULL;
+}
+
 /* The value that a sequence is heading for */
 static inline int64
 sl_limit_of(const SequenceAmState *options)

@@ -26,7 +26,6 @@ typedef struct Reading
 	SlSearch search; /* must come first */
 	SlSurvey *survey;
 	const SlColumn *column;
-	SlObstacle obstacle;
 	SlEnds ends;
 	int64 next; /* the sequence's, as of the rows that were read */
 } Reading;
@@ -37,33 +36,52 @@ direction_of(const SlSubject *subject)
 	return subject->options.increment > 0 ? 1 : -1;
 }
 
+typedef struct Attempt
+{
+	const SlColumn *column;
+	SlSearch *search;
+	SlEnds *ends;
+	SlObstacle obstacle;
+} Attempt;
+
 static void
 read_column(void *arg)
 {
-	Reading *reading = arg;
+	Attempt *attempt = arg;
 
-	reading->obstacle =
-		sl_read_column(reading->column, &reading->search, &reading->ends);
+	attempt->obstacle =
+		sl_read_column(attempt->column, attempt->search, attempt->ends);
 }
 
-/* Returns whether the column was read, and holds any of the series. */
+/*
+ * Like sl_read_column, but tells the survey's caller why not, and returns
+ * false.
+ */
+bool
+sl_survey_column(SlSurvey *survey, const SlColumn *column, SlSearch *search,
+				 SlEnds *ends)
+{
+	Attempt attempt = {column, search, ends};
+	const ErrorData *error = sl_catch(read_column, &attempt, SL_ANY_ERROR);
+
+	if (error == NULL && attempt.obstacle == SL_NO_OBSTACLE)
+		return true;
+
+	/* Nothing is missed of a table that has been dropped meanwhile. */
+	if (get_rel_name(column->column.relid) != NULL)
+		survey->skipped(survey, column, attempt.obstacle, error);
+	return false;
+}
+
+/* Does a column hold any of the series?  ledger.c sees to the scoped ones. */
 static bool
 read_or_skip(Reading *reading)
 {
-	const ErrorData *error;
-
-	if (!sl_holds_rows(reading->column))
-		return false;
-	error = sl_catch(read_column, reading, SL_ANY_ERROR);
-	if (error == NULL && reading->obstacle == SL_NO_OBSTACLE)
-		return reading->ends.found;
-
-	/* Nothing is missed of a table that has been dropped meanwhile. */
-	if (reading->survey->skipped != NULL &&
-		get_rel_name(reading->column->column.relid) != NULL)
-		reading->survey->skipped(reading->survey, reading->column,
-								 reading->obstacle, error);
-	return false;
+	return sl_holds_rows(reading->column) &&
+		   reading->column->link != SL_SCOPED &&
+		   sl_survey_column(reading->survey, reading->column, &reading->search,
+							&reading->ends) &&
+		   reading->ends.found;
 }
 
 /* The last value that both the sequence and one of the columns can hold */
@@ -285,7 +303,8 @@ sl_find_better_place(SlSurvey *survey, const SlAhead *ahead, int64 *row)
 /*
  * What to give seqlocal.advance so that a whole increment stays free beyond a
  * row.  A pooled allocator takes each value for the end of a block of ids. For
- * a method that corrects positions, advance sees to that itself.
+ * a method that corrects positions, advance sees to that itself, and one
+ * without gaps has no blocks.
  */
 int64
 sl_value_to_pass(const SlSubject *subject, int64 row)
@@ -293,7 +312,8 @@ sl_value_to_pass(const SlSubject *subject, int64 row)
 	int64 limit = sl_limit_of(&subject->options);
 	int64 value;
 
-	if (subject->routine->validate != NULL)
+	if (sl_corrects_positions(subject->routine) ||
+		subject->routine->transactional)
 		return row;
 	if (pg_add_s64_overflow(
 			row, subject->options.increment - direction_of(subject), &value) ||

@@ -38,6 +38,8 @@ typedef struct SlAhead
 	const SlColumn *furthest_in;
 } SlAhead;
 
+extern bool sl_survey_column(SlSurvey *survey, const SlColumn *column,
+							 SlSearch *search, SlEnds *ends);
 extern SlAhead sl_look_ahead(SlSurvey *survey);
 extern SlEnds sl_look_behind(SlSurvey *survey);
 extern bool sl_find_better_place(SlSurvey *survey, const SlAhead *ahead,

@@ -108,6 +108,16 @@ END
 $$;
 COMMENT ON FUNCTION seqlocal_internal.printed_arguments IS 'a trigger''s arguments';
 
+CREATE FUNCTION seqlocal_internal.numbers_rows(trigger oid) RETURNS boolean
+LANGUAGE sql STABLE AS $$
+    SELECT EXISTS (SELECT FROM pg_trigger t, pg_depend d
+                   WHERE t.oid = trigger AND tgfoid = 'seqlocal.number_rows'::regproc
+                     AND classid = 'pg_trigger'::regclass AND objid = trigger
+                     AND (SELECT relkind FROM pg_class WHERE oid = refobjid) = 'S')
+$$;
+COMMENT ON FUNCTION seqlocal_internal.numbers_rows IS
+    'whether a trigger calls number_rows, and is tied to its sequence';
+
 CREATE TYPE seqlocal_internal.piece AS (
     kind text,          -- function, rule, default or trigger
     object text,        -- for messages
@@ -219,7 +229,7 @@ BEGIN
     UNION ALL
     SELECT 'trigger', format('trigger %I on %s', tgname, tgrelid::regclass), home, true,
            NULL, NULL, NULL, seqlocal_internal.printed_arguments(tgargs)
-    FROM triggers WHERE tgargs <> '';
+    FROM triggers WHERE tgargs <> '' AND NOT seqlocal_internal.numbers_rows(oid);
 END
 $$;
 COMMENT ON FUNCTION seqlocal_internal.pieces_of IS

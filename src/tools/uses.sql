@@ -79,6 +79,8 @@ LANGUAGE sql AS $$
          LATERAL (SELECT pg_describe_object(classid, objid, 0) FROM pg_depend
                   WHERE refclassid = 'pg_class'::regclass AND refobjid = sequence
                     AND classid = ANY ('{pg_constraint, pg_policy, pg_trigger}'::regclass[])
+                    AND NOT (classid = 'pg_trigger'::regclass
+                             AND seqlocal_internal.numbers_rows(objid))
                   OFFSET 0) AS d (object)
     WHERE object IS NOT NULL
     UNION
