@@ -51,8 +51,12 @@ typedef RelFileNode RelFileLocator;
 #if PG_VERSION_NUM < 170000
 #define MyProcNumber (MyProc->pgprocno)
 #define MyLocalXid (MyProc->lxid)
+#define SL_PRIVILEGES_BUT_SELECT                                              \
+	"INSERT, UPDATE, DELETE, TRUNCATE, REFERENCES, TRIGGER"
 #else
 #define MyLocalXid (MyProc->vxid.lxid)
+#define SL_PRIVILEGES_BUT_SELECT                                              \
+	"INSERT, UPDATE, DELETE, TRUNCATE, REFERENCES, TRIGGER, MAINTAIN"
 #endif
 
 #if PG_VERSION_NUM >= 180000

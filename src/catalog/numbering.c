@@ -86,6 +86,22 @@ sl_read_numbering(Oid trigger, SlNumbering *numbering)
 	return tuple != NULL;
 }
 
+/* The table on which a trigger, or the one that it copies, was created */
+Oid
+sl_trigger_origin(Oid trigger)
+{
+	Oid table = InvalidOid;
+	List *rows;
+
+	while ((rows = sl_catalog_rows(TriggerRelationId, TriggerOidIndexId,
+								   Anum_pg_trigger_oid, trigger)) != NIL)
+	{
+		table = ((Form_pg_trigger) linitial(rows))->tgrelid;
+		trigger = ((Form_pg_trigger) linitial(rows))->tgparentid;
+	}
+	return table;
+}
+
 /* A partition's trigger is a copy of its root's, wherever the partition is. */
 static Oid
 home_of(Oid table)

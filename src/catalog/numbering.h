@@ -19,6 +19,7 @@ typedef struct SlNumbering
 } SlNumbering;
 
 extern bool sl_read_numbering(Oid trigger, SlNumbering *numbering);
+extern Oid sl_trigger_origin(Oid trigger);
 extern Oid sl_numbering_sequence(Oid table, const char *name);
 extern void sl_name_sequence_in(Oid trigger, Oid sequence);
 

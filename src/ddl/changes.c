@@ -130,7 +130,8 @@ counted_sequences(const Notes *notes)
 /*
  * To be called when the server sets up a call of its own nextval.  If that is
  * to fill a new column from a sequence with counters, a rollback must undo the
- * draws.  It does if the sequence has new storage.
+ * draws.  It does if the sequence has new storage.  A role that may not draw
+ * must not get to lock it.
  */
 void
 sl_before_unrouted_draw(void)
@@ -142,6 +143,9 @@ sl_before_unrouted_draw(void)
 	command_notes->has_renewed = true;
 	foreach(cell, counted_sequences(command_notes))
 	{
+		if (pg_class_aclcheck(lfirst_oid(cell), GetUserId(),
+							  ACL_USAGE | ACL_UPDATE) != ACLCHECK_OK)
+			continue;
 		LockRelationOid(lfirst_oid(cell), AccessExclusiveLock);
 		sl_before_alter(lfirst_oid(cell));
 		SequenceChangePersistence(lfirst_oid(cell),

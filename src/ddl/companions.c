@@ -29,8 +29,10 @@
 
 #include "catalog/numbering.h"
 #include "catalog/rows.h"
+#include "compat.h"
 #include "ddl/companions.h"
 #include "dispatch/registry.h"
+#include "dispatch/sync.h"
 #include "services/counter_table.h"
 #include "services/counters.h"
 
@@ -83,19 +85,39 @@ depend_on(Oid sequence, Oid classid, Oid oid, DependencyType type)
 	CommandCounterIncrement();
 }
 
+static bool
+is_linked(Oid table)
+{
+	ListCell *cell;
+
+	foreach(cell, sl_dependencies(RelationRelationId, table))
+	{
+		Form_pg_depend row = lfirst(cell);
+
+		if (row->refclassid == RelationRelationId &&
+			get_rel_relkind(row->refobjid) == RELKIND_SEQUENCE)
+			return true;
+	}
+	return false;
+}
+
 /*
- * Records the table that has the right name, if the sequence's owner could
- * have made it.  In a restore it does not have its final owner yet.
+ * Records the table that has the right name, if it has the sequence's owner.
+ * In a restore it still belongs to the restoring role.  Two long names can
+ * have the same short form, so the table may be another sequence's.
  */
 static bool
 adopt_table(Oid sequence)
 {
 	Oid table = sl_find_counter_table(sequence);
+	Oid owner = owner_of(table);
 	Relation rel;
 	bool fits;
 
-	if (!OidIsValid(table) ||
-		!has_privs_of_role(owner_of(table), owner_of(sequence)) ||
+	if (!OidIsValid(table) || is_linked(table) ||
+		(owner != owner_of(sequence) &&
+		 !(sl_is_restoring() && owner == GetUserId() &&
+		   has_privs_of_role(owner, owner_of(sequence)))) ||
 		(rel = try_relation_open(table, AccessShareLock)) == NULL)
 		return false;
 	fits = sl_is_counter_table(rel);
@@ -146,13 +168,13 @@ revoke_writes(Oid table)
 
 		if (item.ai_grantee != owner_of(table) &&
 			(ACLITEM_GET_PRIVS(item) & ~ACL_SELECT) != 0)
-			run(psprintf(
-				"REVOKE INSERT, UPDATE, DELETE, TRUNCATE, REFERENCES, TRIGGER ON %s FROM %s CASCADE",
-				sl_relation_name(table),
-				item.ai_grantee == ACL_ID_PUBLIC ?
-					"PUBLIC" :
-					quote_identifier(
-						GetUserNameFromId(item.ai_grantee, false))));
+			run(psprintf("REVOKE " SL_PRIVILEGES_BUT_SELECT
+						 " ON %s FROM %s CASCADE",
+						 sl_relation_name(table),
+						 item.ai_grantee == ACL_ID_PUBLIC ?
+							 "PUBLIC" :
+							 quote_identifier(
+								 GetUserNameFromId(item.ai_grantee, false))));
 	}
 }
 
@@ -182,6 +204,7 @@ sl_attach_counters(Oid sequence, bool may_create)
 	if (OidIsValid(linked_table(sequence)) && may_create)
 		follow_sequence(sequence, linked_table(sequence));
 	(void) sl_adopt_position(sequence, false, &position);
+	sl_refresh_counter(sequence);
 }
 
 /* To be called for what the object access hook reports */

@@ -52,7 +52,7 @@ sl_copy_end(const SlCopy *copy, uint64 rows)
 		const SlCopyTally *tally = lfirst(cell);
 
 		if (OidIsValid(tally->sequence) && tally->rows > rows)
-			sl_report_gap(tally->sequence, SL_TRIGGER_DROPPED_ROW);
+			sl_report_gap(tally->sequence, SL_ROW_NOT_STORED);
 	}
 }
 

@@ -10,8 +10,8 @@
 
 #include "nodes/execnodes.h"
 
-#define SL_TRIGGER_DROPPED_ROW                                                \
-	"A trigger has dropped a row that had its number already."
+#define SL_ROW_NOT_STORED                                                     \
+	"A row that had its number already was not stored, perhaps because a trigger dropped it."
 
 /* The rows that one default or trigger has seen */
 typedef struct SlCopyTally

@@ -14,6 +14,7 @@
  */
 #include "postgres.h"
 
+#include "utils/lsyscache.h"
 #include "utils/memutils.h"
 
 #include "dispatch/events.h"
@@ -28,6 +29,9 @@ typedef struct Subscriber
 
 /* In the order of their first draws; lives as long as the transaction */
 static List *subscribers = NIL;
+
+/* Have they been told to finish? */
+static bool is_committing = false;
 
 static void
 savepoint_event(SubXactEvent event, SubTransactionId self,
@@ -55,8 +59,14 @@ sl_events_subscribe(SlEntry *entry)
 	MemoryContext caller;
 	Subscriber *subscriber;
 
+	/* Another library's callback may run SQL after ours. */
+	if (is_committing)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("cannot draw from sequence \"%s\" during a commit",
+					   get_rel_name(entry->relid)));
 	if (entry->subscriber != NULL)
 		return;
+
 	/*
 	 * The server calls the latest callback first.  So methods hear of a commit
 	 * before the services make their draws durable.
@@ -111,7 +121,9 @@ transaction_event(XactEvent event, void *arg)
 		if (subscriber->routine->transaction != NULL)
 			subscriber->routine->transaction(&subscriber->seq->state, event);
 	}
-	if (event == XACT_EVENT_PRE_COMMIT || event == XACT_EVENT_PRE_PREPARE)
+	is_committing =
+		event == XACT_EVENT_PRE_COMMIT || event == XACT_EVENT_PRE_PREPARE;
+	if (is_committing)
 		return;
 
 	foreach(cell, subscribers)

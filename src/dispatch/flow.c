@@ -1,10 +1,10 @@
 /*-------------------------------------------------------------------------
  *
  * flow.c
- *	  Which columns of an inserted row a call's value goes to
+ *	  Which columns of a written row a call's value goes to
  *
  * A call belongs to a row only if it is evaluated anew for that row, just
- * before the insert.  So we follow the row back through the nodes that pass
+ * before it is written.  So we follow the row back through the nodes that pass
  * rows on one by one, and no others: below a sort or a join, values are drawn
  * for rows that come much later, or more than once.
  *
@@ -29,6 +29,12 @@ typedef struct Search
 static PlanState *
 input_of(PlanState *node)
 {
+	const AppendState *append = (AppendState *) node;
+
+	if (IsA(node, AppendState))
+		return append->as_nasyncplans == 0 && append->as_whichplan >= 0 ?
+				   append->appendplans[append->as_whichplan] :
+				   NULL;
 	if (IsA(node, SubqueryScanState))
 		return ((SubqueryScanState *) node)->subplan;
 	return IsA(node, ResultState) || IsA(node, LimitState) ?
@@ -63,58 +69,67 @@ depends_on_call(Node *expr, Search *search)
 {
 	if (expr == NULL || expr == search->call)
 		return expr != NULL;
-	if (IsA(expr, Var))
+	if (IsA(expr, Var) && search->node != NULL)
 	{
 		Search below = {input_of(search->node), search->call};
 
-		return search->node != NULL &&
-			   depends_on_call(expression_behind(search->node, (Var *) expr),
+		return depends_on_call(expression_behind(search->node, (Var *) expr),
 							   &below);
 	}
 	return expression_tree_walker(expr, depends_on_call, search);
 }
 
 static Bitmapset *
-add_columns(Bitmapset *columns, const List *targetlist, Search *search)
+columns_in(const List *targetlist, Search search)
 {
+	Bitmapset *columns = NULL;
 	ListCell *cell;
 
 	foreach(cell, targetlist)
 	{
 		const TargetEntry *entry = lfirst(cell);
 
-		if (!entry->resjunk && depends_on_call((Node *) entry->expr, search))
+		if (!entry->resjunk && depends_on_call((Node *) entry->expr, &search))
 			columns = bms_add_member(columns, entry->resno);
 	}
 	return columns;
 }
 
-/*
- * The numbers of the columns that depend on a call, for an INSERT or a MERGE
- */
-Bitmapset *
-sl_columns_of_call(ModifyTableState *node, const Node *call)
+/* The action of a MERGE that writes a call's value, or NULL */
+const MergeAction *
+sl_action_of_call(ModifyTableState *node, const Node *call)
 {
-	const ModifyTable *plan = (ModifyTable *) node->ps.plan;
-	Search search = {NULL, call};
-	Bitmapset *columns = NULL;
 	ListCell *actions;
 	ListCell *cell;
 
-	foreach(actions, plan->mergeActionLists)
+	foreach(actions, ((ModifyTable *) node->ps.plan)->mergeActionLists)
 	{
 		foreach(cell, lfirst(actions))
 		{
 			const MergeAction *action = lfirst(cell);
 
-			if (action->commandType == CMD_INSERT)
-				columns = add_columns(columns, action->targetList, &search);
+			if (columns_in(action->targetList, (Search){NULL, call}) != NULL)
+				return action;
 		}
 	}
-	search.node = outerPlanState(node);
-	if (node->operation == CMD_INSERT)
-		columns = add_columns(columns, search.node->plan->targetlist, &search);
-	return columns;
+	return NULL;
+}
+
+/*
+ * The columns that depend on a call.  An update numbers them by their places
+ * in its SET list.
+ */
+Bitmapset *
+sl_columns_of_call(ModifyTableState *node, const Node *call)
+{
+	PlanState *source = outerPlanState(node);
+	const MergeAction *action = sl_action_of_call(node, call);
+
+	if (action != NULL)
+		return columns_in(action->targetList, (Search){NULL, call});
+	if (node->operation == CMD_INSERT || node->operation == CMD_UPDATE)
+		return columns_in(source->plan->targetlist, (Search){source, call});
+	return NULL;
 }
 
 /* Passes over the server's own casts.  witnesses.c sees to domains. */

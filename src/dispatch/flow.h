@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * flow.h
- *	  Which columns of an inserted row a call's value goes to
+ *	  Which columns of a written row a call's value goes to
  *
  *-------------------------------------------------------------------------
  */
@@ -11,6 +11,8 @@
 #include "nodes/execnodes.h"
 
 extern Bitmapset *sl_columns_of_call(ModifyTableState *node, const Node *call);
+extern const MergeAction *sl_action_of_call(ModifyTableState *node,
+											const Node *call);
 extern bool sl_is_whole_column(ModifyTableState *node, const Node *call,
 							   int column);
 extern TupleTableSlot *sl_source_slot(ModifyTableState *node);

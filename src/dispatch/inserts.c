@@ -20,19 +20,22 @@
  * A transactional method may skip no value.  Its values go back whoever has
  * seen them, as they would at a rollback.  If one cannot, the statement fails.
  * It also fails if a trigger drops the row, since the trigger may have stored
- * the row elsewhere.
+ * the row elsewhere.  For the same reason it fails if the row conflicts and
+ * the value is a "stray": one that a function or subquery drew for it, out of
+ * our sight.
+ *
+ * UPDATE and MERGE also draw before they know if they will write.  If somebody
+ * has changed the row meanwhile, they skip it or draw for it again.  A
+ * transactional method gets the first values back then too.
  *
  * This mirrors the loop in ExecModifyTable, in executor/nodeModifyTable.c: one
  * call of the source for each row, and one more at the end.  On a new major
- * version, compare that, the places where ExecInsert counts a conflict, and
- * the slots that it keeps the row in.
+ * version, compare that, and the places where ExecInsert counts a conflict.
  *
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
 
-#include "catalog/pg_trigger.h"
-#include "executor/execPartition.h"
 #include "executor/instrument.h"
 #include "utils/guc.h"
 #include "utils/lsyscache.h"
@@ -40,7 +43,7 @@
 #include "dispatch/call.h"
 #include "dispatch/flow.h"
 #include "dispatch/inserts.h"
-#include "dispatch/statement.h"
+#include "dispatch/nodes.h"
 #include "dispatch/witnesses.h"
 
 /*
@@ -63,9 +66,7 @@ typedef struct Draw
 	bool transactional;
 	SlSessionUndo undo;
 
-	/* Where the row is, if a trigger has told us */
-	ResultRelInfo *table;
-	TupleTableSlot *slot;
+	SlRowPlace place; /* empty unless a trigger has told us */
 
 	/* The entry, and what shows that it is still as it was */
 	SlEntry *entry;
@@ -84,6 +85,7 @@ typedef struct Insert
 	uint64 processed;
 	List *draws;  /* the present row's */
 	List *spares; /* Draws that the method could not take back */
+	Oid stray;	  /* a sequence that the present row has a stray of */
 	List *calls;
 	List *witnesses;
 	dlist_node link;
@@ -131,30 +133,6 @@ is_undisturbed(const Draw *draw)
 		   (draw->transactional || sl_epoch_is_current(&draw->epoch));
 }
 
-/*
- * Finds the table or partition that the last row went to, and the row's slot.
- */
-static ResultRelInfo *
-locate_row(ModifyTableState *node, const Draw *draw, TupleTableSlot **slot)
-{
-	ResultRelInfo *table = node->rootResultRelInfo;
-
-	if ((*slot = draw->slot) != NULL)
-		return draw->table;
-
-	*slot = TTS_EMPTY(table->ri_newTupleSlot) ? sl_source_slot(node) :
-												table->ri_newTupleSlot;
-	if (node->mt_partition_tuple_routing != NULL)
-	{
-		table =
-			ExecFindPartition(node, table, node->mt_partition_tuple_routing,
-							  *slot, node->ps.state);
-		if (table->ri_PartitionTupleSlot != NULL)
-			*slot = table->ri_PartitionTupleSlot;
-	}
-	return table;
-}
-
 static const SlWitnesses *
 witnesses_of(Insert *insert, ResultRelInfo *table, const Bitmapset *columns)
 {
@@ -175,36 +153,14 @@ witnesses_of(Insert *insert, ResultRelInfo *table, const Bitmapset *columns)
 	return witnesses;
 }
 
-/*
- * Undoes a draw for a conflicting row, if that is safe.  Says if it is a
- * spare.
- */
+/* Undoes a draw, unless others have built on it.  Says if it is a spare. */
 static bool
-undo_draw(Insert *insert, Draw *draw)
+undo_draw(Draw *draw)
 {
 	SlEntry *entry = draw->entry;
-	TupleTableSlot *slot;
-	ResultRelInfo *table = locate_row(insert->node, draw, &slot);
-	const SlWitnesses *witnesses =
-		witnesses_of(insert, table, draw->origin.columns);
-	bool may_be_kept = witnesses->copied ||
-					   (!draw->transactional &&
-						(witnesses->seen || (witnesses->runs_code &&
-											 sl_currval_may_be_called())));
-	bool undone;
+	bool undone = is_undisturbed(draw) && draw->scope == NULL &&
+				  sl_session_undo(&draw->undo, draw->value);
 
-	if ((may_be_kept && !draw->transactional) ||
-		(witnesses->arbiters != NIL &&
-		 sl_row_conflicts(table, slot, insert->node->ps.state,
-						  witnesses->arbiters)))
-		return false;
-	if (may_be_kept)
-		sl_report_gap(
-			draw->relid,
-			"ON CONFLICT refers to the number of a row that is not inserted.");
-
-	undone = is_undisturbed(draw) && draw->scope == NULL &&
-			 sl_session_undo(&draw->undo, draw->value);
 	if (undone && entry->last == draw->value)
 		entry->last = draw->undo.value;
 	if (!undone && !draw->transactional)
@@ -218,29 +174,45 @@ undo_draw(Insert *insert, Draw *draw)
 			return false;
 	}
 	if (draw->transactional)
-		sl_report_gap(
-			draw->relid,
-			"A later number was drawn before ON CONFLICT skipped the row.");
+		sl_report_gap(draw->relid,
+					  "A later number was drawn before the row was skipped.");
 	return true;
 }
 
-/*
- * Has a trigger dropped the last row?  A node in a WITH clause does not count
- * its rows, but a stored row has an address.  A foreign table may store rows
- * later.
- */
+/* May a draw for a conflicting row be undone? */
 static bool
-was_dropped(const Insert *insert, const Draw *draw)
+is_reusable(Insert *insert, const Draw *draw)
 {
-	ModifyTableState *node = insert->node;
-	TupleTableSlot *slot;
+	SlRowPlace row = sl_locate_row(insert->node, draw->place);
+	const SlWitnesses *witnesses =
+		witnesses_of(insert, row.table, draw->origin.columns);
+	bool may_be_kept = witnesses->copied ||
+					   (!draw->transactional &&
+						(witnesses->seen || (witnesses->runs_code &&
+											 sl_currval_may_be_called())));
 
-	if (node->canSetTag && node->ps.state->es_processed != insert->processed)
+	if ((may_be_kept && !draw->transactional) ||
+		(witnesses->arbiters != NIL &&
+		 sl_row_conflicts(row.table, row.slot, insert->node->ps.state,
+						  witnesses->arbiters)))
 		return false;
-	if (node->operation == CMD_MERGE && draw->slot == NULL)
-		return node->canSetTag;
-	return locate_row(node, draw, &slot)->ri_FdwRoutine == NULL &&
-		   (node->canSetTag || !ItemPointerIsValid(&slot->tts_tid));
+	if (may_be_kept)
+		sl_report_gap(
+			draw->relid,
+			"ON CONFLICT refers to the number of a row that is not inserted.");
+	return true;
+}
+
+/* Must a draw be undone, although its row has not conflicted? */
+static bool
+is_unused(const Insert *insert, const Draw *draw)
+{
+	if (!draw->transactional ||
+		sl_row_was_written(insert->node, draw->place, insert->processed))
+		return false;
+	if (draw->place.slot != NULL || sl_triggers_may_drop(insert->node))
+		sl_report_gap(draw->relid, SL_ROW_NOT_STORED);
+	return true;
 }
 
 static void
@@ -281,13 +253,18 @@ settle_and_fetch(PlanState *source)
 	MemoryContext caller = MemoryContextSwitchTo(source->state->es_query_cxt);
 	TupleTableSlot *row;
 
+	if (conflicted && OidIsValid(insert->stray))
+		sl_report_gap(
+			insert->stray,
+			"A function or subquery drew a number for a row that ON CONFLICT did not insert.");
+	insert->stray = InvalidOid;
 	for (int i = list_length(insert->draws) - 1; i >= 0; i--)
 	{
 		Draw *draw = list_nth(insert->draws, i);
 
-		if (!conflicted && draw->transactional && was_dropped(insert, draw))
-			sl_report_gap(draw->relid, SL_TRIGGER_DROPPED_ROW);
-		if (conflicted && undo_draw(insert, draw))
+		if ((conflicted ? is_reusable(insert, draw) :
+						  is_unused(insert, draw)) &&
+			undo_draw(draw))
 			insert->spares = lcons(draw, insert->spares);
 		else
 			free_draw(draw);
@@ -310,44 +287,29 @@ forget_insert(void *insert)
 	dlist_delete(&((Insert *) insert)->link);
 }
 
-/* Begins to watch a node, which is in the middle of its present row. */
+/* Begins to watch a node in the middle of its present row, unless we do. */
 static Insert *
-watch(ModifyTableState *node)
+watched(ModifyTableState *node)
 {
 	PlanState *source = outerPlanState(node);
-	Insert *insert = palloc0(sizeof(Insert));
+	MemoryContext context = node->ps.state->es_query_cxt;
+	Insert *insert = find_insert(source);
 
+	if (insert != NULL)
+		return insert;
+	insert = MemoryContextAllocZero(context, sizeof(Insert));
 	if (node->ps.instrument == NULL)
-		node->ps.instrument = palloc0(sizeof(*node->ps.instrument));
+		node->ps.instrument =
+			MemoryContextAllocZero(context, sizeof(*node->ps.instrument));
 	insert->node = node;
 	insert->conflicts = node->ps.instrument->ntuples2;
 	insert->processed = source->state->es_processed;
 	insert->next_row = source->ExecProcNodeReal;
 	insert->cleanup = (MemoryContextCallback){forget_insert, insert};
 	dlist_push_head(&inserts, &insert->link);
-	MemoryContextRegisterResetCallback(CurrentMemoryContext, &insert->cleanup);
+	MemoryContextRegisterResetCallback(context, &insert->cleanup);
 	ExecSetExecProcNode(source, settle_and_fetch);
 	return insert;
-}
-
-static bool
-has_on_conflict(const ModifyTableState *node)
-{
-	return ((ModifyTable *) node->ps.plan)->onConflictAction !=
-		   ONCONFLICT_NONE;
-}
-
-/*
- * Might a row that a node is given not be inserted?  A partition may have
- * triggers.
- */
-static bool
-may_lose_rows(const ModifyTableState *node)
-{
-	const TriggerDesc *triggers = node->rootResultRelInfo->ri_TrigDesc;
-
-	return has_on_conflict(node) || node->mt_partition_tuple_routing != NULL ||
-		   (triggers != NULL && triggers->trig_insert_before_row);
 }
 
 /*
@@ -366,8 +328,8 @@ columns_of(ModifyTableState *node, const Insert *insert, const Node *call,
 			return ((Call *) lfirst(cell))->columns;
 	}
 	if (transactional)
-		return may_lose_rows(node) ? sl_columns_of_call(node, call) : NULL;
-	if (!has_on_conflict(node))
+		return sl_may_lose_rows(node) ? sl_columns_of_call(node, call) : NULL;
+	if (!sl_has_on_conflict(node))
 		return NULL;
 	columns = sl_columns_of_call(node, call);
 	if (bms_num_members(columns) != 1 ||
@@ -402,12 +364,10 @@ add_draw(ModifyTableState *node, SlEntry *entry, Call origin,
 		 const char *scope)
 {
 	MemoryContext caller = MemoryContextSwitchTo(node->ps.state->es_query_cxt);
-	Insert *insert = find_insert(outerPlanState(node));
+	Insert *insert = watched(node);
 	Draw *draw = palloc(sizeof(Draw));
 	ListCell *cell;
 
-	if (insert == NULL)
-		insert = watch(node);
 	remember_call(insert, origin.call, origin.columns);
 	foreach(cell, insert->draws)
 	{
@@ -430,22 +390,61 @@ add_draw(ModifyTableState *node, SlEntry *entry, Call origin,
 	return draw;
 }
 
-/* The insert nodes of the innermost query, that of its WITH clause included */
-static List *
-running_nodes(void)
+/*
+ * To be called before a call draws.  If an UPDATE or MERGE is beginning its
+ * row again, this undoes the draws of its first try.
+ */
+static void
+undo_first_try(ModifyTableState *node, const Node *call)
 {
-	const ErrorContextCallback *frame = error_context_stack;
-	const QueryDesc *query;
+	Insert *insert = find_insert(outerPlanState(node));
+	bool again = false;
+	ListCell *cell;
 
-	while (frame != NULL && frame->callback != sl_query_frame)
-		frame = frame->previous;
-	if (frame == NULL)
-		return NIL;
-	query = frame->arg;
-	if (!IsA(query->planstate, ModifyTableState))
-		return query->estate->es_auxmodifytables;
-	return lcons(query->planstate,
-				 list_copy(query->estate->es_auxmodifytables));
+	if (insert == NULL || node->operation == CMD_INSERT)
+		return;
+	foreach(cell, insert->draws)
+	{
+		const Node *earlier = ((Draw *) lfirst(cell))->origin.call;
+
+		again |= earlier == call || sl_action_of_call(node, earlier) !=
+										sl_action_of_call(node, call);
+	}
+	while (again && insert->draws != NIL)
+	{
+		(void) undo_draw(llast(insert->draws));
+		free_draw(llast(insert->draws));
+		insert->draws = list_delete_last(insert->draws);
+	}
+}
+
+/*
+ * Notes a transactional draw with each enclosing upsert, and returns whether
+ * there is one.  A call that an INSERT stores itself is no stray.  Nor is one
+ * in DO UPDATE, which is for the existing row.
+ */
+static bool
+note_stray(const SlEntry *entry, const Node *call)
+{
+	bool noted = false;
+	ListCell *cell;
+
+	foreach(cell, sl_running_nodes(false))
+	{
+		if (sl_columns_of_call(lfirst(cell), call) != NULL)
+			return false;
+	}
+	foreach(cell, sl_running_nodes(true))
+	{
+		ModifyTableState *node = lfirst(cell);
+
+		if (!sl_has_on_conflict(node) || node->mt_done)
+			continue;
+		if (!sl_is_in_do_update(node))
+			watched(node)->stray = entry->relid;
+		noted = true;
+	}
+	return noted;
 }
 
 /* Finds the node whose present row a call is part of, or returns NULL. */
@@ -454,7 +453,7 @@ node_of_call(const SlEntry *entry, Call *origin)
 {
 	ListCell *cell;
 
-	foreach(cell, running_nodes())
+	foreach(cell, sl_running_nodes(false))
 	{
 		ModifyTableState *node = lfirst(cell);
 
@@ -501,7 +500,13 @@ sl_draw_for_row(SlEntry *entry, const Node *call, int64 *value)
 	Draw *draw;
 
 	if (node == NULL)
-		return false;
+	{
+		if (!routine->transactional || !note_stray(entry, call))
+			return false;
+		*value = sl_draw(entry);
+		return true;
+	}
+	undo_first_try(node, call);
 	draw = add_draw(node, entry, origin, NULL);
 	if (!use_spare(find_insert(outerPlanState(node)), entry, value))
 		*value =
@@ -513,68 +518,24 @@ sl_draw_for_row(SlEntry *entry, const Node *call, int64 *value)
 	return true;
 }
 
-/* To be called when a call of next_in has drawn a value */
-void
-sl_note_scoped_call(SlEntry *entry, const Node *call, const char *scope,
-					int64 value)
+/* Draws for a call of next_in, likewise. */
+int64
+sl_draw_in_scope(SlEntry *entry, const Node *call, const char *scope)
 {
 	Call origin = {call};
 	ModifyTableState *node =
 		call && sl_may_take_back(entry) ? node_of_call(entry, &origin) : NULL;
+	int64 value;
 
 	if (node != NULL)
+		undo_first_try(node, call);
+	value = entry->routine->next_in(&entry->seq->state, scope, NULL);
+	entry->seq->counts[SL_SERVED]++;
+	if (node != NULL)
 		add_draw(node, entry, origin, scope)->value = value;
-}
-
-/* Each table that a statement writes has its own copy of its triggers. */
-static bool
-has_trigger(const ResultRelInfo *table, const Trigger *trigger)
-{
-	for (int i = 0;
-		 table->ri_TrigDesc != NULL && i < table->ri_TrigDesc->numtriggers;
-		 i++)
-	{
-		if (&table->ri_TrigDesc->triggers[i] == trigger)
-			return true;
-	}
-	return false;
-}
-
-static ResultRelInfo *
-table_with_trigger(ModifyTableState *node, const Trigger *trigger)
-{
-	ListCell *cell;
-
-	for (int i = 0; i < node->mt_nrels; i++)
-	{
-		if (has_trigger(&node->resultRelInfo[i], trigger))
-			return &node->resultRelInfo[i];
-	}
-	foreach(cell, node->ps.state->es_tuple_routing_result_relations)
-	{
-		ResultRelInfo *table = lfirst(cell);
-
-		if (table->ri_RootResultRelInfo == node->rootResultRelInfo &&
-			has_trigger(table, trigger))
-			return table;
-	}
-	return has_trigger(node->rootResultRelInfo, trigger) ?
-			   node->rootResultRelInfo :
-			   NULL;
-}
-
-/* Will another trigger get the chance to drop a row after this one? */
-static bool
-has_later_trigger(const ResultRelInfo *table, const Trigger *trigger)
-{
-	while (++trigger <
-		   table->ri_TrigDesc->triggers + table->ri_TrigDesc->numtriggers)
-	{
-		if (TRIGGER_TYPE_MATCHES(trigger->tgtype, TRIGGER_TYPE_ROW,
-								 TRIGGER_TYPE_BEFORE, TRIGGER_TYPE_INSERT))
-			return true;
-	}
-	return false;
+	else if (entry->routine->transactional)
+		(void) note_stray(entry, call);
+	return value;
 }
 
 /*
@@ -588,15 +549,15 @@ sl_watch_trigger(SlRowWatch *watch, const TriggerData *call, int16 attnum)
 	ListCell *cell;
 
 	*watch = (SlRowWatch){0};
-	foreach(cell, running_nodes())
+	foreach(cell, sl_running_nodes(false))
 	{
 		ModifyTableState *node = lfirst(cell);
 
-		if ((watch->table = table_with_trigger(node, call->tg_trigger)) ==
+		if ((watch->table = sl_table_with_trigger(node, call->tg_trigger)) ==
 			NULL)
 			continue;
-		if (has_on_conflict(node) ||
-			has_later_trigger(watch->table, call->tg_trigger))
+		if (sl_has_on_conflict(node) ||
+			sl_has_later_trigger(watch->table, call->tg_trigger))
 			watch->node = node;
 		watch->columns = bms_make_singleton(get_attnum(
 			RelationGetRelid(node->rootResultRelInfo->ri_RelationDesc), name));
@@ -619,6 +580,5 @@ sl_note_numbered_row(const SlRowWatch *watch, SlEntry *entry,
 	draw = add_draw(watch->node, entry,
 					(Call){call->tg_trigger, watch->columns}, scope);
 	draw->value = value;
-	draw->table = watch->table;
-	draw->slot = call->tg_trigslot;
+	draw->place = (SlRowPlace){watch->table, call->tg_trigslot};
 }

@@ -36,8 +36,8 @@ extern void sl_watch_trigger(SlRowWatch *watch, const TriggerData *call,
 extern void sl_note_numbered_row(const SlRowWatch *watch, SlEntry *entry,
 								 const TriggerData *call, const char *scope,
 								 int64 value);
-extern void sl_note_scoped_call(SlEntry *entry, const Node *call,
-								const char *scope, int64 value);
+extern int64 sl_draw_in_scope(SlEntry *entry, const Node *call,
+							  const char *scope);
 extern bool sl_draw_for_row(SlEntry *entry, const Node *call, int64 *value);
 
 /* Might sl_draw_for_row want this entry's draws? */

@@ -41,7 +41,8 @@ sl_is_restoring(void)
 
 /*
  * Locks a sequence's own counter for a setval, and returns whether it has.  A
- * restore must not make that counter's row, which it may be about to load.
+ * restore must not make that counter's row, which it may be about to load.  It
+ * sets a sequence only once, so a second setval is a real one.
  */
 bool
 sl_before_setval(SlEntry *entry)
@@ -50,7 +51,9 @@ sl_before_setval(SlEntry *entry)
 
 	if (sl_is_restoring())
 		row = sl_counter_read(entry->relid, NULL);
-	if ((sl_is_restoring() && (!row.has_value || row.is_copy)) ||
+	if ((sl_is_restoring() &&
+		 (!row.has_value ||
+		  (row.is_copy && !sl_position_is_restored(entry->seq)))) ||
 		!sl_begin_draw(entry, true))
 		return false;
 	return entry->routine->sync(&entry->seq->state, SEQUENCE_AM_BEFORE_SETVAL,
@@ -97,4 +100,6 @@ sl_after_alter(Oid relid, bool restarted)
 						 position);
 	if (restarted)
 		sl_counters_delete(relid);
+	else
+		sl_refresh_counter(relid);
 }

@@ -44,6 +44,7 @@ typedef struct Count
 	bool locked;
 	SequenceAmPosition now;
 	SequenceAmPosition before; /* what holds if we do not commit */
+	int storage; /* rises when a command gives the sequence a new page */
 	SubTransactionId saved_in;
 } Count;
 
@@ -264,7 +265,10 @@ gapless_take_back(SequenceAmState *state, const char *scope, int64 value)
 	return true;
 }
 
-/* A setval outlasts a rollback, so every savepoint gets its position too. */
+/*
+ * A setval outlasts a rollback, so savepoints get its position too, except
+ * those that would bring back an earlier page.
+ */
 static void
 follow_setval(Counter *own, SequenceAmPosition position)
 {
@@ -275,9 +279,20 @@ follow_setval(Counter *own, SequenceAmPosition position)
 	{
 		Saved *entry = lfirst(cell);
 
-		if (entry->counter == own)
+		if (entry->counter == own &&
+			entry->count.storage == own->count.storage)
 			entry->count.now = entry->count.before = position;
 	}
+}
+
+/* Lets go of a counter whose page or row a command has replaced. */
+static void
+let_go(Counter *counter)
+{
+	Count *count = to_change(counter);
+
+	count->locked = false;
+	count->storage++;
 }
 
 /* A restart has deleted the counters, so we hold none any more. */
@@ -293,7 +308,7 @@ forget_counters(Oid relid)
 	while ((counter = hash_seq_search(&all)) != NULL)
 	{
 		if (counter->key.relid == relid)
-			to_change(counter)->locked = false;
+			let_go(counter);
 	}
 }
 
@@ -320,6 +335,7 @@ gapless_sync(const SequenceAmState *seq, SequenceAmSync event,
 		Count *count = to_change(own);
 
 		count->now = count->before = position;
+		count->storage++;
 	}
 	return true;
 }
@@ -331,7 +347,7 @@ gapless_drop(Oid relid)
 	Counter *own = find_locked(relid, NULL);
 
 	if (own != NULL)
-		to_change(own)->locked = false;
+		let_go(own);
 }
 
 /* The services leave what they allocate, so it is freed for each counter. */

@@ -69,16 +69,23 @@ has_default_option(const CopyStmt *stmt)
 static bool
 find_transactional(Node *node, Oid *sequence)
 {
-	const Const *constant = (Const *) node;
-	const SequenceAmRoutine *routine;
+	const FuncExpr *call = (FuncExpr *) node;
 
-	if (node == NULL || !IsA(node, Const))
-		return expression_tree_walker(node, find_transactional, sequence);
-	if (constant->consttype != REGCLASSOID || constant->constisnull)
-		return false;
-	*sequence = DatumGetObjectId(constant->constvalue);
-	routine = sl_method_routine(sl_sequence_method(*sequence));
-	return routine != NULL && routine->transactional;
+	/* Of the server's own functions, none that draws is left after routing. */
+	if (node != NULL && IsA(node, FuncExpr) &&
+		call->funcid >= FirstNormalObjectId && call->args != NIL &&
+		IsA(linitial(call->args), Const))
+	{
+		const Const *first = linitial(call->args);
+		const SequenceAmRoutine *routine = NULL;
+
+		*sequence = DatumGetObjectId(first->constvalue);
+		if (first->consttype == REGCLASSOID && !first->constisnull)
+			routine = sl_method_routine(sl_sequence_method(*sequence));
+		if (routine != NULL && routine->transactional)
+			return true;
+	}
+	return expression_tree_walker(node, find_transactional, sequence);
 }
 
 /* A sequence of a routed expression that may skip no value, or InvalidOid */
@@ -92,7 +99,7 @@ transactional_sequence_in(Node *expr)
 
 /*
  * Returns the defaults that this COPY could evaluate, and that have a call to
- * route.
+ * route or to count.
  */
 static List *
 defaults_to_route(const CopyStmt *stmt, Relation rel, const List *columns)
@@ -105,13 +112,17 @@ defaults_to_route(const CopyStmt *stmt, Relation rel, const List *columns)
 	{
 		Form_pg_attribute attribute = TupleDescAttr(descriptor, attnum - 1);
 		Node *expr;
+		Expr *copy;
 
 		if (attribute->attisdropped || attribute->attgenerated ||
 			(!on_request && list_member_int(columns, attnum)))
 			continue;
 		expr = build_column_default(rel, attnum);
-		if (contain_volatile_functions(expr) &&
-			(expr = (Node *) sl_routed_copy((Expr *) expr)) != NULL)
+		if (!contain_volatile_functions(expr))
+			continue;
+		if ((copy = sl_routed_copy((Expr *) expr)) != NULL)
+			routed = lappend(routed, copy);
+		else if (OidIsValid(transactional_sequence_in(expr)))
 			routed = lappend(routed, expr);
 	}
 	return routed;
@@ -132,9 +143,8 @@ swap_defaults(CopyFromState cstate)
 		if (state == NULL)
 			continue;
 		expr = (*state)->expr;
-		if (!sl_route_expression(&expr))
-			continue;
-		*state = ExecInitExpr(expr, NULL);
+		if (sl_route_expression(&expr))
+			*state = ExecInitExpr(expr, NULL);
 		if (OidIsValid(sequence = transactional_sequence_in((Node *) expr)))
 			*state = sl_count_evaluations(*state, sequence);
 	}

@@ -53,16 +53,20 @@ typedef struct Table
 {
 	Oid sequence;
 	Relation rel;
-	Relation index;
-	LOCKMODE mode;
+	List *indexes;
+	Relation index; /* the primary key */
+	LOCKMODE mode;	/* to release on closing */
 } Table;
 
+/* Where sl_counters_may_wait has forbidden it.  An abort ends that too. */
 static LocalTransactionId no_waiting_in = InvalidLocalTransactionId;
+static SubTransactionId no_waiting_within;
 
 static bool
 may_wait(void)
 {
-	return no_waiting_in != MyLocalXid;
+	return no_waiting_in != MyLocalXid ||
+		   !SubTransactionIsActive(no_waiting_within);
 }
 
 /* A name that has to be shortened gets a hash of the whole, to stay unique. */
@@ -110,28 +114,8 @@ sl_is_counter_table(Relation rel)
 			TupleDescAttr(columns, i)->attgenerated)
 			return false;
 	}
-	return TupleDescAttr(columns, SCOPE)->attcollation == C_COLLATION_OID;
-}
-
-/*
- * Opens the only index, if it is the key.  We would not keep another up to
- * date.
- */
-static Relation
-open_key(Relation rel, LOCKMODE mode)
-{
-	Relation index;
-
-	if (list_length(RelationGetIndexList(rel)) != 1 ||
-		!OidIsValid(rel->rd_pkindex))
-		return NULL;
-	index = index_open(rel->rd_pkindex, mode);
-	if (index->rd_index->indnatts != 2 ||
-		index->rd_index->indkey.values[0] != SCOPED + 1 ||
-		index->rd_index->indkey.values[1] != SCOPE + 1 ||
-		!index->rd_index->indimmediate)
-		return NULL;
-	return index;
+	return TupleDescAttr(columns, SCOPE)->attcollation == C_COLLATION_OID &&
+		   !TupleDescAttr(columns, LAST_VALUE)->attnotnull;
 }
 
 static void
@@ -142,6 +126,68 @@ report_busy(Oid sequence)
 				   get_rel_name(sequence)));
 }
 
+/* Opens the table or one of its indexes, or returns NULL if it is gone. */
+static Relation
+open_part(Oid sequence, Oid relid, LOCKMODE mode)
+{
+	Relation rel;
+
+	if (may_wait())
+		return try_relation_open(relid, mode);
+	if (!ConditionalLockRelationOid(relid, mode))
+		report_busy(sequence);
+	rel = try_relation_open(relid, mode);
+	UnlockRelationOid(relid, mode);
+	return rel;
+}
+
+static bool
+is_key(Relation index)
+{
+	return index->rd_rel->relam == BTREE_AM_OID &&
+		   index->rd_index->indnatts == 2 &&
+		   index->rd_index->indkey.values[0] == SCOPED + 1 &&
+		   index->rd_index->indkey.values[1] == SCOPE + 1 &&
+		   index->rd_index->indisunique && index->rd_index->indimmediate &&
+		   RelationGetIndexPredicate(index) == NIL;
+}
+
+/*
+ * Opens the indexes, and returns whether they are the primary key and copies
+ * of it, as REINDEX CONCURRENTLY makes.  We could not keep others up to date.
+ */
+static bool
+open_indexes(Table *table, LOCKMODE mode)
+{
+	List *oids = RelationGetIndexList(table->rel);
+	Oid primary = table->rel->rd_pkindex;
+	bool all_fit = true;
+	ListCell *cell;
+
+	foreach(cell, oids)
+	{
+		Relation index = open_part(table->sequence, lfirst_oid(cell), mode);
+
+		if (index == NULL)
+			continue;
+		table->indexes = lappend(table->indexes, index);
+		all_fit &= is_key(index);
+		if (lfirst_oid(cell) == primary)
+			table->index = index;
+	}
+	return all_fit && table->index != NULL;
+}
+
+static void
+close_table(Table *table)
+{
+	ListCell *cell;
+
+	foreach(cell, table->indexes)
+		index_close(lfirst(cell), table->mode);
+	relation_close(table->rel, table->mode);
+}
+
 /*
  * Opens a sequence's counters.  A writer fails unless they are in order.  For
  * a reader, who keeps no lock, there are then none.
@@ -150,22 +196,16 @@ static bool
 open_table(Table *table, Oid sequence, LOCKMODE mode)
 {
 	Oid relid = sl_find_counter_table(sequence);
-	Relation rel;
+	Relation rel = OidIsValid(relid) ? open_part(sequence, relid, mode) : NULL;
 
-	if (!may_wait() && !ConditionalLockRelationOid(relid, mode))
-		report_busy(sequence);
-	rel = OidIsValid(relid) ? try_relation_open(relid, mode) : NULL;
-	if (!may_wait())
-		UnlockRelationOid(relid, mode);
-
-	*table =
-		(Table){sequence, rel, NULL, mode == AccessShareLock ? mode : NoLock};
+	*table = (Table){sequence, rel,
+					 .mode = mode == AccessShareLock ? mode : NoLock};
 	if (rel != NULL && sl_is_counter_table(rel) &&
 		rel->rd_rel->relpersistence == get_rel_persistence(sequence) &&
 		rel->rd_rel->relowner == GetSysCacheOid1(RELOID,
 												 Anum_pg_class_relowner,
 												 ObjectIdGetDatum(sequence)) &&
-		(table->index = open_key(rel, mode)) != NULL)
+		open_indexes(table, mode))
 		return true;
 
 	if (mode != AccessShareLock)
@@ -179,15 +219,8 @@ open_table(Table *table, Oid sequence, LOCKMODE mode)
 			errhint(
 				"If the table is missing, restore it, or have ALTER SEQUENCE ... SET ACCESS METHOD make a new one."));
 	if (rel != NULL)
-		relation_close(rel, mode);
+		close_table(table);
 	return false;
-}
-
-static void
-close_table(Table *table)
-{
-	index_close(table->index, table->mode);
-	relation_close(table->rel, table->mode);
 }
 
 /* Tells this sequence from its copies in a restored or replicated database. */
@@ -225,10 +258,28 @@ read_tuple(const Table *table, HeapTuple tuple)
 		nulls[ORIGIN] || DatumGetInt64(values[ORIGIN]) != origin_of(table)};
 }
 
+/*
+ * Returns the next row of a scan with SnapshotAny that a snapshot can see.
+ * Had the scan that snapshot, a serializable transaction could fail over the
+ * read.
+ */
+static HeapTuple
+next_visible(SysScanDesc scan, Snapshot snapshot)
+{
+	HeapTuple tuple;
+
+	do
+		tuple = systable_getnext(scan);
+	while (tuple != NULL && !table_tuple_satisfies_snapshot(
+								scan->heap_rel, scan->slot, snapshot));
+	return tuple;
+}
+
 /* Returns a copy of a scope's row, or NULL. */
 static HeapTuple
 find_row(const Table *table, const char *scope, Snapshot snapshot)
 {
+	bool is_mvcc = IsMVCCSnapshot(snapshot);
 	ScanKeyData keys[2];
 	SysScanDesc scan;
 	HeapTuple tuple;
@@ -237,11 +288,12 @@ find_row(const Table *table, const char *scope, Snapshot snapshot)
 				BoolGetDatum(scope != NULL));
 	ScanKeyInit(&keys[1], SCOPE + 1, BTEqualStrategyNumber, F_TEXTEQ,
 				CStringGetTextDatum(scope ? scope : ""));
-	scan = systable_beginscan_ordered(table->rel, table->index, snapshot,
-									  lengthof(keys), keys);
-	tuple =
-		heap_copytuple(systable_getnext_ordered(scan, ForwardScanDirection));
-	systable_endscan_ordered(scan);
+	scan = systable_beginscan(table->rel, RelationGetRelid(table->index), true,
+							  is_mvcc ? SnapshotAny : snapshot, lengthof(keys),
+							  keys);
+	tuple = heap_copytuple(is_mvcc ? next_visible(scan, snapshot) :
+									 systable_getnext(scan));
+	systable_endscan(scan);
 	return tuple;
 }
 
@@ -252,6 +304,7 @@ void
 sl_counters_may_wait(bool allowed)
 {
 	no_waiting_in = allowed ? InvalidLocalTransactionId : MyLocalXid;
+	no_waiting_within = GetCurrentSubTransactionId();
 }
 
 /*
@@ -263,16 +316,24 @@ try_to_insert(const Table *table, const char *scope, TupleTableSlot *slot)
 {
 	TransactionId xid = GetCurrentTransactionId();
 	uint32 token = SpeculativeInsertionLockAcquire(xid);
-	bool is_first;
+	bool is_first = true;
+	ListCell *cell;
 
 	ExecForceStoreHeapTuple(make_tuple(table, (SlCounterRow){scope}), slot,
 							true);
 	table_tuple_insert_speculative(table->rel, slot, GetCurrentCommandId(true),
 								   0, NULL, token);
 	slot_getallattrs(slot);
-	is_first = index_insert(table->index, slot->tts_values, slot->tts_isnull,
-							&slot->tts_tid, table->rel, UNIQUE_CHECK_PARTIAL,
-							false, BuildIndexInfo(table->index));
+	foreach(cell, table->indexes)
+	{
+		Relation index = lfirst(cell);
+
+		if (index->rd_index->indisready)
+			is_first &=
+				index_insert(index, slot->tts_values, slot->tts_isnull,
+							 &slot->tts_tid, table->rel, UNIQUE_CHECK_PARTIAL,
+							 false, BuildIndexInfo(index));
+	}
 	table_tuple_complete_speculative(table->rel, slot, token, is_first);
 	SpeculativeInsertionLockRelease(xid);
 	return is_first;
@@ -349,7 +410,7 @@ sl_counter_lock(Oid sequence, const char *scope)
 SlCounterRow
 sl_counter_read(Oid sequence, const char *scope)
 {
-	SlCounterRow row = {scope};
+	SlCounterRow row = {scope, .is_unknown = true};
 	Table table;
 
 	if (open_table(&table, sequence, AccessShareLock))
@@ -357,8 +418,7 @@ sl_counter_read(Oid sequence, const char *scope)
 		Snapshot snapshot = RegisterSnapshot(GetLatestSnapshot());
 		HeapTuple tuple = find_row(&table, scope, snapshot);
 
-		if (tuple != NULL)
-			row = read_tuple(&table, tuple);
+		row = tuple ? read_tuple(&table, tuple) : (SlCounterRow){scope};
 		UnregisterSnapshot(snapshot);
 		close_table(&table);
 	}
@@ -399,8 +459,9 @@ sl_counters_each(Oid sequence,
 	if (!open_table(&table, sequence, AccessShareLock))
 		return;
 	snapshot = RegisterSnapshot(GetLatestSnapshot());
-	scan = systable_beginscan(table.rel, InvalidOid, false, snapshot, 0, NULL);
-	while ((tuple = systable_getnext(scan)) != NULL)
+	scan =
+		systable_beginscan(table.rel, InvalidOid, false, SnapshotAny, 0, NULL);
+	while ((tuple = next_visible(scan, snapshot)) != NULL)
 	{
 		SlCounterRow row = read_tuple(&table, tuple);
 
@@ -426,8 +487,9 @@ sl_counters_delete(Oid sequence)
 	(void) open_table(&table, sequence, RowExclusiveLock);
 	snapshot = RegisterSnapshot(GetLatestSnapshot());
 	PushActiveSnapshot(snapshot);
-	scan = systable_beginscan(table.rel, InvalidOid, false, snapshot, 0, NULL);
-	while ((tuple = systable_getnext(scan)) != NULL)
+	scan =
+		systable_beginscan(table.rel, InvalidOid, false, SnapshotAny, 0, NULL);
+	while ((tuple = next_visible(scan, snapshot)) != NULL)
 		simple_heap_delete(table.rel, &tuple->t_self);
 	systable_endscan(scan);
 	PopActiveSnapshot();

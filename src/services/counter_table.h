@@ -26,6 +26,7 @@ typedef struct SlCounterRow
 	bool has_value;
 	int64 value;
 	bool is_copy; /* was it written for another sequence, and copied here? */
+	bool is_unknown; /* the table cannot be read */
 } SlCounterRow;
 
 extern char *sl_counter_table_name(Oid sequence);

@@ -22,6 +22,7 @@
  *
  * A dump reads the page later than the rows, so there the page may be ahead. A
  * restore's setval leaves a receipt that lets a copied row overrule the page.
+ * So a command that moves the page updates the row too.
  *
  * Locking: callers hold RowExclusiveLock on the sequence.  To write the page
  * they also hold the row of its own counter, or a lock that keeps draws out.
@@ -40,9 +41,7 @@
 
 /* A receipt is the lowest bigint plus these, which the server never writes. */
 #define MAX_STEPS ((INT64CONST(1) << 32) - 1)
-#define HAD_ROW                                                               \
-	(INT64CONST(1) << 32) /* one with a value, committed earlier              \
-						   */
+#define ROW_AGREED (INT64CONST(1) << 32) /* before those steps */
 #define WAS_UNCALLED (INT64CONST(1) << 33)
 #define RESTORED (INT64CONST(1) << 34)
 
@@ -50,6 +49,12 @@ static bool
 has_receipt(const FormData_pg_sequence_data *page)
 {
 	return page->log_cnt < PG_INT64_MIN + 2 * RESTORED;
+}
+
+static bool
+has_flag(const FormData_pg_sequence_data *page, int64 flag)
+{
+	return has_receipt(page) && (page->log_cnt & flag) != 0;
 }
 
 /* The tuple may end before the struct's padding does. */
@@ -65,6 +70,13 @@ read_page(SlSequence *seq)
 	return page;
 }
 
+static bool
+shows(SlCounterRow row, SlPosition position)
+{
+	return row.has_value && position.is_called &&
+		   row.value == position.last_value;
+}
+
 /*
  * The true position, given the page and the row as of the same time or later
  */
@@ -74,13 +86,15 @@ resolve(const SequenceAmState *options, const FormData_pg_sequence_data *page,
 {
 	SlPosition position = {page->last_value, page->is_called};
 	int64 receipt = has_receipt(page) ? page->log_cnt - PG_INT64_MIN : 0;
+	SlPosition before = {
+		sequence_am_step(options, page->last_value, -(receipt & MAX_STEPS)),
+		page->is_called && !(receipt & WAS_UNCALLED)};
 	SlPosition beyond;
 
-	/* If somebody has deleted the row, a gap is better than a repeat. */
-	if (row.has_value ? row.value != page->last_value : !(receipt & HAD_ROW))
-		position = (SlPosition){sequence_am_step(options, page->last_value,
-												 -(receipt & MAX_STEPS)),
-								page->is_called && !(receipt & WAS_UNCALLED)};
+	/* If somebody has changed the row, a gap is better than a repeat. */
+	if (receipt & ROW_AGREED ? shows(row, before) :
+							   !row.is_unknown && !shows(row, position))
+		position = before;
 
 	/* A row that logical replication has copied comes without its page. */
 	beyond = position;
@@ -117,13 +131,24 @@ take_over(SlSequence *seq, SlCounterRow row)
 		seq->data->last_value, seq->data->log_cnt, seq->data->is_called};
 	position = resolve(&seq->state, &page, row);
 	if (!has_receipt(&page) ||
-		row.has_value != ((page.log_cnt & HAD_ROW) != 0))
+		shows(row, position) != has_flag(&page, ROW_AGREED))
 		sl_position_write(seq, position,
-						  PG_INT64_MIN + (row.has_value ? HAD_ROW : 0));
+						  PG_INT64_MIN +
+							  (shows(row, position) ? ROW_AGREED : 0));
 	sl_buffer_unlock(seq);
 
-	if (!has_receipt(&page) && page.is_called &&
-		!(row.has_value && row.value == position.last_value))
+	if (has_flag(&page, RESTORED) && page.is_called &&
+		position.last_value != page.last_value)
+		ereport(
+			WARNING,
+			errmsg(
+				"sequence \"%s\" goes on from its restored counter, %lld, and not from %lld",
+				get_rel_name(seq->state.relid),
+				(long long) position.last_value, (long long) page.last_value),
+			errdetail(
+				"The numbers in between had not been committed when the dump began."));
+
+	if (!has_receipt(&page) && page.is_called && !shows(row, position))
 		ereport(
 			WARNING,
 			errmsg(
@@ -195,7 +220,7 @@ sl_store_position(Oid relid, SequenceAmPosition position,
 	sl_buffer_lock(&seq);
 	if ((is_ours = has_receipt(seq.data)))
 		sl_position_write(&seq, position,
-						  PG_INT64_MIN + (seq.data->log_cnt & HAD_ROW) +
+						  PG_INT64_MIN + (seq.data->log_cnt & ROW_AGREED) +
 							  (int64) steps +
 							  (otherwise.is_called ? 0 : WAS_UNCALLED));
 	sl_buffer_unlock(&seq);
@@ -223,6 +248,34 @@ sl_position_has_receipt(Oid relid)
 		return false;
 	page = read_page(&seq);
 	return has_receipt(&page);
+}
+
+/* Has nothing moved a sequence since a restore has set it? */
+bool
+sl_position_is_restored(SlSequence *seq)
+{
+	FormData_pg_sequence_data page = read_page(seq);
+
+	return has_flag(&page, RESTORED);
+}
+
+/*
+ * Brings the sequence's own row up to date after a command that keeps draws
+ * out.  A missing row stays so, since a restore or a subscription may be about
+ * to load it.
+ */
+void
+sl_refresh_counter(Oid relid)
+{
+	SlCounterRow row = sl_counter_read(relid, NULL);
+	SlSequence seq = {0};
+	SlPosition position;
+
+	if (!row.has_value || !sl_sequence_read(&seq, relid))
+		return;
+	position = take_over(&seq, row);
+	if (!shows(row, position))
+		sl_store_counter(relid, NULL, position);
 }
 
 /*

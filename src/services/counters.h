@@ -20,6 +20,8 @@ extern void sl_store_position(Oid relid, SequenceAmPosition position,
 
 extern SlPosition sl_committed_position(SlSequence *seq);
 extern bool sl_position_has_receipt(Oid relid);
+extern bool sl_position_is_restored(SlSequence *seq);
+extern void sl_refresh_counter(Oid relid);
 extern void sl_settle_position(Oid relid);
 extern bool sl_adopt_position(Oid relid, bool restored, SlPosition *position);
 

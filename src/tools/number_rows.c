@@ -8,7 +8,6 @@
 #include "postgres.h"
 
 #include "access/table.h"
-#include "catalog/partition.h"
 #include "catalog/pg_inherits.h"
 #include "commands/trigger.h"
 #include "utils/builtins.h"
@@ -70,7 +69,7 @@ search_table(Numbering *numbering, Relation rel, HTAB *found)
 
 /*
  * Finds the furthest number that a scope without a counter has already.  Its
- * rows may be in any partition.
+ * rows may be in any partition of the table that the trigger was created on.
  */
 static bool
 find_furthest(const SequenceAmFurthest *furthest, int64 *value)
@@ -78,25 +77,27 @@ find_furthest(const SequenceAmFurthest *furthest, int64 *value)
 	Numbering *numbering =
 		(Numbering *) unconstify(SequenceAmFurthest *, furthest);
 	const SequenceAmState *options = &numbering->entry->seq->state;
-	Relation own = numbering->call->tg_relation;
+	const Trigger *trigger = numbering->call->tg_trigger;
 	MemoryContext scratch = AllocSetContextCreate(
 		CurrentMemoryContext, "seqlocal furthest", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(scratch);
-	List *tables = list_make1_oid(RelationGetRelid(own));
+	List *tables =
+		list_make1_oid(RelationGetRelid(numbering->call->tg_relation));
 	HTAB *found = sl_numbers_create();
 	const SlNumbers *numbers;
 	ListCell *cell;
 
-	if (own->rd_rel->relispartition)
-		tables = find_all_inheritors(
-			llast_oid(get_partition_ancestors(RelationGetRelid(own))),
-			AccessShareLock, NULL);
+	if (trigger->tgisclone)
+		tables = find_all_inheritors(sl_trigger_origin(trigger->tgoid),
+									 AccessShareLock, NULL);
 	foreach(cell, tables)
 	{
-		Relation rel = table_open(lfirst_oid(cell), NoLock);
+		Relation rel;
 
-		if (rel->rd_rel->relkind == RELKIND_RELATION)
-			search_table(numbering, rel, found);
+		if (get_rel_relkind(lfirst_oid(cell)) != RELKIND_RELATION)
+			continue;
+		rel = table_open(lfirst_oid(cell), NoLock);
+		search_table(numbering, rel, found);
 		table_close(rel, NoLock);
 	}
 	if (numbering->numbers != NULL &&

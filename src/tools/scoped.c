@@ -76,17 +76,13 @@ seqlocal_next_in(PG_FUNCTION_ARGS)
 {
 	const char *scope;
 	SlEntry *entry;
-	int64 value;
 
 	sl_refuse_nulls(fcinfo, 2);
 	scope = text_to_cstring(PG_GETARG_TEXT_PP(1));
 	sl_check_scope(scope);
 	entry =
 		sl_begin_scoped(PG_GETARG_OID(0), ACL_USAGE | ACL_UPDATE, "next_in()");
-	value = entry->routine->next_in(&entry->seq->state, scope, NULL);
-	entry->seq->counts[SL_SERVED]++;
-	sl_note_scoped_call(entry, fcinfo->flinfo->fn_expr, scope, value);
-	PG_RETURN_INT64(value);
+	PG_RETURN_INT64(sl_draw_in_scope(entry, fcinfo->flinfo->fn_expr, scope));
 }
 
 /* Moves a scope's counter beyond a value, and returns its position. */

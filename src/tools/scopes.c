@@ -15,7 +15,7 @@
 #include "postgres.h"
 
 #include "access/genam.h"
-#include "access/stratnum.h"
+#include "access/nbtree.h"
 #include "access/tableam.h"
 #include "catalog/pg_am.h"
 #include "catalog/pg_collation.h"
@@ -68,6 +68,24 @@ is_integer(Oid type)
 	return type == INT2OID || type == INT4OID || type == INT8OID;
 }
 
+/*
+ * Do equal values of a column have the same text?  They do if they have the
+ * same bytes, which B-trees know, or if text_of sees to it.
+ */
+static bool
+has_one_spelling(const ScopeColumn *column)
+{
+	const TypeCacheEntry *type =
+		lookup_type_cache(column->type, TYPECACHE_BTREE_OPFAMILY);
+	Oid test = get_opfamily_proc(type->btree_opf, type->btree_opintype,
+								 type->btree_opintype, BTEQUALIMAGE_PROC);
+
+	return column->type == NUMERICOID || column->ignores_case ||
+		   (OidIsValid(test) && DatumGetBool(OidFunctionCall1Coll(
+									test, column->attribute->attcollation,
+									ObjectIdGetDatum(type->btree_opintype))));
+}
+
 /* Finds the columns in a table, or fails.  No scope column means one scope. */
 SlLayout *
 sl_layout_of(Relation rel, const char *number, const List *scope_columns)
@@ -104,12 +122,13 @@ sl_layout_of(Relation rel, const char *number, const List *scope_columns)
 		layout->needs_settings |=
 			!is_integer(column->type) && column->type != TEXTOID &&
 			column->type != VARCHAROID && column->type != UUIDOID;
-		if (OidIsValid(column->attribute->attcollation) &&
-			!get_collation_isdeterministic(column->attribute->attcollation))
+		if (!has_one_spelling(column))
 			ereport(
 				ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-				errmsg("scope column \"%s\" has a nondeterministic collation",
-					   (char *) lfirst(cell)));
+				errmsg("column \"%s\" cannot be part of a scope",
+					   (char *) lfirst(cell)),
+				errdetail(
+					"Its type or collation lets equal values be spelled differently."));
 	}
 	return layout;
 }
@@ -119,8 +138,7 @@ static int
 fix_settings(void)
 {
 	static const char *const settings[][2] = {
-		{"DateStyle", "ISO"},		   {"IntervalStyle", "postgres"},
-		{"TimeZone", "UTC"},		   {"extra_float_digits", "1"},
+		{"DateStyle", "ISO"},		   {"TimeZone", "UTC"},
 		{"bytea_output", "hex"},	   {"lc_monetary", "C"},
 		{"search_path", "pg_catalog"}, {"quote_all_identifiers", "off"}};
 	int level = NewGUCNestLevel();
