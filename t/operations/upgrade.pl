@@ -8,6 +8,7 @@ use strict;
 use warnings;
 
 use File::Basename qw(dirname);
+use Numbered qw(numbered_tables add_receipt add_invoice);
 use PostgreSQL::Test::Cluster;
 use PostgreSQL::Test::Utils;
 use SeqlocalDraws qw(connect_for draw warm was_routed);
@@ -42,6 +43,11 @@ $old->safe_psql(
 	'label_only', "CREATE SEQUENCE $_ INCREMENT $_->{step};
 	SECURITY LABEL FOR seqlocal ON SEQUENCE $_ IS '$_'") for methods();
 
+my $DRAWS = add_receipt() . q{;} . add_invoice(1) . q{;};
+$old->safe_psql('postgres', 'CREATE DATABASE books');
+$old->safe_psql('books', 'CREATE EXTENSION seqlocal;' . numbered_tables() . $DRAWS x 2);
+$old->safe_psql('books', "DELETE FROM invoices; BEGIN; $DRAWS ROLLBACK");
+
 my $methods = methods_of($old, 'postgres');
 my $states = states_of($old, 'postgres');
 $old->stop;
@@ -72,6 +78,9 @@ is(next_values($new, 'postgres'), next_values($old, 'postgres'), 'next values');
 is( methods_of($new, 'label_only'),
 	join("\n", sort map { "$_|$_" } methods()),
 	'labels by themselves');
+
+is($new->safe_psql('books', "ALTER SEQUENCE invoice_no RENAME TO renamed; $DRAWS"),
+	"3\n3", 'gapless numbers go on');
 
 my $SEQUENCE = 'with_identity_id_seq';
 my %session = map { $_ => connect_for($new, $_) } methods();

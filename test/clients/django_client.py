@@ -1,12 +1,13 @@
 """Uses a table through Django's ORM, and prints what t/dropin/clients.pl checks."""
 
+import contextlib
 import os
 import sys
 
 import django
 from django.conf import settings
 from django.core.management.color import no_style
-from django.db import connections, models
+from django.db import IntegrityError, connections, models, transaction
 
 DATABASE = {
     "ENGINE": "django.db.backends.postgresql",
@@ -74,5 +75,16 @@ def upsert() -> None:
         Tag.objects.bulk_create(tags, ignore_conflicts=True)
 
 
+def roll_back() -> None:
+    """Every other savepoint fails after it has stored a row."""
+    upsert()
+    with transaction.atomic():
+        for name in range(10, 20):
+            with contextlib.suppress(IntegrityError), transaction.atomic():
+                Tag.objects.create(name=name, uses=0)
+                if name % 2:
+                    Tag.objects.create(name=0, uses=0)
+
+
 if __name__ == "__main__":
-    upsert() if sys.argv[1:] == ["upsert"] else main()
+    {"": main, "upsert": upsert, "roll_back": roll_back}["".join(sys.argv[1:])]()

@@ -1,0 +1,155 @@
+# Counters survive whatever moves a database, and a backend without the library
+# leaves no silent gap.
+
+use strict;
+use warnings;
+
+use Numbered qw(numbered_tables add_receipt add_invoice);
+use PostgreSQL::Test::Cluster;
+use PostgreSQL::Test::Utils;
+use SeqlocalDraws qw(connect_to);
+use SeqlocalTest qw(start_node);
+use Test::More;
+
+my $node = start_node(
+	'main',
+	init => { allows_streaming => 'logical' },
+	conf => 'max_prepared_transactions = 2');
+my $directory = PostgreSQL::Test::Utils::tempdir();
+my $DRAWS = join q{;}, add_receipt(), add_invoice(1), add_invoice(2);
+my $PATH = 'SET search_path = books;';
+
+# The next numbers and any warning.  It leaves them unused.
+sub next_numbers
+{
+	my ($on, $database) = @_;
+	my $session = connect_to($on, database => $database);
+	my $result = $session->attempt("$PATH BEGIN; $DRAWS; ROLLBACK");
+
+	$session->quit;
+	return join q{ }, (map { @{$_} } @{ $result->{rows} }), @{ $result->{notices} },
+	  $result->{message} || ();
+}
+
+sub new_database
+{
+	my ($name, $with_extension) = @_;
+
+	$node->safe_psql('postgres', "CREATE DATABASE $name OWNER keeper");
+	$node->safe_psql($name, 'CREATE EXTENSION seqlocal') if $with_extension;
+	return;
+}
+
+$node->safe_psql('postgres', 'CREATE ROLE keeper LOGIN');
+new_database('source', 1);
+my $keeper = connect_to($node, user => 'keeper', database => 'source');
+
+# The newest rows are gone, so only the counters know their numbers.  A rollback
+# of a prepared transaction leaves the page ahead of them.
+$keeper->script(
+	"CREATE SCHEMA books; $PATH" . numbered_tables(),
+	"$DRAWS; $DRAWS;" . add_invoice(1),
+	'DELETE FROM receipts WHERE number > 1; DELETE FROM invoices WHERE number > 1',
+	"BEGIN; $DRAWS; PREPARE TRANSACTION 'p'",
+	q{ROLLBACK PREPARED 'p'});
+
+my %dumps = (
+	whole => [ [], [] ],
+	one_schema => [ ['--schema=books'], ['--username=keeper'] ],
+	in_parallel => [ ['--jobs=2'], ['--jobs=2'] ],
+	at_once => [ [], ['--single-transaction'] ]);
+for my $name (sort keys %dumps)
+{
+	my ($dump, $restore) = @{ $dumps{$name} };
+
+	new_database($name, $name eq 'one_schema');
+	$node->command_ok(
+		[ qw(pg_dump --username=keeper --no-sync -Fd -f), "$directory/$name", @{$dump}, 'source' ],
+		"$name: the owner dumps");
+	$node->command_ok([ 'pg_restore', '-d', $name, @{$restore}, "$directory/$name" ],
+		"$name: restored");
+	like(
+		next_numbers($node, $name),
+		qr/\A3 4 3 .*restored counter, 2, and not from 3/,
+		"$name: the numbers go on");
+	$node->safe_psql($name, 'ALTER SEQUENCE books.invoice_no RENAME TO renamed');
+	is(next_numbers($node, $name), '3 4 3', "$name: and follow their sequence");
+}
+
+$node->safe_psql('whole', 'ALTER SEQUENCE books.renamed RENAME TO invoice_no');
+$node->command_ok([ qw(pg_restore --clean --if-exists -d whole), "$directory/whole" ],
+	'a restore over an existing database');
+like(next_numbers($node, 'whole'), qr/\A3 4 3 /, 'goes on too');
+
+# Each moves the page, and so must move the row that overrules it in a restore.
+my $RECEIPTS = 'books.receipts_number_seq';
+my $SWITCH = "ALTER SEQUENCE $RECEIPTS SET ACCESS METHOD";
+my %moves = (
+	by_a_new_column => "CREATE TABLE books.t AS SELECT generate_series(3, 9);
+		ALTER TABLE books.t ADD n int DEFAULT nextval('$RECEIPTS')",
+	by_another_method => "$SWITCH builtin; SELECT setval('$RECEIPTS', 9); $SWITCH gapless",
+	by_a_later_load => "SET check_function_bodies = off; SELECT setval('$RECEIPTS', 9)");
+for my $name (sort keys %moves)
+{
+	new_database($_) for "${name}_before", $name;
+	$node->command_ok([ qw(pg_restore -d), "${name}_before", "$directory/whole" ], "$name: restored");
+	$node->safe_psql("${name}_before", $moves{$name});
+	$node->command_ok([ qw(pg_dump --no-sync -Fc -f), "$directory/$name", "${name}_before" ], "$name: dumped");
+	$node->command_ok([ qw(pg_restore -d), $name, "$directory/$name" ], "$name: restored again");
+	is(next_numbers($node, $name), '10 4 3', "moved $name, and dumped");
+}
+
+$node->safe_psql('postgres', 'CREATE DATABASE clone TEMPLATE whole');
+is(next_numbers($node, 'clone'), '3 4 3', 'a clone');
+
+$node->safe_psql('clone', "$PATH BEGIN; $DRAWS; PREPARE TRANSACTION 'p'; ROLLBACK PREPARED 'p'");
+is( $node->safe_psql(
+		'clone', "$PATH DROP EXTENSION seqlocal CASCADE;" . add_receipt()
+		  . '; SELECT scope, last_value FROM invoice_no_sl_counters WHERE scoped ORDER BY 1'),
+	"3\n(1,2026)|3\n(2,2026)|2",
+	'DROP EXTENSION loses no counter');
+
+my $subscriber = start_node('subscriber');
+$subscriber->safe_psql('postgres', 'CREATE ROLE keeper; DROP SCHEMA seqlocal CASCADE');
+$node->command_ok([ qw(pg_dump --schema-only -f), "$directory/schema", 'source' ], 'the schema');
+$subscriber->safe_psql('postgres', slurp_file("$directory/schema"));
+$node->safe_psql('source', 'CREATE PUBLICATION p FOR ALL TABLES');
+$subscriber->safe_psql('postgres',
+	"CREATE SUBSCRIPTION s CONNECTION '" . $node->connstr . " dbname=source' PUBLICATION p");
+$subscriber->wait_for_subscription_sync($node, 's');
+$keeper->query($DRAWS);
+$node->wait_for_catchup('s');
+$subscriber->safe_psql('postgres', 'DROP SUBSCRIPTION s');
+is(next_numbers($subscriber, 'postgres'), '4 5 4', 'a logical cut-over');
+
+$node->backup('base');
+my $standby = PostgreSQL::Test::Cluster->new('standby');
+$standby->init_from_backup($node, 'base', has_streaming => 1);
+$standby->start;
+$keeper->script($DRAWS, "BEGIN; $DRAWS; PREPARE TRANSACTION 'p'");
+$node->wait_for_catchup($standby);
+is( $standby->safe_psql('source', 'SELECT last_value FROM seqlocal.counters ORDER BY scope'),
+	"5\n4\n4", 'a standby shows the committed numbers');
+$node->stop('immediate');
+$standby->promote;
+$standby->safe_psql('source', q{ROLLBACK PREPARED 'p'});
+is(next_numbers($standby, 'source'), '5 6 5', 'a failover');
+
+$node->append_conf('postgresql.conf', q{shared_preload_libraries = ''});
+$node->start;
+$node->safe_psql('source', q{COMMIT PREPARED 'p'});
+
+my @in_books = (database => 'source', search_path => 'books');
+my $bare = connect_to($node, @in_books);
+my $loaded = connect_to($node, @in_books, session_preload_libraries => 'seqlocal');
+
+is($loaded->query($DRAWS), "6\n7\n6", 'a crash');
+is($bare->query(add_receipt()), 7, 'a backend without the library goes on');
+my $result = $loaded->attempt('BEGIN;' . add_receipt());
+is($result->{rows}[0][0], 8, 'so do the others');
+like($result->{notices}[0], qr/behind its access method's back/, 'with a warning');
+is($bare->query(add_receipt()), 8, 'it cannot know of an open transaction');
+is($loaded->attempt('COMMIT')->{state}, '55000', 'which therefore fails');
+is($loaded->query(add_receipt()), 9, 'and nothing is skipped');
+
+done_testing();
