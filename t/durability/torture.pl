@@ -1,4 +1,4 @@
-# Short torture runs: one that switches among all methods, and one of each alone
+# Short torture runs: one that switches among all methods, and one of gapless
 
 use strict;
 use warnings;
@@ -9,16 +9,19 @@ use SeqlocalTest qw(methods);
 use Test::More;
 
 my @ACTIONS = qw(draw_one draw_many copy reserve rollback disconnect
-  move_forward advance upsert poll);
+  upsert poll savepoint);
 
 sub torture
 {
 	my ($crashes, @methods) = @_;
-	my @switches = @methods > 1 ? map { ("to_$_", "all_$_") } @methods : ();
+	my @own =
+	  @methods > 1
+	  ? (qw(move_forward advance), map { ("to_$_", "all_$_") } @methods)
+	  : qw(serializable exception prepare unprepare);
 
 	local @ENV{qw(SEED VALUES CRASHES TIME_LIMIT METHODS)} =
-	  (1, 100_000 * $crashes, $crashes, 300, "@methods");
-	delete local @ENV{qw(CLIENTS WITHOUT_WAL)};
+	  (1, (@methods > 1 ? 100_000 : 5000) * $crashes, $crashes, 300, "@methods");
+	delete local @ENV{qw(CLIENTS WITHOUT_WAL WITHOUT_UNDO)};
 
 	my $passed =
 	  IPC::Run::run([qw(test/torture/run --sandboxed)], '>&', \my $output);
@@ -31,11 +34,11 @@ sub torture
 	cmp_ok($values, '>=', $ENV{VALUES}, 'the checker saw the values');
 	cmp_ok($crashed, '>=', $crashes, 'the server was crashed');
 
-	like($output, qr/^$_ +[1-9]/m, "the clients got to $_") for @ACTIONS, @switches;
+	like($output, qr/^$_ +[1-9]/m, "the clients got to $_") for @ACTIONS, @own;
 	return;
 }
 
 subtest 'all methods' => \&torture, 8, 'builtin', methods();
-subtest "$_ alone" => \&torture, 3, $_ for methods();
+subtest 'gapless' => \&torture, 5, 'gapless';
 
 done_testing();

@@ -90,4 +90,14 @@ for my $method (methods())
 		"$method: for repeats");
 }
 
+{
+	local @ENV{qw(SEED VALUES CRASHES TIME_LIMIT CLIENTS WITHOUT_UNDO METHODS)} =
+	  (1, 0, 1, 300, 1, 1, 'gapless');
+
+	like(
+		join(q{: }, outcome(qw(test/torture/run --sandboxed))),
+		qr/\A1: .*^ledger has [1-9]\d* gaps.*^tenant \d has [1-9]\d* gaps/ms,
+		'gapless: a build that ignores savepoints fails for gaps');
+}
+
 done_testing();

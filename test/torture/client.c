@@ -7,13 +7,15 @@
  *
  * Does random things to sequence "s" until SIGTERM, and reconnects whenever
  * the server goes away.  Given several methods, it also switches among them.
- * It keeps two files in DIRECTORY:
+ * Given "gapless", it stores every number, as gapless.sql expects.  It keeps
+ * two files in DIRECTORY:
  *
  *	NUMBER.record	"first last step origin" for each run of evenly spaced
  *					values, written once the server has acknowledged the commit
  *	NUMBER.tally	"action times values" for each action that it completed
  *
- * A lost connection is expected.  Any other error ends it with status 1.
+ * A lost connection is expected, and so is a violated CHECK.  Any other error
+ * ends it with status 1.
  *
  *-------------------------------------------------------------------------
  */
@@ -82,7 +84,10 @@ typedef struct Action
 	/* The number of values is at most 2^max_bits, and stands for %1$ld. */
 	int max_bits;
 
-	/* A column named "id" is recorded.  NULL starts a new connection. */
+	/*
+	 * A column named "id" is recorded.  NULL starts a new connection.  Each
+	 * line is sent by itself, and %2$d stands for the backend's pid.
+	 */
 	const char *sql;
 } Action;
 
@@ -131,6 +136,46 @@ static const Action common_actions[] = {
 	{"increment_one", 4, 0, "ALTER SEQUENCE s INCREMENT 1"},
 	{"discard", 15, 0, "DISCARD SEQUENCES"},
 	{"disconnect", 25, 0, NULL},
+};
+
+/* Scopes are taken in one order, so that there is no deadlock. */
+#define NUMBER_ONLY                                                           \
+	"INSERT INTO bills (tenant) SELECT g %% 4 FROM generate_series(%1$ld, 2 * %1$ld) g ORDER BY 1;"
+#define STORE "INSERT INTO ledger SELECT FROM generate_series(1, %1$ld)"
+#define KEEP STORE " RETURNING id;"
+#define BOTH KEEP NUMBER_ONLY
+#define UNRECORDED STORE ";" NUMBER_ONLY
+
+static const Action gapless_actions[] = {
+	{"draw_one", 200, 0, BOTH},
+	{"draw_many", 100, 9, BOTH},
+	{"one_scope", 200, 2, "INSERT INTO bills (tenant) VALUES (%1$ld - 1)"},
+	{"repeatable", 50, 4,
+	 "BEGIN ISOLATION LEVEL REPEATABLE READ;" BOTH "COMMIT"},
+	{"serializable", 50, 4,
+	 "BEGIN ISOLATION LEVEL SERIALIZABLE;" BOTH "COMMIT"},
+	{"rollback", 80, 6, "BEGIN;" UNRECORDED "ROLLBACK"},
+	{"savepoint", 80, 6,
+	 "BEGIN;" KEEP "SAVEPOINT p;" UNRECORDED "ROLLBACK TO p;" BOTH "COMMIT"},
+	{"exception", 40, 6,
+	 "DO $$BEGIN " UNRECORDED "PERFORM 1 / 0;"
+	 "EXCEPTION WHEN division_by_zero THEN NULL; END$$;" BOTH},
+	{"violation", 20, 4, UNRECORDED "INSERT INTO bills (tenant) VALUES (-1)"},
+	{"copy", 40, 8, "COPY ledger (x) FROM STDIN"},
+	{"upsert", 60, 4,
+	 "INSERT INTO ledger (k) SELECT extract(epoch FROM now()) * 20 + random() * 20"
+	 " FROM generate_series(1, %1$ld) ON CONFLICT DO NOTHING RETURNING id"},
+	{"reserve", 20, 6,
+	 "INSERT INTO ledger SELECT generate_series(first_value, last_value)"
+	 " FROM seqlocal.reserve('s', %1$ld) RETURNING id"},
+	{"prepare", 40, 4,
+	 "BEGIN;" BOTH "PREPARE TRANSACTION '%2$d'\nCOMMIT PREPARED '%2$d'"},
+	{"unprepare", 40, 4,
+	 "BEGIN;" UNRECORDED
+	 "PREPARE TRANSACTION '%2$d'\nROLLBACK PREPARED '%2$d'"},
+	{"terminate", 10, 4, UNRECORDED "SELECT pg_terminate_backend(%2$d)"},
+	{"poll", 10, 0, "CALL poll()"},
+	{"disconnect", 10, 0, NULL},
 };
 
 /* The common ones, and two switches to each method */
@@ -205,8 +250,11 @@ add_switch(const char *prefix, const char *before, const char *method,
 static void
 list_actions(char *const *methods, int nmethods)
 {
-	memcpy(actions, common_actions, sizeof(common_actions));
-	nactions = lengthof(common_actions);
+	bool gapless = strcmp(methods[0], "gapless") == 0;
+
+	nactions = gapless ? lengthof(gapless_actions) : lengthof(common_actions);
+	memcpy(actions, gapless ? gapless_actions : common_actions,
+		   nactions * sizeof(Action));
 	for (int i = 0; nmethods > 1 && i < nmethods; i++)
 	{
 		add_switch("to", "ALTER SEQUENCE s SET ACCESS METHOD ", methods[i],
@@ -282,28 +330,18 @@ judge_error(const Action *action, const PGresult *result)
 {
 	const char *sqlstate = PQresultErrorField(result, PG_DIAG_SQLSTATE);
 
-	if (sqlstate != NULL && strncmp(sqlstate, "57P", 3) != 0)
+	if (sqlstate != NULL && strncmp(sqlstate, "57P", 3) != 0 &&
+		strcmp(sqlstate, "23514") != 0)
 		die("%s: %s", action->name, PQresultErrorMessage(result));
 }
 
 /* Returns whether the server acknowledged every statement. */
 static bool
-perform(const Action *action)
+send_line(const Action *action, const char *sql, long count)
 {
-	long count = pick_count(action->max_bits);
-	char sql[1024];
+	bool ok = PQsendQuery(conn, sql);
 	PGresult *result;
-	bool ok;
 
-	npending = 0;
-	if (action->sql == NULL)
-	{
-		PQreset(conn);
-		return true;
-	}
-
-	snprintf(sql, sizeof(sql), action->sql, count);
-	ok = PQsendQuery(conn, sql);
 	while (ok && (result = PQgetResult(conn)) != NULL)
 	{
 		switch (PQresultStatus(result))
@@ -323,7 +361,28 @@ perform(const Action *action)
 		PQclear(result);
 		ok = ok && PQstatus(conn) == CONNECTION_OK;
 	}
+	return ok;
+}
 
+/* Returns whether the action is known to have been completed. */
+static bool
+perform(const Action *action)
+{
+	long count = pick_count(action->max_bits);
+	char sql[1024];
+	bool ok = true;
+
+	npending = 0;
+	if (action->sql == NULL)
+	{
+		PQreset(conn);
+		return true;
+	}
+
+	snprintf(sql, sizeof(sql), action->sql, count, PQbackendPID(conn));
+	for (const char *line = strtok(sql, "\n"); ok && line != NULL;
+		 line = strtok(NULL, "\n"))
+		ok = send_line(action, line, count);
 	if (ok && PQtransactionStatus(conn) == PQTRANS_IDLE)
 		return true;
 	PQreset(conn);

@@ -1,0 +1,39 @@
+/*-------------------------------------------------------------------------
+ *
+ * sabotage.c
+ *	  Faults for testing the torture run itself
+ *
+ * Linked into the library with --wrap for one of these functions, this
+ * replaces the library's calls of it.  The server's own calls stay as they
+ * are.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/xlog.h"
+#include "access/xloginsert.h"
+
+/* Weak, because it exists only if XLogInsert is wrapped */
+extern XLogRecPtr __real_XLogInsert(RmgrId rmid, uint8 info)
+	__attribute__((weak));
+extern XLogRecPtr __wrap_XLogInsert(RmgrId rmid, uint8 info);
+extern SubTransactionId __wrap_GetCurrentSubTransactionId(void);
+
+/* Drops the records of sequences. */
+XLogRecPtr
+__wrap_XLogInsert(RmgrId rmid, uint8 info)
+{
+	if (rmid != RM_SEQ_ID)
+		return __real_XLogInsert(rmid, info);
+
+	XLogResetInsertion();
+	return GetFlushRecPtr(NULL);
+}
+
+/* Hides every savepoint. */
+SubTransactionId
+__wrap_GetCurrentSubTransactionId(void)
+{
+	return TopSubTransactionId;
+}
