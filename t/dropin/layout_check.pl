@@ -22,7 +22,7 @@ $node->safe_psql(
 	CREATE SEQUENCE plain});
 $node->safe_psql(
 	'postgres', qq{
-	CREATE SEQUENCE s_$_ USING $_;
+	CREATE SEQUENCE s_$_ START $_->{start} USING $_;
 	SET seqlocal.default_access_method = $_;
 	CREATE TABLE t_$_ (a bigserial, b bigint GENERATED ALWAYS AS IDENTITY, n int)}
 ) for methods();

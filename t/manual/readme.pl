@@ -34,6 +34,21 @@ like($report, qr/^orders_id_seq\|ordered\|10000\|1$/m, 'the draws show');
 like($report, qr/^later_id_seq\|ordered\|0\|0$/m, 'a new sequence is ordered');
 is(scalar(() = $report =~ /_id_seq\|/g), 2, 'health has nothing to say');
 
+# Each cure meets a key that is nearly full, and behind its table.
+my @cures = $readme =~ /^\| \[.* \| `([A-Z].*)` \|$/mg;
+
+$node->safe_psql('postgres', 'CREATE DATABASE troubled');
+is( $node->safe_psql(
+		'troubled', join q{;},
+		'CREATE EXTENSION seqlocal; SET seqlocal.node_id = 1',
+		'CREATE TABLE orders (id serial PRIMARY KEY, k int UNIQUE)',
+		'INSERT INTO orders VALUES (2147483647, 0)', @cures,
+		'INSERT INTO orders (k) VALUES (0), (1) ON CONFLICT DO NOTHING RETURNING id',
+		q{BEGIN; SELECT nextval('invoice_no'); ROLLBACK; SELECT nextval('invoice_no')},
+		q{SELECT seqlocal.snowflake_node(nextval('order_ids'))}) =~ s/\A.*(?=^\(orders)//msr,
+	"(orders_id_seq,1,2147483647)\n2147483647\n2147483648\n1\n1\n1",
+	'the statements of the first table cure their troubles');
+
 $node->safe_psql('app', $take_out);
 $node->append_conf('postgresql.conf', q{shared_preload_libraries = ''});
 $node->restart;

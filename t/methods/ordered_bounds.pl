@@ -36,6 +36,8 @@ $observer->query(<<~'SQL');
 	  AS 'BEGIN RETURN assigns(); END';
 	CREATE FUNCTION fails() RETURNS bigint LANGUAGE plpgsql
 	  AS 'BEGIN RETURN assigns() / 0; END';
+	CREATE FUNCTION catches(divisor int) RETURNS int LANGUAGE plpgsql
+	  AS 'BEGIN RETURN 1 / divisor; EXCEPTION WHEN division_by_zero THEN RETURN 0; END';
 	CREATE FUNCTION run(command text) RETURNS bigint LANGUAGE plpgsql
 	  AS 'BEGIN EXECUTE command; RETURN 0; END';
 	CREATE DOMAIN drawing AS int CHECK (assigns() IS NOT NULL);
@@ -152,11 +154,25 @@ sub check_pins_are_bounded
 	return;
 }
 
+# The abort of a subtransaction may delete a sequence's storage, in the middle of a
+# statement.  No statement ends here between the draws and the count of pins.
+sub check_abort_releases_pins
+{
+	my ($method) = @_;
+	my $sql = q{SELECT nextval('s1') * 0, nextval('s1') * 0, catches(%d), pins()};
+
+	is( join(q{ }, map { $observer->query(sprintf $sql, $_) } 1, 0),
+		'0|0|1|1 0|0|0|0',
+		"$method: a subtransaction's abort releases the pin, and its commit does not");
+	return;
+}
+
 for my $method (methods())
 {
 	$observer->query("DROP SEQUENCE IF EXISTS s$_; CREATE SEQUENCE s$_ USING $method")
 	  for 1 .. $SEQUENCES;
 	check_pins_are_bounded($method);
+	check_abort_releases_pins($method) if !$method->{blocks};
 	check_no_pin_after($method, @SITUATIONS[ 2 * $_, 2 * $_ + 1 ])
 	  for 0 .. @SITUATIONS / 2 - 1;
 }

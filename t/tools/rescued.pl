@@ -42,6 +42,9 @@ for my $case (
 	is($session->query($INSERT), $next, "$name: inserts work");
 }
 
+new_schema($session, "$FULL SELECT setval('orders_id_seq', 2147483647); $recipe{widen}");
+is($session->query($INSERT), 2_147_483_648, 'the other recipe widens the key');
+
 for my $limit (q{}, 'MAXVALUE -1 START -2147483648')
 {
 	new_schema($session, "$FULL $ALTER $limit RESTART -2000");

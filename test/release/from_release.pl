@@ -156,6 +156,9 @@ sub check_tools
 			ROLLBACK}),
 		"behind_column\naside.t_id_seq|1|50\n60",
 		"$title: the tools");
+	is( query($node, 'SET enable_seqscan = off; TABLE my_ids; SELECT count(*) FROM my_moves, my_problems'),
+		"4194311|7\n0", "$title: the user's views and indexes on them")
+	  if $release ne '1.0';
 	return;
 }
 
@@ -224,6 +227,11 @@ sub check_new_methods
 		SELECT seqlocal.set_schema_access_method('public', 'ordered');
 		ALTER SEQUENCE with_identity_id_seq SET ACCESS METHOD snowflake});
 	survives_crashes($node, "$title, new methods");
+	is( query(
+			$node, q{
+			CREATE SEQUENCE numbers USING gapless;
+			BEGIN; SELECT nextval('numbers'); ROLLBACK; SELECT nextval('numbers')}),
+		"1\n1", "$title: gapless");
 	return;
 }
 
@@ -235,8 +243,9 @@ $old->start;
 query($old, $fill);
 is(query($old, $VERSION), $release, "release $release is installed");
 $methods = query($old, $METHODS);
+query($old, slurp_file('test/release/fill_1.1.sql')) if $release ne '1.0';
 
-query($old, 'CREATE DATABASE locked');
+query($old, 'CREATE ROLE keeper LOGIN; CREATE DATABASE locked OWNER keeper');
 $old->safe_psql(
 	'locked', q{
 	CREATE EXTENSION seqlocal;
@@ -333,6 +342,8 @@ is( $old->safe_psql(
 				'EXECUTE')}),
 	'f|f|t',
 	q{the update keeps a user's grants and revocations});
+$old->command_ok([qw(pg_dump --username=keeper --file=locked.sql locked)],
+	q{and the database's plain owner can dump it});
 $old->stop;
 
 # Each of these meets pages exactly as the release left them.

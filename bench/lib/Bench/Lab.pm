@@ -63,7 +63,7 @@ sub _role_of
 	my ($self, $name) = @_;
 
 	return
-		$name =~ /^(?:stock|cache1000|counter)$/ ? 'stock'
+		$name =~ /^(?:stock|cache1000|serial|counter)$/ ? 'stock'
 	  : $name =~ /^(control|absent|old)/ ? $1
 	  : $self->{row}{apart} ? "loaded $name"
 	  : 'loaded';

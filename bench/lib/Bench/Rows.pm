@@ -13,6 +13,7 @@ use strict;
 use warnings;
 
 use Bench::Rows::Bulk;
+use Bench::Rows::Gapless;
 use Bench::Rows::SingleRow;
 use Bench::Rows::Tools;
 use Bench::Rows::Upserts;
@@ -21,7 +22,7 @@ use Bench::Rows::Widen;
 sub all
 {
 	return Bench::Rows::SingleRow::rows(), Bench::Rows::Bulk::rows(),
-	  Bench::Rows::Upserts::rows(),
+	  Bench::Rows::Upserts::rows(), Bench::Rows::Gapless::rows(),
 	  Bench::Rows::Tools::rows(), Bench::Rows::Widen::rows();
 }
 
