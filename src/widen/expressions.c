@@ -173,3 +173,24 @@ sl_parsing_runs_code(Node *tree)
 {
 	return has_unsafe_constant(tree, NULL);
 }
+
+static bool
+is_user_function(Oid function, void *context)
+{
+	return function >= FirstNormalObjectId;
+}
+
+static bool
+calls_user_function(Node *node, void *context)
+{
+	return node != NULL &&
+		   (check_functions_in_node(node, is_user_function, NULL) ||
+			expression_tree_walker(node, calls_user_function, NULL));
+}
+
+/* Could folding the constants of this tree call another role's function? */
+bool
+sl_simplifying_runs_code(Node *tree)
+{
+	return calls_user_function(tree, NULL);
+}

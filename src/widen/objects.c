@@ -14,10 +14,13 @@
 #include "access/htup_details.h"
 #include "access/table.h"
 #include "catalog/namespace.h"
+#include "catalog/partition.h"
 #include "catalog/pg_attrdef.h"
 #include "catalog/pg_constraint.h"
 #include "catalog/pg_index.h"
+#include "catalog/pg_inherits.h"
 #include "catalog/pg_language.h"
+#include "catalog/pg_partitioned_table.h"
 #include "catalog/pg_policy.h"
 #include "catalog/pg_publication.h"
 #include "catalog/pg_publication_rel.h"
@@ -72,6 +75,11 @@ static const Kind kinds[] = {
 static const Kind index_kind =
 	{IndexRelationId, IndexRelidIndexId, Anum_pg_index_indexrelid,
 	 Anum_pg_index_indrelid, 0, {Anum_pg_index_indexprs, Anum_pg_index_indpred}};
+
+static const Kind partition_key_kind =
+	{PartitionedRelationId, PartitionedRelidIndexId,
+	 Anum_pg_partitioned_table_partrelid, 0, 0,
+	 {Anum_pg_partitioned_table_partexprs}};
 /* clang-format on */
 
 typedef struct Facts
@@ -269,14 +277,48 @@ sl_widen_schema(const SlDependent *dependent)
 }
 
 /*
+ * The server simplifies an expression when it loads a partition key, or
+ * compares a partition's index with its parent's.  That calls immutable
+ * functions as whoever runs the command.  Could it happen for this object?
+ */
+static bool
+partitions_run_code(const SlDependent *dependent)
+{
+	Oid relid = dependent->relid;
+	List *tables = NIL;
+	List *trees = NIL;
+	ListCell *cell;
+
+	if (get_rel_relkind(relid) == RELKIND_PARTITIONED_TABLE)
+		tables = find_all_inheritors(relid, NoLock, NULL);
+	if (get_rel_relispartition(relid))
+	{
+		tables = list_concat(tables, get_partition_ancestors(relid));
+		foreach(cell, with_parts(&dependent->address))
+		{
+			const ObjectAddress *part = lfirst(cell);
+
+			if (kind_of(part) == &index_kind &&
+				get_rel_relispartition(part->objectId))
+				trees = read_facts(&index_kind, part->objectId).trees;
+		}
+	}
+	foreach(cell, tables)
+		trees = list_concat(
+			trees, read_facts(&partition_key_kind, lfirst_oid(cell)).trees);
+	return sl_simplifying_runs_code((Node *) trees);
+}
+
+/*
  * Who is to drop an object, and restore its properties?  Its owner, unless
- * that role cannot even name it.
+ * that role cannot even name it and the caller would run none of its code.
  */
 Oid
 sl_widen_keeper(const SlDependent *dependent)
 {
 	if (may_use_schema(dependent->owner, sl_widen_schema(dependent),
-					   ACL_USAGE))
+					   ACL_USAGE) ||
+		partitions_run_code(dependent))
 		return dependent->owner;
 	return GetUserId();
 }
@@ -311,7 +353,8 @@ owner_could_create(const SlDependent *dependent)
 	ListCell *part;
 	ListCell *cell;
 
-	if (sl_widen_keeper(dependent) != dependent->owner ||
+	if (!may_use_schema(dependent->owner, sl_widen_schema(dependent),
+						ACL_USAGE) ||
 		!may_use_schema(dependent->owner, sl_widen_schema(dependent),
 						ACL_CREATE))
 		return false;
@@ -342,7 +385,7 @@ owner_could_create(const SlDependent *dependent)
 Oid
 sl_widen_creator(const SlDependent *dependent)
 {
-	if (owner_could_create(dependent) ||
+	if (owner_could_create(dependent) || partitions_run_code(dependent) ||
 		sl_parsing_runs_code(
 			(Node *) sl_widen_expressions(&dependent->address)))
 		return dependent->owner;

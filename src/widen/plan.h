@@ -103,6 +103,7 @@ extern Node *sl_without_narrowing(Node *expr);
 extern int sl_count_narrowings(Node *tree);
 extern int sl_count_narrowed_results(Oid function, Node *body);
 extern bool sl_parsing_runs_code(Node *tree);
+extern bool sl_simplifying_runs_code(Node *tree);
 
 /* locks.c */
 extern bool sl_widen_lock(const SlWidening *plan, LOCKMODE mode, List **held);
