@@ -121,6 +121,33 @@ sl_count_narrowed_results(Oid function, Node *body)
 	return count;
 }
 
+static bool
+find_written(Node *node, void *relids)
+{
+	const RangeTblEntry *entry = (RangeTblEntry *) node;
+
+	if (node == NULL)
+		return false;
+	if (IsA(node, Query))
+		return query_tree_walker((Query *) node, find_written, relids,
+								 QTW_EXAMINE_RTES_BEFORE);
+	if (!IsA(node, RangeTblEntry))
+		return expression_tree_walker(node, find_written, relids);
+	if (entry->rtekind == RTE_RELATION && entry->rellockmode > AccessShareLock)
+		*(List **) relids = lappend_oid(*(List **) relids, entry->relid);
+	return false;
+}
+
+/* The relations in which a tree changes or locks rows */
+List *
+sl_written_relations(Node *tree)
+{
+	List *relids = NIL;
+
+	(void) find_written(tree, &relids);
+	return relids;
+}
+
 /* Has a role every privilege that the caller has? */
 static bool
 is_trusted(Oid role)

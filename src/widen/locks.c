@@ -87,23 +87,12 @@ add_used_by(List *relids, Oid classid, Oid oid)
 	return relids;
 }
 
-/* The relations that the dependents name, and those behind them */
+/* Adds the relations that these lead to, by rules or by inheritance. */
 static List *
-read_relations(const SlWidening *plan)
+add_those_behind(List *relids)
 {
-	List *relids = list_copy(plan->tables);
 	ListCell *cell;
 	ListCell *inner;
-
-	foreach(cell, plan->dependents)
-	{
-		const SlDependent *dependent = lfirst(cell);
-
-		if (OidIsValid(dependent->relid))
-			relids = list_append_unique_oid(relids, dependent->relid);
-		relids = add_used_by(relids, dependent->address.classId,
-							 dependent->address.objectId);
-	}
 
 	/* The list grows while it is being walked. */
 	foreach(cell, relids)
@@ -119,6 +108,46 @@ read_relations(const SlWidening *plan)
 			relids, find_inheritance_children(relid, NoLock));
 	}
 	return relids;
+}
+
+/* The relations that the dependents name, and those behind them */
+static List *
+read_relations(const SlWidening *plan)
+{
+	List *relids = list_copy(plan->tables);
+	ListCell *cell;
+
+	foreach(cell, plan->dependents)
+	{
+		const SlDependent *dependent = lfirst(cell);
+
+		if (OidIsValid(dependent->relid))
+			relids = list_append_unique_oid(relids, dependent->relid);
+		relids = add_used_by(relids, dependent->address.classId,
+							 dependent->address.objectId);
+	}
+	return add_those_behind(relids);
+}
+
+/*
+ * Parsing a rule or a function's body locks the tables that it writes to as a
+ * writer would, although nothing is written.
+ */
+static List *
+written_relations(const SlWidening *plan)
+{
+	List *relids = NIL;
+	ListCell *cell;
+
+	foreach(cell, plan->dependents)
+	{
+		const SlDependent *dependent = lfirst(cell);
+		List *trees = sl_widen_expressions(&dependent->address);
+
+		relids = list_concat_unique_oid(relids,
+										sl_written_relations((Node *) trees));
+	}
+	return add_those_behind(relids);
 }
 
 static void
@@ -139,16 +168,33 @@ sl_widen_lock(const SlWidening *plan, LOCKMODE mode, List **held)
 	return sl_lock_sequences(*held, mode);
 }
 
+/* Takes all the locks at once, or none and returns a relation that is busy. */
+static Oid
+try_locks(const List *relids, LOCKMODE mode)
+{
+	ListCell *cell;
+
+	foreach(cell, relids)
+	{
+		if (ConditionalLockRelationOid(lfirst_oid(cell), mode))
+			continue;
+		release(relids, foreach_current_index(cell), mode);
+		return lfirst_oid(cell);
+	}
+	return InvalidOid;
+}
+
 /*
  * Takes a plan that was made under those locks, and adds the locks for what it
- * reads.  If one of them is busy, or the plan has come to need others,
+ * names.  If one of them is busy, or the plan has come to need others,
  * releases everything and returns false, for the caller to start again.
  */
 bool
 sl_widen_keep_locks(const SlWidening *plan, LOCKMODE mode, const List *held)
 {
+	LOCKMODE wanted = AccessShareLock;
 	List *read;
-	ListCell *cell;
+	Oid busy;
 
 	if (!equal(changed_relations(plan), held))
 	{
@@ -157,15 +203,21 @@ sl_widen_keep_locks(const SlWidening *plan, LOCKMODE mode, const List *held)
 	}
 
 	read = read_relations(plan);
-	foreach(cell, read)
+	busy = try_locks(read, wanted);
+
+	/* A dry run parses no definition. */
+	if (!OidIsValid(busy) && mode != AccessShareLock)
 	{
-		if (ConditionalLockRelationOid(lfirst_oid(cell), AccessShareLock))
-			continue;
-		release(read, foreach_current_index(cell), AccessShareLock);
-		release(held, list_length(held), mode);
-		LockRelationOid(lfirst_oid(cell), AccessShareLock);
-		UnlockRelationOid(lfirst_oid(cell), AccessShareLock);
-		return false;
+		wanted = RowExclusiveLock;
+		busy = try_locks(written_relations(plan), wanted);
+		if (OidIsValid(busy))
+			release(read, list_length(read), AccessShareLock);
 	}
-	return true;
+	if (!OidIsValid(busy))
+		return true;
+
+	release(held, list_length(held), mode);
+	LockRelationOid(busy, wanted);
+	UnlockRelationOid(busy, wanted);
+	return false;
 }

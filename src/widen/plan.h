@@ -102,6 +102,7 @@ extern bool sl_is_narrow_integer(Oid type);
 extern Node *sl_without_narrowing(Node *expr);
 extern int sl_count_narrowings(Node *tree);
 extern int sl_count_narrowed_results(Oid function, Node *body);
+extern List *sl_written_relations(Node *tree);
 extern bool sl_parsing_runs_code(Node *tree);
 extern bool sl_simplifying_runs_code(Node *tree);
 

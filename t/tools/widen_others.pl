@@ -108,13 +108,15 @@ ALTER MATERIALIZED VIEW m OWNER TO app;
 SQL
 is($session->attempt($WIDEN)->{state}, '55000', 'a schema that is renamed meanwhile stops it');
 
-# The application takes the tables in either order, or one that is only read.
+# The application takes the tables in either order, or one that a view or a rule names.
 for my $case ([ 'ROW EXCLUSIVE', qw(t u) ], [ 'ROW EXCLUSIVE', qw(u t) ],
-	[ 'ACCESS EXCLUSIVE', qw(side t) ])
+	[ 'ACCESS EXCLUSIVE', qw(side t) ], [ 'SHARE', qw(log t) ])
 {
 	my ($mode, $held, $wanted) = @{$case};
 
-	use_schema('app', "$TABLES CREATE TABLE side (); CREATE VIEW v AS SELECT id FROM t, side");
+	use_schema('app',
+		"$TABLES CREATE TABLE side (); CREATE VIEW v AS SELECT id FROM t, side;
+		 CREATE TABLE log (id bigint); CREATE RULE r AS ON DELETE TO t DO INSERT INTO log VALUES (OLD.id)");
 	$other->query("BEGIN; LOCK $held IN $mode MODE");
 	is($session->attempt("SET LOCAL lock_timeout = 20; $WIDEN")->{state}, '55P03', "$held: a timeout");
 	$session->start($WIDEN);
