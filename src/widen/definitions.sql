@@ -125,6 +125,21 @@ $$;
 COMMENT ON FUNCTION seqlocal_internal.widen_not_null IS
     'the commands that restore the names of the NOT NULL constraints of children';
 
+-- Row security that is forced on the owner applies to the query that validates
+-- a foreign key, and would hide the rows that are referred to.
+CREATE FUNCTION seqlocal_internal.widen_row_security(object oid, action text)
+RETURNS SETOF seqlocal_internal.widen_step LANGUAGE sql STABLE AS $$
+    SELECT 6, 'owner', format('ALTER TABLE %s %s ROW LEVEL SECURITY', t.oid::regclass, action)
+    FROM pg_constraint c JOIN pg_class r ON r.oid = conrelid, pg_class t
+    WHERE c.oid = object AND contype = 'f' AND convalidated
+      AND t.oid = ANY (ARRAY[conrelid, confrelid]
+                       || ARRAY(SELECT relid::oid FROM pg_partition_tree(conrelid)))
+      AND t.relforcerowsecurity AND pg_has_role(r.relowner, t.relowner, 'USAGE')
+    ORDER BY t.oid
+$$;
+COMMENT ON FUNCTION seqlocal_internal.widen_row_security IS
+    'the commands that lift or restore forced row security around a foreign key';
+
 CREATE FUNCTION seqlocal_internal.widen_constraint(object oid, is_rebuilt boolean)
 RETURNS SETOF seqlocal_internal.widen_step LANGUAGE plpgsql STABLE AS $$
 DECLARE
@@ -151,6 +166,7 @@ BEGIN
                      format('ALTER TABLE %s DROP CONSTRAINT %I', relation, c.conname));
     END IF;
 
+    RETURN QUERY SELECT * FROM seqlocal_internal.widen_row_security(object, 'NO FORCE');
     IF is_rebuilt AND c.contype = 'n' AND c.coninhcount = 0 AND NOT c.connoinherit THEN
         RETURN QUERY SELECT * FROM seqlocal_internal.widen_not_null(object);
     ELSIF is_rebuilt OR c.conname = (SELECT conname FROM pg_constraint
@@ -180,6 +196,7 @@ BEGIN
             CASE WHEN c.condeferred THEN ' INITIALLY DEFERRED' END));
         RETURN QUERY SELECT * FROM seqlocal_internal.widen_index_properties(c.conindid);
     END IF;
+    RETURN QUERY SELECT * FROM seqlocal_internal.widen_row_security(object, 'FORCE');
     RETURN QUERY SELECT * FROM seqlocal_internal.widen_remarks(
         7, 'pg_constraint'::regclass, object, 0, format('CONSTRAINT %I ON %s', c.conname, relation));
 END

@@ -65,7 +65,7 @@ $real->query('DROP EVENT TRIGGER tell');
 is($run->{message}, undef, 'widen succeeds');
 is(join("\n", map { @{$_} } @{ $run->{rows} }), $commands, 'with the commands of the dry run');
 is( join(q{ }, sort map { /^00000 rewrite (?:public\.)?(.*) 0$/ } @{ $run->{notices} }),
-	'"Odd one"."a.b" audit ballots early late notes old_notes posts',
+	'"Odd one"."a.b" audit ballots drafts early late notes old_notes posts',
 	'each table is rewritten once');
 is_deeply(dump_of('real'), $wide, 'the dump is that of a database created with bigint');
 is( $real->query(
@@ -73,7 +73,7 @@ is( $real->query(
 		  SELECT string_agg(tablename, ' ' ORDER BY tablename) FROM pg_stats
 		  WHERE attname IN ('id', 'post') AND schemaname = 'public' AND NOT inherited;
 		  SELECT conname FROM pg_constraint WHERE conrelid = 'late'::regclass AND contype = 'f'}),
-	"2\nballots early late old_notes posts stored\nown_name",
+	"2\nballots drafts early late old_notes posts stored\nown_name",
 	'what no dump shows: rows of a view, statistics, the name of a key');
 is($real->query(sprintf $WIDEN, q{}), q{}, 'a second call does nothing');
 is( $real->query(

@@ -45,6 +45,10 @@ CREATE TABLE old_notes (
     post int4 NOT NULL REFERENCES posts, CONSTRAINT sane CHECK (post <> 0)) INHERITS (notes);
 CREATE TABLE audit (post_id int4);
 
+CREATE TABLE drafts (post int4 PRIMARY KEY REFERENCES posts, original int4 REFERENCES drafts);
+ALTER TABLE drafts ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY, OWNER TO writer;
+CREATE POLICY mine ON drafts USING (post = current_setting('app.post')::integer);
+
 CREATE VIEW recent WITH (security_barrier) AS
     SELECT id, title FROM posts WHERE id > 1 WITH LOCAL CHECK OPTION;
 CREATE VIEW "Odd one".tally AS
@@ -105,5 +109,6 @@ INSERT INTO posts (parent, title) VALUES (NULL, 'a'), (1, 'b'), (2, 'c');
 INSERT INTO "Odd one"."a.b" VALUES (1, 2, 3);
 INSERT INTO votes VALUES (1, 1), (2, 20);
 INSERT INTO ballots VALUES (2, 20);
+INSERT INTO drafts VALUES (1, NULL), (2, 1);
 INSERT INTO old_notes VALUES (3);
 REFRESH MATERIALIZED VIEW stored;
