@@ -197,6 +197,20 @@ BEGIN
         RETURN QUERY SELECT * FROM seqlocal_internal.widen_index_properties(c.conindid);
     END IF;
     RETURN QUERY SELECT * FROM seqlocal_internal.widen_row_security(object, 'FORCE');
+
+    -- A child's constraint comes back NOT VALID if its parent's is.
+    IF c.convalidated AND c.coninhcount > 0 AND c.contype IN ('c', 'f', 'n') AND EXISTS (
+        SELECT FROM pg_inherits JOIN pg_constraint p ON p.conrelid = inhparent
+        WHERE inhrelid = relation AND p.contype = c.contype AND NOT p.convalidated
+          AND (p.conname = c.conname OR p.oid = c.conparentid OR c.contype = 'n'))
+    THEN
+        RETURN QUERY
+            SELECT 7, runner, command FROM seqlocal_internal.widen_row_security(object, 'NO FORCE');
+        RETURN NEXT (7, 'owner'::text,
+                     format('ALTER TABLE %s VALIDATE CONSTRAINT %I', relation, c.conname));
+        RETURN QUERY
+            SELECT 7, runner, command FROM seqlocal_internal.widen_row_security(object, 'FORCE');
+    END IF;
     RETURN QUERY SELECT * FROM seqlocal_internal.widen_remarks(
         7, 'pg_constraint'::regclass, object, 0, format('CONSTRAINT %I ON %s', c.conname, relation));
 END

@@ -72,9 +72,10 @@ is( $real->query(
 		q{SELECT count(*) FROM stored;
 		  SELECT string_agg(tablename, ' ' ORDER BY tablename) FROM pg_stats
 		  WHERE attname IN ('id', 'post') AND schemaname = 'public' AND NOT inherited;
-		  SELECT conname FROM pg_constraint WHERE conrelid = 'late'::regclass AND contype = 'f'}),
-	"2\nballots drafts early late old_notes posts stored\nown_name",
-	'what no dump shows: rows of a view, statistics, the name of a key');
+		  SELECT conname FROM pg_constraint WHERE conrelid = 'late'::regclass AND contype = 'f';
+		  SELECT conrelid::regclass FROM pg_constraint WHERE conname = 'partly' AND convalidated}),
+	"2\nballots drafts early late old_notes posts stored\nown_name\nold_notes",
+	'what no dump shows: rows of a view, statistics, the name of a key, a valid child');
 is($real->query(sprintf $WIDEN, q{}), q{}, 'a second call does nothing');
 is( $real->query(
 		q{ALTER SEQUENCE posts_id_seq RESTART 2147483648;

@@ -43,6 +43,8 @@ CREATE TABLE ballots (post int4, day integer, FOREIGN KEY (post, day) REFERENCES
 CREATE TABLE notes (post int4 NOT NULL CONSTRAINT sane CHECK (post <> 0));
 CREATE TABLE old_notes (
     post int4 NOT NULL REFERENCES posts, CONSTRAINT sane CHECK (post <> 0)) INHERITS (notes);
+ALTER TABLE notes ADD CONSTRAINT partly CHECK (post > 0) NOT VALID;
+ALTER TABLE old_notes VALIDATE CONSTRAINT partly;
 CREATE TABLE audit (post_id int4);
 
 CREATE TABLE drafts (post int4 PRIMARY KEY REFERENCES posts, original int4 REFERENCES drafts);
