@@ -36,11 +36,10 @@ BEGIN
             'CREATE ', target,
             (SELECT ' USING ' || quote_ident(amname) FROM pg_am WHERE oid = c.relam),
             ' WITH (' || nullif(options, '') || ')',
-            (SELECT ' TABLESPACE ' || quote_ident(spcname) FROM pg_tablespace
-             WHERE oid = c.reltablespace),
             E' AS\n', rtrim(pg_get_viewdef(view), ';'),
             CASE WHEN stored THEN E'\n  WITH NO DATA' END)),
         (5, 'creator', format('ALTER %s OWNER TO %s', target, c.relowner::regrole));
+    RETURN QUERY SELECT * FROM seqlocal_internal.widen_tablespace(view, target);
     RETURN QUERY SELECT * FROM seqlocal_internal.widen_privileges(
         'TABLE ' || view, 'r', c.relnamespace, c.relowner, c.relacl);
     RETURN QUERY SELECT * FROM seqlocal_internal.widen_remarks(

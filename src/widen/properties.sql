@@ -127,17 +127,29 @@ $$;
 COMMENT ON FUNCTION seqlocal_internal.widen_column_properties IS
     'the commands that restore the properties of one column, or for 0 of all';
 
+-- An administrator may have moved the relation to where its owner could not.
+-- Moving it copies pages, and runs no code.
+CREATE FUNCTION seqlocal_internal.widen_tablespace(relation regclass, target text)
+RETURNS SETOF seqlocal_internal.widen_step LANGUAGE sql STABLE AS $$
+    SELECT 5, CASE WHEN has_tablespace_privilege(relowner, s.oid, 'CREATE')
+                   THEN 'keeper' ELSE 'caller' END,
+           format('ALTER %s SET TABLESPACE %I', target, spcname)
+    FROM pg_class c JOIN pg_tablespace s ON s.oid = reltablespace
+    WHERE c.oid = relation
+$$;
+COMMENT ON FUNCTION seqlocal_internal.widen_tablespace IS
+    'the command that moves a new relation to the tablespace of this one';
+
 CREATE FUNCTION seqlocal_internal.widen_index_properties(index regclass)
 RETURNS SETOF seqlocal_internal.widen_step LANGUAGE plpgsql STABLE AS $$
 BEGIN
+    RETURN QUERY SELECT * FROM seqlocal_internal.widen_tablespace(index, 'INDEX ' || index);
     RETURN QUERY
         SELECT 5, 'keeper', command
         FROM pg_index
              JOIN pg_class c ON c.oid = indexrelid
-             LEFT JOIN pg_tablespace s ON s.oid = reltablespace
              LEFT JOIN pg_inherits ON inhrelid = indexrelid,
              unnest(ARRAY[
-                 'ALTER INDEX ' || index || ' SET TABLESPACE ' || quote_ident(spcname),
                  'ALTER INDEX ' || inhparent::regclass || ' ATTACH PARTITION ' || index,
                  CASE WHEN indisclustered THEN
                      format('ALTER TABLE %s CLUSTER ON %I', indrelid::regclass, relname) END,

@@ -37,6 +37,7 @@ sub dump_of
 }
 
 $session->query('CREATE ROLE reader; CREATE ROLE writer');
+$session->script('SET allow_in_place_tablespaces = on', q{CREATE TABLESPACE elsewhere LOCATION ''});
 my $real = new_database('real', "CREATE EXTENSION seqlocal; $SCHEMA");
 my $pasted = new_database('pasted', $SCHEMA);
 new_database('wide', $SCHEMA =~ s/\bserial\b/bigserial/gr =~ s/\bint4\b/int8/gr);

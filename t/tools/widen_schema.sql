@@ -60,6 +60,9 @@ CREATE MATERIALIZED VIEW stored WITH (fillfactor = 60, toast.autovacuum_enabled 
 CREATE UNIQUE INDEX stored_id ON stored (id);
 ALTER MATERIALIZED VIEW stored CLUSTER ON stored_id, ALTER title SET STORAGE EXTERNAL,
     ALTER id SET (n_distinct = -1), OWNER TO reader;
+ALTER MATERIALIZED VIEW stored SET TABLESPACE elsewhere;
+ALTER INDEX drafts_pkey SET TABLESPACE elsewhere;
+ALTER INDEX votes_pkey SET TABLESPACE elsewhere;
 CREATE MATERIALIZED VIEW unfilled AS SELECT id FROM stored WITH NO DATA;
 ALTER VIEW recent ALTER title SET DEFAULT 'none';
 ALTER VIEW recent OWNER TO writer;
