@@ -47,8 +47,9 @@ BEGIN
     RETURN QUERY SELECT * FROM seqlocal_internal.widen_remarks(
         5, 'pg_type'::regclass, c.reltype, 0, 'TYPE ' || view);
     RETURN QUERY SELECT * FROM seqlocal_internal.widen_column_properties(view, 0, stored);
-    IF stored AND c.relreplident = 'f' THEN
-        RETURN NEXT (5, 'keeper'::text, format('ALTER TABLE %s REPLICA IDENTITY FULL', view));
+    IF stored AND c.relreplident IN ('f', 'n') THEN
+        RETURN NEXT (5, 'keeper'::text, format('ALTER TABLE %s REPLICA IDENTITY %s', view,
+            CASE c.relreplident WHEN 'f' THEN 'FULL' ELSE 'NOTHING' END));
     END IF;
 
     -- REFRESH and ANALYZE switch to the owner by themselves.

@@ -55,12 +55,28 @@ whole_of(ObjectAddress object)
 	return object;
 }
 
+static void
+refuse_extensions(ObjectAddress object)
+{
+	ListCell *cell;
+
+	foreach(cell, sl_dependencies(object.classId, object.objectId))
+	{
+		char type = ((Form_pg_depend) lfirst(cell))->deptype;
+
+		if (type == DEPENDENCY_EXTENSION || type == DEPENDENCY_AUTO_EXTENSION)
+			sl_widen_obstacle(getObjectDescription(&object, false),
+							  "It would lose its tie to an extension.", NULL);
+	}
+}
+
 /* Visits what depends on one part of an object that is to be dropped. */
 static void
 visit_dependents(SlWidening *plan, ObjectAddress whole, ObjectAddress part)
 {
 	ListCell *cell;
 
+	refuse_extensions(part);
 	foreach(cell, sl_dependents(part.classId, part.objectId, SL_ANY_PART))
 	{
 		Form_pg_depend row = lfirst(cell);
@@ -75,22 +91,6 @@ visit_dependents(SlWidening *plan, ObjectAddress whole, ObjectAddress part)
 			visit(plan, its_whole, false);
 		else if (row->deptype == DEPENDENCY_INTERNAL)
 			visit_dependents(plan, whole, found);
-	}
-}
-
-static void
-refuse_extensions(const SlDependent *dependent)
-{
-	ListCell *cell;
-
-	foreach(cell, sl_dependencies(dependent->address.classId,
-								  dependent->address.objectId))
-	{
-		char type = ((Form_pg_depend) lfirst(cell))->deptype;
-
-		if (type == DEPENDENCY_EXTENSION || type == DEPENDENCY_AUTO_EXTENSION)
-			sl_widen_obstacle(dependent->description,
-							  "It would lose its tie to an extension.", NULL);
 	}
 }
 
@@ -122,7 +122,6 @@ visit(SlWidening *plan, ObjectAddress object, bool is_rebuilt)
 							   .description = description,
 							   .is_rebuilt = is_rebuilt};
 	sl_widen_describe(dependent);
-	refuse_extensions(dependent);
 	visit_dependents(plan, object, object);
 	dependent->is_listed = true;
 	plan->dependents = lappend(plan->dependents, dependent);

@@ -97,8 +97,10 @@ DECLARE
 BEGIN
     FOR a IN
         SELECT attname, attnum, attacl, relowner, ARRAY[
-            CASE WHEN attstattarget >= 0 THEN 'SET STATISTICS ' || attstattarget END,
+            CASE WHEN attnum > 0 AND attstattarget >= 0 THEN 'SET STATISTICS ' || attstattarget END,
             'SET (' || seqlocal_internal.widen_options(attoptions) || ')',
+            (SELECT 'OPTIONS (' || string_agg(format('%I %L', option_name, option_value), ', ') || ')'
+             FROM pg_options_to_table(attfdwoptions)),
             CASE WHEN with_storage AND attstorage <> typstorage THEN 'SET STORAGE ' ||
                 CASE attstorage WHEN 'p' THEN 'PLAIN' WHEN 'e' THEN 'EXTERNAL'
                                 WHEN 'm' THEN 'MAIN' ELSE 'EXTENDED' END END,
@@ -110,7 +112,7 @@ BEGIN
         FROM pg_attribute
              JOIN pg_class c ON c.oid = attrelid
              JOIN pg_type t ON t.oid = atttypid
-        WHERE attrelid = relation AND attnum > 0 AND part IN (0, attnum)
+        WHERE attrelid = relation AND part IN (0, attnum)
         ORDER BY attnum
     LOOP
         CONTINUE WHEN num_nonnulls(VARIADIC a.clauses) = 0 AND a.attacl IS NULL AND NOT a.has_remarks;

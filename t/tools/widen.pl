@@ -122,6 +122,7 @@ my @OBSTACLES = pairs
   'ALTER TABLE t ADD g int GENERATED ALWAYS AS (id) STORED, ADD z int' => [ '0A000', qr/column \w+\.t\.g/ ],
   'CREATE DOMAIN d int CHECK (VALUE > 0); CREATE TABLE u (t d REFERENCES t)' => [ '0A000', qr/u\.t/ ],
   q{CREATE TABLE u (n numeric(5) DEFAULT nextval('s'))} => [ '0A000', qr/u\.n/ ],
+  'ALTER INDEX t_pkey DEPENDS ON EXTENSION plpgsql' => [ '0A000', qr/index \w+\.t_pkey/ ],
   'CREATE VIEW v AS TABLE t; CREATE TABLE u (r v)' => [ '0A000', qr/column r of table \w+\.u/ ],
   'CREATE TABLE u (t int REFERENCES t); ALTER TABLE u DISABLE TRIGGER ALL' => [ '0A000', qr/u_t_fkey/ ];
 my @schemas = map { new_schema($session, $TABLE . $_->key) } @OBSTACLES;

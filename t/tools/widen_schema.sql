@@ -46,6 +46,11 @@ CREATE TABLE old_notes (
 ALTER TABLE notes ADD CONSTRAINT partly CHECK (post > 0) NOT VALID;
 ALTER TABLE old_notes VALIDATE CONSTRAINT partly;
 CREATE TABLE audit (post_id int4);
+CREATE FOREIGN DATA WRAPPER nothing;
+CREATE SERVER far FOREIGN DATA WRAPPER nothing;
+CREATE FOREIGN TABLE remote (
+    id int4 OPTIONS (column_name 'a') DEFAULT nextval('posts_id_seq'),
+    copy int4 OPTIONS (column_name 'b') GENERATED ALWAYS AS (id) STORED) SERVER far;
 
 CREATE TABLE drafts (post int4 PRIMARY KEY REFERENCES posts, original int4 REFERENCES drafts);
 ALTER TABLE drafts ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY, OWNER TO writer;
@@ -64,6 +69,8 @@ ALTER MATERIALIZED VIEW stored SET TABLESPACE elsewhere;
 ALTER INDEX drafts_pkey SET TABLESPACE elsewhere;
 ALTER INDEX votes_pkey SET TABLESPACE elsewhere;
 CREATE MATERIALIZED VIEW unfilled AS SELECT id FROM stored WITH NO DATA;
+ALTER TABLE unfilled REPLICA IDENTITY NOTHING;
+GRANT SELECT (ctid) ON unfilled TO reader;
 ALTER VIEW recent ALTER title SET DEFAULT 'none';
 ALTER VIEW recent OWNER TO writer;
 GRANT SELECT ON posts TO writer;
