@@ -14,6 +14,7 @@
 #include "access/htup_details.h"
 #include "access/xact.h"
 #include "catalog/pg_constraint.h"
+#include "catalog/pg_inherits.h"
 #include "catalog/pg_proc.h"
 #include "catalog/pg_type.h"
 #include "executor/spi.h"
@@ -243,6 +244,45 @@ add_clause(StringInfo clauses, const char *clause)
 	appendStringInfo(clauses, "%s %s", clauses->len > 0 ? "," : "", clause);
 }
 
+static bool
+reaches_foreign_table(Oid relid)
+{
+	ListCell *cell;
+
+	foreach(cell, find_all_inheritors(relid, NoLock, NULL))
+	{
+		if (get_rel_relkind(lfirst_oid(cell)) == RELKIND_FOREIGN_TABLE)
+			return true;
+	}
+	return false;
+}
+
+/*
+ * Analyzing a partitioned table takes care of its partitions.  But it would
+ * sample a foreign one too, and we must not wait for another server while we
+ * hold our locks.  Then the local partitions are analyzed by themselves.
+ */
+static List *
+add_analysis(List *commands, Oid relid)
+{
+	char *name = sl_relation_name(relid);
+	FormData_pg_class class;
+	ListCell *cell;
+
+	if (!sl_read_class(relid, &class))
+		elog(ERROR, "cache lookup failed for relation %u", relid);
+	if (!reaches_foreign_table(relid))
+		return lappend(commands, new_command(SL_STAGE_ANALYZE,
+											 psprintf("ANALYZE %s", name),
+											 class.relowner,
+											 psprintf("table %s", name)));
+	if (class.relkind != RELKIND_PARTITIONED_TABLE)
+		return commands;
+	foreach(cell, find_inheritance_children(relid, NoLock))
+		commands = add_analysis(commands, lfirst_oid(cell));
+	return commands;
+}
+
 /*
  * Adds the commands for one table.  A single ALTER TABLE changes all of its
  * columns, so that it is rewritten once.  A parent's covers the children.
@@ -308,13 +348,8 @@ add_table(List *commands, const SlWidening *plan, Oid relid)
 		alter->table = relid;
 		commands = lappend(commands, alter);
 	}
-
-	/* Analyzing a partitioned table takes care of its partitions. */
-	if (is_rewritten && class.relkind != RELKIND_FOREIGN_TABLE &&
-		!class.relispartition)
-		later = lappend(later, new_command(SL_STAGE_ANALYZE,
-										   psprintf("ANALYZE %s", name),
-										   class.relowner, subject));
+	if (is_rewritten && !class.relispartition)
+		later = add_analysis(later, relid);
 	return list_concat(commands, later);
 }
 

@@ -66,7 +66,7 @@ $real->query('DROP EVENT TRIGGER tell');
 is($run->{message}, undef, 'widen succeeds');
 is(join("\n", map { @{$_} } @{ $run->{rows} }), $commands, 'with the commands of the dry run');
 is( join(q{ }, sort map { /^00000 rewrite (?:public\.)?(.*) 0$/ } @{ $run->{notices} }),
-	'"Odd one"."a.b" audit ballots drafts early late notes old_notes posts',
+	'"Odd one"."a.b" audit ballots drafts early late near notes old_notes posts',
 	'each table is rewritten once');
 is_deeply(dump_of('real'), $wide, 'the dump is that of a database created with bigint');
 is( $real->query(
@@ -75,7 +75,7 @@ is( $real->query(
 		  WHERE attname IN ('id', 'post') AND schemaname = 'public' AND NOT inherited;
 		  SELECT conname FROM pg_constraint WHERE conrelid = 'late'::regclass AND contype = 'f';
 		  SELECT conrelid::regclass FROM pg_constraint WHERE conname = 'partly' AND convalidated}),
-	"2\nballots drafts early late old_notes posts stored\nown_name\nold_notes",
+	"2\nballots drafts early late near old_notes posts stored\nown_name\nold_notes",
 	'what no dump shows: rows of a view, statistics, the name of a key, a valid child');
 is($real->query(sprintf $WIDEN, q{}), q{}, 'a second call does nothing');
 is( $real->query(

@@ -51,6 +51,9 @@ CREATE SERVER far FOREIGN DATA WRAPPER nothing;
 CREATE FOREIGN TABLE remote (
     id int4 OPTIONS (column_name 'a') DEFAULT nextval('posts_id_seq'),
     copy int4 OPTIONS (column_name 'b') GENERATED ALWAYS AS (id) STORED) SERVER far;
+CREATE TABLE shards (id int4 DEFAULT nextval('posts_id_seq'), k integer) PARTITION BY LIST (k);
+CREATE TABLE near PARTITION OF shards DEFAULT;
+CREATE FOREIGN TABLE distant PARTITION OF shards FOR VALUES IN (1) SERVER far;
 
 CREATE TABLE drafts (post int4 PRIMARY KEY REFERENCES posts, original int4 REFERENCES drafts);
 ALTER TABLE drafts ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY, OWNER TO writer;
@@ -122,5 +125,6 @@ INSERT INTO "Odd one"."a.b" VALUES (1, 2, 3);
 INSERT INTO votes VALUES (1, 1), (2, 20);
 INSERT INTO ballots VALUES (2, 20);
 INSERT INTO drafts VALUES (1, NULL), (2, 1);
+INSERT INTO near VALUES (1, 2);
 INSERT INTO old_notes VALUES (3);
 REFRESH MATERIALIZED VIEW stored;
