@@ -153,6 +153,21 @@ witnesses_of(Insert *insert, ResultRelInfo *table, const Bitmapset *columns)
 	return witnesses;
 }
 
+/* The nodes of a WITH clause need not settle their rows in order. */
+static void
+tell_later_draws(const Draw *undone)
+{
+	dlist_iter iter;
+	ListCell *cell;
+
+	dlist_foreach(iter, &inserts)
+	{
+		foreach(cell, dlist_container(Insert, link, iter.cur)->draws)
+			sl_session_skip_draw(&((Draw *) lfirst(cell))->undo, &undone->undo,
+								 undone->value);
+	}
+}
+
 /* Undoes a draw, unless others have built on it.  Says if it is a spare. */
 static bool
 undo_draw(Draw *draw)
@@ -161,6 +176,8 @@ undo_draw(Draw *draw)
 	bool undone = is_undisturbed(draw) && draw->scope == NULL &&
 				  sl_session_undo(&draw->undo, draw->value);
 
+	if (undone)
+		tell_later_draws(draw);
 	if (undone && entry->last == draw->value)
 		entry->last = draw->undo.value;
 	if (!undone && !draw->transactional)
@@ -224,6 +241,16 @@ free_draw(Draw *draw)
 	pfree(draw);
 }
 
+/* Removes the latest draw of the present row, and returns it. */
+static Draw *
+pop_draw(Insert *insert)
+{
+	Draw *draw = llast(insert->draws);
+
+	insert->draws = list_delete_last(insert->draws);
+	return draw;
+}
+
 /* A spare that no row has used is lost after all. */
 static void
 lose_spares(Insert *insert)
@@ -258,9 +285,9 @@ settle_and_fetch(PlanState *source)
 			insert->stray,
 			"A function or subquery drew a number for a row that ON CONFLICT did not insert.");
 	insert->stray = InvalidOid;
-	for (int i = list_length(insert->draws) - 1; i >= 0; i--)
+	while (insert->draws != NIL)
 	{
-		Draw *draw = list_nth(insert->draws, i);
+		Draw *draw = pop_draw(insert);
 
 		if ((conflicted ? is_reusable(insert, draw) :
 						  is_unused(insert, draw)) &&
@@ -269,8 +296,6 @@ settle_and_fetch(PlanState *source)
 		else
 			free_draw(draw);
 	}
-	list_free(insert->draws);
-	insert->draws = NIL;
 	insert->conflicts = insert->node->ps.instrument->ntuples2;
 	insert->processed = source->state->es_processed;
 	MemoryContextSwitchTo(caller);
@@ -412,9 +437,10 @@ undo_first_try(ModifyTableState *node, const Node *call)
 	}
 	while (again && insert->draws != NIL)
 	{
-		(void) undo_draw(llast(insert->draws));
-		free_draw(llast(insert->draws));
-		insert->draws = list_delete_last(insert->draws);
+		Draw *draw = pop_draw(insert);
+
+		(void) undo_draw(draw);
+		free_draw(draw);
 	}
 }
 

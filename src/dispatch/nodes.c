@@ -96,6 +96,28 @@ sl_is_in_do_update(const ModifyTableState *node)
 	return holds_existing_row(node->resultRelInfo);
 }
 
+/*
+ * Routing a row to a default partition fills that partition's slot anew.  We
+ * need what is there, generated columns and address included, so for a moment
+ * the partitions get a slot that is not in use between rows.
+ */
+static void
+swap_partition_slots(EState *estate)
+{
+	ListCell *cell;
+
+	foreach(cell, estate->es_tuple_routing_result_relations)
+	{
+		ResultRelInfo *table = lfirst(cell);
+		TupleTableSlot *own = table->ri_PartitionTupleSlot;
+
+		if (own == NULL)
+			continue;
+		table->ri_PartitionTupleSlot = ExecGetTriggerOldSlot(estate, table);
+		table->ri_TrigOldSlot = own;
+	}
+}
+
 /* Finds an INSERT's last row, unless a trigger has told us where it is. */
 SlRowPlace
 sl_locate_row(ModifyTableState *node, SlRowPlace known)
@@ -110,9 +132,11 @@ sl_locate_row(ModifyTableState *node, SlRowPlace known)
 											   table->ri_newTupleSlot;
 	if (node->mt_partition_tuple_routing != NULL)
 	{
+		swap_partition_slots(node->ps.state);
 		table =
 			ExecFindPartition(node, table, node->mt_partition_tuple_routing,
 							  slot, node->ps.state);
+		swap_partition_slots(node->ps.state);
 		if (table->ri_PartitionTupleSlot != NULL)
 			slot = table->ri_PartitionTupleSlot;
 	}

@@ -466,6 +466,28 @@ sl_session_save(SlSessionSlot *slot, SlSessionUndo *undo)
 		undo->lastval = *sl_lastval_variable;
 	else
 		undo->complete = find_lastval(&undo->lastval);
+	if (undo->complete && undo->lastval != NULL)
+		undo->last_value = undo->lastval->value;
+}
+
+/*
+ * To be called when a draw has been undone before a later one, which must not
+ * bring its value back if it is undone too.
+ */
+void
+sl_session_skip_draw(SlSessionUndo *later, const SlSessionUndo *undone,
+					 int64 value)
+{
+	if (later->slot == undone->slot && later->value == value)
+	{
+		later->has_value = undone->has_value;
+		later->value = undone->value;
+	}
+	if (later->lastval == undone->slot && later->last_value == value)
+	{
+		later->lastval = undone->lastval;
+		later->last_value = undone->last_value;
+	}
 }
 
 /*

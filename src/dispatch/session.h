@@ -38,7 +38,8 @@ typedef struct SlSessionUndo
 	bool has_value;
 	int64 value;
 	SlSessionSlot *lastval;
-	bool complete; /* false if lastval's slot could not be found out */
+	int64 last_value; /* in that slot */
+	bool complete;	  /* false if lastval's slot could not be found out */
 } SlSessionUndo;
 
 /*
@@ -60,6 +61,8 @@ extern void sl_session_unlock(SlSessionSlot *slot);
 extern int64 sl_session_announce(SlSessionSlot *slot, int64 value);
 extern void sl_session_save(SlSessionSlot *slot, SlSessionUndo *undo);
 extern bool sl_session_undo(const SlSessionUndo *undo, int64 value);
+extern void sl_session_skip_draw(SlSessionUndo *later,
+								 const SlSessionUndo *undone, int64 value);
 extern const char *sl_session_doubt(void);
 
 /*

@@ -6,8 +6,8 @@
  * Whoever has seen a value may have stored it, and then it must not be issued
  * again.  Before a conflict is found, the row passes BEFORE triggers,
  * generated columns, policies and constraints.  The server's own functions
- * keep nothing, so a constraint such as CHECK (id > 0) is harmless, but any
- * other function may.
+ * keep nothing, unless they are volatile, so a constraint such as CHECK (id >
+ * 0) is harmless, but any other function may.
  *
  * That order mirrors ExecInsert in executor/nodeModifyTable.c.  On a new major
  * version, look there for anything else that is given the row before the
@@ -28,6 +28,7 @@
 #include "rewrite/rewriteHandler.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
+#include "utils/partcache.h"
 #include "utils/typcache.h"
 
 #include "compat.h"
@@ -135,11 +136,11 @@ plan_runs_code(PlanState *node, void *context)
 static void
 examine(SlWitnesses *witnesses, Node *expr, const Bitmapset *columns)
 {
-	if (runs_code(expr, NULL))
-	{
-		witnesses->runs_code = true;
-		witnesses->seen |= mentions(expr, 0, columns);
-	}
+	bool is_code = runs_code(expr, NULL);
+
+	witnesses->runs_code |= is_code;
+	witnesses->seen |= mentions(expr, 0, columns) &&
+					   (is_code || contain_volatile_functions(expr));
 }
 
 /* Finds the columns in a table, and adds the generated ones that use them. */
@@ -204,20 +205,34 @@ examine_indexes(SlWitnesses *witnesses, const Bitmapset *columns)
 	}
 }
 
-static void
+/*
+ * Returns the columns that hold the value, as the target numbers them.  A
+ * partition may generate a column in its own way.
+ */
+static Bitmapset *
 examine_table(SlWitnesses *witnesses, Relation target)
 {
 	Relation rel = witnesses->table->ri_RelationDesc;
 	const TupleConstr *constraints = RelationGetDescr(rel)->constr;
 	const TriggerDesc *triggers = witnesses->table->ri_TrigDesc;
 	Bitmapset *columns = columns_in(rel, target, witnesses);
+	Bitmapset *in_target = NULL;
+	int attnum = -1;
 
 	for (int i = 0; constraints != NULL && i < constraints->num_check; i++)
 		examine(witnesses, stringToNode(constraints->check[i].ccbin), columns);
 	for (int i = 0; triggers != NULL && i < triggers->numtriggers; i++)
 		witnesses->runs_code |= !triggers->triggers[i].tgisinternal;
 	witnesses->seen |= triggers != NULL && triggers->trig_insert_before_row;
+	examine(witnesses, (Node *) RelationGetPartitionQual(rel), columns);
 	examine_indexes(witnesses, columns);
+
+	while ((attnum = bms_next_member(columns, attnum)) >= 0)
+		in_target = bms_add_member(
+			in_target,
+			get_attnum(RelationGetRelid(target),
+					   get_attname(RelationGetRelid(rel), attnum, false)));
+	return in_target;
 }
 
 /* Fills in the rest, given the table and the columns. */
@@ -232,11 +247,12 @@ sl_find_witnesses(ModifyTableState *node, SlWitnesses *witnesses)
 	ListCell *cell;
 
 	/* The planner makes EXCLUDED the inner row. */
-	witnesses->copied = mentions(actions, INNER_VAR, columns);
+	witnesses->copied =
+		mentions(actions, INNER_VAR,
+				 bms_union(columns, examine_table(witnesses, target)));
 	witnesses->runs_code |=
 		stmt->subplans != NIL || plan_runs_code(outerPlanState(node), NULL) ||
 		runs_code((Node *) lappend(actions, plan->returningLists), NULL);
 	foreach(cell, node->rootResultRelInfo->ri_WithCheckOptions)
 		examine(witnesses, lfirst_node(WithCheckOption, cell)->qual, columns);
-	examine_table(witnesses, target);
 }

@@ -123,6 +123,13 @@ for my $case (
 	}
 }
 
+new_schema(
+	$session, "CREATE SEQUENCE s USING gapless;
+	CREATE TABLE t (gone int, n int, k int) PARTITION BY LIST (k); ALTER TABLE t DROP gone;
+	CREATE TABLE rest PARTITION OF t DEFAULT; $numbering{default}");
+is($session->query("WITH i AS ($THREE RETURNING n) TABLE i"),
+	"1\n2\n3", 'WITH, into a default partition with other columns');
+
 # Nobody knows what else such code has done with its number.
 for my $call (q{nextval('s')}, q{seqlocal.next_in('s', 'x')})
 {

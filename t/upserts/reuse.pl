@@ -64,6 +64,8 @@ my @witnesses = (
 	'a generated column' =>
 	  [ 'ALTER TABLE t ADD g int GENERATED ALWAYS AS (id) STORED', "$UPDATE excluded.g" ],
 	'a CHECK' => [ 'ALTER TABLE t ADD CHECK (note(id))', "$UPDATE 0" ],
+	'a volatile function' =>
+	  [ q{CREATE SEQUENCE seen; ALTER TABLE t ADD CHECK (setval('seen', id) > 0)}, "$UPDATE 0" ],
 	'a domain' =>
 	  [ 'CREATE DOMAIN d int CHECK (note(VALUE)); ALTER TABLE t ALTER id TYPE d', "$UPDATE 0" ],
 	'currval' => [ q{}, "$UPDATE currval('s')" ],
@@ -104,6 +106,41 @@ for my $method (variants('consecutive'))
 	is( scalar $session->rows(
 			'INSERT INTO t (k) SELECT generate_series(1, 10) ON CONFLICT DO NOTHING RETURNING id'),
 		7, "$method->{title}: a conflict on the id uses it up");
+
+	new_schema(
+		$session, q{CREATE SEQUENCE s;
+		CREATE TABLE t (gone int, id int DEFAULT nextval('s'), k int,
+		    g int GENERATED ALWAYS AS (id * 2) STORED) PARTITION BY LIST (k);
+		ALTER TABLE t DROP gone; CREATE TABLE rest PARTITION OF t DEFAULT;
+		CREATE UNIQUE INDEX ON rest (g); INSERT INTO t (id, k) VALUES (1, 0)});
+	is( scalar $session->rows(
+			'INSERT INTO t (k) SELECT generate_series(1, 10) ON CONFLICT DO NOTHING RETURNING id'),
+		9, "$method->{title}: so does one on a default partition's generated column");
+
+	if ($session->query('SHOW server_version_num') >= 160_000)
+	{
+		new_schema(
+			$session, q{CREATE SEQUENCE s;
+			CREATE TABLE t (id int DEFAULT nextval('s'), k int UNIQUE, other int,
+			    g int GENERATED ALWAYS AS (k) STORED) PARTITION BY LIST (k);
+			CREATE TABLE rest (id int, k int, other int, g int GENERATED ALWAYS AS (id) STORED);
+			ALTER TABLE t ATTACH PARTITION rest DEFAULT; INSERT INTO t (k) VALUES (1)});
+		is($session->query("$UPDATE excluded.g; SELECT other, nextval('s') FROM t"),
+			'2|3', "$method->{title}: a partition's own copy of the id");
+	}
+
+	for my $second (qw(s s2))
+	{
+		new_schema(
+			$session, "$PLAIN CREATE SEQUENCE s2; CREATE SEQUENCE before START 70;
+			CREATE TABLE u (id int DEFAULT nextval('$second'), k int UNIQUE, other int);
+			INSERT INTO t VALUES (-1, 1); INSERT INTO u VALUES (-1, 1); SELECT nextval('before')");
+		$session->query(
+			"WITH x AS ($UPDATE 0 RETURNING k), y AS (" . $UPDATE =~ s/INTO t/INTO u/r . "0 RETURNING k)
+			 SELECT (TABLE y LIMIT 1), (TABLE x LIMIT 1)");
+		is($session->query('SELECT lastval()') . q{ } . $session->attempt(q{SELECT currval('s')})->{state},
+			'70 55000', "$method->{title}: two upserts in one statement, from s and $second");
+	}
 
 	my $schema = new_schema($session,
 		"$PLAIN INSERT INTO t VALUES (-1, 1); CREATE SEQUENCE before START 70");
