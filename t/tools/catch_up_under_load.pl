@@ -24,7 +24,7 @@ for my $variant ([ builtin => 1 ], [ builtin => 100 ], map { [ $_ => 1 ] } metho
 		CREATE TABLE a (id bigint PRIMARY KEY DEFAULT nextval('one'));
 		CREATE TABLE b (id bigint PRIMARY KEY DEFAULT nextval('two'));
 		CREATE TABLE imported (id bigint DEFAULT nextval('one'));
-		CREATE SEQUENCE stop; CREATE TABLE stopper (id int DEFAULT nextval('stop'))");
+		CREATE SEQUENCE stop USING builtin; CREATE TABLE stopper (id int DEFAULT nextval('stop'))");
 	my @writers = map { connect_to($node, search_path => $schema) } 1, 2;
 
 	# The writers lock the sequences in opposite orders.  With a CACHE, catch_up
