@@ -197,9 +197,10 @@ reach(void *arg)
 	(void) check_advance(goal->relid, goal->value);
 	if (goal->scope != NULL)
 	{
-		before.last_value = sl_counter_read(goal->relid, goal->scope).value;
-		after.last_value =
-			sl_advance_scope(goal->relid, goal->scope, goal->value);
+		before = (SlPosition){sl_counter_read(goal->relid, goal->scope).value,
+							  true};
+		after = (SlPosition){
+			sl_advance_scope(goal->relid, goal->scope, goal->value), true};
 		return_move(goal, before, after);
 	}
 	else if (advance(goal->relid, goal->value, &before, &after))

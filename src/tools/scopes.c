@@ -385,7 +385,7 @@ read_scope(HTAB *numbers, Relation rel, Relation index, SlLayout *layout,
 	bool is_ordered = index->rd_index->indnkeyatts > count &&
 					  index->rd_index->indkey.values[count] == layout->number;
 
-	for (int pass = 0; pass <= is_ordered; pass++)
+	for (int pass = 0; pass < (is_ordered ? 2 : 1); pass++)
 	{
 		ScanKeyData copy[INDEX_MAX_KEYS];
 		SysScanDesc scan = systable_beginscan_ordered(

@@ -380,8 +380,8 @@ perform(const Action *action)
 	}
 
 	snprintf(sql, sizeof(sql), action->sql, count, PQbackendPID(conn));
-	for (const char *line = strtok(sql, "\n"); ok && line != NULL;
-		 line = strtok(NULL, "\n"))
+	for (char *rest, *line = strtok_r(sql, "\n", &rest); ok && line != NULL;
+		 line = strtok_r(NULL, "\n", &rest))
 		ok = send_line(action, line, count);
 	if (ok && PQtransactionStatus(conn) == PQTRANS_IDLE)
 		return true;
