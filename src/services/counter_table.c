@@ -49,6 +49,9 @@ enum
 	NUM_COLUMNS
 };
 
+/* Only a scan of the index clears old versions from a row's page. */
+#define RECALLS_PER_SCAN 32
+
 typedef struct Table
 {
 	Oid sequence;
@@ -57,6 +60,8 @@ typedef struct Table
 	Relation index; /* the primary key */
 	LOCKMODE mode;	/* to release on closing */
 } Table;
+
+static ItemPointerData last_row; /* see remember_row */
 
 /* Where sl_counters_may_wait has forbidden it.  An abort ends that too. */
 static LocalTransactionId no_waiting_in = InvalidLocalTransactionId;
@@ -275,6 +280,40 @@ next_visible(SysScanDesc scan, Snapshot snapshot)
 	return tuple;
 }
 
+/*
+ * Remembers where a row is, so that we need not follow its versions from the
+ * index again.  The server forgets a target block if the table shrinks.
+ */
+static void
+remember_row(const Table *table, const ItemPointerData *tid)
+{
+	last_row = *tid;
+	RelationSetTargetBlock(table->rel, ItemPointerGetBlockNumber(tid));
+}
+
+/* Returns a copy of the row in that place, if it is the scope's, or NULL. */
+static HeapTuple
+recall_row(const Table *table, const char *scope, Snapshot snapshot)
+{
+	static uint8 uses = 0;
+	HeapTupleData tuple = {.t_self = last_row};
+	const char *found;
+	HeapTuple copy;
+	Buffer buffer;
+
+	if (++uses % RECALLS_PER_SCAN == 0 || !ItemPointerIsValid(&last_row) ||
+		RelationGetTargetBlock(table->rel) !=
+			ItemPointerGetBlockNumber(&last_row) ||
+		!heap_fetch(table->rel, snapshot, &tuple, &buffer, false))
+		return NULL;
+	copy = heap_copytuple(&tuple);
+	ReleaseBuffer(buffer);
+	found = read_tuple(table, copy).scope;
+	return (found && scope ? strcmp(found, scope) == 0 : found == scope) ?
+			   copy :
+			   NULL;
+}
+
 /* Returns a copy of a scope's row, or NULL. */
 static HeapTuple
 find_row(const Table *table, const char *scope, Snapshot snapshot)
@@ -282,8 +321,10 @@ find_row(const Table *table, const char *scope, Snapshot snapshot)
 	bool is_mvcc = IsMVCCSnapshot(snapshot);
 	ScanKeyData keys[2];
 	SysScanDesc scan;
-	HeapTuple tuple;
+	HeapTuple tuple = is_mvcc ? NULL : recall_row(table, scope, snapshot);
 
+	if (tuple != NULL)
+		return tuple;
 	ScanKeyInit(&keys[0], SCOPED + 1, BTEqualStrategyNumber, F_BOOLEQ,
 				BoolGetDatum(scope != NULL));
 	ScanKeyInit(&keys[1], SCOPE + 1, BTEqualStrategyNumber, F_TEXTEQ,
@@ -374,7 +415,8 @@ try_to_lock(const Table *table, const char *scope, TupleTableSlot *slot)
 	if (TransactionIdIsCurrentTransactionId(
 			HeapTupleHeaderGetXmin(tuple->t_data)))
 	{
-		ExecForceStoreHeapTuple(tuple, slot, true);
+		ExecForceStoreHeapTuple(tuple, slot, false);
+		slot->tts_tid = tuple->t_self;
 		return true;
 	}
 
@@ -400,6 +442,7 @@ sl_counter_lock(Oid sequence, const char *scope)
 	slot = table_slot_create(table.rel, NULL);
 	while (!try_to_lock(&table, scope, slot))
 		CHECK_FOR_INTERRUPTS();
+	remember_row(&table, &slot->tts_tid);
 	row = read_tuple(&table, ExecFetchSlotHeapTuple(slot, false, NULL));
 	ExecDropSingleTupleTableSlot(slot);
 	close_table(&table);
@@ -433,13 +476,16 @@ void
 sl_counter_write(Oid sequence, SlCounterRow row)
 {
 	HeapTuple old;
+	HeapTuple tuple;
 	Table table;
 
 	(void) open_table(&table, sequence, RowExclusiveLock);
+	tuple = make_tuple(&table, row);
 	if ((old = find_row(&table, row.scope, SnapshotSelf)) != NULL)
-		CatalogTupleUpdate(table.rel, &old->t_self, make_tuple(&table, row));
+		CatalogTupleUpdate(table.rel, &old->t_self, tuple);
 	else
-		CatalogTupleInsert(table.rel, make_tuple(&table, row));
+		CatalogTupleInsert(table.rel, tuple);
+	remember_row(&table, &tuple->t_self);
 	close_table(&table);
 }
 
