@@ -181,6 +181,9 @@ revoke_writes(Oid table)
 /*
  * Readies a sequence that is getting a method with counters.  A restore brings
  * its own table, perhaps later, and so must not have one created.
+ *
+ * Each commit leaves an old version of a row, and clearing those away takes
+ * time for every row of the page.  So pages get few rows.
  */
 void
 sl_attach_counters(Oid sequence, bool may_create)
@@ -192,7 +195,7 @@ sl_attach_counters(Oid sequence, bool may_create)
 	{
 		run(psprintf(
 			"CREATE TABLE %s (" SL_COUNTERS_COLUMNS
-			") USING heap WITH (fillfactor = 50)",
+			") USING heap WITH (fillfactor = 20)",
 			quote_qualified_identifier(
 				get_namespace_name_or_temp(get_rel_namespace(sequence)),
 				sl_counter_table_name(sequence))));

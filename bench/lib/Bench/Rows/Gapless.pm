@@ -55,7 +55,7 @@ sub _bulk
 		rate => 1,
 		compare => 'gain',
 		columns => \@COLUMNS,
-		samples => $lab->interleave(3, %timers),
+		samples => $lab->interleave(5, %timers),
 		targets => [ [ ['gapless'], within => 1.1, 'serial' ], [ ['number_rows'], within => 2, 'serial' ] ]);
 }
 
@@ -67,7 +67,6 @@ sub _single_rows
 
 	for my $variant (_variants($lab, qw(serial counter), @gapless))
 	{
-		$variant->query("ALTER SYSTEM SET fsync = $fsync; SELECT pg_reload_conf()");
 		$runners{ $variant->{name} } = sub {
 			$variant->pgbench("\\set scope random(1, $scopes)\nINSERT INTO t (scope) VALUES (:scope)",
 				"--client=$clients", '--protocol=prepared', $lab->size('--time=1', '--transactions=20'));
@@ -80,7 +79,7 @@ sub _single_rows
 		rate => 1,
 		compare => 'gain',
 		columns => \@COLUMNS,
-		samples => $lab->interleave(5, %runners),
+		samples => $lab->interleave(9, %runners),
 		targets => [
 			[ \@gapless, faster => $scopes > 1 ? (0.7, 'serial') : ($fsync eq 'on' ? 1 : 1.2, 'counter') ]
 		]);
@@ -122,6 +121,13 @@ sub _many_scopes
 	  { unit => 'bytes a scope', samples => \%memory };
 }
 
+sub _single_rows_with
+{
+	my ($lab, $fsync) = @_;
+
+	return map { _single_rows($lab, $fsync, @{$_}) } [ 1, 1 ], [ 8, 1 ], [ 8, 1000 ];
+}
+
 sub _gapless
 {
 	my ($lab) = @_;
@@ -131,14 +137,19 @@ sub _gapless
 	write_file("$file", "1\n" x $rows);
 	return _bulk($lab, 'INSERT', "INSERT INTO t (scope, x) SELECT 1, generate_series(1, $rows)", $rows),
 	  _bulk($lab, 'COPY', "\\copy t (scope) FROM '$file'", $rows),
-	  map({ _single_rows($lab, @{$_}) }
-		map { ([ $_, 1, 1 ], [ $_, 8, 1 ], [ $_, 8, 1000 ]) } qw(on off)),
+	  _single_rows_with($lab, 'off'),
 	  _many_scopes($lab);
 }
 
 sub rows
 {
-	return { name => 'gapless', measure => \&_gapless, private => 1 };
+	return { name => 'gapless', measure => \&_gapless, private => 1 },
+	  {
+		name => 'gapless-fsync',
+		measure => sub { _single_rows_with(shift, 'on') },
+		settings => { fsync => 'on' },
+		private => 1
+	  };
 }
 
 1;

@@ -25,7 +25,7 @@ sub _upserts
 		[ ordered => $ordered, $ON ],
 		[ seqlocal => $blocks, $ON ],
 		[ 'seqlocal, unordered' => $blocks, $ON, 'seqlocal.statement_order=off' ]);
-	my $each = $lab->size(2000, 100);
+	my $each = $lab->size(1000, 100);
 	my (%runners, %ids);
 
 	for my $run (@runs)
@@ -54,7 +54,7 @@ sub _upserts
 		unit => 'statements a second',
 		rate => 1,
 		compare => 'gain',
-		samples => $lab->interleave(7, %runners),
+		samples => $lab->interleave(41, %runners),
 		targets => [ [ [ map { $_->[0] } @runs[ 1 .. $#runs ] ], faster => 1, 'stock' ] ]),
 	  Bench::Figure->new(
 		%common,
