@@ -63,13 +63,10 @@ typedef RelFileNode RelFileLocator;
 #define SL_EXECUTOR_RUN_PARAMETERS                                            \
 	QueryDesc *query, ScanDirection direction, uint64 count
 #define SL_EXECUTOR_RUN_ARGUMENTS query, direction, count
-#define sl_executor_run_all(query) ExecutorRun(query, ForwardScanDirection, 0)
 #else
 #define SL_EXECUTOR_RUN_PARAMETERS                                            \
 	QueryDesc *query, ScanDirection direction, uint64 count, bool once
 #define SL_EXECUTOR_RUN_ARGUMENTS query, direction, count, once
-#define sl_executor_run_all(query)                                            \
-	ExecutorRun(query, ForwardScanDirection, 0, true)
 #endif
 
 #if PG_VERSION_NUM >= 190000

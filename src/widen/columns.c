@@ -39,8 +39,8 @@ sl_widen_column(const SlWidening *plan, Oid relid, int16 attnum)
 	return hash_search(plan->columns_by_address, &key, HASH_FIND, NULL);
 }
 
-bool
-sl_widen_column_changes(const SlWideColumn *column)
+static bool
+column_changes(const SlWideColumn *column)
 {
 	return column->is_narrow || column->is_readded ||
 		   column->new_default != NULL;
@@ -298,7 +298,7 @@ plan_column(SlWidening *plan, SlWideColumn *column)
 				   "Change its type first.");
 		plan_default(column);
 	}
-	if (!sl_widen_column_changes(column))
+	if (!column_changes(column))
 		return;
 
 	sl_widen_require_owner(

@@ -80,7 +80,6 @@ typedef struct SlCommand
 
 /* columns.c */
 extern void sl_widen_find_columns(SlWidening *plan, const List *also);
-extern bool sl_widen_column_changes(const SlWideColumn *column);
 extern SlWideColumn *sl_widen_column(const SlWidening *plan, Oid relid,
 									 int16 attnum);
 
