@@ -85,6 +85,33 @@ depend_on(Oid sequence, Oid classid, Oid oid, DependencyType type)
 	CommandCounterIncrement();
 }
 
+/* Only a sequence's owner may write its counters.  Others may keep SELECT. */
+static void
+revoke_writes(Oid table)
+{
+	HeapTuple tuple = SearchSysCacheCopy1(RELOID, ObjectIdGetDatum(table));
+	bool isnull = true;
+	Datum datum =
+		tuple ? SysCacheGetAttr(RELOID, tuple, Anum_pg_class_relacl, &isnull) :
+				0;
+	Acl *acl = isnull ? NULL : DatumGetAclP(datum);
+
+	for (int i = 0; acl != NULL && i < ACL_NUM(acl); i++)
+	{
+		AclItem item = ACL_DAT(acl)[i];
+
+		if (item.ai_grantee != owner_of(table) &&
+			(ACLITEM_GET_PRIVS(item) & ~ACL_SELECT) != 0)
+			run(psprintf("REVOKE " SL_PRIVILEGES_BUT_SELECT
+						 " ON %s FROM %s CASCADE",
+						 sl_relation_name(table),
+						 item.ai_grantee == ACL_ID_PUBLIC ?
+							 "PUBLIC" :
+							 quote_identifier(
+								 GetUserNameFromId(item.ai_grantee, false))));
+	}
+}
+
 static bool
 is_linked(Oid table)
 {
@@ -122,9 +149,11 @@ adopt_table(Oid sequence)
 		return false;
 	fits = sl_is_counter_table(rel);
 	relation_close(rel, NoLock);
-	if (fits)
-		depend_on(sequence, RelationRelationId, table, DEPENDENCY_AUTO);
-	return fits;
+	if (!fits)
+		return false;
+	depend_on(sequence, RelationRelationId, table, DEPENDENCY_AUTO);
+	revoke_writes(table);
+	return true;
 }
 
 /* Gives a table the name, schema and owner that its sequence calls for. */
@@ -149,33 +178,6 @@ follow_sequence(Oid sequence, Oid table)
 	CommandCounterIncrement();
 	ATExecChangeOwner(table, owner_of(sequence), true, AccessExclusiveLock);
 	CommandCounterIncrement();
-}
-
-/* Only a sequence's owner may write its counters.  Others may keep SELECT. */
-static void
-revoke_writes(Oid table)
-{
-	HeapTuple tuple = SearchSysCacheCopy1(RELOID, ObjectIdGetDatum(table));
-	bool isnull = true;
-	Datum datum =
-		tuple ? SysCacheGetAttr(RELOID, tuple, Anum_pg_class_relacl, &isnull) :
-				0;
-	Acl *acl = isnull ? NULL : DatumGetAclP(datum);
-
-	for (int i = 0; acl != NULL && i < ACL_NUM(acl); i++)
-	{
-		AclItem item = ACL_DAT(acl)[i];
-
-		if (item.ai_grantee != owner_of(table) &&
-			(ACLITEM_GET_PRIVS(item) & ~ACL_SELECT) != 0)
-			run(psprintf("REVOKE " SL_PRIVILEGES_BUT_SELECT
-						 " ON %s FROM %s CASCADE",
-						 sl_relation_name(table),
-						 item.ai_grantee == ACL_ID_PUBLIC ?
-							 "PUBLIC" :
-							 quote_identifier(
-								 GetUserNameFromId(item.ai_grantee, false))));
-	}
 }
 
 /*

@@ -29,12 +29,6 @@ typedef struct Search
 static PlanState *
 input_of(PlanState *node)
 {
-	const AppendState *append = (AppendState *) node;
-
-	if (IsA(node, AppendState))
-		return append->as_nasyncplans == 0 && append->as_whichplan >= 0 ?
-				   append->appendplans[append->as_whichplan] :
-				   NULL;
 	if (IsA(node, SubqueryScanState))
 		return ((SubqueryScanState *) node)->subplan;
 	return IsA(node, ResultState) || IsA(node, LimitState) ?
@@ -115,6 +109,23 @@ sl_action_of_call(ModifyTableState *node, const Node *call)
 	return NULL;
 }
 
+/* An UPDATE of several tables may compute its values in the scan of each. */
+static PlanState *
+source_of_update(PlanState *node, const Node *call)
+{
+	while (node != NULL &&
+		   columns_in(node->plan->targetlist, (Search){NULL, call}) == NULL)
+	{
+		const AppendState *append = (AppendState *) node;
+
+		if (IsA(node, AppendState) && append->as_whichplan >= 0)
+			node = append->appendplans[append->as_whichplan];
+		else
+			node = IsA(node, ResultState) ? outerPlanState(node) : NULL;
+	}
+	return node;
+}
+
 /*
  * The columns that depend on a call.  An update numbers them by their places
  * in its SET list.
@@ -127,7 +138,11 @@ sl_columns_of_call(ModifyTableState *node, const Node *call)
 
 	if (action != NULL)
 		return columns_in(action->targetList, (Search){NULL, call});
-	if (node->operation == CMD_INSERT || node->operation == CMD_UPDATE)
+	if (node->operation == CMD_UPDATE)
+		source = source_of_update(source, call);
+	else if (node->operation != CMD_INSERT)
+		source = NULL;
+	if (source != NULL)
 		return columns_in(source->plan->targetlist, (Search){source, call});
 	return NULL;
 }

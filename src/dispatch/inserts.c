@@ -55,6 +55,7 @@ typedef struct Call
 {
 	const void *call; /* a function call, or a trigger */
 	Bitmapset *columns;
+	CmdType command; /* of the action that it is part of, in a MERGE */
 } Call;
 
 /* A value that was drawn for a row */
@@ -67,6 +68,7 @@ typedef struct Draw
 	SlSessionUndo undo;
 
 	SlRowPlace place; /* empty unless a trigger has told us */
+	SlProgress progress;
 
 	/* The entry, and what shows that it is still as it was */
 	SlEntry *entry;
@@ -81,11 +83,10 @@ typedef struct Insert
 {
 	ModifyTableState *node;
 	ExecProcNodeMtd next_row;
-	double conflicts; /* the node's counts, before the present row */
-	uint64 processed;
-	List *draws;  /* the present row's */
-	List *spares; /* Draws that the method could not take back */
-	Oid stray;	  /* a sequence that the present row has a stray of */
+	double conflicts; /* the node's count, before the present row */
+	List *draws;	  /* the present row's */
+	List *spares;	  /* Draws that the method could not take back */
+	Oid stray;		  /* a sequence that the present row has a stray of */
 	List *calls;
 	List *witnesses;
 	dlist_node link;
@@ -224,12 +225,14 @@ is_reusable(Insert *insert, const Draw *draw)
 static bool
 is_unused(const Insert *insert, const Draw *draw)
 {
-	if (!draw->transactional ||
-		sl_row_was_written(insert->node, draw->place, insert->processed))
-		return false;
-	if (draw->place.slot != NULL || sl_triggers_may_drop(insert->node))
+	SlRowFate fate =
+		draw->transactional ?
+			sl_fate_of_row(insert->node, draw->place, draw->progress) :
+			SL_ROW_WRITTEN;
+
+	if (fate == SL_ROW_DROPPED)
 		sl_report_gap(draw->relid, SL_ROW_NOT_STORED);
-	return true;
+	return fate == SL_ROW_UNUSED;
 }
 
 static void
@@ -297,7 +300,6 @@ settle_and_fetch(PlanState *source)
 			free_draw(draw);
 	}
 	insert->conflicts = insert->node->ps.instrument->ntuples2;
-	insert->processed = source->state->es_processed;
 	MemoryContextSwitchTo(caller);
 
 	row = insert->next_row(source);
@@ -328,7 +330,6 @@ watched(ModifyTableState *node)
 			MemoryContextAllocZero(context, sizeof(*node->ps.instrument));
 	insert->node = node;
 	insert->conflicts = node->ps.instrument->ntuples2;
-	insert->processed = source->state->es_processed;
 	insert->next_row = source->ExecProcNodeReal;
 	insert->cleanup = (MemoryContextCallback){forget_insert, insert};
 	dlist_push_head(&inserts, &insert->link);
@@ -402,14 +403,16 @@ add_draw(ModifyTableState *node, SlEntry *entry, Call origin,
 			insert->draws = foreach_delete_current(insert->draws, cell);
 		}
 	}
-	*draw = (Draw){.origin = {origin.call, bms_copy(origin.columns)},
-				   .scope = scope ? pstrdup(scope) : NULL,
-				   .transactional = entry->routine->transactional,
-				   .entry = entry,
-				   .relid = entry->relid,
-				   .seq = entry->seq,
-				   .storage = sl_locator_number(entry->seq->locator),
-				   .epoch = entry->epoch};
+	*draw = (Draw){
+		.origin = {origin.call, bms_copy(origin.columns), origin.command},
+		.scope = scope ? pstrdup(scope) : NULL,
+		.transactional = entry->routine->transactional,
+		.progress = sl_progress_of(node, origin.command),
+		.entry = entry,
+		.relid = entry->relid,
+		.seq = entry->seq,
+		.storage = sl_locator_number(entry->seq->locator),
+		.epoch = entry->epoch};
 	insert->draws = lappend(insert->draws, draw);
 	MemoryContextSwitchTo(caller);
 	return draw;
@@ -417,10 +420,10 @@ add_draw(ModifyTableState *node, SlEntry *entry, Call origin,
 
 /*
  * To be called before a call draws.  If an UPDATE or MERGE is beginning its
- * row again, this undoes the draws of its first try.
+ * row again, or a second action for it, this settles the draws so far.
  */
 static void
-undo_first_try(ModifyTableState *node, const Node *call)
+settle_first_try(ModifyTableState *node, const Call *origin)
 {
 	Insert *insert = find_insert(outerPlanState(node));
 	bool again = false;
@@ -430,16 +433,20 @@ undo_first_try(ModifyTableState *node, const Node *call)
 		return;
 	foreach(cell, insert->draws)
 	{
-		const Node *earlier = ((Draw *) lfirst(cell))->origin.call;
+		const Draw *earlier = lfirst(cell);
 
-		again |= earlier == call || sl_action_of_call(node, earlier) !=
-										sl_action_of_call(node, call);
+		again |= (earlier->origin.call == origin->call &&
+				  node->operation == CMD_MERGE) ||
+				 earlier->origin.command != origin->command ||
+				 earlier->progress.rechecks !=
+					 sl_progress_of(node, origin->command).rechecks;
 	}
 	while (again && insert->draws != NIL)
 	{
 		Draw *draw = pop_draw(insert);
 
-		(void) undo_draw(draw);
+		if (is_unused(insert, draw))
+			(void) undo_draw(draw);
 		free_draw(draw);
 	}
 }
@@ -486,8 +493,12 @@ node_of_call(const SlEntry *entry, Call *origin)
 		origin->columns =
 			columns_of(node, find_insert(outerPlanState(node)), origin->call,
 					   entry->routine->transactional);
-		if (origin->columns != NULL)
-			return node;
+		if (origin->columns == NULL)
+			continue;
+		if (node->operation == CMD_MERGE)
+			origin->command =
+				sl_action_of_call(node, origin->call)->commandType;
+		return node;
 	}
 	return NULL;
 }
@@ -532,7 +543,7 @@ sl_draw_for_row(SlEntry *entry, const Node *call, int64 *value)
 		*value = sl_draw(entry);
 		return true;
 	}
-	undo_first_try(node, call);
+	settle_first_try(node, &origin);
 	draw = add_draw(node, entry, origin, NULL);
 	if (!use_spare(find_insert(outerPlanState(node)), entry, value))
 		*value =
@@ -554,7 +565,7 @@ sl_draw_in_scope(SlEntry *entry, const Node *call, const char *scope)
 	int64 value;
 
 	if (node != NULL)
-		undo_first_try(node, call);
+		settle_first_try(node, &origin);
 	value = entry->routine->next_in(&entry->seq->state, scope, NULL);
 	entry->seq->counts[SL_SERVED]++;
 	if (node != NULL)

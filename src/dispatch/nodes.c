@@ -5,7 +5,8 @@
  *
  * This mirrors executor/nodeModifyTable.c.  On a new major version, compare
  * the slots in which ExecInsert, ExecUpdate and ExecOnConflictUpdate keep a
- * row, and where they count it.
+ * row, where they and MERGE count it, and when they recheck it with
+ * EvalPlanQual.
  *
  *-------------------------------------------------------------------------
  */
@@ -13,6 +14,7 @@
 
 #include "catalog/pg_trigger.h"
 #include "executor/execPartition.h"
+#include "executor/instrument.h"
 #include "utils/rel.h"
 
 #include "dispatch/flow.h"
@@ -48,31 +50,56 @@ sl_has_on_conflict(const ModifyTableState *node)
 		   ONCONFLICT_NONE;
 }
 
-/* Might a trigger have dropped the present row?  A partition may have one. */
-bool
-sl_triggers_may_drop(const ModifyTableState *node)
+/* Might a table's trigger, or its foreign server, drop a row? */
+static bool
+may_drop(const ResultRelInfo *table, CmdType command)
 {
-	const TriggerDesc *triggers =
-		node->resultRelInfo[node->mt_lastResultIndex].ri_TrigDesc;
+	const TriggerDesc *triggers = table->ri_TrigDesc;
 
-	return node->mt_partition_tuple_routing != NULL ||
-		   (triggers != NULL && ((node->operation != CMD_UPDATE &&
-								  (triggers->trig_insert_before_row ||
-								   triggers->trig_insert_instead_row)) ||
-								 (node->operation != CMD_INSERT &&
-								  (triggers->trig_update_before_row ||
-								   triggers->trig_update_instead_row))));
+	return table->ri_FdwRoutine != NULL ||
+		   (triggers != NULL &&
+			(command == CMD_INSERT ? triggers->trig_insert_before_row ||
+										 triggers->trig_insert_instead_row :
+									 triggers->trig_update_before_row ||
+										 triggers->trig_update_instead_row ||
+										 triggers->trig_delete_before_row));
+}
+
+/* Might that have happened to the last row, in whichever table it went to? */
+static bool
+may_have_dropped(const ModifyTableState *node)
+{
+	ListCell *cell;
+
+	foreach(cell, node->ps.state->es_tuple_routing_result_relations)
+	{
+		if (may_drop(lfirst(cell), CMD_INSERT))
+			return true;
+	}
+	for (int i = 0;
+		 node->mt_partition_tuple_routing != NULL && i < node->mt_nrels; i++)
+	{
+		if (may_drop(&node->resultRelInfo[i], CMD_INSERT))
+			return true;
+	}
+	return (node->operation != CMD_UPDATE &&
+			may_drop(node->rootResultRelInfo, CMD_INSERT)) ||
+		   (node->operation != CMD_INSERT &&
+			may_drop(&node->resultRelInfo[node->mt_lastResultIndex],
+					 CMD_UPDATE));
 }
 
 /*
  * Might a row that a node is given not be written?  An UPDATE or MERGE may
- * find that somebody else has changed the row meanwhile.
+ * find that somebody else has changed the row meanwhile, and a partition may
+ * have triggers.
  */
 bool
 sl_may_lose_rows(const ModifyTableState *node)
 {
 	return node->operation != CMD_INSERT || sl_has_on_conflict(node) ||
-		   sl_triggers_may_drop(node);
+		   node->mt_partition_tuple_routing != NULL ||
+		   may_drop(node->rootResultRelInfo, CMD_INSERT);
 }
 
 static bool
@@ -144,27 +171,84 @@ sl_locate_row(ModifyTableState *node, SlRowPlace known)
 }
 
 /*
- * Has the last row been written?  "processed" is the query's count of rows
- * before it.  A node in a WITH clause does not count its rows, but a stored
- * row has an address.  If we cannot tell, the answer is yes: a foreign table
- * may store rows later, and a row may have moved to another partition.
+ * Returns a number that changes whenever the node rechecks a row that somebody
+ * else has changed.  The first recheck builds a plan, and each later one
+ * rescans that, which counts as a loop if it has instrumentation that is
+ * running.
  */
-bool
-sl_row_was_written(ModifyTableState *node, SlRowPlace known, uint64 processed)
+static double
+count_rechecks(ModifyTableState *node)
+{
+	PlanState *plan = node->mt_epqstate.recheckplanstate;
+
+	if (plan == NULL)
+		return 0;
+	if (plan->instrument == NULL)
+		plan->instrument = MemoryContextAllocZero(plan->state->es_query_cxt,
+												  sizeof(*plan->instrument));
+	plan->instrument->running = true;
+	return plan->instrument->nloops + 1;
+}
+
+SlProgress
+sl_progress_of(ModifyTableState *node, CmdType command)
+{
+	return (SlProgress){
+		command, node->ps.state->es_processed,
+		(command != CMD_UPDATE ? node->mt_merge_inserted : 0) +
+			(command != CMD_INSERT ? node->mt_merge_updated : 0),
+		count_rechecks(node)};
+}
+
+/*
+ * A node in a WITH clause does not count its rows, but a stored
+ * row has an address.  If we cannot tell, the answer is yes: a view's trigger
+ * stores rows elsewhere, a foreign table may store them later, and an updated
+ * row may have moved to another partition.
+ */
+static bool
+was_written(ModifyTableState *node, SlRowPlace known, SlProgress then,
+			SlProgress now)
 {
 	ResultRelInfo *updated = &node->resultRelInfo[node->mt_lastResultIndex];
 	SlRowPlace row = {updated, updated->ri_newTupleSlot};
+	bool is_counted = node->canSetTag && now.processed != then.processed;
 
-	if (node->canSetTag && node->ps.state->es_processed != processed)
+	/* MERGE counts an action even if a trigger has dropped its row. */
+	if (node->operation == CMD_MERGE)
+		return now.actions != then.actions && (is_counted || !node->canSetTag);
+	if (is_counted)
 		return true;
 	if (node->operation == CMD_INSERT || known.slot != NULL)
 		row = sl_locate_row(node, known);
-	else if (node->canSetTag || node->operation == CMD_MERGE ||
-			 node->mt_partition_tuple_routing != NULL || row.slot == NULL)
-		return !node->canSetTag;
+	else if (node->canSetTag)
+		return updated->ri_RelationDesc->rd_rel->relkind == RELKIND_VIEW;
+	else if (node->mt_partition_tuple_routing != NULL || row.slot == NULL)
+		return true;
 
-	return row.table->ri_RelationDesc->rd_rel->relkind != RELKIND_RELATION ||
+	if (row.table->ri_FdwRoutine != NULL)
+		return !node->canSetTag || row.table->ri_BatchSize > 1;
+	return row.table->ri_RelationDesc->rd_rel->relkind == RELKIND_VIEW ||
 		   (!node->canSetTag && ItemPointerIsValid(&row.slot->tts_tid));
+}
+
+/*
+ * What has become of a row that did not conflict, since a value was drawn for
+ * it.  A recheck makes the row anew, and comes before any trigger.
+ */
+SlRowFate
+sl_fate_of_row(ModifyTableState *node, SlRowPlace known, SlProgress then)
+{
+	SlProgress now = sl_progress_of(node, then.command);
+
+	if (now.rechecks != then.rechecks)
+		return SL_ROW_UNUSED;
+	if (was_written(node, known, then, now))
+		return SL_ROW_WRITTEN;
+	return node->operation == CMD_INSERT || known.slot != NULL ||
+				   may_have_dropped(node) ?
+			   SL_ROW_DROPPED :
+			   SL_ROW_UNUSED;
 }
 
 /* Each table that a statement writes has its own copy of its triggers. */

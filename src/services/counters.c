@@ -146,7 +146,8 @@ take_over(SlSequence *seq, SlCounterRow row)
 				get_rel_name(seq->state.relid),
 				(long long) position.last_value, (long long) page.last_value),
 			errdetail(
-				"The numbers in between had not been committed when the dump began."));
+				"The numbers in between were drawn while the dump was made, or by the server's own nextval."),
+			errhint("If any row holds one of them, run seqlocal.catch_up."));
 
 	if (!has_receipt(&page) && page.is_called && !shows(row, position))
 		ereport(

@@ -99,6 +99,13 @@ for my $name (sort keys %moves)
 	is(next_numbers($node, $name), '10 4 3', "moved $name, and dumped");
 }
 
+new_database('generous');
+$node->safe_psql('generous', 'ALTER DEFAULT PRIVILEGES GRANT ALL ON TABLES TO PUBLIC');
+$node->command_ok([ qw(pg_restore -d generous), "$directory/whole" ], 'a restore with default privileges');
+is( $node->safe_psql(
+		'generous', q{SELECT has_table_privilege('public', 'books.invoice_no_sl_counters', 'UPDATE')}),
+	'f', 'does not open the counters');
+
 $node->safe_psql('postgres', 'CREATE DATABASE clone TEMPLATE whole');
 is(next_numbers($node, 'clone'), '3 4 3', 'a clone');
 

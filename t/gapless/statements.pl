@@ -130,6 +130,17 @@ new_schema(
 is($session->query("WITH i AS ($THREE RETURNING n) TABLE i"),
 	"1\n2\n3", 'WITH, into a default partition with other columns');
 
+new_schema(
+	$session, sprintf q{CREATE EXTENSION postgres_fdw;
+	CREATE SERVER here FOREIGN DATA WRAPPER postgres_fdw OPTIONS (host '%s', port '%d', dbname 'postgres');
+	CREATE USER MAPPING FOR PUBLIC SERVER here; CREATE SEQUENCE s USING gapless;
+	CREATE TABLE public.t (n int, k int UNIQUE);
+	CREATE FOREIGN TABLE t (n int DEFAULT nextval('s'), k int) SERVER here OPTIONS (schema_name 'public')},
+	$node->host, $node->port);
+is($session->attempt("$TWICE ON CONFLICT DO NOTHING")->{state}, '55000', 'a foreign server skips a row');
+is($session->query("ALTER SERVER here OPTIONS (batch_size '2'); $THREE; SELECT max(n) FROM t"),
+	3, 'one that takes batches does not');
+
 # Nobody knows what else such code has done with its number.
 for my $call (q{nextval('s')}, q{seqlocal.next_in('s', 'x')})
 {
@@ -153,10 +164,18 @@ for my $call (q{nextval('s')}, q{seqlocal.next_in('s', 'x')})
 }
 
 new_schema($session, 'CREATE SEQUENCE s USING gapless; CREATE TABLE t (n int, k int UNIQUE)');
-is( $session->query(
-		q{INSERT INTO t SELECT nextval('s'), 1 UNION ALL SELECT nextval('s'), 1
-		  UNION ALL SELECT nextval('s'), 2 ON CONFLICT DO NOTHING RETURNING n}),
-	"1\n2", 'a call in each branch of UNION ALL');
+is( $session->attempt(
+		q{INSERT INTO t SELECT nextval('s'), 1 UNION ALL SELECT nextval('s'), 1 ON CONFLICT DO NOTHING}
+	)->{state},
+	'55000', 'a call below UNION ALL, for a row that conflicts');
+is( $session->attempt(
+		q{CREATE TABLE child () INHERITS (t); INSERT INTO child VALUES (NULL, 1);
+		  CREATE FUNCTION redirect() RETURNS trigger LANGUAGE plpgsql
+		  AS 'BEGIN INSERT INTO child VALUES (NEW.*); RETURN NULL; END';
+		  CREATE TRIGGER redirect BEFORE INSERT ON t FOR EACH ROW EXECUTE FUNCTION redirect();
+		  MERGE INTO t USING generate_series(1, 4) g ON k = g WHEN MATCHED THEN UPDATE SET k = g
+		  WHEN NOT MATCHED THEN INSERT VALUES (nextval('s'), g)})->{state},
+	'55000', 'a MERGE whose rows a trigger stores elsewhere');
 
 new_schema($session, 'CREATE SEQUENCE s USING gapless; CREATE TABLE t AS VALUES (1), (2), (3)');
 my $ADD = q{ALTER TABLE t ADD n int DEFAULT nextval('s')};

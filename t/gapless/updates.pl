@@ -19,6 +19,8 @@ my $UPDATE = 'UPDATE t SET n = CALL WHERE n IS NULL';
 my %statement = (
 	UPDATE => $UPDATE,
 	WITH => "WITH u AS ($UPDATE) SELECT",
+	coalesce => 'UPDATE t SET n = coalesce(n, CALL)',
+	'EXPLAIN ANALYZE' => "EXPLAIN ANALYZE $UPDATE",
 	MERGE => 'MERGE INTO t USING generate_series(1, 3) g ON k = g
 	          WHEN MATCHED AND n IS NULL THEN UPDATE SET n = CALL');
 
@@ -31,7 +33,7 @@ sub race
 		CREATE TABLE t (n int, k int, note text) $parts;
 		INSERT INTO t (k) VALUES (1), (2), (3)");
 
-	$rival->script("SET search_path = $schema", "BEGIN; $change WHERE k = 2" =~ s/CALL/$call/r);
+	$rival->script("SET search_path = $schema", "BEGIN; $change WHERE k = 2" =~ s/CALL/$call/gr);
 	$writer->start($sql =~ s/CALL/$call/gr);
 	$writer->wait_until_blocked($rival);
 	$rival->query('COMMIT');
@@ -57,17 +59,36 @@ for my $call (q{nextval('s')}, q{seqlocal.next_in('s', 'x')})
 	}
 }
 
-is( race(
-		"$statement{MERGE} WHEN NOT MATCHED THEN INSERT VALUES (CALL, g)",
-		q{nextval('s')}, 'DELETE FROM t', q{}),
-	':1 2 3|4',
-	'a MERGE that turns to another action');
+my $INSERT = 'WHEN NOT MATCHED THEN INSERT VALUES (CALL, g)';
+my $TRIGGER = '; CREATE TRIGGER x BEFORE UPDATE ON t FOR EACH ROW
+	EXECUTE FUNCTION suppress_redundant_updates_trigger()';
+my @from_17 = (
+	'a MERGE with two actions for one row' => [
+		':1 2|3', "MERGE INTO t USING (VALUES (2)) v (g) ON k = g
+		WHEN MATCHED THEN UPDATE SET note = 'x'
+		WHEN NOT MATCHED BY SOURCE AND k = 20 THEN UPDATE SET n = CALL $INSERT", 'UPDATE t SET k = 20'
+	],
+	'MERGE in WITH' => [ ':1 2|3', "WITH m AS ($statement{MERGE}) SELECT", 'DELETE FROM t' ]);
 
-is( race(
-		$UPDATE, q{nextval('s')}, 'UPDATE t SET n = CALL',
-		'; CREATE TRIGGER x BEFORE UPDATE ON t FOR EACH ROW
-		 EXECUTE FUNCTION suppress_redundant_updates_trigger()'),
-	'55000:1|2',
-	'a row that a trigger may have dropped');
+# name => [the outcome, the statement, the rival's, more of the table]
+for my $case (
+	pairs
+	'a MERGE that turns to INSERT' => [ ':1 2 3|4', "$statement{MERGE} $INSERT", 'DELETE FROM t' ],
+	'or to an action that does not draw' => [
+		':1 2 3|4', "$statement{MERGE} WHEN MATCHED THEN UPDATE SET note = 'x'", 'UPDATE t SET n = CALL'
+	],
+	'several rechecks in one statement' => [
+		':1 2 3|4', $statement{coalesce},
+		q{UPDATE t SET note = 'x' WHERE k = 1; UPDATE t SET n = CALL WHERE k = 3; UPDATE t SET n = CALL}
+	],
+	'rows that move' => [ ':1 2|3', 'UPDATE t SET k = 1, n = CALL', 'DELETE FROM t', $PARTS ],
+	'a trigger' => [ ':1 2 3|4', $UPDATE, 'UPDATE t SET n = CALL', $TRIGGER ],
+	'a trigger that may have dropped the row' => [ '55000:|1', $UPDATE, 'DELETE FROM t', $TRIGGER ],
+	$writer->query('SHOW server_version_num') >= 170_000 ? @from_17 : ())
+{
+	my ($outcome, $sql, $change, $more) = @{ $case->value };
+
+	is(race($sql, q{nextval('s')}, $change, $more // q{}), $outcome, $case->key);
+}
 
 done_testing();

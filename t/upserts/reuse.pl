@@ -129,6 +129,12 @@ for my $method (variants('consecutive'))
 			'2|3', "$method->{title}: a partition's own copy of the id");
 	}
 
+	new_schema($session, "$PLAIN INSERT INTO t VALUES (1, 0); CREATE TABLE source AS TABLE t");
+	is( $session->query(
+			q{INSERT INTO t (SELECT nextval('s'), k, other FROM source OFFSET 1) UNION ALL TABLE source
+			  ON CONFLICT DO NOTHING; SELECT nextval('s')}),
+		2, "$method->{title}: a value below UNION ALL is used up");
+
 	for my $second (qw(s s2))
 	{
 		new_schema(
