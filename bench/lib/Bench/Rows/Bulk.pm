@@ -59,7 +59,7 @@ sub _alone
 		compare => 'gain',
 		chart => 1,
 		columns => \@KINDS,
-		samples => $lab->interleave(7, %timers));
+		samples => $lab->interleave(41, %timers));
 }
 
 sub _one_client
@@ -68,10 +68,10 @@ sub _one_client
 	my $copy = q{\\copy t (x) FROM '%s'};
 
 	return map { _alone($lab, @{$_}) } (
-		[ 'query that only draws', $BARE, $TIGHT, 500_000 ],
-		[ 'COPY, no index', $BARE, $copy, 300_000 ],
-		[ 'COPY, primary key', $KEY, $copy, 80_000 ],
-		[ 'COPY, with a foreign key too', $FOREIGN, $copy, 20_000 ]);
+		[ 'query that only draws', $BARE, $TIGHT, 200_000 ],
+		[ 'COPY, no index', $BARE, $copy, 100_000 ],
+		[ 'COPY, primary key', $KEY, $copy, 40_000 ],
+		[ 'COPY, with a foreign key too', $FOREIGN, $copy, 10_000 ]);
 }
 
 # Every round has each number of clients, so those compare too.
@@ -92,7 +92,7 @@ sub _contention
 		}
 	}
 
-	my $samples = $lab->interleave(3, %runners);
+	my $samples = $lab->interleave(15, %runners);
 	my @figures;
 
 	for my $clients (@counts)
@@ -177,7 +177,8 @@ sub _beside_release
 		targets => [ map { [ [$_], within => 1.01, "old_$_" ] } @METHODS ]);
 	my @figures;
 
-	for my $pace ([ 1_000_000, 1 ], [ 1, 2000 ])
+	# In the other order, the small draws would live off what the large one logged.
+	for my $pace ([ 1, 2000 ], [ 1_000_000, 1 ])
 	{
 		push @figures, Bench::Figure->new(
 			%common,
@@ -250,7 +251,7 @@ sub _fairness
 		unit => 'statements a second',
 		rate => 1,
 		compare => 'gain',
-		samples => $lab->interleave(3, %runners),
+		samples => $lab->interleave(15, %runners),
 		targets => [ [ ['ordered'], faster => 0.95, 'old_ordered' ] ]);
 }
 

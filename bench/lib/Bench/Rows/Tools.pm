@@ -95,7 +95,7 @@ sub _sequences
 			unit => 'ms',
 			columns => [ 'N / 10', 'N', 'pg_sequences', '1.1' ],
 			samples => $lab->interleave(
-				$call =~ /metrics/ ? 3 : 1,
+				$call =~ /metrics/ ? 15 : 5,
 				'N / 10' => _timer($small, $call, $undo),
 				N => _timer($large, $call, $undo),
 				$timer ? ($peer => $timer) : ()),

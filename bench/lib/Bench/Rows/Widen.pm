@@ -43,7 +43,7 @@ sub _widen
 		rate => 1,
 		compare => 'cost',
 		columns => [ 'ALTER TABLE', 'widen' ],
-		samples => $lab->interleave(3, %runners),
+		samples => $lab->interleave(11, %runners),
 		targets => [ [ ['widen'], within => 1.2, 'ALTER TABLE' ] ]);
 }
 
