@@ -21,6 +21,7 @@
 #include "miscadmin.h"
 #include "parser/parse_node.h"
 #include "storage/buf_internals.h"
+#include "storage/lmgr.h"
 #include "storage/proc.h"
 #include "utils/acl.h"
 #include "utils/guc.h"
@@ -160,6 +161,32 @@ sl_holds_lock(Oid relid, LOCKMODE mode, bool or_stronger)
 			return true;
 	}
 	return sl_holds_lock_tag(&tag, mode);
+}
+
+/*
+ * Takes a lock on a relation, unless that would mean waiting.
+ *
+ * Before version 17, the server refuses whenever a backend is queued for a
+ * conflicting lock, even if it is a stronger lock of ours that it waits for.
+ * An ordinary request goes ahead of it, and is granted at once.  A mode keeps
+ * out all that the lower ones do, except that ShareLock admits itself.
+ */
+static inline bool
+sl_try_lock(Oid relid, LOCKMODE mode)
+{
+	if (ConditionalLockRelationOid(relid, mode))
+		return true;
+#if PG_VERSION_NUM < 170000
+	for (LOCKMODE held = mode + 1; held <= MaxLockMode; held++)
+	{
+		if (held != ShareLock && sl_holds_lock(relid, held, false))
+		{
+			LockRelationOid(relid, mode);
+			return true;
+		}
+	}
+#endif
+	return false;
 }
 
 /* Does a row conflict with another in one of these indexes of a table? */

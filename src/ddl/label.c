@@ -32,6 +32,7 @@
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 
+#include "compat.h"
 #include "ddl/companions.h"
 #include "ddl/label.h"
 #include "ddl/lock.h"
@@ -249,7 +250,7 @@ static void
 leave_counters(Oid relid)
 {
 	if (!OidIsValid(sl_find_counter_table(relid)) ||
-		!ConditionalLockRelationOid(relid, SL_ALTER_LOCK))
+		!sl_try_lock(relid, SL_ALTER_LOCK))
 		return;
 	if (sl_position_has_receipt(relid))
 		sl_settle_position(relid);

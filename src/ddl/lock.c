@@ -29,6 +29,7 @@
 #include "storage/proc.h"
 #include "utils/timestamp.h"
 
+#include "compat.h"
 #include "ddl/lock.h"
 
 /*
@@ -110,11 +111,11 @@ patience_in(int64 round)
 
 /* Tries for a lock without queueing, for so long, but not past a deadline. */
 static bool
-try_lock(const Request *request, int patience, TimestampTz deadline)
+keep_trying(const Request *request, int patience, TimestampTz deadline)
 {
 	TimestampTz until = 0;
 
-	while (!ConditionalLockRelationOid(request->relid, request->mode))
+	while (!sl_try_lock(request->relid, request->mode))
 	{
 		TimestampTz now = GetCurrentTimestamp();
 
@@ -142,7 +143,7 @@ run_round(const List *requests, int patience)
 	deadline = TimestampTzPlusMilliseconds(GetCurrentTimestamp(),
 										   DeadlockTimeout / 2);
 	while (held < list_length(requests) &&
-		   try_lock(list_nth(requests, held), patience, deadline))
+		   keep_trying(list_nth(requests, held), patience, deadline))
 		held++;
 	return held;
 }
@@ -203,7 +204,7 @@ first_busy(const List *relids)
 
 	foreach(cell, relids)
 	{
-		if (!ConditionalLockRelationOid(lfirst_oid(cell), SL_LABEL_LOCK))
+		if (!sl_try_lock(lfirst_oid(cell), SL_LABEL_LOCK))
 			return lfirst_oid(cell);
 		UnlockRelationOid(lfirst_oid(cell), SL_LABEL_LOCK);
 	}

@@ -19,6 +19,7 @@
 #include "storage/lmgr.h"
 #include "utils/fmgroids.h"
 
+#include "compat.h"
 #include "dispatch/state.h"
 #include "dispatch/sweep.h"
 
@@ -40,7 +41,7 @@ is_dead(SlEntry *entry)
 	bool found;
 
 	if (entry->exists || sl_holds_lock(relid, AccessExclusiveLock, false) ||
-		!ConditionalLockRelationOid(relid, AccessShareLock))
+		!sl_try_lock(relid, AccessShareLock))
 		return false;
 
 	catalog = table_open(SequenceRelationId, AccessShareLock);

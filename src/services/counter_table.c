@@ -139,7 +139,7 @@ open_part(Oid sequence, Oid relid, LOCKMODE mode)
 
 	if (may_wait())
 		return try_relation_open(relid, mode);
-	if (!ConditionalLockRelationOid(relid, mode))
+	if (!sl_try_lock(relid, mode))
 		report_busy(sequence);
 	rel = try_relation_open(relid, mode);
 	UnlockRelationOid(relid, mode);

@@ -26,6 +26,7 @@
 #include "attempt.h"
 #include "catalog/rows.h"
 #include "checks.h"
+#include "compat.h"
 #include "ddl/lock.h"
 #include "dispatch/lookup.h"
 #include "dispatch/state.h"
@@ -313,7 +314,7 @@ sl_advance_all(FunctionCallInfo fcinfo, const List *goals)
 	{
 		Goal *goal = lfirst(cell);
 
-		if (ConditionalLockRelationOid(goal->relid, AccessExclusiveLock))
+		if (sl_try_lock(goal->relid, AccessExclusiveLock))
 			pursue(fcinfo, goal, reach);
 		else
 			sl_pass_over(
@@ -326,7 +327,7 @@ sl_advance_all(FunctionCallInfo fcinfo, const List *goals)
 	{
 		Goal *goal = lfirst(cell);
 
-		if (ConditionalLockRelationOid(goal->relid, RowExclusiveLock))
+		if (sl_try_lock(goal->relid, RowExclusiveLock))
 			pursue(fcinfo, goal, reach);
 		else
 			sl_pass_over(goal->relid, "Another transaction has it locked.");

@@ -145,7 +145,7 @@ open_index(Relation rel, int16 attnum, Relation *index)
 	*index = NULL;
 	if (!OidIsValid(oid))
 		return true;
-	if (ConditionalLockRelationOid(oid, AccessShareLock))
+	if (sl_try_lock(oid, AccessShareLock))
 	{
 		*index = index_open(oid, NoLock);
 		return true;

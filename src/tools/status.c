@@ -18,6 +18,7 @@
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 
+#include "compat.h"
 #include "dispatch/entry.h"
 #include "hooks.h"
 #include "routing/arguments.h"
@@ -133,7 +134,7 @@ check_session_state(void)
 		SlSequence seq = {0};
 
 		if (isAnyTempNamespace(get_rel_namespace(relid)) ||
-			!ConditionalLockRelationOid(relid, RowExclusiveLock))
+			!sl_try_lock(relid, RowExclusiveLock))
 			continue;
 		if (sl_sequence_read(&seq, relid))
 		{

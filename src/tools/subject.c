@@ -21,6 +21,7 @@
 
 #include "attempt.h"
 #include "catalog/rows.h"
+#include "compat.h"
 #include "dispatch/registry.h"
 #include "dispatch/sync.h"
 #include "services/counter_table.h"
@@ -83,7 +84,7 @@ sl_peek_position(Oid relid, bool wait, SlPosition *position)
 
 	if (wait)
 		LockRelationOid(relid, AccessShareLock);
-	else if (!ConditionalLockRelationOid(relid, AccessShareLock))
+	else if (!sl_try_lock(relid, AccessShareLock))
 		return false;
 	if (!sl_attempt(read_page, &peek, SL_ANY_ERROR))
 		read_page(&peek);

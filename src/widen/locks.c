@@ -21,6 +21,7 @@
 #include "utils/lsyscache.h"
 
 #include "catalog/rows.h"
+#include "compat.h"
 #include "ddl/lock.h"
 #include "widen/plan.h"
 
@@ -176,7 +177,7 @@ try_locks(const List *relids, LOCKMODE mode)
 
 	foreach(cell, relids)
 	{
-		if (ConditionalLockRelationOid(lfirst_oid(cell), mode))
+		if (sl_try_lock(lfirst_oid(cell), mode))
 			continue;
 		release(relids, foreach_current_index(cell), mode);
 		return lfirst_oid(cell);

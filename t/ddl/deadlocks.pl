@@ -75,7 +75,31 @@ is($bob->attempt(q{SET LOCAL lock_timeout = 1; SELECT nextval('y')})->{state},
 	'55P03', 'and keeps draws out');
 $admin->query('COMMIT');
 
-# Two writers use the sequences in opposite orders, without a pause.
+# A tool asks for a weaker lock on what it has locked.  If it gave way to DDL that
+# is queued behind it, two tools would give way to each other until both gave up.
+for my $case (
+	[ $SWITCH, 'ALTER SEQUENCE x RESTART' ],
+	[ q{SELECT count(*) FROM seqlocal.widen('app.late')}, 'LOCK TABLE narrow' ])
+{
+	my ($tool, $ddl) = @{$case};
+
+	renew('CACHE 20', q{});
+	$alice->query(
+		q{CREATE TABLE narrow (id int); CREATE SEQUENCE late AS int;
+		  ALTER TABLE narrow ALTER id SET DEFAULT nextval('late')});
+	$alice->query(q{BEGIN; SELECT nextval('x'); TABLE narrow});
+	$admin->start("SET LOCAL lock_timeout = '30s'; $tool");
+	$admin->wait_until_blocked($observer);
+	$bob->start("BEGIN; $ddl");
+	$bob->wait_until_blocked($observer);
+	$alice->query('COMMIT');
+	is($admin->result->{message}, undef, "a tool keeps its place before $ddl");
+	is($bob->result->{message}, undef, 'which runs next');
+	$bob->query('COMMIT');
+}
+
+# Two writers use the sequences in opposite orders.  Without a pause between their
+# transactions, both sequences would never be free at once.
 for my $tool ($SWITCH, $CATCH_UP)
 {
 	renew(@CACHED);
@@ -87,11 +111,11 @@ for my $tool ($SWITCH, $CATCH_UP)
 
 		$session->start(
 			"DO \$\$BEGIN WHILE NOT (SELECT is_called FROM public.stop) LOOP
-			   $draws COMMIT;
+			   $draws COMMIT; PERFORM pg_sleep(random() * 0.005);
 			 END LOOP; END\$\$");
 	}
 	$node->poll_query_until('postgres', 'SELECT last_value > 40 FROM app.x');
-	is($admin->attempt($tool)->{message}, undef, "under load: $tool");
+	is($admin->query($tool), 2, "under load: $tool");
 	$admin->query(q{SELECT setval('stop', 1)});
 	is($_->result->{message}, undef, 'and a writer meets no error') for $alice, $bob;
 	$admin->query('DROP SEQUENCE stop');
