@@ -169,7 +169,8 @@ sl_holds_lock(Oid relid, LOCKMODE mode, bool or_stronger)
  * Before version 17, the server refuses whenever a backend is queued for a
  * conflicting lock, even if it is a stronger lock of ours that it waits for.
  * An ordinary request goes ahead of it, and is granted at once.  A mode keeps
- * out all that the lower ones do, except that ShareLock admits itself.
+ * out all that the lower ones do, except that ShareLock admits itself, and so
+ * does not cover the two modes that conflict with it.
  */
 static inline bool
 sl_try_lock(Oid relid, LOCKMODE mode)
@@ -179,7 +180,8 @@ sl_try_lock(Oid relid, LOCKMODE mode)
 #if PG_VERSION_NUM < 170000
 	for (LOCKMODE held = mode + 1; held <= MaxLockMode; held++)
 	{
-		if (held != ShareLock && sl_holds_lock(relid, held, false))
+		if ((held != ShareLock || mode < RowExclusiveLock) &&
+			sl_holds_lock(relid, held, false))
 		{
 			LockRelationOid(relid, mode);
 			return true;

@@ -32,7 +32,6 @@
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 
-#include "compat.h"
 #include "ddl/companions.h"
 #include "ddl/label.h"
 #include "ddl/lock.h"
@@ -250,7 +249,7 @@ static void
 leave_counters(Oid relid)
 {
 	if (!OidIsValid(sl_find_counter_table(relid)) ||
-		!sl_try_lock(relid, SL_ALTER_LOCK))
+		!sl_lock_unless_drawing(relid))
 		return;
 	if (sl_position_has_receipt(relid))
 		sl_settle_position(relid);

@@ -278,3 +278,26 @@ sl_lock_labels(const List *relids)
 {
 	(void) sl_lock_for_switch(relids, NIL);
 }
+
+/*
+ * Adds SL_ALTER_LOCK to a sequence's label lock, unless another transaction
+ * has a lock in the way.  Before version 17, the server also refuses a try
+ * because of DDL that is queued behind us.  An ordinary request goes ahead of
+ * that.
+ */
+bool
+sl_lock_unless_drawing(Oid relid)
+{
+	LOCKTAG tag;
+	int holders;
+
+	if (sl_try_lock(relid, SL_ALTER_LOCK))
+		return true;
+
+	SET_LOCKTAG_RELATION(tag, MyDatabaseId, relid);
+	pfree(GetLockConflicts(&tag, SL_ALTER_LOCK, &holders));
+	if (holders > 0)
+		return false;
+	LockRelationOid(relid, SL_ALTER_LOCK);
+	return true;
+}

@@ -19,6 +19,7 @@
 
 extern void sl_lock_labels(const List *relids);
 extern bool sl_lock_sequences(const List *relids, LOCKMODE mode);
+extern bool sl_lock_unless_drawing(Oid relid);
 extern bool sl_lock_for_switch(const List *relids, const List *rewritten);
 extern void sl_unlock_for_switch(const List *relids, const List *rewritten);
 

@@ -116,6 +116,22 @@ is( $node->safe_psql(
 	"3\n(1,2026)|3\n(2,2026)|2",
 	'DROP EXTENSION loses no counter');
 
+# DDL that is merely queued will not put the true position on the page.
+{
+	$node->safe_psql('postgres', 'CREATE DATABASE queued TEMPLATE whole');
+	$node->safe_psql('queued', "$PATH BEGIN; $DRAWS; PREPARE TRANSACTION 'p'; ROLLBACK PREPARED 'p'");
+	my ($dropper, $waiter) = map { connect_to($node, database => 'queued') } 1, 2;
+	my $receipts = $dropper->query("$PATH SELECT pg_get_serial_sequence('receipts', 'number')");
+
+	$dropper->query("BEGIN; COMMENT ON SEQUENCE $receipts IS 'first'");
+	$waiter->start("COMMENT ON SEQUENCE $receipts IS 'second'");
+	$waiter->wait_until_blocked($dropper);
+	$dropper->query('DROP EXTENSION seqlocal CASCADE; COMMIT');
+	$waiter->result;
+	is($dropper->query(add_receipt()), 3, 'nor with DDL queued behind it');
+	$_->quit for $dropper, $waiter;
+}
+
 my $subscriber = start_node('subscriber');
 $subscriber->safe_psql('postgres', 'CREATE ROLE keeper; DROP SCHEMA seqlocal CASCADE');
 $node->command_ok([ qw(pg_dump --schema-only -f), "$directory/schema", 'source' ], 'the schema');
