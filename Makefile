@@ -48,6 +48,9 @@ endif
 
 $(OBJS): $(wildcard $(source)/src/*.h $(source)/src/*/*.h)
 
+# On an unsupported server, the first error is then the one in compat.h.
+$(filter-out src/seqlocal.o,$(OBJS)): | src/seqlocal.o
+
 $(DATA_built): $(SQL:%=$(source)/src/%.sql) $(source)/Makefile
 	{ printf '%s\n' '-- Assembled by make from the SQL files under src/' \
 		'\echo Use "ALTER EXTENSION seqlocal UPDATE" to load this file. \quit'; \

@@ -39,8 +39,8 @@ for my $target (@targets)
 	$local{$schema} = connect_for($subscriber, $target);
 	renew_schema($remote{$schema},
 		map { "CREATE SEQUENCE from_$_ $OPTIONS USING $_" } @sources);
-	renew_schema($local{$schema},
-		map { "CREATE SEQUENCE from_$_ $OPTIONS" } @sources);
+	renew_schema($local{$schema}, 'CREATE TABLE t (id bigint)',
+		map { "CREATE SEQUENCE from_$_ $OPTIONS OWNED BY t.id" } @sources);
 }
 $publisher->safe_psql('postgres', 'CREATE PUBLICATION p FOR ALL SEQUENCES');
 
