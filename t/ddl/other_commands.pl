@@ -128,9 +128,10 @@ for my $database (qw(without_extension with_extension))
 $node->safe_psql('with_extension',
 	'CREATE EXTENSION seqlocal; CREATE SEQUENCE elsewhere USING snowflake');
 
-# command => the rows that the library may read for each partition
+# command => the rows that the library may read for each partition.  It looks once
+# at each new constraint, as NOT NULL is from version 18 on.
 my %ALLOWED = (
-	'ALTER r SET NOT NULL' => 0,
+	'ALTER r SET NOT NULL' => 1,
 	'ADD x int' => 1,
 	'ALTER r SET DEFAULT 1' => 20,
 	'ALTER r TYPE bigint' => 20);
