@@ -17,7 +17,6 @@
 
 #include "access/transam.h"
 #include "catalog/objectaccess.h"
-#include "libpq/auth.h"
 #include "miscadmin.h"
 #include "optimizer/planner.h"
 #include "utils/memutils.h"
@@ -54,6 +53,13 @@
 		}                                                                     \
 		PG_END_TRY();                                                         \
 	} while (0)
+
+/*
+ * Mirrors libpq/auth.h.  Including that would make a build need the headers of
+ * OpenSSL and Kerberos.
+ */
+typedef void (*ClientAuthentication_hook_type)(struct Port *, int);
+extern PGDLLIMPORT ClientAuthentication_hook_type ClientAuthentication_hook;
 
 static planner_hook_type next_planner;
 static ExecutorRun_hook_type next_executor_run;
@@ -242,7 +248,7 @@ watch_closely(void)
  * only if no other has been installed on top of it.
  */
 static void
-client_authentication(Port *port, int status)
+client_authentication(struct Port *port, int status)
 {
 	if (prev_authentication)
 		prev_authentication(port, status);
