@@ -21,7 +21,6 @@
 #include "catalog/dependency.h"
 #include "catalog/pg_attrdef.h"
 #include "catalog/pg_constraint.h"
-#include "catalog/pg_inherits.h"
 #include "catalog/pg_trigger.h"
 #include "catalog/pg_type.h"
 #include "common/hashfn.h"
@@ -227,11 +226,9 @@ visit_children(Walk *walk, SlColumn *from)
 
 	if (!from->has_children)
 		return;
-	foreach(cell,
-			sl_catalog_rows(InheritsRelationId, InheritsParentIndexId,
-							Anum_pg_inherits_inhparent, from->column.relid))
+	foreach(cell, sl_children_of(from->column.relid))
 	{
-		Oid relid = ((Form_pg_inherits) lfirst(cell))->inhrelid;
+		Oid relid = lfirst_oid(cell);
 		int16 attnum = same_column(from, relid);
 		SlColumn *child;
 
@@ -255,11 +252,9 @@ visit_parents(Walk *walk, SlColumn *from)
 
 	if (!takes_parents_values(from->column.relid, from->column.attnum))
 		return;
-	foreach(cell,
-			sl_catalog_rows(InheritsRelationId, InheritsRelidSeqnoIndexId,
-							Anum_pg_inherits_inhrelid, from->column.relid))
+	foreach(cell, sl_parents_of(from->column.relid))
 	{
-		Oid relid = ((Form_pg_inherits) lfirst(cell))->inhparent;
+		Oid relid = lfirst_oid(cell);
 
 		visit_source(walk, relid, same_column(from, relid), from);
 	}

@@ -17,6 +17,7 @@
 #include "access/table.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_attrdef.h"
+#include "catalog/pg_inherits.h"
 #include "catalog/pg_namespace.h"
 #include "catalog/pg_partitioned_table.h"
 #include "catalog/pg_sequence.h"
@@ -89,6 +90,35 @@ sl_dependencies(Oid classid, Oid oid)
 	return scan_rows(DependRelationId, DependDependerIndexId, 2, keys);
 }
 
+/* The OIDs of the tables that a table inherits from directly */
+List *
+sl_parents_of(Oid relid)
+{
+	List *parents = NIL;
+	ListCell *cell;
+
+	foreach(cell,
+			sl_catalog_rows(InheritsRelationId, InheritsRelidSeqnoIndexId,
+							Anum_pg_inherits_inhrelid, relid))
+		parents =
+			lappend_oid(parents, ((Form_pg_inherits) lfirst(cell))->inhparent);
+	return parents;
+}
+
+/* The OIDs of a table's direct children, even one that is being detached */
+List *
+sl_children_of(Oid relid)
+{
+	List *children = NIL;
+	ListCell *cell;
+
+	foreach(cell, sl_catalog_rows(InheritsRelationId, InheritsParentIndexId,
+								  Anum_pg_inherits_inhparent, relid))
+		children =
+			lappend_oid(children, ((Form_pg_inherits) lfirst(cell))->inhrelid);
+	return children;
+}
+
 /* Copies the start of a syscache entry, if there is one, and releases it. */
 static bool
 copy_and_release(HeapTuple tuple, void *copy, Size size)
@@ -130,6 +160,14 @@ sl_is_partition_key(Oid relid, int16 attnum)
 		found |= keys->values[i] == attnum;
 	ReleaseSysCache(tuple);
 	return found;
+}
+
+/* InvalidOid if the relation is gone */
+Oid
+sl_relation_owner(Oid relid)
+{
+	return GetSysCacheOid1(RELOID, Anum_pg_class_relowner,
+						   ObjectIdGetDatum(relid));
 }
 
 /* InvalidOid if the type is gone */

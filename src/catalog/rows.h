@@ -21,10 +21,13 @@ extern List *sl_catalog_rows(Oid catalog, Oid index, AttrNumber key,
 							 Oid value);
 extern List *sl_dependents(Oid classid, Oid oid, int part);
 extern List *sl_dependencies(Oid classid, Oid oid);
+extern List *sl_parents_of(Oid relid);
+extern List *sl_children_of(Oid relid);
 extern bool sl_read_class(Oid relid, FormData_pg_class *class);
 extern bool sl_read_attribute(Oid relid, int16 attnum,
 							  FormData_pg_attribute *attribute);
 extern bool sl_is_partition_key(Oid relid, int16 attnum);
+extern Oid sl_relation_owner(Oid relid);
 extern Oid sl_type_owner(Oid type);
 extern Node *sl_read_default(Oid relid, int16 attnum);
 extern char *sl_relation_name(Oid relid);

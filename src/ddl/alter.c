@@ -228,7 +228,6 @@ name_datum(const char *name)
 static void
 switch_many(FunctionCallInfo fcinfo, Oid schema, int argument)
 {
-	ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
 	const char *method = NameStr(*PG_GETARG_NAME(argument));
 	List *relids = sl_sequences_in(schema);
 	ListCell *cell;
@@ -250,12 +249,10 @@ switch_many(FunctionCallInfo fcinfo, Oid schema, int argument)
 		Datum values[] = {ObjectIdGetDatum(relid),
 						  name_datum(sl_sequence_method(relid)),
 						  name_datum(method)};
-		bool nulls[lengthof(values)] = {false};
 
 		CHECK_FOR_INTERRUPTS();
 		sl_switch_method(relid, method);
-		tuplestore_putvalues(result->setResult, result->setDesc, values,
-							 nulls);
+		sl_return_row(fcinfo, values);
 	}
 }
 

@@ -50,13 +50,6 @@ run(const char *command)
 	CommandCounterIncrement();
 }
 
-static Oid
-owner_of(Oid relid)
-{
-	return GetSysCacheOid1(RELOID, Anum_pg_class_relowner,
-						   ObjectIdGetDatum(relid));
-}
-
 /* The table that is recorded as a sequence's, or InvalidOid */
 static Oid
 linked_table(Oid sequence)
@@ -100,7 +93,7 @@ revoke_writes(Oid table)
 	{
 		AclItem item = ACL_DAT(acl)[i];
 
-		if (item.ai_grantee != owner_of(table) &&
+		if (item.ai_grantee != sl_relation_owner(table) &&
 			(ACLITEM_GET_PRIVS(item) & ~ACL_SELECT) != 0)
 			run(psprintf("REVOKE " SL_PRIVILEGES_BUT_SELECT
 						 " ON %s FROM %s CASCADE",
@@ -137,14 +130,14 @@ static bool
 adopt_table(Oid sequence)
 {
 	Oid table = sl_find_counter_table(sequence);
-	Oid owner = owner_of(table);
+	Oid owner = sl_relation_owner(table);
 	Relation rel;
 	bool fits;
 
 	if (!OidIsValid(table) || is_linked(table) ||
-		(owner != owner_of(sequence) &&
+		(owner != sl_relation_owner(sequence) &&
 		 !(sl_is_restoring() && owner == GetUserId() &&
-		   has_privs_of_role(owner, owner_of(sequence)))) ||
+		   has_privs_of_role(owner, sl_relation_owner(sequence)))) ||
 		(rel = try_relation_open(table, AccessShareLock)) == NULL)
 		return false;
 	fits = sl_is_counter_table(rel);
@@ -165,7 +158,7 @@ follow_sequence(Oid sequence, Oid table)
 	Relation rel;
 
 	if (sl_find_counter_table(sequence) == table &&
-		owner_of(table) == owner_of(sequence))
+		sl_relation_owner(table) == sl_relation_owner(sequence))
 		return;
 	rel = relation_open(table, AccessExclusiveLock);
 	if (RelationGetNamespace(rel) != schema)
@@ -176,7 +169,8 @@ follow_sequence(Oid sequence, Oid table)
 	if (strcmp(get_rel_name(table), name) != 0)
 		RenameRelationInternal(table, name, true, false);
 	CommandCounterIncrement();
-	ATExecChangeOwner(table, owner_of(sequence), true, AccessExclusiveLock);
+	ATExecChangeOwner(table, sl_relation_owner(sequence), true,
+					  AccessExclusiveLock);
 	CommandCounterIncrement();
 }
 

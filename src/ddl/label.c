@@ -118,8 +118,7 @@ sl_switch_needs_alter(Oid relid, const SequenceAmRoutine *routine)
 	SequenceAmState options;
 
 	return may_correct(routine) || sl_has_counters(routine) ||
-		   (OidIsValid(sl_find_counter_table(relid)) &&
-			sl_counting_method(relid) != NULL) ||
+		   sl_uses_counters(relid) ||
 		   (OidIsValid(sl_read_options(relid, &options)) && options.cache > 1);
 }
 

@@ -32,6 +32,18 @@ sl_counting_method(Oid relid)
 	return sl_has_counters(routine) ? routine : NULL;
 }
 
+/*
+ * Has a sequence both a method with counters and their table?  The table is
+ * looked for first, which spares every other sequence the loading of its
+ * method.
+ */
+bool
+sl_uses_counters(Oid relid)
+{
+	return OidIsValid(sl_find_counter_table(relid)) &&
+		   sl_counting_method(relid) != NULL;
+}
+
 /* Every dump turns this setting off, and hardly anything else does. */
 bool
 sl_is_restoring(void)

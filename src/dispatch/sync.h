@@ -18,6 +18,7 @@ sl_has_counters(const SequenceAmRoutine *routine)
 }
 
 extern const SequenceAmRoutine *sl_counting_method(Oid relid);
+extern bool sl_uses_counters(Oid relid);
 extern bool sl_is_restoring(void);
 extern bool sl_before_setval(SlEntry *entry);
 extern void sl_after_setval(SlEntry *entry, bool locked);

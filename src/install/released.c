@@ -12,7 +12,6 @@
  */
 #include "postgres.h"
 
-#include "catalog/pg_inherits.h"
 #include "catalog/pg_type.h"
 #include "utils/array.h"
 #include "utils/lsyscache.h"
@@ -93,12 +92,9 @@ owners_may_set(Oid relid, Oid sequence)
 	ListCell *cell;
 
 	check_stack_depth();
-	foreach(cell,
-			sl_catalog_rows(InheritsRelationId, InheritsRelidSeqnoIndexId,
-							Anum_pg_inherits_inhrelid, relid))
+	foreach(cell, sl_parents_of(relid))
 	{
-		if (!owners_may_set(((Form_pg_inherits) lfirst(cell))->inhparent,
-							sequence))
+		if (!owners_may_set(lfirst_oid(cell), sequence))
 			return false;
 	}
 	return !sl_read_class(relid, &class) ||

@@ -17,7 +17,6 @@
 #include "postgres.h"
 
 #include "access/xact.h"
-#include "common/int.h"
 #include "funcapi.h"
 #include "storage/lmgr.h"
 #include "tcop/utility.h"
@@ -96,15 +95,9 @@ renew_storage(SlSequence *seq)
 static int64
 target_for(const SequenceAmState *options, int64 value)
 {
-	bool ascending = options->increment > 0;
-	int64 limit = ascending ? options->max : options->min;
-
 	if (sl_corrects_positions(
-			sl_traits_of(sl_sequence_method(options->relid))) &&
-		(pg_add_s64_overflow(value, options->increment - (ascending ? 1 : -1),
-							 &value) ||
-		 (ascending ? value > limit : value < limit)))
-		return limit;
+			sl_traits_of(sl_sequence_method(options->relid))))
+		return sl_end_of_step(options, value);
 	return value;
 }
 
@@ -257,8 +250,7 @@ pursue_plain(FunctionCallInfo fcinfo, const List *goals,
 		Goal *goal = lfirst(cell);
 		SequenceAmState options;
 
-		if (OidIsValid(sl_find_counter_table(goal->relid)) &&
-			sl_counting_method(goal->relid) != NULL)
+		if (sl_uses_counters(goal->relid))
 			*counted = lappend(*counted, goal);
 		else if (OidIsValid(sl_read_options(goal->relid, &options)) &&
 				 options.cache > 1)

@@ -70,10 +70,9 @@ move_up_to(const SlCounterRow *row, void *arg)
  * Returns a list of SlLimit.  If the sequence has scopes, its position becomes
  * that of the furthest.
  *
- *  A sequence that cycles never runs out, but it
- * can still outgrow a column.  One that is on the other side of zero from its
- * START has been restarted there to buy time, and will run into its own first
- * ids.
+ * A sequence that cycles never runs out, but it can still outgrow a column.
+ * One that is on the other side of zero from its START has been restarted
+ * there to buy time, and will run into its own first ids.
  */
 List *
 sl_limits_of(SlSubject *subject, const List *columns)

@@ -39,6 +39,7 @@
 
 #include "attempt.h"
 #include "catalog/rows.h"
+#include "catalog/width.h"
 #include "tools/scan.h"
 
 /* How many rows of a foreign table are in memory at a time */
@@ -54,15 +55,9 @@ typedef struct Pass
 } Pass;
 
 static bool
-is_integer(Oid type)
-{
-	return type == INT2OID || type == INT4OID || type == INT8OID;
-}
-
-static bool
 is_number(Oid type)
 {
-	return is_integer(type) || type == FLOAT4OID || type == FLOAT8OID ||
+	return sl_is_integer(type) || type == FLOAT4OID || type == FLOAT8OID ||
 		   type == NUMERICOID;
 }
 
@@ -224,9 +219,9 @@ static void
 bound_key(ScanKey key, Relation index, StrategyNumber strategy, int64 bound)
 {
 	Oid own = index->rd_opcintype[0];
-	Oid other = is_integer(own)	  ? INT8OID :
-				own == NUMERICOID ? NUMERICOID :
-									FLOAT8OID;
+	Oid other = sl_is_integer(own) ? INT8OID :
+				own == NUMERICOID  ? NUMERICOID :
+									 FLOAT8OID;
 	Datum datum = other == INT8OID ? Int64GetDatum(bound) :
 				  other == FLOAT8OID ?
 									 Float8GetDatum((double) bound) :

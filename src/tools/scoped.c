@@ -131,8 +131,7 @@ list_sequence(Oid relid, void *result)
 	Listing listing = {result, relid};
 	SlPosition own;
 
-	if (!OidIsValid(sl_find_counter_table(relid)) || !sl_may_monitor(relid) ||
-		sl_counting_method(relid) == NULL)
+	if (!sl_uses_counters(relid) || !sl_may_monitor(relid))
 		return;
 	if (sl_peek_position(relid, true, &own) && own.is_called)
 		list_counter(&(SlCounterRow){NULL, true, own.last_value}, &listing);

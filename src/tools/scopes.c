@@ -31,6 +31,7 @@
 #include "utils/syscache.h"
 #include "utils/typcache.h"
 
+#include "catalog/width.h"
 #include "compat.h"
 #include "tools/scopes.h"
 
@@ -62,12 +63,6 @@ column_named(Relation rel, const char *name)
 				  ATTRIBUTE_FIXED_PART_SIZE);
 }
 
-static bool
-is_integer(Oid type)
-{
-	return type == INT2OID || type == INT4OID || type == INT8OID;
-}
-
 /*
  * Do equal values of a column have the same text?  They do if they have the
  * same bytes, which B-trees know, or if text_of sees to it.
@@ -96,7 +91,7 @@ sl_layout_of(Relation rel, const char *number, const List *scope_columns)
 
 	layout->number = attribute->attnum;
 	layout->number_type = getBaseType(attribute->atttypid);
-	if (!is_integer(layout->number_type))
+	if (!sl_is_integer(layout->number_type))
 		ereport(
 			ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
 			errmsg("column \"%s\" must be of type smallint, integer or bigint",
@@ -120,7 +115,7 @@ sl_layout_of(Relation rel, const char *number, const List *scope_columns)
 		column->ignores_case = column->type >= FirstNormalObjectId &&
 							   strcmp(get_func_name(output), "citextout") == 0;
 		layout->needs_settings |=
-			!is_integer(column->type) && column->type != TEXTOID &&
+			!sl_is_integer(column->type) && column->type != TEXTOID &&
 			column->type != VARCHAROID && column->type != UUIDOID;
 		if (!has_one_spelling(column))
 			ereport(

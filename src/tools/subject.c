@@ -24,7 +24,6 @@
 #include "compat.h"
 #include "dispatch/registry.h"
 #include "dispatch/sync.h"
-#include "services/counter_table.h"
 #include "services/counters.h"
 #include "tools/subject.h"
 
@@ -61,8 +60,7 @@ read_page(void *arg)
 	AcceptInvalidationMessages();
 	if (!(peek->readable = sl_sequence_read(&seq, peek->relid)))
 		return;
-	if (OidIsValid(sl_find_counter_table(peek->relid)) &&
-		sl_counting_method(peek->relid) != NULL)
+	if (sl_uses_counters(peek->relid))
 		peek->position = sl_committed_position(&seq);
 	else
 		peek->position = sl_position_read(&seq);

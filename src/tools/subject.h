@@ -8,6 +8,8 @@
 #ifndef SEQLOCAL_SUBJECT_H
 #define SEQLOCAL_SUBJECT_H
 
+#include "common/int.h"
+
 #include "services/position.h"
 
 typedef struct SlSubject
@@ -57,6 +59,18 @@ static inline int64
 sl_limit_of(const SequenceAmState *options)
 {
 	return options->increment > 0 ? options->max : options->min;
+}
+
+/* The last value less than an increment beyond this one, or else the limit */
+static inline int64
+sl_end_of_step(const SequenceAmState *options, int64 value)
+{
+	int64 step = options->increment;
+	int64 limit = sl_limit_of(options);
+
+	if (pg_add_s64_overflow(value, step - (step > 0 ? 1 : -1), &value))
+		return limit;
+	return step > 0 ? Min(value, limit) : Max(value, limit);
 }
 
 #endif /* SEQLOCAL_SUBJECT_H */

@@ -14,7 +14,6 @@
  */
 #include "postgres.h"
 
-#include "common/int.h"
 #include "utils/lsyscache.h"
 
 #include "attempt.h"
@@ -309,15 +308,8 @@ sl_find_better_place(SlSurvey *survey, const SlAhead *ahead, int64 *row)
 int64
 sl_value_to_pass(const SlSubject *subject, int64 row)
 {
-	int64 limit = sl_limit_of(&subject->options);
-	int64 value;
-
 	if (sl_corrects_positions(subject->routine) ||
 		subject->routine->transactional)
 		return row;
-	if (pg_add_s64_overflow(
-			row, subject->options.increment - direction_of(subject), &value) ||
-		sl_is_beyond(direction_of(subject), value, limit))
-		return limit;
-	return value;
+	return sl_end_of_step(&subject->options, row);
 }

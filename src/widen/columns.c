@@ -111,11 +111,9 @@ add_relatives(SlWidening *plan, const SlWideColumn *column)
 	const char *name = NameStr(column->attribute.attname);
 	ListCell *cell;
 
-	foreach(cell,
-			sl_catalog_rows(InheritsRelationId, InheritsRelidSeqnoIndexId,
-							Anum_pg_inherits_inhrelid, column->class.oid))
+	foreach(cell, sl_parents_of(column->class.oid))
 	{
-		Oid parent = ((Form_pg_inherits) lfirst(cell))->inhparent;
+		Oid parent = lfirst_oid(cell);
 		int16 attnum = get_attnum(parent, name);
 
 		if (attnum == InvalidAttrNumber)
@@ -123,11 +121,9 @@ add_relatives(SlWidening *plan, const SlWideColumn *column)
 		require_equal_owner(column, parent);
 		add_with_followers(plan, parent, attnum);
 	}
-	foreach(cell,
-			sl_catalog_rows(InheritsRelationId, InheritsParentIndexId,
-							Anum_pg_inherits_inhparent, column->class.oid))
+	foreach(cell, sl_children_of(column->class.oid))
 	{
-		Oid child = ((Form_pg_inherits) lfirst(cell))->inhrelid;
+		Oid child = lfirst_oid(cell);
 
 		add_with_followers(plan, child, get_attnum(child, name));
 	}

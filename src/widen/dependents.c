@@ -157,13 +157,14 @@ visit_column(SlWidening *plan, const SlWideColumn *column)
 			GetAttrDefaultColumnAddress(row->objid).objectId ==
 				column->class.oid)
 			continue;
-		if (!column->is_readded && row->classid == RelationRelationId &&
-			get_rel_relkind(row->objid) == RELKIND_SEQUENCE)
-			continue;
 		if (row->classid == RelationRelationId &&
 			get_rel_relkind(row->objid) == RELKIND_SEQUENCE)
-			sl_widen_obstacle(getObjectDescription(&found, false),
-							  "It is owned by a generated column.", NULL);
+		{
+			if (column->is_readded)
+				sl_widen_obstacle(getObjectDescription(&found, false),
+								  "It is owned by a generated column.", NULL);
+			continue;
+		}
 		visit(plan, whole_of(found),
 			  !column->is_readded && constrains_one_row(found));
 	}

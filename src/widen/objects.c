@@ -202,14 +202,6 @@ sl_widen_expressions(const ObjectAddress *object)
 	return trees;
 }
 
-static Oid
-owner_of(Oid relid)
-{
-	FormData_pg_class class;
-
-	return sl_read_class(relid, &class) ? class.relowner : InvalidOid;
-}
-
 static void
 require_publication_owner(Oid member)
 {
@@ -248,7 +240,7 @@ sl_widen_describe(SlDependent *dependent)
 
 	dependent->relid = facts.relid;
 	dependent->owner =
-		OidIsValid(facts.relid) ? owner_of(facts.relid) : facts.owner;
+		OidIsValid(facts.relid) ? sl_relation_owner(facts.relid) : facts.owner;
 	if (isOtherTempNamespace(get_rel_namespace(facts.relid)))
 		sl_widen_obstacle(dependent->description,
 						  "It is a temporary object of another session.",

@@ -35,6 +35,7 @@
 #include "attempt.h"
 #include "catalog/feeds.h"
 #include "catalog/rows.h"
+#include "checks.h"
 #include "compat.h"
 #include "widen/plan.h"
 
@@ -401,7 +402,6 @@ widen(void *arg)
 Datum
 seqlocal_widen(PG_FUNCTION_ARGS)
 {
-	ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
 	Request request = {0};
 	ListCell *cell;
 
@@ -424,12 +424,6 @@ seqlocal_widen(PG_FUNCTION_ARGS)
 	}
 
 	foreach(cell, request.commands)
-	{
-		Datum sql = CStringGetTextDatum(lfirst(cell));
-		bool isnull = false;
-
-		tuplestore_putvalues(result->setResult, result->setDesc, &sql,
-							 &isnull);
-	}
+		sl_return_row(fcinfo, (Datum[]){CStringGetTextDatum(lfirst(cell))});
 	return (Datum) 0;
 }
