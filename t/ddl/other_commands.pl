@@ -131,7 +131,7 @@ $node->safe_psql('with_extension',
 # command => the rows that the library may read for each partition.  It looks once
 # at each new constraint, as NOT NULL is from version 18 on.
 my %ALLOWED = (
-	'ALTER r SET NOT NULL' => 1,
+	'ALTER r SET NOT NULL' => $alice->query('SHOW server_version_num') >= 180_000 ? 1 : 0,
 	'ADD x int' => 1,
 	'ALTER r SET DEFAULT 1' => 20,
 	'ALTER r TYPE bigint' => 20);
