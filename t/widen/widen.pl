@@ -11,7 +11,7 @@ use SeqlocalDraws qw(connect_to);
 use SeqlocalTest qw(builtin_method methods start_node);
 use Test::More;
 
-my $SCHEMA = slurp_file('t/tools/widen_schema.sql');
+my $SCHEMA = slurp_file('t/widen/widen_schema.sql');
 my $WIDEN = q{SELECT * FROM seqlocal.widen('posts_id_seq', '{audit.post_id}'%s)};
 
 my $node = start_node('main', conf => 'wal_level = logical');

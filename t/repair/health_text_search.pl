@@ -14,7 +14,7 @@ my $SETUP = q{
 	CREATE SEQUENCE s; CREATE SEQUENCE s2; CREATE SEQUENCE "It's ""odd""";
 	CREATE TABLE t (id serial, n bigint);};
 
-# t/tools/health_uses.pl is about the rows that say where values may go.
+# t/repair/health_uses.pl is about the rows that say where values may go.
 local $HealthReport::WHERE = q{detail !~ 'draws from|feeds no known'};
 
 my $node =
