@@ -56,6 +56,29 @@ SELECT * FROM seqlocal.set_schema_access_method('app', 'seqlocal', '{s,t_b_seq,t
 SELECT count(*) FROM seqlocal.set_schema_access_method('app', 'ordered', '{}');
 SELECT count(*) FROM seqlocal.set_schema_access_method('app', 'builtin', NULL);
 
+-- Only ALTER SEQUENCE takes a sequence off a method that promises more.
+SET seqlocal.node_id = 1;
+CREATE SCHEMA books
+    CREATE SEQUENCE ids USING seqlocal
+    CREATE SEQUENCE invoice_no USING gapless
+    CREATE SEQUENCE events USING snowflake;
+SELECT * FROM seqlocal.set_schema_access_method('books', 'ordered');
+\set VERBOSITY terse
+SELECT * FROM seqlocal.set_schema_access_method('books', 'gapless', '{books.ids}');
+SELECT * FROM seqlocal.set_schema_access_method('books', 'snowflake', '{books.ids}');
+SELECT * FROM seqlocal.set_schema_access_method('books', 'builtin', '{books.events}');
+SELECT * FROM seqlocal.set_database_access_method('builtin');
+\set VERBOSITY default
+BEGIN;
+SELECT nextval('books.invoice_no');
+ROLLBACK;
+SELECT nextval('books.invoice_no'), seqlocal.snowflake_node(nextval('books.events'));
+ALTER SEQUENCE books.invoice_no SET ACCESS METHOD ordered;
+SELECT sequence, access_method FROM seqlocal.sequences WHERE access_method <> 'builtin'
+    ORDER BY sequence::text COLLATE "C";
+DROP SEQUENCE books.ids, books.invoice_no, books.events;
+DROP SCHEMA books;
+
 -- Bad input changes nothing.
 SELECT seqlocal.set_schema_access_method('app', 'ordered', '{t}');
 SELECT seqlocal.set_schema_access_method('app', 'ordered', '{s,NULL}');

@@ -24,6 +24,7 @@
 #include "ddl/label.h"
 #include "ddl/lock.h"
 #include "dispatch/registry.h"
+#include "dispatch/sync.h"
 
 PG_FUNCTION_INFO_V1(seqlocal_set_schema_access_method);
 PG_FUNCTION_INFO_V1(seqlocal_set_database_access_method);
@@ -84,6 +85,26 @@ sl_set_access_method(SlUtility *call)
 }
 
 /*
+ * Does a sequence's method promise something that another would not keep?
+ *
+ * The application may depend on that, and would not notice its loss.  So a
+ * function for many sequences leaves such a one alone.  We know of no such
+ * promise only if the method takes its values from the page, as they come, and
+ * accepts any options.  A method that cannot be loaded gets the benefit of the
+ * doubt.
+ */
+static bool
+promises_more(const char *method)
+{
+	const SequenceAmRoutine *routine = sl_method_routine_if_usable(method);
+
+	if (routine == NULL)
+		return strcmp(method, SL_BUILTIN) != 0;
+	return !routine->on_page || routine->validate != NULL ||
+		   routine->peek != NULL || sl_has_counters(routine);
+}
+
+/*
  * Returns the sequences that need switching, all of which the user must own.
  */
 static List *
@@ -95,11 +116,14 @@ select_to_switch(const List *relids, Oid schema, const char *method)
 	foreach(cell, relids)
 	{
 		Oid relid = lfirst_oid(cell);
+		const char *present;
 
 		CHECK_FOR_INTERRUPTS();
-		if ((OidIsValid(schema) ? get_rel_namespace(relid) != schema :
-								  get_rel_name(relid) == NULL) ||
-			strcmp(sl_sequence_method(relid), method) == 0)
+		if (OidIsValid(schema) ? get_rel_namespace(relid) != schema :
+								 get_rel_name(relid) == NULL)
+			continue;
+		present = sl_sequence_method(relid);
+		if (strcmp(present, method) == 0 || promises_more(present))
 			continue;
 		if (!object_ownercheck(RelationRelationId, relid, GetUserId()))
 			aclcheck_error(ACLCHECK_NOT_OWNER, OBJECT_SEQUENCE,
@@ -214,6 +238,28 @@ leave_out(const List *relids, ArrayType *array)
 	return kept;
 }
 
+/* Tells the user of each sequence that promises_more has held back. */
+static void
+report_left_alone(const List *relids, const char *method)
+{
+	ListCell *cell;
+
+	foreach(cell, relids)
+	{
+		const char *present = sl_sequence_method(lfirst_oid(cell));
+
+		CHECK_FOR_INTERRUPTS();
+		if (strcmp(present, method) != 0 && promises_more(present))
+			ereport(NOTICE,
+					errmsg("sequence %s keeps its access method \"%s\"",
+						   sl_relation_name(lfirst_oid(cell)), present),
+					errdetail("That method may promise more than \"%s\" does.",
+							  method),
+					errhint("Use ALTER SEQUENCE ... SET ACCESS METHOD to "
+							"switch it all the same."));
+	}
+}
+
 static Datum
 name_datum(const char *name)
 {
@@ -242,8 +288,7 @@ switch_many(FunctionCallInfo fcinfo, Oid schema, int argument)
 			isTempNamespace(get_rel_namespace(lfirst_oid(cell))))
 			relids = foreach_delete_current(relids, cell);
 	}
-	relids = lock_for_switch(relids, schema, method);
-	foreach(cell, relids)
+	foreach(cell, lock_for_switch(relids, schema, method))
 	{
 		Oid relid = lfirst_oid(cell);
 		Datum values[] = {ObjectIdGetDatum(relid),
@@ -254,6 +299,7 @@ switch_many(FunctionCallInfo fcinfo, Oid schema, int argument)
 		sl_switch_method(relid, method);
 		sl_return_row(fcinfo, values);
 	}
+	report_left_alone(relids, method);
 }
 
 Datum

@@ -62,6 +62,7 @@ SELECT setval('s', 201);
 SECURITY LABEL FOR seqlocal ON SEQUENCE s IS 'picky';
 TABLE stored;
 SELECT * FROM seqlocal.set_schema_access_method('public', 'ordered');
+ALTER SEQUENCE s SET ACCESS METHOD ordered;
 DROP VIEW stored;
 DROP TABLE t;
 
