@@ -212,16 +212,3 @@ sl_is_whole_column(ModifyTableState *node, const Node *call, int column)
 	}
 	return expr != NULL;
 }
-
-/* The slot in which the source has handed over the present row */
-TupleTableSlot *
-sl_source_slot(ModifyTableState *node)
-{
-	PlanState *source = outerPlanState(node);
-
-	while (source->ps_ProjInfo == NULL && input_of(source) != NULL)
-		source = input_of(source);
-	if (source->ps_ProjInfo == NULL && IsA(source, ValuesScanState))
-		return ((ScanState *) source)->ss_ScanTupleSlot;
-	return source->ps_ResultTupleSlot;
-}

@@ -15,6 +15,5 @@ extern const MergeAction *sl_action_of_call(ModifyTableState *node,
 											const Node *call);
 extern bool sl_is_whole_column(ModifyTableState *node, const Node *call,
 							   int column);
-extern TupleTableSlot *sl_source_slot(ModifyTableState *node);
 
 #endif /* SEQLOCAL_FLOW_H */

@@ -202,12 +202,19 @@ static bool
 is_reusable(Insert *insert, const Draw *draw)
 {
 	SlRowPlace row = sl_locate_row(insert->node, draw->place);
-	const SlWitnesses *witnesses =
-		witnesses_of(insert, row.table, draw->origin.columns);
-	bool may_be_kept = witnesses->copied ||
-					   (!draw->transactional &&
-						(witnesses->seen || (witnesses->runs_code &&
-											 sl_currval_may_be_called())));
+	const SlWitnesses *witnesses;
+	bool may_be_kept;
+
+	if (row.slot == NULL && draw->transactional)
+		sl_report_gap(draw->relid,
+					  "The row that conflicted cannot be examined.");
+	if (row.slot == NULL)
+		return false;
+	witnesses = witnesses_of(insert, row.table, draw->origin.columns);
+	may_be_kept = witnesses->copied ||
+				  (!draw->transactional &&
+				   (witnesses->seen ||
+					(witnesses->runs_code && sl_currval_may_be_called())));
 
 	if ((may_be_kept && !draw->transactional) ||
 		(witnesses->arbiters != NIL &&
@@ -498,6 +505,7 @@ node_of_call(const SlEntry *entry, Call *origin)
 		if (node->operation == CMD_MERGE)
 			origin->command =
 				sl_action_of_call(node, origin->call)->commandType;
+		sl_keep_rows(node);
 		return node;
 	}
 	return NULL;
@@ -618,4 +626,5 @@ sl_note_numbered_row(const SlRowWatch *watch, SlEntry *entry,
 					(Call){call->tg_trigger, watch->columns}, scope);
 	draw->value = value;
 	draw->place = (SlRowPlace){watch->table, call->tg_trigslot};
+	sl_keep_row_of_trigger(watch->node, call->tg_trigslot);
 }

@@ -3,10 +3,16 @@
  * nodes.c
  *	  What the running plan nodes that write rows are doing
  *
+ * We look at a row when the node asks for the next one.  By then the executor
+ * has freed its per-tuple memory, which is where a trigger's version of the
+ * row lies.  A heap slot has made its own copy, but any other kind still
+ * points there.  So the values of no slot are read unless it is a heap slot,
+ * or has been made to take a copy in time.
+ *
  * This mirrors executor/nodeModifyTable.c.  On a new major version, compare
- * the slots in which ExecInsert, ExecUpdate and ExecOnConflictUpdate keep a
- * row, where they and MERGE count it, and when they recheck it with
- * EvalPlanQual.
+ * the slots in which ExecInitInsertProjection, ExecInsert, ExecUpdate and
+ * ExecOnConflictUpdate keep a row, where they and MERGE count it, and when
+ * they recheck it with EvalPlanQual.
  *
  *-------------------------------------------------------------------------
  */
@@ -17,9 +23,17 @@
 #include "executor/instrument.h"
 #include "utils/rel.h"
 
-#include "dispatch/flow.h"
 #include "dispatch/nodes.h"
 #include "dispatch/statement.h"
+
+/* For sl_keep_row_of_trigger */
+typedef struct KeptRow
+{
+	MemoryContextCallback callback;
+	TupleTableSlot *slot;
+	LocalTransactionId transaction;
+	SubTransactionId subtransaction;
+} KeptRow;
 
 /* The nodes of the innermost query, those of its WITH clause included */
 List *
@@ -145,19 +159,90 @@ swap_partition_slots(EState *estate)
 	}
 }
 
-/* Finds an INSERT's last row, unless a trigger has told us where it is. */
+/*
+ * Has a partitioned table's rows go through a slot that owns its values, as an
+ * ordinary table's do.  The executor would choose a virtual one, or the
+ * source's own.  To be called while the source is making a row.
+ */
+void
+sl_keep_rows(ModifyTableState *node)
+{
+	ResultRelInfo *target = node->resultRelInfo;
+	TupleDesc columns = RelationGetDescr(target->ri_RelationDesc);
+	MemoryContext caller;
+
+	/* If the source has junk columns, the executor must project them away. */
+	if (node->operation != CMD_INSERT ||
+		node->mt_partition_tuple_routing == NULL ||
+		(target->ri_newTupleSlot &&
+		 TTS_IS_BUFFERTUPLE(target->ri_newTupleSlot)) ||
+		list_length(outerPlan(node->ps.plan)->targetlist) != columns->natts)
+		return;
+	caller = MemoryContextSwitchTo(node->ps.state->es_query_cxt);
+	target->ri_newTupleSlot = ExecInitExtraTupleSlot(node->ps.state, columns,
+													 &TTSOpsBufferHeapTuple);
+	target->ri_projectNewInfoValid = true;
+	MemoryContextSwitchTo(caller);
+}
+
+/*
+ * After an error, the memory may outlive the transaction, and with it the
+ * slot's descriptor.  Nobody wants the row then.
+ */
+static void
+copy_row_into_slot(void *arg)
+{
+	const KeptRow *row = arg;
+
+	if (row->transaction == MyLocalXid &&
+		SubTransactionIsActive(row->subtransaction) && !TTS_EMPTY(row->slot))
+		ExecMaterializeSlot(row->slot);
+}
+
+/*
+ * Like sl_keep_rows, for a row that a trigger has been given, when it is too
+ * late to choose the slot.  Later triggers may yet replace the row.  So the
+ * slot takes its copy at the last moment, as their memory is about to be
+ * freed.
+ */
+void
+sl_keep_row_of_trigger(ModifyTableState *node, TupleTableSlot *slot)
+{
+	MemoryContext memory = GetPerTupleMemoryContext(node->ps.state);
+	KeptRow *row;
+
+	if (TTS_IS_BUFFERTUPLE(slot))
+		return;
+	row = MemoryContextAlloc(memory, sizeof(KeptRow));
+	*row = (KeptRow){{copy_row_into_slot, row},
+					 slot,
+					 MyLocalXid,
+					 GetCurrentSubTransactionId()};
+	MemoryContextRegisterResetCallback(memory, &row->callback);
+}
+
+/* Returns a slot if its values are safe to read between rows, or else NULL. */
+static TupleTableSlot *
+if_readable(TupleTableSlot *slot)
+{
+	return !TupIsNull(slot) && TTS_IS_BUFFERTUPLE(slot) ? slot : NULL;
+}
+
+/*
+ * Finds an INSERT's last row, unless a trigger has told us where it is.  The
+ * slot is NULL if the row is gone, and the table may then be its partition's
+ * parent.
+ */
 SlRowPlace
 sl_locate_row(ModifyTableState *node, SlRowPlace known)
 {
-	ResultRelInfo *table = node->rootResultRelInfo;
+	ResultRelInfo *table = node->resultRelInfo;
 	TupleTableSlot *slot;
 
 	if (known.slot != NULL)
 		return known;
-
-	slot = TTS_EMPTY(table->ri_newTupleSlot) ? sl_source_slot(node) :
-											   table->ri_newTupleSlot;
-	if (node->mt_partition_tuple_routing != NULL)
+	slot = if_readable(table->ri_newTupleSlot);
+	if (slot != NULL && node->mt_partition_tuple_routing != NULL)
 	{
 		swap_partition_slots(node->ps.state);
 		table =
@@ -165,7 +250,7 @@ sl_locate_row(ModifyTableState *node, SlRowPlace known)
 							  slot, node->ps.state);
 		swap_partition_slots(node->ps.state);
 		if (table->ri_PartitionTupleSlot != NULL)
-			slot = table->ri_PartitionTupleSlot;
+			slot = if_readable(table->ri_PartitionTupleSlot);
 	}
 	return (SlRowPlace){table, slot};
 }
@@ -229,7 +314,8 @@ was_written(ModifyTableState *node, SlRowPlace known, SlProgress then,
 	if (row.table->ri_FdwRoutine != NULL)
 		return !node->canSetTag || row.table->ri_BatchSize > 1;
 	return row.table->ri_RelationDesc->rd_rel->relkind == RELKIND_VIEW ||
-		   (!node->canSetTag && ItemPointerIsValid(&row.slot->tts_tid));
+		   (!node->canSetTag &&
+			(row.slot == NULL || ItemPointerIsValid(&row.slot->tts_tid)));
 }
 
 /*

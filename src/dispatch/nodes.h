@@ -37,6 +37,9 @@ extern List *sl_running_nodes(bool outer_queries_too);
 extern bool sl_has_on_conflict(const ModifyTableState *node);
 extern bool sl_may_lose_rows(const ModifyTableState *node);
 extern bool sl_is_in_do_update(const ModifyTableState *node);
+extern void sl_keep_rows(ModifyTableState *node);
+extern void sl_keep_row_of_trigger(ModifyTableState *node,
+								   TupleTableSlot *slot);
 extern SlRowPlace sl_locate_row(ModifyTableState *node, SlRowPlace known);
 extern SlProgress sl_progress_of(ModifyTableState *node, CmdType command);
 extern SlRowFate sl_fate_of_row(ModifyTableState *node, SlRowPlace known,

@@ -253,6 +253,6 @@ sl_find_witnesses(ModifyTableState *node, SlWitnesses *witnesses)
 	witnesses->runs_code |=
 		stmt->subplans != NIL || plan_runs_code(outerPlanState(node), NULL) ||
 		runs_code((Node *) lappend(actions, plan->returningLists), NULL);
-	foreach(cell, node->rootResultRelInfo->ri_WithCheckOptions)
+	foreach(cell, node->resultRelInfo->ri_WithCheckOptions)
 		examine(witnesses, lfirst_node(WithCheckOption, cell)->qual, columns);
 }
