@@ -7,18 +7,19 @@ PGFILEDESC = "seqlocal - sequence access methods"
 
 source := $(patsubst %/,%,$(dir $(firstword $(MAKEFILE_LIST))))
 names = $(sort $(basename $(notdir $(wildcard $(source)/$(1)))))
+in_src = $(sort $(wildcard $(addprefix $(source)/src/,$(1) */$(1) */*/$(1))))
 version := $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" \
 	$(source)/seqlocal.control)
 
 # The parts of the update script, in the order in which they run
-SQL = install/schemas install/retired methods/gapless ddl/alter \
-	tools/scoped tools/inspect tools/range \
-	tools/text_search tools/uses tools/order_uses tools/catch_up tools/health \
-	widen/properties widen/definitions widen/widen \
+SQL = install/schemas install/retired features/gapless/method core/ddl/alter \
+	features/gapless/next_in features/repair/inspect features/repair/range \
+	features/repair/text_search features/repair/uses features/repair/order_uses features/repair/catch_up features/repair/health \
+	features/widen/properties features/widen/definitions features/widen/widen \
 	install/settings install/privileges
 
 OBJS = $(patsubst $(source)/%.c,%.o,\
-	$(sort $(wildcard $(source)/src/*.c $(source)/src/*/*.c)))
+	$(call in_src,*.c))
 PG_CPPFLAGS = -I$(source)/src
 
 # Every test file sets up and removes what it needs, so any one can run alone.
@@ -46,7 +47,7 @@ override CFLAGS += -fno-plt -fno-semantic-interposition
 SHLIB_LINK += -Wl,-Bsymbolic
 endif
 
-$(OBJS): $(wildcard $(source)/src/*.h $(source)/src/*/*.h)
+$(OBJS): $(call in_src,*.h)
 
 # On an unsupported server, the first error is then the one in compat.h.
 $(filter-out src/seqlocal.o,$(OBJS)): | src/seqlocal.o

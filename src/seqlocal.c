@@ -24,18 +24,19 @@
 
 #include "utils/guc.h"
 
-#include "ddl/ddl.h"
-#include "dispatch/epoch.h"
-#include "dispatch/hints.h"
-#include "dispatch/inserts.h"
-#include "dispatch/registry.h"
-#include "dispatch/session.h"
-#include "dispatch/shared_labels.h"
+#include "core/ddl/ddl.h"
+#include "core/dispatch/epoch.h"
+#include "core/dispatch/hints.h"
+#include "core/dispatch/registry.h"
+#include "core/dispatch/session.h"
+#include "core/dispatch/shared_labels.h"
+#include "core/executor/watch.h"
+#include "core/page/stats.h"
+#include "core/syntax/syntax.h"
+#include "features/blocks/sizing.h"
+#include "features/snowflake/method.h"
 #include "hooks.h"
-#include "methods/methods.h"
-#include "services/stats.h"
-#include "syntax/syntax.h"
-#include "tools/status.h"
+#include "status.h"
 
 PG_MODULE_MAGIC;
 

@@ -131,14 +131,14 @@ my %LAYOUTS = (
 for my $title (sort keys %LAYOUTS)
 {
 	my $edit = sub {
-		my $header = slurp_file('src/dispatch/session.h');
+		my $header = slurp_file('src/core/dispatch/session.h');
 
 		return (grep { $LAYOUTS{$title}->() } $header)
-		  && s{#include "dispatch/session.h"}{$header};
+		  && s{#include "core/dispatch/session.h"}{$header};
 	};
 
 	restart_with_library($node,
-		build_variant(edit => { 'src/dispatch/session.c' => $edit }));
+		build_variant(edit => { 'src/core/dispatch/session.c' => $edit }));
 	check_failure($title, 'unexpected layout', sub { connect_to($node) });
 }
 

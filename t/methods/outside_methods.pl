@@ -4,8 +4,6 @@
 use strict;
 use warnings;
 
-use Carp qw(croak);
-use File::Copy qw(copy);
 use List::Util qw(uniq);
 use Manual qw(examples);
 use PostgreSQL::Test::Utils;
@@ -87,12 +85,11 @@ crash_by_killing($node, $wal_writer);
 $session = connect_to($node);
 cmp_ok(draw($session, 's'), '>', $last, 'its values survive a crash');
 
-# Only src/methods/ is copied, so no other header of the tree can be included.
+# Only the methods are copied, so no other header of the tree can be included.  The
+# rest of gapless is what the library does for any method with counters.
 my $copies = PostgreSQL::Test::Utils::tempdir();
-mkdir "$copies/methods" or croak "could not make a directory: $!";
-copy($_, "$copies/methods")
-  or croak "could not copy $_: $!"
-  for glob 'src/methods/*.[ch]';
+system_or_bail(qw(cp --parents),
+	glob('src/features/{ordered,blocks,snowflake}/*.[ch] src/features/gapless/method.c'), $copies);
 append_to_file("$copies/module.c", <<'C');
 #include "postgres.h"
 #include "fmgr.h"
@@ -101,8 +98,8 @@ PG_MODULE_MAGIC;
 C
 append_to_file("$copies/Makefile", <<'MAKE');
 MODULE_big = copies
-OBJS = module.o $(patsubst %.c,%.o,$(wildcard methods/*.c))
-PG_CPPFLAGS = -I$(includedir_server)/extension/seqlocal
+OBJS = module.o $(patsubst %.c,%.o,$(wildcard src/features/*/*.c))
+PG_CPPFLAGS = -Isrc -I$(includedir_server)/extension/seqlocal
 PGXS := $(shell pg_config --pgxs)
 include $(PGXS)
 MAKE

@@ -1,0 +1,48 @@
+/*-------------------------------------------------------------------------
+ *
+ * reader.h
+ *	  Finding the ends of a column's values, without running anybody's code
+ *
+ *-------------------------------------------------------------------------
+ */
+#ifndef SEQLOCAL_READER_H
+#define SEQLOCAL_READER_H
+
+#include "core/columns/feeds.h"
+#include "core/columns/series.h"
+
+typedef enum SlObstacle
+{
+	SL_NO_OBSTACLE,
+
+	/* No role can compare the column with its sequence. */
+	SL_IS_DERIVED,
+	SL_IS_OVERRIDDEN,
+	SL_IS_VIEW,
+	SL_IS_OTHER_TEMP,
+	SL_WRONG_TYPE,
+
+	/* This call cannot. */
+	SL_NO_PRIVILEGE,
+	SL_ROW_SECURITY,
+	SL_FOREIGN_OWNER,
+	SL_UNLOGGED,
+	SL_LONG_SCAN
+} SlObstacle;
+
+#define sl_is_incomparable(obstacle)                                          \
+	((obstacle) >= SL_IS_DERIVED && (obstacle) <= SL_WRONG_TYPE)
+
+/* Why a column is passed over if sl_column_is_trusted says no */
+#define SL_UNTRUSTED_OWNER "Its owner may not set the sequence."
+
+extern bool sl_holds_rows(const SlColumn *column);
+extern const SlColumn *sl_root_of(const SlColumn *column);
+extern SlObstacle sl_read_column(const SlColumn *column, SlSearch *search,
+								 SlEnds *ends);
+extern char *sl_describe_obstacle(SlObstacle obstacle);
+extern char *sl_describe_unread(const SlColumn *column, SlObstacle obstacle,
+								const ErrorData *error);
+extern void sl_report_unreadable(const SlColumn *column, SlObstacle obstacle);
+
+#endif /* SEQLOCAL_READER_H */

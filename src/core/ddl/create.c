@@ -1,0 +1,198 @@
+/*-------------------------------------------------------------------------
+ *
+ * create.c
+ *	  The access method of a new sequence
+ *
+ * The sequences of serial and identity columns come through here too, as
+ * subcommands.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "commands/defrem.h"
+#include "miscadmin.h"
+#include "utils/guc.h"
+#include "utils/rel.h"
+
+#include "core/ddl/create.h"
+#include "core/ddl/ddl.h"
+#include "core/ddl/label.h"
+#include "core/ddl/validate.h"
+#include "core/dispatch/registry.h"
+#include "features/gapless/ddl.h"
+#include "features/gapless/store.h"
+
+static char *default_access_method = NULL;
+
+typedef struct Creation
+{
+	const char *method;
+	Oid relid; /* once the sequence has been made */
+} Creation;
+
+/* The innermost CREATE SEQUENCE, if it has a method */
+static Creation *creation = NULL;
+
+/* One setting serves all databases, so it may name what another one has. */
+static bool
+check_default_access_method(char **value, void **extra, GucSource source)
+{
+	if ((*value)[0] == '\0' || strlen(*value) >= NAMEDATALEN)
+	{
+		GUC_check_errdetail("This is not the name of an access method.");
+		return false;
+	}
+	if (source < PGC_S_INTERACTIVE || !IsTransactionState() ||
+		!OidIsValid(MyDatabaseId) || IsInParallelMode() ||
+		!sl_extension_installed() || sl_method_exists(*value))
+		return true;
+
+	if (source == PGC_S_TEST)
+	{
+		ereport(
+			NOTICE, errcode(ERRCODE_UNDEFINED_OBJECT),
+			errmsg("sequence access method \"%s\" does not exist", *value));
+		return true;
+	}
+	GUC_check_errdetail("Sequence access method \"%s\" does not exist.",
+						*value);
+	GUC_check_errhint(SL_LIST_METHODS_HINT);
+	return false;
+}
+
+void
+sl_create_init(void)
+{
+	DefineCustomStringVariable("seqlocal.default_access_method",
+							   "Sets the access method of new sequences.",
+							   NULL, &default_access_method, SL_BUILTIN,
+							   PGC_USERSET, 0, check_default_access_method,
+							   NULL, NULL);
+}
+
+const char *
+sl_default_access_method(void)
+{
+	return default_access_method;
+}
+
+/* The query string may hold any number of statements after this one. */
+static int
+statement_end(const SlUtility *call)
+{
+	if (call->pstmt->stmt_location >= 0 && call->pstmt->stmt_len > 0)
+		return call->pstmt->stmt_location + call->pstmt->stmt_len;
+	return (int) strlen(call->query);
+}
+
+/* The method that an option names, if it was a USING clause */
+static const char *
+method_of_option(const DefElem *option, const SlUtility *call)
+{
+	const TypeName *type = (TypeName *) option->arg;
+
+	if (strcmp(option->defname, "as") != 0 || list_length(type->names) != 2 ||
+		strcmp(strVal(linitial(type->names)), SL_USING_SCHEMA) != 0)
+		return NULL;
+
+	/* Somebody who types the stand-in gets what the server makes of it. */
+	if (option->location < 0 || option->location >= statement_end(call) ||
+		pg_strncasecmp(call->query + option->location, "using", 5) != 0)
+		return NULL;
+	return strVal(lsecond(type->names));
+}
+
+/* Removes the USING clause from the statement, and returns its method. */
+static const char *
+take_using_clause(SlUtility *call)
+{
+	CreateSeqStmt *stmt = (CreateSeqStmt *) call->pstmt->utilityStmt;
+	const char *method = NULL;
+	int position = -1;
+	ListCell *cell;
+
+	foreach(cell, stmt->options)
+	{
+		DefElem *option = lfirst_node(DefElem, cell);
+		const char *name = method_of_option(option, call);
+
+		if (name == NULL)
+			continue;
+		if (method != NULL)
+			errorConflictingDefElem(option, sl_utility_parse_state(call));
+		method = name;
+		position = foreach_current_index(cell);
+	}
+
+	if (method != NULL)
+	{
+		stmt = sl_utility_edit(call);
+		stmt->options = list_delete_nth_cell(stmt->options, position);
+	}
+	return method;
+}
+
+/*
+ * A dump says nothing about a builtin sequence, so restoring one must not
+ * apply the default.
+ */
+static bool
+default_applies(void)
+{
+	return strcmp(default_access_method, SL_BUILTIN) != 0 &&
+		   !sl_is_restoring() && !IsBinaryUpgrade && sl_extension_installed();
+}
+
+/* Runs a CREATE SEQUENCE, and gives the sequence its method. */
+void
+sl_create_sequence(SlUtility *call)
+{
+	Creation *outer = creation;
+	Creation this = {.method = take_using_clause(call)};
+
+	if (this.method == NULL && default_applies())
+		this.method = pstrdup(default_access_method);
+	if (this.method != NULL)
+		sl_require_method(this.method);
+
+	PG_TRY();
+	{
+		creation = this.method ? &this : NULL;
+		sl_utility_run(call);
+	}
+	PG_FINALLY();
+	{
+		creation = outer;
+	}
+	PG_END_TRY();
+
+	if (OidIsValid(this.relid))
+	{
+		CommandCounterIncrement();
+		sl_validate(sl_validator_of(this.relid), this.relid,
+					SEQUENCE_AM_CREATE);
+		if (sl_counting_method(this.relid) != NULL)
+			sl_attach_counters(this.relid, true);
+	}
+}
+
+/*
+ * Called as any relation is made, so IF NOT EXISTS labels nothing else.  Its
+ * catalog rows are not visible yet, but its relcache entry is.
+ */
+void
+sl_note_new_relation(Oid relid)
+{
+	Relation rel;
+
+	if (creation == NULL || (rel = RelationIdGetRelation(relid)) == NULL)
+		return;
+	if (rel->rd_rel->relkind == RELKIND_SEQUENCE)
+	{
+		sl_write_label(relid, creation->method);
+		creation->relid = relid;
+	}
+	RelationClose(rel);
+}

@@ -1,0 +1,18 @@
+/*-------------------------------------------------------------------------
+ *
+ * create.h
+ *	  The access method of a new sequence
+ *
+ *-------------------------------------------------------------------------
+ */
+#ifndef SEQLOCAL_CREATE_H
+#define SEQLOCAL_CREATE_H
+
+#include "core/routing/utility.h"
+
+extern void sl_create_init(void);
+extern const char *sl_default_access_method(void);
+extern void sl_create_sequence(SlUtility *call);
+extern void sl_note_new_relation(Oid relid);
+
+#endif /* SEQLOCAL_CREATE_H */

@@ -1,0 +1,180 @@
+/*-------------------------------------------------------------------------
+ *
+ * info.c
+ *	  What the tools know about a sequence that they are looking at
+ *
+ * No tool knows a method by its name.  They go by its traits and callbacks, so
+ * a method from another extension is served as well as ours.
+ *
+ * A tool may look at more sequences than the lock table has room for, so these
+ * functions keep no lock.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "common/int.h"
+#include "storage/lmgr.h"
+#include "utils/inval.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+
+#include "core/dispatch/info.h"
+#include "core/dispatch/registry.h"
+#include "features/gapless/position.h"
+#include "features/gapless/store.h"
+#include "lib/attempt.h"
+#include "lib/catalog.h"
+#include "lib/compat.h"
+
+typedef struct Peek
+{
+	Oid relid;
+	bool readable;
+	SlPosition position;
+} Peek;
+
+typedef struct Visit
+{
+	void (*visit)(Oid relid, void *arg);
+	Oid relid;
+	void *arg;
+} Visit;
+
+/* A method that cannot be loaded has the traits of the server's own code. */
+const SequenceAmRoutine *
+sl_traits_of(const char *method)
+{
+	static const SequenceAmRoutine builtin = {0};
+	const SequenceAmRoutine *routine = sl_method_routine_if_usable(method);
+
+	return routine ? routine : &builtin;
+}
+
+static void
+read_page(void *arg)
+{
+	Peek *peek = arg;
+	SlSequence seq = {0};
+
+	AcceptInvalidationMessages();
+	if (!(peek->readable = sl_sequence_read(&seq, peek->relid)))
+		return;
+	if (sl_uses_counters(peek->relid))
+		peek->position = sl_committed_position(&seq);
+	else
+		peek->position = sl_position_read(&seq);
+}
+
+/*
+ * Reads a position, or returns false if this backend cannot.  The caller
+ * checks privileges.
+ *
+ * With a draw's lock we would wait for any ALTER SEQUENCE, and high_water_mark
+ * could take us for a writer.  A reader's lock does neither, but it lets an
+ * ALTER commit and delete the storage that we are about to read.  It announces
+ * the new storage before that, so a second try finds it.
+ */
+bool
+sl_peek_position(Oid relid, bool wait, SlPosition *position)
+{
+	Peek peek = {relid};
+
+	if (wait)
+		LockRelationOid(relid, AccessShareLock);
+	else if (!sl_try_lock(relid, AccessShareLock))
+		return false;
+	if (!sl_attempt(read_page, &peek, SL_ANY_ERROR))
+		read_page(&peek);
+	UnlockRelationOid(relid, AccessShareLock);
+	if (peek.readable)
+		*position = peek.position;
+	return peek.readable;
+}
+
+/* Returns false if the sequence has been dropped. */
+bool
+sl_subject_read(SlSubject *subject, Oid relid, SlPositionWish wish)
+{
+	*subject = (SlSubject){0};
+	subject->has_position =
+		wish != SL_NO_POSITION &&
+		sl_peek_position(relid, wish == SL_POSITION, &subject->position);
+	subject->method = sl_sequence_method(relid);
+	subject->routine = sl_traits_of(subject->method);
+	return OidIsValid(sl_read_options(relid, &subject->options));
+}
+
+/*
+ * Finds the value that a routed draw, or else the server's own, would return
+ * next.  Returns false if there is none left.
+ */
+bool
+sl_subject_next(const SlSubject *subject, bool routed, int64 *next)
+{
+	const SequenceAmState *options = &subject->options;
+
+	Assert(subject->has_position);
+	if (!pg_add_s64_overflow(
+			subject->position.last_value,
+			subject->position.is_called ? options->increment : 0, next))
+	{
+		if (routed && subject->routine->peek != NULL)
+			*next = subject->routine->peek(options, *next);
+		if (*next >= options->min && *next <= options->max)
+			return true;
+	}
+	*next = options->increment > 0 ? options->min : options->max;
+	return options->cycle;
+}
+
+static void
+visit_one(void *arg)
+{
+	const Visit *visit = arg;
+
+	visit->visit(visit->relid, visit->arg);
+}
+
+/*
+ * Calls "visit" for each sequence of a schema, or of all for InvalidOid, with
+ * memory that lasts for that call.  An error goes to "failed", if that is
+ * given, and then does not stop the rest.
+ *
+ * Since nothing is locked, a concurrent DROP can make the server's look-ups
+ * fail.  So a sequence that is still there gets a second try.
+ */
+void
+sl_for_each_sequence(Oid schema, void (*visit)(Oid relid, void *arg),
+					 void (*failed)(Oid relid, const ErrorData *error,
+									void *arg),
+					 void *arg)
+{
+	List *relids = sl_sequences_in(schema);
+	MemoryContext own = AllocSetContextCreate(
+		CurrentMemoryContext, "seqlocal sequence", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(own);
+	ListCell *cell;
+
+	foreach(cell, relids)
+	{
+		Visit one = {visit, lfirst_oid(cell), arg};
+		ErrorData *error = sl_catch(visit_one, &one, SL_ANY_ERROR);
+
+		if (error != NULL && error->sqlerrcode != ERRCODE_LOCK_NOT_AVAILABLE)
+		{
+			AcceptInvalidationMessages();
+			error = get_rel_name(one.relid) ?
+						sl_catch(visit_one, &one, SL_ANY_ERROR) :
+						NULL;
+		}
+		if (error != NULL && failed != NULL)
+			failed(one.relid, error, arg);
+		else if (error != NULL)
+			ReThrowError(error);
+		MemoryContextReset(own);
+		CHECK_FOR_INTERRUPTS();
+	}
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(own);
+}

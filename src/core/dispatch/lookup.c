@@ -1,0 +1,134 @@
+/*-------------------------------------------------------------------------
+ *
+ * lookup.c
+ *	  Finding a sequence's entry, and bringing it up to date
+ *
+ * An entry has two parts that come from the catalogs.  Routing needs to know
+ * only whether the sequence has a label, and must not lock it to find out.  A
+ * call needs the method and the sequence's options, which are read under the
+ * lock.
+ *
+ * Locking: like the server, we take RowExclusiveLock on a sequence once in a
+ * transaction and keep it to the end, whatever becomes of subtransactions.
+ * Every command that changes a sequence's options or storage takes a lock that
+ * conflicts with it, so taking ours delivers their invalidations.  A change of
+ * method or of privileges need not, and may arrive at any time.
+ *
+ * That mirrors lock_and_open_sequence in commands/sequence.c.  On a new major
+ * version, compare the lock's mode and owner, and see whether opening a
+ * relation has gained a side effect that sl_state_lock must copy.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "storage/lmgr.h"
+#include "utils/inval.h"
+#include "utils/resowner.h"
+
+#include "core/dispatch/lookup.h"
+#include "core/dispatch/shared_labels.h"
+#include "core/dispatch/state.h"
+#include "core/dispatch/sweep.h"
+
+/* Notes whether the sequence has a label other than "builtin". */
+static void
+read_label(SlEntry *entry)
+{
+	const char *label = sl_shared_label(entry->relid);
+
+	entry->labelled = label != NULL && strcmp(label, SL_BUILTIN) != 0;
+
+	/*
+	 * The sequence may have just been switched to builtin while this backend
+	 * holds a block of it.  A former method is normally closed by the next
+	 * routed draw, but calls on a builtin sequence are not routed, so the
+	 * block's unused values would stay in our hands.  Close the method now,
+	 * which lets it give them back.
+	 */
+	if (!entry->labelled)
+		sl_state_reset(entry, SEQUENCE_AM_CLOSE);
+}
+
+/*
+ * Might the sequence have a method?  This takes no lock on it.  If it has lost
+ * its method, the state is freed on the way.
+ */
+pg_attribute_hot bool
+sl_is_labelled(Oid relid)
+{
+	SlEntry *entry = sl_entry_get(relid);
+
+	if (entry->label_read != sl_catalog_generation)
+		sl_entry_read(entry, &entry->label_read, read_label);
+	return entry->labelled;
+}
+
+/*
+ * Reads a locked sequence's method and options.  Privileges may have changed
+ * too, so the next draw makes every check.  Values that the method has cached
+ * are released if the sequence has changed, as they may no longer fit it.
+ */
+static void
+read_state(SlEntry *entry)
+{
+	const SequenceAmRoutine *routine =
+		sl_method_routine(sl_method_of_label(sl_shared_label(entry->relid)));
+
+	entry->user = InvalidOid;
+	entry->slot = NULL;
+	entry->armed = 0;
+	if (routine != entry->routine)
+		sl_state_reset(entry, SEQUENCE_AM_CLOSE);
+	else if (entry->changed)
+		sl_state_reset(entry, SEQUENCE_AM_RELEASE);
+	entry->changed = false;
+	if (routine == NULL)
+		return;
+
+	if (entry->seq == NULL)
+		sl_state_create(entry, routine);
+	entry->seq->state.may_cache = sl_epochs_available();
+
+	/*
+	 * The OID may be that of a dropped sequence, or of something else.  The
+	 * entry is then left without a state, so that the call goes to the server,
+	 * which raises its usual error.
+	 */
+	entry->exists = sl_sequence_read(entry->seq, entry->relid);
+	if (!entry->exists)
+		sl_state_reset(entry, SEQUENCE_AM_CLOSE);
+}
+
+/* Locks a relation, and returns its entry with the state up to date. */
+pg_attribute_hot SlEntry *
+sl_state_lock(Oid relid)
+{
+	SlEntry *entry = sl_entry_get(relid);
+
+	if (entry->locked_in != MyLocalXid)
+	{
+		ResourceOwner owner = CurrentResourceOwner;
+
+		CurrentResourceOwner = TopTransactionResourceOwner;
+		LockRelationOid(relid, RowExclusiveLock);
+		CurrentResourceOwner = owner;
+		entry->locked_in = MyLocalXid;
+		entry->armed = 0;
+	}
+	else if (entry->seq != NULL)
+		AcceptInvalidationMessages();
+
+	if (entry->state_read != sl_catalog_generation)
+		sl_entry_read(entry, &entry->state_read, read_state);
+
+	/*
+	 * PREPARE TRANSACTION must refuse a transaction that has used a temporary
+	 * sequence.  It goes by a flag that is set when the relation is opened,
+	 * and we draw without opening it.
+	 */
+	if (entry->seq != NULL && entry->seq->persistence == RELPERSISTENCE_TEMP)
+		MyXactFlags |= XACT_FLAGS_ACCESSEDTEMPNAMESPACE;
+	return entry;
+}

@@ -1,0 +1,189 @@
+/*-------------------------------------------------------------------------
+ *
+ * sequence.c
+ *	  What the services keep for one backend's use of one sequence
+ *
+ * Opening a relation costs more than drawing a value, so whatever a draw needs
+ * to know about the sequence is copied into an SlSequence.  The copy holds for
+ * as long as no invalidation arrives for the relation; noticing that is the
+ * caller's job.  A function that touches a sequence only once can use a zeroed
+ * SlSequence on its stack.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "access/relation.h"
+#include "access/xact.h"
+#include "catalog/pg_sequence.h"
+#include "utils/syscache.h"
+
+#include "core/page/buffer.h"
+#include "core/page/durability.h"
+#include "core/page/page.h"
+#include "core/page/stamp.h"
+#include "features/gapless/position.h"
+
+/* The sequences that this transaction has drawn from */
+static dlist_head in_transaction = DLIST_STATIC_INIT(in_transaction);
+
+/* Returns the sequence's type, or InvalidOid if there is no such sequence. */
+Oid
+sl_read_options(Oid relid, SequenceAmState *options)
+{
+	HeapTuple tuple = SearchSysCache1(SEQRELID, ObjectIdGetDatum(relid));
+	Form_pg_sequence form;
+	Oid type;
+
+	if (!HeapTupleIsValid(tuple))
+		return InvalidOid;
+	form = (Form_pg_sequence) GETSTRUCT(tuple);
+	type = form->seqtypid;
+	options->relid = relid;
+	options->cycle = form->seqcycle;
+	options->start = form->seqstart;
+	options->increment = form->seqincrement;
+	options->min = form->seqmin;
+	options->max = form->seqmax;
+	options->cache = form->seqcache;
+	ReleaseSysCache(tuple);
+	return type;
+}
+
+/*
+ * Did the current transaction create the relation's storage?  The answer may
+ * be kept like the rest of an SlSequence: however that transaction ends, this
+ * backend too receives its invalidation for the relation.
+ */
+static bool
+storage_is_uncommitted(Relation rel)
+{
+	return rel->rd_createSubid != InvalidSubTransactionId ||
+		   sl_first_storage_subid(rel) != InvalidSubTransactionId;
+}
+
+static void transaction_event(XactEvent event, void *arg);
+
+/*
+ * Reads the options and the storage of a sequence that the caller has locked.
+ * Returns false if it is no sequence, or one whose page this backend cannot
+ * read.
+ */
+bool
+sl_sequence_read(SlSequence *seq, Oid relid)
+{
+	static bool registered = false;
+	Relation rel;
+	bool readable;
+
+	if (!registered)
+		RegisterXactCallback(transaction_event, NULL);
+	registered = true;
+
+	sl_buffer_unpin(seq);
+	if (!OidIsValid(sl_read_options(relid, &seq->state)))
+		return false;
+
+	rel = relation_open(relid, NoLock);
+	seq->locator = sl_relation_locator(rel);
+	seq->storage_tag =
+		sl_stamp_storage_tag(seq->locator, storage_is_uncommitted(rel));
+	seq->persistence = rel->rd_rel->relpersistence;
+	seq->skips_wal_in =
+		RelationNeedsWAL(rel) ? InvalidLocalTransactionId : MyLocalXid;
+	readable = !RELATION_IS_OTHER_TEMP(rel) &&
+			   (RelationIsPermanent(rel) || !RecoveryInProgress());
+	relation_close(rel, NoLock);
+	return readable;
+}
+
+/* Adds what this backend has counted to the shared counters. */
+pg_attribute_hot void
+sl_sequence_publish(SlSequence *seq)
+{
+	sl_stats_add(seq->stats, seq->state.relid, seq->counts);
+	memset(seq->counts, 0, sizeof(seq->counts));
+}
+
+/* To be called before an SlSequence is freed */
+pg_attribute_hot void
+sl_sequence_end(SlSequence *seq)
+{
+	sl_buffer_unpin(seq);
+	if (seq->in_transaction)
+		dlist_delete(&seq->transaction_node);
+	seq->in_transaction = false;
+}
+
+static pg_attribute_hot pg_noinline void
+end_transaction(void)
+{
+	while (!dlist_is_empty(&in_transaction))
+	{
+		SlSequence *seq =
+			dlist_head_element(SlSequence, transaction_node, &in_transaction);
+
+		sl_sequence_publish(seq);
+		sl_sequence_end(seq);
+	}
+}
+
+static pg_attribute_hot void
+transaction_event(XactEvent event, void *arg)
+{
+	if (event == XACT_EVENT_PRE_COMMIT)
+		sl_durability_before_commit();
+	else if (event != XACT_EVENT_PRE_PREPARE)
+	{
+		sl_durability_end(event == XACT_EVENT_COMMIT);
+		end_transaction();
+	}
+}
+
+static void
+join_transaction(SlSequence *seq)
+{
+	if (unlikely(seq->stats == NULL))
+		(void) sl_stats_available();
+	seq->stats = sl_stats_claim(seq->stats, seq->state.relid);
+	dlist_push_tail(&in_transaction, &seq->transaction_node);
+	seq->in_transaction = true;
+
+	/* The method may serve values that an earlier transaction took. */
+	sl_durability_require(seq->lsn);
+}
+
+/* To be called before a statement's first draw */
+pg_attribute_hot void
+sl_sequence_begin(SlSequence *seq)
+{
+	if (!seq->in_transaction)
+		join_transaction(seq);
+	seq->counts[SL_STATEMENTS]++;
+	seq->visited = false;
+}
+
+static pg_attribute_hot void
+add_count(SequenceAmState *state, SequenceAmCounter counter, int64 amount)
+{
+	if ((unsigned) counter > SEQUENCE_AM_RETURNED)
+		elog(ERROR, "unrecognized sequence counter: %d", (int) counter);
+	sl_sequence_of(state)->counts[SL_REFILLS + counter] += amount;
+}
+
+const SequenceAmServices sl_services = {
+	.api_version = SEQUENCE_AM_API_VERSION,
+	.take = sl_page_take,
+	.take_range = sl_page_take_range,
+	.take_from = sl_page_take_from,
+	.take_block = sl_page_take_block,
+	.block_is_last = sl_page_block_is_last,
+	.give_back = sl_page_give_back,
+	.require_durable = sl_durability_require,
+	.count = add_count,
+	.step_beyond = sl_position_beyond,
+	.lock_counter = sl_lock_counter,
+	.store_counter = sl_store_counter,
+	.store_position = sl_store_position,
+};

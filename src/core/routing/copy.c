@@ -1,0 +1,272 @@
+/*-------------------------------------------------------------------------
+ *
+ * copy.c
+ *	  Routing the defaults of COPY FROM
+ *
+ * COPY decides whether it may insert in batches as it compiles the defaults,
+ * and no volatile function but the server's nextval allows that.  The defaults
+ * can only be swapped afterwards, so we have to run the command ourselves.
+ *
+ * We do so only if a default draws from a method, and only in the plain case.
+ * If another hook is waiting to see the statement, or if it has a WHERE
+ * clause, the server runs it and draws the values itself.  The server also
+ * gets any that it would refuse for a reason other than table privileges.
+ *
+ * Running it mirrors the COPY FROM half of DoCopy in commands/copy.c, and what
+ * standard_ProcessUtility does around that.  On a new major version, compare
+ * the checks (roles for files and programs, column privileges, row security,
+ * read-only transactions), the lock, and the calls from BeginCopyFrom to
+ * EndCopyFrom.  A check that is missing here is skipped for a routed COPY.
+ * defaults_to_route mirrors BeginCopyFrom's choice of the columns that get
+ * a default.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/sysattr.h"
+#include "access/table.h"
+#include "access/xact.h"
+#include "catalog/pg_authid.h"
+#include "nodes/nodeFuncs.h"
+#include "optimizer/optimizer.h"
+#include "parser/parse_relation.h"
+#include "rewrite/rewriteHandler.h"
+#include "utils/lsyscache.h"
+#include "utils/rls.h"
+
+#include "core/dispatch/registry.h"
+#include "core/dispatch/state.h"
+#include "core/dispatch/statement.h"
+#include "core/routing/copy.h"
+#include "core/routing/plan.h"
+#include "features/gapless/copy.h"
+
+/* May the current role read the file, or run the program, that COPY names? */
+static bool
+may_read_source(const CopyStmt *stmt)
+{
+	return stmt->filename == NULL ||
+		   has_privs_of_role(GetUserId(), stmt->is_program ?
+											  ROLE_PG_EXECUTE_SERVER_PROGRAM :
+											  ROLE_PG_READ_SERVER_FILES);
+}
+
+/* With this option, the input itself can ask for a column's default. */
+static bool
+has_default_option(const CopyStmt *stmt)
+{
+	ListCell *cell;
+
+	foreach(cell, stmt->options)
+	{
+		if (strcmp(lfirst_node(DefElem, cell)->defname, "default") == 0)
+			return true;
+	}
+	return false;
+}
+
+static bool
+find_transactional(Node *node, Oid *sequence)
+{
+	const FuncExpr *call = (FuncExpr *) node;
+
+	/* Of the server's own functions, none that draws is left after routing. */
+	if (node != NULL && IsA(node, FuncExpr) &&
+		call->funcid >= FirstNormalObjectId && call->args != NIL &&
+		IsA(linitial(call->args), Const))
+	{
+		const Const *first = linitial(call->args);
+		const SequenceAmRoutine *routine = NULL;
+
+		*sequence = DatumGetObjectId(first->constvalue);
+		if (first->consttype == REGCLASSOID && !first->constisnull)
+			routine = sl_method_routine(sl_sequence_method(*sequence));
+		if (routine != NULL && routine->transactional)
+			return true;
+	}
+	return expression_tree_walker(node, find_transactional, sequence);
+}
+
+/* A sequence of a routed expression that may skip no value, or InvalidOid */
+static Oid
+transactional_sequence_in(Node *expr)
+{
+	Oid sequence;
+
+	return find_transactional(expr, &sequence) ? sequence : InvalidOid;
+}
+
+/*
+ * Returns the defaults that this COPY could evaluate, and that have a call to
+ * route or to count.
+ */
+static List *
+defaults_to_route(const CopyStmt *stmt, Relation rel, const List *columns)
+{
+	List *routed = NIL;
+	TupleDesc descriptor = RelationGetDescr(rel);
+	bool on_request = has_default_option(stmt);
+
+	for (int attnum = 1; attnum <= descriptor->natts; attnum++)
+	{
+		Form_pg_attribute attribute = TupleDescAttr(descriptor, attnum - 1);
+		Node *expr;
+		Expr *copy;
+
+		if (attribute->attisdropped || attribute->attgenerated ||
+			(!on_request && list_member_int(columns, attnum)))
+			continue;
+		expr = build_column_default(rel, attnum);
+		if (!contain_volatile_functions(expr))
+			continue;
+		if ((copy = sl_routed_copy((Expr *) expr)) != NULL)
+			routed = lappend(routed, copy);
+		else if (OidIsValid(transactional_sequence_in(expr)))
+			routed = lappend(routed, expr);
+	}
+	return routed;
+}
+
+/* Replaces the defaults that BeginCopyFrom has compiled with routed ones. */
+static void
+swap_defaults(CopyFromState cstate)
+{
+	MemoryContext caller = MemoryContextSwitchTo(cstate->copycontext);
+
+	for (int slot = 0; slot < sl_copy_default_slots(cstate); slot++)
+	{
+		ExprState **state = sl_copy_default(cstate, slot);
+		Expr *expr;
+		Oid sequence;
+
+		if (state == NULL)
+			continue;
+		expr = (*state)->expr;
+		if (sl_route_expression(&expr))
+			*state = ExecInitExpr(expr, NULL);
+		if (OidIsValid(sequence = transactional_sequence_in((Node *) expr)))
+			*state = sl_count_evaluations(*state, sequence);
+	}
+	MemoryContextSwitchTo(caller);
+}
+
+/*
+ * Does what DoCopy would, but swaps the defaults before the first row is read.
+ * The caller has opened the table, and this closes it.
+ */
+static void
+run_routed(const SlUtility *call, Relation rel, const List *columns)
+{
+	const CopyStmt *stmt = (CopyStmt *) call->pstmt->utilityStmt;
+	ParseState *pstate = sl_utility_parse_state(call);
+	Bitmapset *inserted = NULL;
+	CopyFromState cstate;
+	ListCell *cell;
+	uint64 rows;
+
+	foreach(cell, columns)
+		inserted = bms_add_member(
+			inserted, lfirst_int(cell) - FirstLowInvalidHeapAttributeNumber);
+	sl_require_insert(pstate,
+					  addRangeTableEntryForRelation(
+						  pstate, rel, RowExclusiveLock, NULL, false, false),
+					  inserted);
+
+	sl_statement_set_will_route(true);
+	cstate = BeginCopyFrom(pstate, rel, NULL, stmt->filename, stmt->is_program,
+						   NULL, stmt->attlist, stmt->options);
+	sl_statement_set_will_route(false);
+	swap_defaults(cstate);
+	rows = CopyFrom(cstate);
+	EndCopyFrom(cstate);
+	table_close(rel, NoLock);
+
+	SetQueryCompletion(call->completion, CMDTAG_COPY, rows);
+	free_parsestate(pstate);
+	CommandCounterIncrement();
+}
+
+/*
+ * COPY FROM is not allowed under row security, nor in a read-only transaction
+ * unless the table is temporary.
+ */
+static bool
+server_would_refuse(Relation rel)
+{
+	return (XactReadOnly && !rel->rd_islocaltemp) ||
+		   check_enable_rls(RelationGetRelid(rel), InvalidOid, true) ==
+			   RLS_ENABLED;
+}
+
+static void
+refuse_if_transactional(const CopyStmt *stmt, List *defaults)
+{
+	Oid sequence = transactional_sequence_in((Node *) defaults);
+
+	if (OidIsValid(sequence))
+		ereport(
+			ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+			errmsg(
+				"this COPY cannot draw from sequence \"%s\" without risking a gap",
+				get_rel_name(sequence)),
+			stmt->whereClause ?
+				errhint(
+					"Leave out the WHERE clause, or use INSERT ... SELECT.") :
+				errhint("List seqlocal first in shared_preload_libraries."));
+}
+
+/* Runs a COPY: here if its defaults can be routed, else in the server. */
+static void
+run_copy(const SlUtility *call)
+{
+	const CopyStmt *stmt = (CopyStmt *) call->pstmt->utilityStmt;
+	Relation rel = NULL;
+
+	if (stmt->is_from && !RecoveryInProgress() && !IsInParallelMode() &&
+		sl_extension_installed() && may_read_source(stmt))
+		rel = table_openrv_extended(stmt->relation, RowExclusiveLock, true);
+	if (rel != NULL)
+	{
+		List *columns =
+			CopyGetAttnums(RelationGetDescr(rel), rel, stmt->attlist);
+		List *defaults = server_would_refuse(rel) ?
+							 NIL :
+							 defaults_to_route(stmt, rel, columns);
+
+		if (defaults != NIL)
+		{
+			if (call->next == NULL && stmt->whereClause == NULL)
+			{
+				run_routed(call, rel, columns);
+				return;
+			}
+
+			refuse_if_transactional(stmt, defaults);
+
+			/*
+			 * The server is about to draw from the page, which is past the
+			 * unused values of any block that we hold.  Give those back first,
+			 * so that they are not skipped.
+			 */
+			sl_release_all();
+		}
+		table_close(rel, NoLock);
+	}
+	sl_utility_run(call);
+}
+
+/* Runs any COPY. */
+void
+sl_route_copy(const SlUtility *original)
+{
+	SlUtility call = *original;
+	QueryCompletion completion = {0};
+	SlCopy copy;
+
+	if (call.completion == NULL)
+		call.completion = &completion;
+	sl_copy_begin(&copy);
+	run_copy(&call);
+	sl_copy_end(&copy, call.completion->nprocessed);
+}

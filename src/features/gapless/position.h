@@ -1,0 +1,28 @@
+/*-------------------------------------------------------------------------
+ *
+ * position.h
+ *	  Positions that commit and roll back with a transaction
+ *
+ *-------------------------------------------------------------------------
+ */
+#ifndef SEQLOCAL_GAPLESS_POSITION_H
+#define SEQLOCAL_GAPLESS_POSITION_H
+
+#include "core/page/position.h"
+
+/* sequenceam.h describes these. */
+extern bool sl_lock_counter(Oid relid, const char *scope,
+							SequenceAmPosition *position);
+extern void sl_store_counter(Oid relid, const char *scope,
+							 SequenceAmPosition position);
+extern void sl_store_position(Oid relid, SequenceAmPosition position,
+							  SequenceAmPosition otherwise);
+
+extern SlPosition sl_committed_position(SlSequence *seq);
+extern bool sl_position_has_receipt(Oid relid);
+extern bool sl_position_is_restored(SlSequence *seq);
+extern void sl_refresh_counter(Oid relid);
+extern void sl_settle_position(Oid relid);
+extern bool sl_adopt_position(Oid relid, bool restored, SlPosition *position);
+
+#endif /* SEQLOCAL_GAPLESS_POSITION_H */

@@ -1,0 +1,228 @@
+/*-------------------------------------------------------------------------
+ *
+ * catch_up.c
+ *	  Advancing sequences past the columns that they feed
+ *
+ * Moving a sequence cannot be rolled back, so everything is read before
+ * anything moves.  A sequence that we cannot be sure about stays, with a
+ * warning, and does not keep the others from moving.  survey.c decides where
+ * each should go, and catch_up.sql adds the warnings that take a text search.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "utils/acl.h"
+
+#include "core/dispatch/state.h"
+#include "features/gapless/checks.h"
+#include "features/gapless/store.h"
+#include "features/repair/advance.h"
+#include "lib/arguments.h"
+#include "lib/catalog.h"
+
+PG_FUNCTION_INFO_V1(seqlocal_catch_up_sequences);
+
+typedef struct CatchUp
+{
+	bool dry_run;
+	MemoryContext context;
+	List *goals;
+
+	/* For the present sequence */
+	List *mentioned; /* the columns that have had a warning */
+	bool in_doubt;	 /* might a column that was not read hold its values? */
+} CatchUp;
+
+static void
+pass_over_column(CatchUp *job, Oid sequence, const SlColumn *column,
+				 const char *reason)
+{
+	if (list_member_ptr(job->mentioned, column))
+		return;
+	job->mentioned = lappend(job->mentioned, unconstify(SlColumn *, column));
+	ereport(WARNING,
+			errmsg("passing over column %s of sequence %s",
+				   sl_column_name(&column->column),
+				   sl_relation_name(sequence)),
+			errdetail_internal("%s", reason));
+}
+
+static void
+skipped(SlSurvey *survey, const SlColumn *column, SlObstacle obstacle,
+		const ErrorData *error)
+{
+	CatchUp *job = survey->arg;
+	Oid sequence = survey->subject->options.relid;
+
+	column = sl_root_of(column);
+	if (error == NULL &&
+		(sl_is_incomparable(obstacle) || obstacle == SL_FOREIGN_OWNER))
+		pass_over_column(job, sequence, column,
+						 sl_describe_obstacle(obstacle));
+	else if (!job->in_doubt)
+	{
+		sl_pass_over(sequence, sl_describe_unread(column, obstacle, error));
+		job->in_doubt = true;
+	}
+}
+
+static List *
+trusted_columns(CatchUp *job, Oid sequence)
+{
+	List *columns = sl_columns_fed_by(sequence);
+	ListCell *cell;
+
+	if (columns == NIL)
+		ereport(NOTICE,
+				errmsg("passing over sequence %s, which feeds no known column",
+					   sl_relation_name(sequence)));
+	foreach(cell, columns)
+	{
+		const SlColumn *column = lfirst(cell);
+
+		if (sl_holds_rows(column) && !sl_column_is_trusted(column, sequence))
+		{
+			pass_over_column(job, sequence, column, SL_UNTRUSTED_OWNER);
+			columns = foreach_delete_current(columns, cell);
+		}
+	}
+	return columns;
+}
+
+/*
+ * Rows between the sequence's steps may be a pooled allocator's, which it has
+ * to pass, or another writer's, which it will never meet.  Passing them must
+ * not cost it most of the room that it has in the second case.
+ */
+static bool
+costs_too_much(const SlSurvey *survey, int64 row)
+{
+	SlSurvey exact = *survey;
+	const SlSubject *subject = survey->subject;
+	int64 end = sl_limit_of(&subject->options);
+	SlAhead ahead;
+
+	if (sl_stride(subject->options.increment) == 1)
+		return false;
+	exact.exact = true;
+	if ((ahead = sl_look_ahead(&exact)).ends.found)
+		return sl_distance(row, end) <
+			   sl_distance(subject->position.last_value, ahead.ends.nearest);
+	return sl_distance(row, end) <
+		   sl_distance(subject->position.last_value, end) / 2;
+}
+
+static void
+explain_stay(Oid sequence, const SlAhead *ahead)
+{
+	ereport(
+		ahead->room == 0 ? WARNING : NOTICE,
+		errmsg("leaving sequence %s behind column %s",
+			   sl_relation_name(sequence),
+			   sl_column_name(&ahead->furthest_in->column)),
+		errdetail(
+			"Its next collision is at %lld, and it would have no more room beyond %lld.",
+			(long long) ahead->ends.nearest,
+			(long long) ahead->ends.furthest));
+}
+
+/*
+ * Finds the value to advance a sequence to, if any.  One that is far enough
+ * may still have to be advanced, without moving: a backend may hold values
+ * that imported rows lie among.
+ */
+static bool
+find_goal(SlSurvey *survey, int64 *value)
+{
+	const CatchUp *job = survey->arg;
+	const SlSubject *subject = survey->subject;
+	SlAhead ahead = sl_look_ahead(survey);
+	SlEnds behind = {0};
+	int64 row;
+
+	if (job->in_doubt)
+		return false;
+	if (ahead.ends.found)
+	{
+		if (sl_find_better_place(survey, &ahead, &row) &&
+			!costs_too_much(survey, row))
+		{
+			*value = sl_value_to_pass(subject, row);
+			return true;
+		}
+		explain_stay(subject->options.relid, &ahead);
+	}
+	if (subject->position.is_called && !subject->routine->transactional &&
+		(subject->options.cache > 1 || subject->routine->inexact_last_value))
+		behind = sl_look_behind(survey);
+	*value = behind.furthest;
+	return behind.found;
+}
+
+static void
+add_goal(CatchUp *job, Oid relid, const char *scope, int64 value)
+{
+	MemoryContext caller = MemoryContextSwitchTo(job->context);
+
+	job->goals = sl_add_goal(job->goals, relid, scope, value);
+	MemoryContextSwitchTo(caller);
+}
+
+static void
+plan_sequence(Oid relid, void *arg)
+{
+	CatchUp *job = arg;
+	SlSubject subject;
+	SlSurvey survey = {
+		.subject = &subject, .may_scan = true, .skipped = skipped, .arg = job};
+	int64 value;
+	ListCell *cell;
+
+	job->mentioned = NIL;
+	job->in_doubt = false;
+	if (pg_class_aclcheck(relid, GetUserId(), ACL_UPDATE) != ACLCHECK_OK)
+	{
+		sl_pass_over(relid, "The current role lacks UPDATE on it.");
+		return;
+	}
+	if (!job->dry_run)
+		sl_release(relid);
+	if (!sl_subject_read(&subject, relid, SL_POSITION))
+		return;
+
+	survey.columns = trusted_columns(job, relid);
+	if (!subject.has_position)
+		sl_pass_over(relid, SL_UNLOGGED_POSITION);
+	else if (find_goal(&survey, &value) && !job->in_doubt)
+		add_goal(job, relid, NULL, value);
+
+	foreach(cell, sl_has_counters(subject.routine) ?
+					  sl_lagging_scopes(&survey) :
+					  NIL)
+		add_goal(job, relid, ((SlLag *) lfirst(cell))->scope,
+				 ((SlLag *) lfirst(cell))->row);
+}
+
+static void
+plan_failed(Oid relid, const ErrorData *error, void *arg)
+{
+	sl_pass_over(relid, psprintf("Reading it failed: %s.", error->message));
+}
+
+/* Takes a schema, or null for all, and whether this is a dry run. */
+Datum
+seqlocal_catch_up_sequences(PG_FUNCTION_ARGS)
+{
+	CatchUp job = {.dry_run = PG_ARGISNULL(1) || PG_GETARG_BOOL(1),
+				   .context = CurrentMemoryContext};
+
+	sl_for_each_sequence(sl_schema_argument(fcinfo, 0), plan_sequence,
+						 plan_failed, &job);
+	if (job.dry_run)
+		sl_preview_all(fcinfo, job.goals);
+	else
+		sl_advance_all(fcinfo, job.goals);
+	PG_RETURN_VOID();
+}

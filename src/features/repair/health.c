@@ -1,0 +1,326 @@
+/*-------------------------------------------------------------------------
+ *
+ * health.c
+ *	  The checks of seqlocal.health that look at one sequence
+ *
+ * health.sql adds those that search the text of functions and defaults.
+ *
+ * An error, such as a lock timeout, costs only the part of the report that is
+ * about that sequence or column.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/xlog.h"
+#include "catalog/dependency.h"
+#include "commands/extension.h"
+#include "funcapi.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+
+#include "core/dispatch/registry.h"
+#include "features/gapless/checks.h"
+#include "features/gapless/store.h"
+#include "features/repair/exhaustion.h"
+#include "lib/arguments.h"
+#include "lib/catalog.h"
+
+PG_FUNCTION_INFO_V1(seqlocal_check_sequences);
+
+typedef struct Checkup
+{
+	SequenceAmCheckup api; /* must come first */
+	FunctionCallInfo fcinfo;
+	Oid relid;
+	SlSubject subject;
+	bool scan;
+
+	/* What the role lacks, for the row that is being reported, or NULL */
+	const char *lacks;
+} Checkup;
+
+static void
+report(const SequenceAmCheckup *api, const char *problem, const char *detail,
+	   const char *cure)
+{
+	const Checkup *checkup = (const Checkup *) api;
+	ReturnSetInfo *result = (ReturnSetInfo *) checkup->fcinfo->resultinfo;
+	Datum values[] = {
+		ObjectIdGetDatum(checkup->relid), CStringGetTextDatum(problem),
+		CStringGetTextDatum(detail), CStringGetTextDatum(cure ? cure : ""),
+		CStringGetTextDatum(checkup->lacks ? checkup->lacks : "")};
+	bool nulls[lengthof(values)] = {false, false, false, cure == NULL,
+									checkup->lacks == NULL};
+
+	tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
+}
+
+/* Reports what was not checked.  health.sql merges rows that lack the same. */
+static void
+not_checked(Checkup *checkup, const char *lacks, const char *detail,
+			const char *cure)
+{
+	checkup->lacks = lacks;
+	report(&checkup->api, "not_checked", detail, cure);
+	checkup->lacks = NULL;
+}
+
+static const char *
+role_name(void)
+{
+	return quote_identifier(GetUserNameFromId(GetUserId(), false));
+}
+
+static char *
+schema_name(Oid relid)
+{
+	const char *name = get_namespace_name(get_rel_namespace(relid));
+
+	return pstrdup(name ? quote_identifier(name) : "");
+}
+
+/* No cure is offered for row security, which is there for a reason. */
+static char *
+cure_for(const Checkup *checkup, const SlColumn *fed, SlObstacle obstacle)
+{
+	const SequenceAmColumn *column = &fed->column;
+	const char *names;
+	char *grant;
+	ListCell *cell;
+
+	if (obstacle == SL_LONG_SCAN)
+		return psprintf("SELECT * FROM seqlocal.health(%s, scan => true);",
+						quote_literal_cstr(schema_name(checkup->relid)));
+	if (obstacle != SL_NO_PRIVILEGE)
+		return NULL;
+
+	names =
+		quote_identifier(get_attname(column->relid, column->attnum, false));
+	foreach(cell, fed->scope_columns)
+		names = psprintf("%s, %s", names, quote_identifier(lfirst(cell)));
+	grant = psprintf("GRANT SELECT (%s) ON %s TO %s;", names,
+					 sl_relation_name(column->relid), role_name());
+	if (object_aclcheck(NamespaceRelationId, get_rel_namespace(column->relid),
+						GetUserId(), ACL_USAGE) == ACLCHECK_OK)
+		return grant;
+	return psprintf("GRANT USAGE ON SCHEMA %s TO %s; %s",
+					schema_name(column->relid), role_name(), grant);
+}
+
+/* The partitions of a table are reported under its name, and so merged. */
+static void
+skipped(SlSurvey *survey, const SlColumn *column, SlObstacle obstacle,
+		const ErrorData *error)
+{
+	Checkup *checkup = survey->arg;
+	const SlColumn *root = sl_root_of(column);
+
+	not_checked(checkup,
+				obstacle == SL_NO_PRIVILEGE ? "may not read the columns" :
+				obstacle == SL_ROW_SECURITY ? "may not see all rows" :
+											  NULL,
+				sl_describe_unread(root, obstacle, error),
+				error ? NULL : cure_for(checkup, root, obstacle));
+}
+
+static void
+report_behind(Checkup *checkup, const SlColumn *holder, int64 row,
+			  const char *remark, const char *cure)
+{
+	int64 next;
+
+	(void) sl_subject_next(&checkup->subject, true, &next);
+	report(
+		&checkup->api, "behind_column",
+		psprintf("The next value is %lld, but column %s already holds %lld.%s",
+				 (long long) next, sl_column_name(&holder->column),
+				 (long long) row, remark),
+		cure);
+}
+
+/*
+ * Rows between the steps may be a pooled allocator's, so the cure passes
+ * those.
+ */
+static char *
+cure_behind(Checkup *checkup, SlSurvey survey, int64 row)
+{
+	int64 step = checkup->subject.options.increment;
+	SlAhead ahead;
+	int64 further;
+
+	survey.exact = false;
+	if (sl_stride(step) > 1 && (ahead = sl_look_ahead(&survey)).ends.found &&
+		sl_find_better_place(&survey, &ahead, &further) &&
+		sl_is_beyond(step, further, row) &&
+		sl_distance(row, further) <
+			sl_distance(further, sl_limit_of(&checkup->subject.options)))
+		row = sl_value_to_pass(&checkup->subject, further);
+	return psprintf("SELECT seqlocal.advance(%s, %lld);",
+					quote_literal_cstr(checkup->api.sequence),
+					(long long) row);
+}
+
+/*
+ * Only a value that the sequence has yet to issue can collide, which leaves
+ * out other writers' values: those between its steps, or past its limit.
+ *
+ * A sequence that has more room before the rows than beyond them is no worse
+ * off than one with a MAXVALUE there.  The limit that they are is returned.
+ */
+static SlLimit *
+check_rows(Checkup *checkup, SlSurvey *survey)
+{
+	SlSubject *subject = &checkup->subject;
+	SlAhead ahead = sl_look_ahead(survey);
+	int64 row;
+
+	if (!ahead.ends.found)
+		return NULL;
+	if (sl_find_better_place(survey, &ahead, &row))
+		report_behind(checkup, ahead.furthest_in, ahead.ends.furthest, "",
+					  cure_behind(checkup, *survey, row));
+	else if (ahead.room == 0)
+		report_behind(checkup, ahead.nearest_in, ahead.ends.nearest,
+					  " There is no room beyond the rows.", NULL);
+	else
+		return sl_limit_at(subject, SL_OLD_IDS, ahead.nearest_in,
+						   ahead.ends.nearest -
+							   (subject->options.increment > 0 ? 1 : -1));
+	return NULL;
+}
+
+/*
+ * A stranger's rows are reported, but must not decide where the sequence goes.
+ */
+static void
+check_columns(Checkup *checkup, const List *columns)
+{
+	SlSurvey trusted = {&checkup->subject, NIL,	   checkup->scan, true,
+						skipped,		   checkup};
+	SlSurvey others = trusted;
+	SlLimit *rows;
+	SlAhead ahead;
+	List *limits;
+	ListCell *cell;
+
+	foreach(cell, columns)
+	{
+		SlSurvey *survey = sl_column_is_trusted(lfirst(cell), checkup->relid) ?
+							   &trusted :
+							   &others;
+
+		survey->columns = lappend(survey->columns, lfirst(cell));
+	}
+	rows = check_rows(checkup, &trusted);
+	if ((ahead = sl_look_ahead(&others)).ends.found)
+		report_behind(checkup, ahead.furthest_in, ahead.ends.furthest,
+					  " " SL_UNTRUSTED_OWNER, NULL);
+
+	if (sl_has_counters(checkup->subject.routine))
+		sl_check_ledger(&checkup->api, &trusted);
+
+	limits = sl_limits_of(&checkup->subject, columns);
+	sl_check_exhaustion(&checkup->api, &checkup->subject,
+						rows ? lappend(limits, rows) : limits);
+}
+
+static void
+report_no_position(Checkup *checkup)
+{
+	if (sl_may_monitor(checkup->relid))
+		not_checked(checkup, NULL, SL_UNLOGGED_POSITION, NULL);
+	else
+		not_checked(
+			checkup, "may not read the positions",
+			psprintf("Role %s may not read its position.", role_name()),
+			psprintf("GRANT SELECT ON SEQUENCE %s TO %s;",
+					 checkup->api.sequence, role_name()));
+}
+
+static void
+check_cache(Checkup *checkup)
+{
+	int64 cache = checkup->subject.options.cache;
+
+	if (cache > 1 && checkup->subject.routine->ignores_cache)
+		report(&checkup->api, "cache_limits_blocks",
+			   psprintf("CACHE %lld gains it nothing. It lets unrouted draws "
+						"out of order, and high_water_mark refuses it.",
+						(long long) cache),
+			   psprintf("ALTER SEQUENCE %s CACHE 1;", checkup->api.sequence));
+}
+
+/* pg_dump treats an identity column's sequence as part of its table. */
+static void
+check_dumped(Checkup *checkup)
+{
+	Oid dumped_with = checkup->relid;
+	int32 attnum;
+	const char *extension;
+
+	if (strcmp(checkup->subject.method, SL_BUILTIN) == 0)
+		return;
+	(void) sequenceIsOwned(checkup->relid, DEPENDENCY_INTERNAL, &dumped_with,
+						   &attnum);
+	dumped_with = getExtensionOfObject(RelationRelationId, dumped_with);
+	if (OidIsValid(dumped_with) &&
+		(extension = get_extension_name(dumped_with)) != NULL)
+		report(&checkup->api, "not_dumped",
+			   psprintf("It belongs to extension %s, so pg_dump omits its "
+						"method, %s.",
+						quote_identifier(extension), checkup->api.method),
+			   psprintf("ALTER SEQUENCE %s SET ACCESS METHOD " SL_BUILTIN ";",
+						checkup->api.sequence));
+}
+
+static void
+check_sequence(Oid relid, void *arg)
+{
+	Checkup *checkup = arg;
+	SlSubject *subject = &checkup->subject;
+
+	checkup->relid = relid;
+	if (!sl_subject_read(subject, relid,
+						 sl_may_monitor(relid) ? SL_POSITION : SL_NO_POSITION))
+		return;
+	checkup->api.options = &subject->options;
+	checkup->api.has_position = subject->has_position;
+	checkup->api.position = subject->position.last_value;
+	checkup->api.sequence = sl_relation_name(checkup->relid);
+	checkup->api.method = quote_identifier(subject->method);
+
+	if (subject->has_position)
+		check_columns(checkup, sl_columns_fed_by(relid));
+	else
+		report_no_position(checkup);
+	if (subject->routine->check != NULL)
+		subject->routine->check(&checkup->api);
+	check_cache(checkup);
+	check_dumped(checkup);
+}
+
+static void
+check_failed(Oid relid, const ErrorData *error, void *arg)
+{
+	not_checked(arg, NULL,
+				error->sqlerrcode == ERRCODE_LOCK_NOT_AVAILABLE ?
+					"Another transaction has it locked." :
+					psprintf("Checking it failed: %s.", error->message),
+				NULL);
+}
+
+/* Takes a schema, or null for all, and whether long scans are allowed. */
+Datum
+seqlocal_check_sequences(PG_FUNCTION_ARGS)
+{
+	Checkup checkup = {.api.report = report,
+					   .fcinfo = fcinfo,
+					   .scan = !PG_ARGISNULL(1) && PG_GETARG_BOOL(1)};
+
+	InitMaterializedSRF(fcinfo, 0);
+	sl_for_each_sequence(sl_schema_argument(fcinfo, 0), check_sequence,
+						 check_failed, &checkup);
+	PG_RETURN_VOID();
+}
