@@ -1,15 +1,18 @@
 /*-------------------------------------------------------------------------
  *
  * hooks.c
- *	  The server's hooks, and what each is used for
+ *	  The server's hooks that every session has, and what each is used for
  *
- * Each hook is installed here, so the order in which our modules see an event
- * is the order of the calls below.  These functions run for every statement of
- * every session, so each first asks whether the statement concerns us at all.
+ * The order in which core and the features see a statement or an event is the
+ * order of the calls below.  These functions run for every statement of every
+ * session, so each first asks whether the statement concerns us at all.  Hooks
+ * and callbacks that few sessions need are installed where they are first
+ * needed; docs/design.md lists them.
  *
- * Two hooks cannot tell that cheaply, and matter only once a session has run a
- * command or planned a call of a function that is not the server's.  A
- * client's session does without them until then.
+ * The hooks for object access and for the executor's finish cannot tell that
+ * cheaply, and matter only once a session has run a command or planned a call
+ * of a function that is not the server's.  A client's session does without
+ * them until then.
  *
  *-------------------------------------------------------------------------
  */
@@ -28,11 +31,12 @@
 #include "core/dispatch/registry.h"
 #include "core/dispatch/state.h"
 #include "core/dispatch/statement.h"
-#include "core/executor/exposure.h"
 #include "core/routing/arguments.h"
 #include "core/routing/copy.h"
 #include "core/routing/plan.h"
 #include "core/routing/targets.h"
+#include "features/gapless/gapless.h"
+#include "features/upserts/upserts.h"
 #include "hooks.h"
 #include "released.h"
 
@@ -151,7 +155,7 @@ run_utility(SlUtility *call)
 	switch (nodeTag(call->pstmt->utilityStmt))
 	{
 		case T_CopyStmt:
-			sl_route_copy(call);
+			sl_gapless_check_copy(call, sl_route_copy);
 			break;
 		case T_CallStmt:
 			sl_route_call(call);
@@ -162,6 +166,7 @@ run_utility(SlUtility *call)
 			break;
 		default:
 			sl_run_ddl(call);
+			sl_gapless_after_command(call->pstmt->utilityStmt);
 			break;
 	}
 }
@@ -195,16 +200,19 @@ process_utility(PlannedStmt *pstmt, const char *query, bool read_only_tree,
 }
 
 /*
- * Tells ddl/ of changed objects.  The server also reports here each function
- * that it is about to call, which is our chance to check EXECUTE on the
- * function that a routed call stands for, and to notice unrouted calls.
+ * Passes on the news of changed objects.  The server also reports here each
+ * function that it is about to call, which is our chance to check EXECUTE on
+ * the function that a routed call stands for, and to notice unrouted calls.
  */
 static pg_attribute_hot void
 object_access(ObjectAccessType access, Oid classid, Oid oid, int subid,
 			  void *arg)
 {
 	if (access != OAT_FUNCTION_EXECUTE)
+	{
+		sl_gapless_object_access(access, classid, oid, subid);
 		sl_note_object_change(access, classid, oid, subid);
+	}
 	else if (oid >= FirstNormalObjectId)
 	{
 		/* Later hooks are told of the function that the user called. */

@@ -71,7 +71,7 @@ seqlocal_advance_all(PG_FUNCTION_ARGS)
 	for (int i = 0; i < nrelids; i++)
 	{
 		sl_require_writable(DatumGetObjectId(relids[i]), "advance()");
-		goals = sl_add_goal(goals, DatumGetObjectId(relids[i]), NULL,
+		goals = sl_add_goal(goals, DatumGetObjectId(relids[i]), NULL, NULL,
 							DatumGetInt64(values[i]));
 	}
 	sl_advance_all(fcinfo, goals);

@@ -3,20 +3,17 @@
  * seqlocal.c
  *	  Sequence access methods: loading the library
  *
- * The layers, of which each uses only those after it, except that status()
- * asks them all:
+ * The source has four parts, of which each uses only those after it:
  *
- *	hooks.c			the server's hooks
- *	syntax/			USING, for a grammar that does not have it
- *	install/		serving the SQL of earlier releases
- *	tools/			the SQL functions that work on a sequence of any method
- *	ddl/			choosing, checking and recording a sequence's method
- *	routing/		sending sequence calls to the dispatcher
- *	dispatch/		locks, privileges and currval; finding the method
- *	catalog/		what a sequence feeds, and other questions for the catalogs
- *	services/		the sequence's page, durability and statistics
- *	sequenceam.h	the API between the above and any method
- *	methods/		ordered, seqlocal, snowflake and gapless
+ * 	this folder	loading, the server's hooks, and status()
+ * 	features/	one folder for each method or tool, with its C and its SQL
+ * 	core/		what every method needs, from the syntax down to the page
+ * 	lib/		helpers that know nothing of methods
+ *
+ * No feature uses another.  Core knows none of them, and reaches them only
+ * through callbacks that they register here.  sequenceam.h, the API for
+ * methods, is open to all.  docs/design.md has the layers of core and the list
+ * of callbacks, and scripts/check-includes keeps the includes to these rules.
  *
  *-------------------------------------------------------------------------
  */
@@ -30,11 +27,12 @@
 #include "core/dispatch/registry.h"
 #include "core/dispatch/session.h"
 #include "core/dispatch/shared_labels.h"
-#include "core/executor/watch.h"
 #include "core/page/stats.h"
 #include "core/syntax/syntax.h"
 #include "features/blocks/sizing.h"
+#include "features/gapless/gapless.h"
 #include "features/snowflake/method.h"
+#include "features/upserts/upserts.h"
 #include "hooks.h"
 #include "status.h"
 
@@ -45,18 +43,21 @@ PGDLLEXPORT void _PG_init(void);
 void
 _PG_init(void)
 {
-	sl_sizing_init();
-	sl_snowflake_init();
 	sl_stats_init();
 	sl_registry_init();
 	sl_epoch_init();
 	sl_shared_labels_init();
 	sl_hints_init();
 	sl_session_init();
-	sl_inserts_init();
 	sl_ddl_init();
-	sl_status_init();
 	sl_syntax_init();
+
+	sl_sizing_init();
+	sl_snowflake_init();
+	sl_gapless_init();
+	sl_upserts_init();
+
+	sl_status_init();
 	sl_hooks_init();
 	MarkGUCPrefixReserved(SL_NAME);
 }

@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * arguments.c
- *	  Checks that the SQL functions on sequences share
+ *	  The arguments and results of the SQL functions on sequences
  *
  *-------------------------------------------------------------------------
  */
@@ -10,12 +10,12 @@
 #include "access/htup_details.h"
 #include "catalog/namespace.h"
 #include "funcapi.h"
-#include "storage/lmgr.h"
 #include "tcop/utility.h"
 #include "utils/lsyscache.h"
 
 #include "lib/arguments.h"
 #include "lib/catalog.h"
+#include "lib/compat.h"
 
 #define MAX_RESULT_COLUMNS 5
 
@@ -31,8 +31,8 @@ sl_refuse_nulls(FunctionCallInfo fcinfo, int nargs)
 	}
 }
 
-static void
-report_missing(Oid relid)
+void
+sl_report_missing(Oid relid)
 {
 	ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
 			errmsg("relation with OID %u does not exist", relid));
@@ -44,7 +44,7 @@ sl_require_relkind_sequence(Oid relid)
 	const char *name = get_rel_name(relid);
 
 	if (name == NULL)
-		report_missing(relid);
+		sl_report_missing(relid);
 	if (get_rel_relkind(relid) != RELKIND_SEQUENCE)
 		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
 				errmsg("\"%s\" is not a sequence", name));
@@ -70,16 +70,6 @@ sl_require_writable(Oid relid, const char *function)
 	if (!isTempNamespace(get_rel_namespace(relid)))
 		PreventCommandIfReadOnly(function);
 	PreventCommandIfParallelMode(function);
-}
-
-/* Takes RowExclusiveLock, which the caller may release when it is done. */
-void
-sl_lock_and_read(SlSequence *seq, Oid relid)
-{
-	*seq = (SlSequence){0};
-	LockRelationOid(relid, RowExclusiveLock);
-	if (!sl_sequence_read(seq, relid))
-		report_missing(relid);
 }
 
 /* A tool's schema argument.  Null means all schemas, and gives InvalidOid. */

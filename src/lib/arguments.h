@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * arguments.h
- *	  Checks that the SQL functions on sequences share
+ *	  The arguments and results of the SQL functions on sequences
  *
  *-------------------------------------------------------------------------
  */
@@ -9,14 +9,13 @@
 #define SEQLOCAL_LIB_ARGUMENTS_H
 
 #include "fmgr.h"
-
-#include "core/page/sequence.h"
+#include "nodes/parsenodes.h"
 
 extern void sl_refuse_nulls(FunctionCallInfo fcinfo, int nargs);
+extern void sl_report_missing(Oid relid);
 extern void sl_require_relkind_sequence(Oid relid);
 extern void sl_require_sequence(Oid relid, AclMode any_of);
 extern void sl_require_writable(Oid relid, const char *function);
-extern void sl_lock_and_read(SlSequence *seq, Oid relid);
 extern Oid sl_schema_argument(FunctionCallInfo fcinfo, int number);
 extern void sl_return_row(FunctionCallInfo fcinfo, Datum *values);
 extern Datum sl_result_row(FunctionCallInfo fcinfo, Datum *values);

@@ -23,6 +23,7 @@
 #include "postgres.h"
 
 #include "access/twophase.h"
+#include "access/xact.h"
 #include "catalog/pg_seclabel.h"
 #include "miscadmin.h"
 #include "storage/lmgr.h"
@@ -47,6 +48,32 @@ typedef struct Request
 	Oid relid;
 	LOCKMODE mode;
 } Request;
+
+/*
+ * The subtransaction in which sl_set_may_wait has forbidden waiting.  Keeping
+ * it in this form lets an abort end the ban too.
+ */
+static LocalTransactionId no_waiting_in = InvalidLocalTransactionId;
+static SubTransactionId no_waiting_within;
+
+/*
+ * A tool must not wait for a lock while it holds others, or while it serves a
+ * scraper.  It says so here, for the callbacks that take locks on its behalf.
+ */
+void
+sl_set_may_wait(bool allowed)
+{
+	no_waiting_in = allowed ? InvalidLocalTransactionId : MyLocalXid;
+	no_waiting_within = GetCurrentSubTransactionId();
+}
+
+/* If not, a lock that is busy must be reported with SQLSTATE 55P03. */
+bool
+sl_may_wait(void)
+{
+	return no_waiting_in != MyLocalXid ||
+		   !SubTransactionIsActive(no_waiting_within);
+}
 
 /* How many locks the server's table is meant to hold, for all sessions */
 static int64
@@ -137,7 +164,7 @@ run_round(const List *requests, int patience)
 	TimestampTz deadline;
 	int held = 1;
 
-	/* This wait is subject to the user's own lock_timeout. */
+	/* This wait is info to the user's own lock_timeout. */
 	LockRelationOid(first->relid, first->mode);
 
 	deadline = TimestampTzPlusMilliseconds(GetCurrentTimestamp(),

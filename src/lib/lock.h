@@ -17,6 +17,8 @@
 /* SECURITY LABEL's lock, which keeps only other DDL out */
 #define SL_LABEL_LOCK ShareUpdateExclusiveLock
 
+extern void sl_set_may_wait(bool allowed);
+extern bool sl_may_wait(void);
 extern void sl_lock_labels(const List *relids);
 extern bool sl_lock_sequences(const List *relids, LOCKMODE mode);
 extern bool sl_lock_unless_drawing(Oid relid);

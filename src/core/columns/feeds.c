@@ -32,7 +32,6 @@
 
 #include "core/columns/defaults.h"
 #include "core/columns/feeds.h"
-#include "features/gapless/triggers.h"
 #include "lib/catalog.h"
 #include "core/columns/width.h"
 
@@ -60,6 +59,8 @@ typedef struct Walk
 	List *columns;
 	visits_hash *visits;
 } Walk;
+
+SlTriggerHook sl_trigger_hook = NULL;
 
 static Walk
 begin_walk(void)
@@ -322,17 +323,18 @@ visit_columns_of_domain(Walk *walk, Oid domain, Oid sequence)
 	}
 }
 
+/* Visits the column that a trigger fills, if a feature knows the trigger. */
 static void
 visit_numbered(Walk *walk, Oid trigger)
 {
-	SlNumbering numbering;
+	SlColumnId id;
+	List *scope_columns;
 	SlColumn *fed;
 
-	if (sl_read_numbering(trigger, &numbering) && !numbering.is_clone &&
-		(fed = visit(walk, numbering.table,
-					 get_attnum(numbering.table, lsecond(numbering.arguments)),
-					 SL_SCOPED)) != NULL)
-		fed->scope_columns = list_copy_tail(numbering.arguments, 2);
+	if (sl_trigger_hook != NULL &&
+		sl_trigger_hook(trigger, &id, &scope_columns) &&
+		(fed = visit(walk, id.relid, id.attnum, SL_SCOPED)) != NULL)
+		fed->scope_columns = scope_columns;
 }
 
 /* Visits the column that owns a sequence, unless its default led there. */

@@ -17,7 +17,7 @@ typedef enum SlLink
 	SL_DIRECT,		/* it takes the values as they are */
 	SL_DERIVED,		/* its default computes something from them */
 	SL_FOREIGN_KEY, /* it refers, perhaps indirectly, to one that takes them */
-	SL_SCOPED		/* number_rows gives it the numbers of each row's scope */
+	SL_SCOPED		/* a trigger gives it the numbers of each row's scope */
 } SlLink;
 
 typedef struct SlColumn
@@ -62,6 +62,14 @@ typedef struct SlFeed
 	Oid sequence;
 	List *columns;
 } SlFeed;
+
+/*
+ * Lets a feature say which column one of its triggers fills, and name the
+ * columns of the scope.  It returns false for any other trigger.
+ */
+typedef bool (*SlTriggerHook)(Oid trigger, SlColumnId *filled,
+							  List **scope_columns);
+extern SlTriggerHook sl_trigger_hook;
 
 extern List *sl_columns_fed_by(Oid sequence);
 extern List *sl_columns_from(Oid relid, int16 attnum);

@@ -41,6 +41,7 @@
 #include "core/columns/width.h"
 #include "lib/attempt.h"
 #include "lib/catalog.h"
+#include "lib/run.h"
 
 /* How many rows of a foreign table are in memory at a time */
 #define FOREIGN_BATCH 1000
@@ -336,8 +337,6 @@ scan_foreign(void *arg)
 	ForeignPass *scan = arg;
 	Portal rows;
 
-	SetUserIdAndSecContext(scan->role, SECURITY_LOCAL_USERID_CHANGE |
-										   SECURITY_RESTRICTED_OPERATION);
 	SPI_connect();
 	rows = open_cursor(scan->rel, scan->attnum);
 	do
@@ -352,11 +351,17 @@ scan_foreign(void *arg)
 	SPI_finish();
 }
 
+static void
+scan_foreign_as_role(void *scan)
+{
+	sl_run_as(((ForeignPass *) scan)->role, scan_foreign, scan);
+}
+
 /*
  * Like sl_scan_table, for a foreign table.  Its query is planned and run as
  * the given role, and so with that role's user mapping, under the restrictions
- * that ANALYZE imposes.  The rollback restores our role and settings, and
- * releases the query's locks, also those on the other server.
+ * that ANALYZE imposes.  The rollback releases the query's locks, also those
+ * on the other server.
  */
 void
 sl_scan_foreign(Relation rel, int16 attnum, Oid role, const SlSeries *series,
@@ -365,6 +370,6 @@ sl_scan_foreign(Relation rel, int16 attnum, Oid role, const SlSeries *series,
 	ForeignPass scan = {.rel = rel, .attnum = attnum, .role = role};
 
 	begin_scan(&scan.pass, base_type_of(rel, attnum), series, ends);
-	sl_run_and_roll_back(scan_foreign, &scan);
+	sl_run_and_roll_back(scan_foreign_as_role, &scan);
 	MemoryContextDelete(scan.pass.per_value);
 }

@@ -20,7 +20,7 @@
 #include "core/ddl/create.h"
 #include "core/ddl/label.h"
 #include "core/dispatch/registry.h"
-#include "features/gapless/store.h"
+#include "core/dispatch/store.h"
 #include "lib/arguments.h"
 #include "lib/catalog.h"
 #include "lib/compat.h"
@@ -101,7 +101,7 @@ promises_more(const char *method)
 	if (routine == NULL)
 		return strcmp(method, SL_BUILTIN) != 0;
 	return !routine->on_page || routine->validate != NULL ||
-		   routine->peek != NULL || sl_has_counters(routine);
+		   routine->peek != NULL || sl_store_for(routine) != NULL;
 }
 
 /*

@@ -32,7 +32,7 @@
 #include "core/ddl/changes.h"
 #include "core/ddl/validate.h"
 #include "core/dispatch/registry.h"
-#include "features/gapless/store.h"
+#include "core/dispatch/store.h"
 #include "lib/catalog.h"
 #include "lib/compat.h"
 
@@ -101,9 +101,9 @@ changed_columns(const Notes *notes)
 	return ids;
 }
 
-/* The sequences with counters that the command's new columns draw from */
+/* The sequences with a store that the command's new columns draw from */
 static List *
-counted_sequences(const Notes *notes)
+stored_sequences(const Notes *notes)
 {
 	List *sequences = NIL;
 	ListCell *column;
@@ -119,7 +119,7 @@ counted_sequences(const Notes *notes)
 			continue;
 		foreach(cell, sl_sequences_of_column(id->relid, id->attnum))
 		{
-			if (sl_counting_method(lfirst_oid(cell)) != NULL)
+			if (sl_store_of(lfirst_oid(cell)) != NULL)
 				sequences =
 					list_append_unique_oid(sequences, lfirst_oid(cell));
 		}
@@ -129,7 +129,7 @@ counted_sequences(const Notes *notes)
 
 /*
  * To be called when the server sets up a call of its own nextval.  If that is
- * to fill a new column from a sequence with counters, a rollback must undo the
+ * to fill a new column from a sequence with a store, a rollback must undo the
  * draws.  It does if the sequence has new storage.  A role that may not draw
  * must not get to lock it.
  */
@@ -141,7 +141,7 @@ sl_before_unrouted_draw(void)
 	if (command_notes == NULL || command_notes->has_renewed)
 		return;
 	command_notes->has_renewed = true;
-	foreach(cell, counted_sequences(command_notes))
+	foreach(cell, stored_sequences(command_notes))
 	{
 		if (pg_class_aclcheck(lfirst_oid(cell), GetUserId(),
 							  ACL_USAGE | ACL_UPDATE) != ACLCHECK_OK)
@@ -176,7 +176,7 @@ validate_changes(const Notes *notes)
 		foreach(sequence, getOwnedSequences(lfirst_oid(table)))
 			sl_validate_if_restarted(lfirst_oid(sequence));
 	}
-	foreach(sequence, counted_sequences(notes))
+	foreach(sequence, stored_sequences(notes))
 	{
 		if (sl_holds_lock(lfirst_oid(sequence), AccessExclusiveLock, false))
 			sl_after_alter(lfirst_oid(sequence), false);

@@ -17,12 +17,10 @@
 #include "utils/rel.h"
 
 #include "core/ddl/create.h"
-#include "core/ddl/ddl.h"
 #include "core/ddl/label.h"
 #include "core/ddl/validate.h"
 #include "core/dispatch/registry.h"
-#include "features/gapless/ddl.h"
-#include "features/gapless/store.h"
+#include "core/dispatch/store.h"
 
 static char *default_access_method = NULL;
 
@@ -150,6 +148,7 @@ void
 sl_create_sequence(SlUtility *call)
 {
 	Creation *outer = creation;
+	const SlStore *store;
 	Creation this = {.method = take_using_clause(call)};
 
 	if (this.method == NULL && default_applies())
@@ -173,8 +172,8 @@ sl_create_sequence(SlUtility *call)
 		CommandCounterIncrement();
 		sl_validate(sl_validator_of(this.relid), this.relid,
 					SEQUENCE_AM_CREATE);
-		if (sl_counting_method(this.relid) != NULL)
-			sl_attach_counters(this.relid, true);
+		if ((store = sl_store_of(this.relid)) != NULL)
+			store->attach(this.relid, false);
 	}
 }
 

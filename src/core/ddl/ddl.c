@@ -32,14 +32,14 @@
 #include "core/ddl/label.h"
 #include "core/ddl/like.h"
 #include "core/ddl/validate.h"
+#include "core/dispatch/info.h"
 #include "core/dispatch/lookup.h"
 #include "core/dispatch/shared_labels.h"
 #include "core/dispatch/state.h"
+#include "core/dispatch/store.h"
 #include "core/dispatch/sweep.h"
 #include "core/routing/arguments.h"
 #include "core/routing/targets.h"
-#include "features/gapless/ddl.h"
-#include "features/gapless/store.h"
 #include "lib/lock.h"
 
 /*
@@ -65,21 +65,6 @@ lock_owned_sequences(AlterTableStmt *stmt)
 	}
 }
 
-/*
- * Counters cannot follow a sequence that has become unlogged, or its table
- * has.
- */
-static void
-validate_unlogged(Oid relid)
-{
-	ListCell *cell;
-
-	CommandCounterIncrement();
-	foreach(cell, lappend_oid(getOwnedSequences(relid), relid))
-		sl_validate(sl_counting_method(lfirst_oid(cell)), lfirst_oid(cell),
-					SEQUENCE_AM_ALTER);
-}
-
 /* Runs ALTER TABLE, and the forms of ALTER SEQUENCE that share its grammar. */
 static void
 alter_relation(SlUtility *call)
@@ -97,9 +82,6 @@ alter_relation(SlUtility *call)
 		sl_has_subcommand((Node *) stmt, AT_SetAccessMethod))
 		sl_set_access_method(call);
 	sl_run_and_validate(call, sl_utility_run);
-	if (sl_has_subcommand((Node *) stmt, AT_SetUnLogged) &&
-		sl_extension_installed())
-		validate_unlogged(RangeVarGetRelid(stmt->relation, NoLock, true));
 }
 
 /* A new default may tie all the domain's columns to a sequence. */
@@ -170,8 +152,8 @@ alter_sequence(const SlUtility *call)
 	sl_release(relid);
 	if (get_rel_relkind(relid) == RELKIND_SEQUENCE)
 		sl_before_alter(relid);
-	if (OidIsValid(relid) && changes_bounds(stmt) && sl_validator_of(relid) &&
-		!sl_counting_method(relid))
+	if (OidIsValid(relid) && changes_bounds(stmt) && !IsBinaryUpgrade &&
+		sl_corrects_positions(sl_traits_of(sl_sequence_method(relid))))
 	{
 		hint.arg = unconstify(char *, sl_sequence_method(relid));
 		error_context_stack = &hint;
@@ -243,7 +225,6 @@ sl_run_ddl(SlUtility *call)
 			break;
 		case T_GrantStmt:
 			sl_run_grant(call);
-			sl_close_counter_tables((GrantStmt *) stmt);
 			break;
 		case T_AlterTableStmt:
 			alter_relation(call);
@@ -265,7 +246,6 @@ sl_run_ddl(SlUtility *call)
 			sl_utility_run(call);
 			break;
 	}
-	sl_update_companions();
 }
 
 /*
@@ -303,7 +283,6 @@ sl_note_object_change(ObjectAccessType access, Oid classid, Oid oid, int subid)
 	bool is_relation = classid == RelationRelationId && subid == 0;
 
 	sl_note_change(access, classid, oid, subid);
-	sl_note_companion(access, classid, oid, subid);
 	if (access == OAT_POST_CREATE && is_relation)
 		sl_note_new_relation(oid);
 	else if (access == OAT_POST_CREATE && classid == DatabaseRelationId)

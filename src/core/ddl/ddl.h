@@ -12,12 +12,6 @@
 
 #include "core/routing/utility.h"
 
-/*
- * "USING method" reaches CREATE SEQUENCE as the option "AS _.method".  No
- * sequence type lives in a schema of that name.
- */
-#define SL_USING_SCHEMA "_"
-
 extern void sl_ddl_init(void);
 extern void sl_run_ddl(SlUtility *call);
 extern void sl_note_object_change(ObjectAccessType access, Oid classid,

@@ -18,25 +18,12 @@
 #include "postgres.h"
 
 #include "access/xact.h"
-#include "executor/spi.h"
 #include "utils/regproc.h"
 
 #include "core/ddl/grants.h"
 #include "core/dispatch/registry.h"
 #include "core/routing/targets.h"
-
-/* The caller has just revoked this, and so has the right to grant it. */
-static void
-grant_to_public(Oid function)
-{
-	char *command = psprintf("GRANT EXECUTE ON FUNCTION %s TO PUBLIC",
-							 format_procedure_qualified(function));
-
-	if (SPI_connect() != SPI_OK_CONNECT ||
-		SPI_execute(command, false, 0) != SPI_OK_UTILITY ||
-		SPI_finish() != SPI_OK_FINISH)
-		elog(ERROR, "could not run \"%s\"", command);
-}
+#include "lib/run.h"
 
 /* Runs a GRANT or a REVOKE. */
 void
@@ -64,7 +51,10 @@ sl_run_grant(const SlUtility *call)
 	{
 		if (OidIsValid(before[target]) && !OidIsValid(sl_target_oid(target)))
 		{
-			grant_to_public(before[target]);
+			/* The caller has just revoked this, and so may grant it. */
+			sl_run_command(
+				psprintf("GRANT EXECUTE ON FUNCTION %s TO PUBLIC",
+						 format_procedure_qualified(before[target])));
 			granted = true;
 		}
 	}

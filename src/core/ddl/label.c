@@ -28,6 +28,7 @@
 #include "miscadmin.h"
 #include "storage/lmgr.h"
 #include "utils/builtins.h"
+#include "utils/guc.h"
 #include "utils/inval.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
@@ -36,11 +37,15 @@
 #include "core/ddl/validate.h"
 #include "core/dispatch/shared_labels.h"
 #include "core/dispatch/state.h"
-#include "features/gapless/counter_table.h"
-#include "features/gapless/ddl.h"
-#include "features/gapless/position.h"
-#include "features/gapless/store.h"
+#include "core/dispatch/store.h"
 #include "lib/lock.h"
+
+/* Might this be a restore?  Dumps turn this off, and so do some migrations. */
+bool
+sl_is_restoring(void)
+{
+	return !check_function_bodies;
+}
 
 /* Raises an error unless the method can be used.  This takes no lock. */
 void
@@ -107,8 +112,9 @@ may_correct(const SequenceAmRoutine *routine)
 /*
  * Does a switch give the sequence new storage, and so need SL_ALTER_LOCK?  It
  * does if backends may hold values that the server has cached for them, and if
- * the new method may correct the position, which a rollback must undo.  And
- * it does if either method has counters, which cannot share it with another.
+ * the new method may correct the position, which a rollback must undo.  And it
+ * does if either method has a store, which cannot share the page with another
+ * method.
  *
  * A caller that has yet to lock the sequence may ask too, so it may be gone.
  */
@@ -117,8 +123,8 @@ sl_switch_needs_alter(Oid relid, const SequenceAmRoutine *routine)
 {
 	SequenceAmState options;
 
-	return may_correct(routine) || sl_has_counters(routine) ||
-		   sl_uses_counters(relid) ||
+	return may_correct(routine) || sl_store_for(routine) ||
+		   sl_store_in_use(relid) ||
 		   (OidIsValid(sl_read_options(relid, &options)) && options.cache > 1);
 }
 
@@ -141,9 +147,10 @@ is_temporary(Oid relid)
 
 /* Does all that a switch needs but to write the label. */
 static void
-prepare_switch(Oid relid, const char *method, bool is_restore)
+prepare_switch(Oid relid, const char *method, bool by_label)
 {
 	const SequenceAmRoutine *routine = sl_method_routine(method);
+	const SlStore *store = sl_store_for(routine);
 	bool differs = strcmp(sl_sequence_method(relid), method) != 0;
 
 	/* A prepared transaction must not keep a temporary sequence locked. */
@@ -160,8 +167,8 @@ prepare_switch(Oid relid, const char *method, bool is_restore)
 		sl_call_drop_callback(relid);
 	else
 		sl_after_alter(relid, false);
-	if (sl_has_counters(routine))
-		sl_attach_counters(relid, !is_restore);
+	if (store != NULL)
+		store->attach(relid, by_label);
 
 	/* This makes all backends look at the label again. */
 	CacheInvalidateRelcacheByRelid(relid);
@@ -196,7 +203,7 @@ check_label(const ObjectAddress *address, const char *label)
 		sl_require_method(label);
 
 	LockRelationOid(relid, SL_ALTER_LOCK);
-	prepare_switch(relid, label ? label : SL_BUILTIN, sl_is_restoring());
+	prepare_switch(relid, label ? label : SL_BUILTIN, true);
 	sl_label_will_change(relid);
 }
 
@@ -240,22 +247,6 @@ labelled_sequences(const char *method)
 }
 
 /*
- * The server will go on from the page, so that should have the true position.
- * If a transaction is drawing, it will put it there when it commits.  The
- * handler may be gone already.
- */
-static void
-leave_counters(Oid relid)
-{
-	if (!OidIsValid(sl_find_counter_table(relid)) ||
-		!sl_lock_unless_drawing(relid))
-		return;
-	if (sl_position_has_receipt(relid))
-		sl_settle_position(relid);
-	UnlockRelationOid(relid, SL_ALTER_LOCK);
-}
-
-/*
  * Makes the sequences of a method, or of all if NULL, builtin again, while its
  * handler is being dropped.  That drop makes every backend look at all labels
  * again.  An invalidation for each sequence would take quadratic time, since
@@ -280,7 +271,7 @@ sl_remove_labels(const char *method)
 		CHECK_FOR_INTERRUPTS();
 		if (get_rel_relkind(lfirst_oid(cell)) != RELKIND_SEQUENCE)
 			continue;
-		leave_counters(lfirst_oid(cell));
+		sl_detach_from_store(lfirst_oid(cell));
 		sl_write_label(lfirst_oid(cell), SL_BUILTIN);
 	}
 

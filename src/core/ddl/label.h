@@ -14,6 +14,7 @@
 	"The view seqlocal.access_methods lists the available methods."
 
 extern void sl_label_init(void);
+extern bool sl_is_restoring(void);
 extern void sl_check_method(const char *method);
 extern void sl_require_method(const char *method);
 extern void sl_write_label(Oid relid, const char *method);

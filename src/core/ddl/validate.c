@@ -26,8 +26,8 @@
 #include "core/columns/feeds.h"
 #include "core/ddl/validate.h"
 #include "core/dispatch/registry.h"
+#include "core/dispatch/store.h"
 #include "core/page/position.h"
-#include "features/gapless/store.h"
 
 /*
  * Gives a sequence this increment and new storage, which also makes every

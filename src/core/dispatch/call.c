@@ -24,8 +24,7 @@
 #include "core/dispatch/events.h"
 #include "core/dispatch/lookup.h"
 #include "core/dispatch/state.h"
-#include "core/executor/watch.h"
-#include "features/gapless/store.h"
+#include "core/dispatch/store.h"
 
 /* A read-only transaction may change only temporary sequences. */
 static bool
@@ -112,7 +111,7 @@ pg_attribute_hot int64
 sl_nextval_checked(void **cache, SlCallSite site)
 {
 	SlEntry *entry = IsInParallelMode() ? NULL : sl_state_lock(site.relid);
-	bool for_row;
+	bool by_hook;
 	int64 value;
 
 	*cache = NULL;
@@ -121,15 +120,15 @@ sl_nextval_checked(void **cache, SlCallSite site)
 		return nextval_internal(site.relid, site.check_privilege);
 	if (unlikely(!sl_begin_draw(entry, site.own_statement)))
 	{
-		if (entry->routine->transactional)
-			sl_require_draw(entry);
+		if (entry->hook->unrouted != NULL)
+			entry->hook->unrouted(entry);
 		return nextval_internal(site.relid, site.check_privilege);
 	}
 
-	/* Each draw that may be taken back has to come this way. */
-	for_row = unlikely(sl_may_take_back(entry)) &&
-			  sl_draw_for_row(entry, site.call, &value);
-	if (!for_row)
+	/* Each draw that a hook makes has to come this way. */
+	by_hook = unlikely(entry->hook->enabled) &&
+			  entry->hook->draw(entry, site.call, &value);
+	if (!by_hook)
 		value = sl_draw(entry);
 
 	/*
@@ -145,7 +144,7 @@ sl_nextval_checked(void **cache, SlCallSite site)
 			 sl_session_doubt() == NULL)
 	{
 		entry->armed = sl_arming_key;
-		*cache = for_row ? NULL : entry;
+		*cache = by_hook ? NULL : entry;
 	}
 	return value;
 }
@@ -182,7 +181,7 @@ int64
 sl_setval(Oid relid, int64 value, bool is_called)
 {
 	SlEntry *entry = NULL;
-	bool has_counters = false;
+	const SlStore *store = NULL;
 	bool locked = false;
 
 	if (!IsInParallelMode())
@@ -200,15 +199,15 @@ sl_setval(Oid relid, int64 value, bool is_called)
 		server_accepts_setval(entry, value))
 	{
 		value = validate_setval(entry, value);
-		has_counters = sl_has_counters(entry->routine);
-		locked = has_counters && sl_before_setval(entry);
+		store = sl_store_for(entry->routine);
+		locked = store != NULL && store->before_setval(entry);
 	}
 
 	(void) DirectFunctionCall3(setval3_oid, ObjectIdGetDatum(relid),
 							   Int64GetDatum(value), BoolGetDatum(is_called));
 	sl_epoch_advance(relid);
-	if (has_counters)
-		sl_after_setval(entry, locked);
+	if (store != NULL)
+		store->after_setval(entry, locked);
 	if (entry == NULL)
 		return value;
 

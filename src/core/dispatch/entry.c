@@ -39,7 +39,7 @@ static HTAB *table = NULL;
 static dlist_head entries = DLIST_STATIC_INIT(entries);
 
 /* Removed entries, which call sites may still point at */
-static dlist_head spare_entries = DLIST_STATIC_INIT(spare_entries);
+static dlist_head free_entries = DLIST_STATIC_INIT(free_entries);
 
 /* The entry last found for each remainder of an OID, to spare a hash search */
 static SlEntry *recent[64];
@@ -110,15 +110,14 @@ sl_entry_add(Oid relid)
 	}
 
 	/* In this order, running out of memory leaves nothing half made. */
-	if (dlist_is_empty(&spare_entries))
+	if (dlist_is_empty(&free_entries))
 	{
 		entry = sl_pool_alloc(sizeof(SlEntry));
-		dlist_push_head(&spare_entries, &entry->node);
+		dlist_push_head(&free_entries, &entry->node);
 	}
 	item = hash_search(table, &relid, HASH_ENTER, NULL);
 
-	entry =
-		dlist_container(SlEntry, node, dlist_pop_head_node(&spare_entries));
+	entry = dlist_container(SlEntry, node, dlist_pop_head_node(&free_entries));
 	*entry = (SlEntry){.relid = relid};
 	item->entry = entry;
 	dlist_push_tail(&entries, &entry->node);
@@ -151,7 +150,7 @@ sl_entry_remove(SlEntry *entry)
 	Assert(entry->seq == NULL && entry->armed == 0);
 	recent[entry->relid % lengthof(recent)] = NULL;
 	dlist_delete(&entry->node);
-	dlist_push_head(&spare_entries, &entry->node);
+	dlist_push_head(&free_entries, &entry->node);
 	(void) hash_search(table, &entry->relid, HASH_REMOVE, NULL);
 }
 

@@ -31,6 +31,7 @@ typedef struct SlEntry
 	SlSessionSlot *slot;
 	uint64 slot_discards; /* sl_session_discards, when it was looked up */
 	int64 last;			  /* what the method served last */
+	const struct SlDrawHook *hook; /* never NULL while it has a state */
 
 	/*
 	 * For state.c and lookup.c.  Both pointers are NULL for a builtin

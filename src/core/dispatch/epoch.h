@@ -24,7 +24,7 @@ extern void sl_epoch_advance(Oid relid);
 extern void sl_epoch_advance_all(void);
 
 /*
- * Has the counter stood still since sl_epoch_read?
+ * Has the epoch stood still since sl_epoch_read?
  *
  * No barrier is needed.  A statement can only be known to start after a setval
  * if something, which included a barrier, told it about the setval.

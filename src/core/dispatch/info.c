@@ -14,6 +14,7 @@
 #include "postgres.h"
 
 #include "common/int.h"
+#include "funcapi.h"
 #include "storage/lmgr.h"
 #include "utils/inval.h"
 #include "utils/lsyscache.h"
@@ -21,8 +22,7 @@
 
 #include "core/dispatch/info.h"
 #include "core/dispatch/registry.h"
-#include "features/gapless/position.h"
-#include "features/gapless/store.h"
+#include "lib/arguments.h"
 #include "lib/attempt.h"
 #include "lib/catalog.h"
 #include "lib/compat.h"
@@ -41,6 +41,8 @@ typedef struct Visit
 	void *arg;
 } Visit;
 
+PG_FUNCTION_INFO_V1(seqlocal_sequence_position);
+
 /* A method that cannot be loaded has the traits of the server's own code. */
 const SequenceAmRoutine *
 sl_traits_of(const char *method)
@@ -56,14 +58,13 @@ read_page(void *arg)
 {
 	Peek *peek = arg;
 	SlSequence seq = {0};
+	const SlStore *store;
 
 	AcceptInvalidationMessages();
 	if (!(peek->readable = sl_sequence_read(&seq, peek->relid)))
 		return;
-	if (sl_uses_counters(peek->relid))
-		peek->position = sl_committed_position(&seq);
-	else
-		peek->position = sl_position_read(&seq);
+	store = sl_store_in_use(peek->relid);
+	peek->position = store ? store->read(&seq) : sl_position_read(&seq);
 }
 
 /*
@@ -94,15 +95,15 @@ sl_peek_position(Oid relid, bool wait, SlPosition *position)
 
 /* Returns false if the sequence has been dropped. */
 bool
-sl_subject_read(SlSubject *subject, Oid relid, SlPositionWish wish)
+sl_info_read(SlSequenceInfo *info, Oid relid, SlPositionWish wish)
 {
-	*subject = (SlSubject){0};
-	subject->has_position =
+	*info = (SlSequenceInfo){0};
+	info->has_position =
 		wish != SL_NO_POSITION &&
-		sl_peek_position(relid, wish == SL_POSITION, &subject->position);
-	subject->method = sl_sequence_method(relid);
-	subject->routine = sl_traits_of(subject->method);
-	return OidIsValid(sl_read_options(relid, &subject->options));
+		sl_peek_position(relid, wish == SL_POSITION, &info->position);
+	info->method = sl_sequence_method(relid);
+	info->routine = sl_traits_of(info->method);
+	return OidIsValid(sl_read_options(relid, &info->options));
 }
 
 /*
@@ -110,17 +111,17 @@ sl_subject_read(SlSubject *subject, Oid relid, SlPositionWish wish)
  * next.  Returns false if there is none left.
  */
 bool
-sl_subject_next(const SlSubject *subject, bool routed, int64 *next)
+sl_info_next(const SlSequenceInfo *info, bool routed, int64 *next)
 {
-	const SequenceAmState *options = &subject->options;
+	const SequenceAmState *options = &info->options;
 
-	Assert(subject->has_position);
-	if (!pg_add_s64_overflow(
-			subject->position.last_value,
-			subject->position.is_called ? options->increment : 0, next))
+	Assert(info->has_position);
+	if (!pg_add_s64_overflow(info->position.last_value,
+							 info->position.is_called ? options->increment : 0,
+							 next))
 	{
-		if (routed && subject->routine->peek != NULL)
-			*next = subject->routine->peek(options, *next);
+		if (routed && info->routine->peek != NULL)
+			*next = info->routine->peek(options, *next);
 		if (*next >= options->min && *next <= options->max)
 			return true;
 	}
@@ -177,4 +178,18 @@ sl_for_each_sequence(Oid schema, void (*visit)(Oid relid, void *arg),
 	}
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(own);
+}
+
+/* For seqlocal.sequences.  Returns null unless the role may see it. */
+Datum
+seqlocal_sequence_position(PG_FUNCTION_ARGS)
+{
+	SlPosition position;
+
+	if (get_rel_relkind(PG_GETARG_OID(0)) != RELKIND_SEQUENCE ||
+		!sl_may_monitor(PG_GETARG_OID(0)) ||
+		!sl_peek_position(PG_GETARG_OID(0), true, &position))
+		PG_RETURN_NULL();
+	return sl_result_row(fcinfo, (Datum[]){Int64GetDatum(position.last_value),
+										   BoolGetDatum(position.is_called)});
 }

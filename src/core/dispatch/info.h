@@ -10,9 +10,10 @@
 
 #include "common/int.h"
 
+#include "core/dispatch/store.h"
 #include "core/page/position.h"
 
-typedef struct SlSubject
+typedef struct SlSequenceInfo
 {
 	SequenceAmState options;
 	const char *method;
@@ -22,7 +23,7 @@ typedef struct SlSubject
 
 	bool has_position;
 	SlPosition position;
-} SlSubject;
+} SlSequenceInfo;
 
 typedef enum SlPositionWish
 {
@@ -37,21 +38,20 @@ typedef enum SlPositionWish
 
 extern const SequenceAmRoutine *sl_traits_of(const char *method);
 extern bool sl_peek_position(Oid relid, bool wait, SlPosition *position);
-extern bool sl_subject_read(SlSubject *subject, Oid relid,
-							SlPositionWish wish);
-extern bool sl_subject_next(const SlSubject *subject, bool routed,
-							int64 *next);
+extern bool sl_info_read(SlSequenceInfo *info, Oid relid, SlPositionWish wish);
+extern bool sl_info_next(const SlSequenceInfo *info, bool routed, int64 *next);
 extern void sl_for_each_sequence(
 	Oid schema, void (*visit)(Oid relid, void *arg),
 	void (*failed)(Oid relid, const ErrorData *error, void *arg), void *arg);
 
 /*
- * May a method move a position off the sequence's steps?  A counter cannot be.
+ * True if the method's validate() may change last_value, as snowflake's does.
+ * A position in a store is never corrected in that way.
  */
 static inline bool
 sl_corrects_positions(const SequenceAmRoutine *routine)
 {
-	return routine->validate != NULL && routine->sync == NULL;
+	return routine->validate != NULL && sl_store_for(routine) == NULL;
 }
 
 /* The value that a sequence is heading for */

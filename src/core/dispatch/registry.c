@@ -31,6 +31,7 @@
 #include "core/dispatch/hints.h"
 #include "core/dispatch/registry.h"
 #include "core/dispatch/statement.h"
+#include "core/page/services.h"
 #include "lib/attempt.h"
 
 #define HANDLER_SUFFIX "_handler"

@@ -24,6 +24,18 @@
 
 static dlist_head active_entries = DLIST_STATIC_INIT(active_entries);
 
+/* The list ends in a hook that is never enabled, for all other methods. */
+static SlDrawHook no_hook;
+static SlDrawHook *draw_hooks = &no_hook;
+
+/* To be called while the library loads */
+void
+sl_register_draw_hook(SlDrawHook *hook)
+{
+	hook->next = draw_hooks;
+	draw_hooks = hook;
+}
+
 /* Gives an entry that has no state a zeroed one for this method. */
 void
 sl_state_create(SlEntry *entry, const SequenceAmRoutine *routine)
@@ -32,6 +44,9 @@ sl_state_create(SlEntry *entry, const SequenceAmRoutine *routine)
 		sl_pool_alloc(offsetof(SlSequence, state) + routine->state_size);
 	entry->routine = routine;
 	entry->seq->keeps_pin = true;
+	entry->hook = draw_hooks;
+	while (entry->hook != &no_hook && !entry->hook->serves(routine))
+		entry->hook = entry->hook->next;
 }
 
 /* Resets the method, and unless that is only a release, frees its state. */

@@ -35,7 +35,6 @@ pg_attribute_hot void
 sl_statement_begin(SlStatement *statement)
 {
 	statement->outer = sl_statement;
-	statement->copy = NULL;
 	statement->will_route = false;
 	statement->outer_key = sl_arming_key;
 	sl_statement = statement;

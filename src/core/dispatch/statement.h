@@ -16,8 +16,7 @@ typedef struct SlStatement
 {
 	const struct SlStatement *outer;
 	uint64 outer_key;
-	struct SlCopy *copy; /* for copied.c */
-	bool will_route;	 /* see sl_statement_set_will_route */
+	bool will_route; /* see sl_statement_set_will_route */
 } SlStatement;
 
 /*

@@ -147,7 +147,10 @@ sl_columns_of_call(ModifyTableState *node, const Node *call)
 	return NULL;
 }
 
-/* Passes over the server's own casts.  witnesses.c sees to domains. */
+/*
+ * Passes over the server's own casts.  A domain's checks are the caller's to
+ * see to.
+ */
 static Node *
 without_casts(Node *expr)
 {

@@ -10,7 +10,7 @@
 
 #include "storage/bufmgr.h"
 
-#include "core/page/sequence.h"
+#include "core/page/types.h"
 
 /* How many pins are being kept */
 extern int sl_kept_pins;

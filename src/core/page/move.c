@@ -17,7 +17,6 @@
 #include "access/xloginsert.h"
 
 #include "core/page/move.h"
-#include "core/page/page.h"
 
 /* Values taken lately for each one that may be logged ahead */
 #define TAKEN_PER_LOGGED 4

@@ -35,6 +35,12 @@
 #include "core/page/durability.h"
 #include "core/page/stamp.h"
 
+/*
+ * A block, or logging ahead for a busy sequence, takes at most this share of
+ * what is left of the range.
+ */
+#define SL_RANGE_SHARE 1000
+
 /* For SlMove.steps, if the position does not move by whole increments */
 #define SL_JUMP PG_INT64_MAX
 

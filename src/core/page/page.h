@@ -10,12 +10,6 @@
 
 #include "core/page/sequence.h"
 
-/*
- * A block, or logging ahead for a busy sequence, takes at most this share of
- * what is left of the range.
- */
-#define SL_RANGE_SHARE 1000
-
 /* sequenceam.h describes these. */
 extern int64 sl_page_take(SequenceAmState *state);
 extern int64 sl_page_take_range(SequenceAmState *state, int64 count);

@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * sequence.c
- *	  What the services keep for one backend's use of one sequence
+ *	  Filling an SlSequence, and its part in a transaction
  *
  * Opening a relation costs more than drawing a value, so whatever a draw needs
  * to know about the sequence is copied into an SlSequence.  The copy holds for
@@ -21,9 +21,9 @@
 
 #include "core/page/buffer.h"
 #include "core/page/durability.h"
-#include "core/page/page.h"
+#include "core/page/sequence.h"
 #include "core/page/stamp.h"
-#include "features/gapless/position.h"
+#include "lib/arguments.h"
 
 /* The sequences that this transaction has drawn from */
 static dlist_head in_transaction = DLIST_STATIC_INIT(in_transaction);
@@ -98,7 +98,17 @@ sl_sequence_read(SlSequence *seq, Oid relid)
 	return readable;
 }
 
-/* Adds what this backend has counted to the shared counters. */
+/* Takes RowExclusiveLock, which the caller may release when it is done. */
+void
+sl_lock_and_read(SlSequence *seq, Oid relid)
+{
+	*seq = (SlSequence){0};
+	LockRelationOid(relid, RowExclusiveLock);
+	if (!sl_sequence_read(seq, relid))
+		sl_report_missing(relid);
+}
+
+/* Adds what this backend has counted to the shared statistics. */
 pg_attribute_hot void
 sl_sequence_publish(SlSequence *seq)
 {
@@ -163,27 +173,3 @@ sl_sequence_begin(SlSequence *seq)
 	seq->counts[SL_STATEMENTS]++;
 	seq->visited = false;
 }
-
-static pg_attribute_hot void
-add_count(SequenceAmState *state, SequenceAmCounter counter, int64 amount)
-{
-	if ((unsigned) counter > SEQUENCE_AM_RETURNED)
-		elog(ERROR, "unrecognized sequence counter: %d", (int) counter);
-	sl_sequence_of(state)->counts[SL_REFILLS + counter] += amount;
-}
-
-const SequenceAmServices sl_services = {
-	.api_version = SEQUENCE_AM_API_VERSION,
-	.take = sl_page_take,
-	.take_range = sl_page_take_range,
-	.take_from = sl_page_take_from,
-	.take_block = sl_page_take_block,
-	.block_is_last = sl_page_block_is_last,
-	.give_back = sl_page_give_back,
-	.require_durable = sl_durability_require,
-	.count = add_count,
-	.step_beyond = sl_position_beyond,
-	.lock_counter = sl_lock_counter,
-	.store_counter = sl_store_counter,
-	.store_position = sl_store_position,
-};

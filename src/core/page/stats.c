@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * stats.c
- *	  The counters behind seqlocal.stats
+ *	  The statistics behind seqlocal.stats
  *
  * A sequence claims a slot among the few that follow its hash position.  If
  * they are all taken, it goes uncounted.
@@ -31,7 +31,7 @@
 struct SlStatsSlot
 {
 	pg_atomic_uint64 key; /* database and relation */
-	pg_atomic_uint64 counts[SL_NUM_COUNTERS];
+	pg_atomic_uint64 counts[SL_NUM_STATISTICS];
 };
 
 PG_FUNCTION_INFO_V1(seqlocal_get_stats);
@@ -43,7 +43,7 @@ init_slot(void *element)
 	SlStatsSlot *slot = element;
 
 	pg_atomic_init_u64(&slot->key, FREE_KEY);
-	for (int i = 0; i < SL_NUM_COUNTERS; i++)
+	for (int i = 0; i < SL_NUM_STATISTICS; i++)
 		pg_atomic_init_u64(&slot->counts[i], 0);
 }
 
@@ -119,7 +119,7 @@ sl_stats_claim(SlStatsSlot *slot, Oid relid)
 static void
 zero_slot(SlStatsSlot *slot)
 {
-	for (int i = 0; i < SL_NUM_COUNTERS; i++)
+	for (int i = 0; i < SL_NUM_STATISTICS; i++)
 		pg_atomic_write_u64(&slot->counts[i], 0);
 }
 
@@ -149,11 +149,10 @@ sl_stats_forget(Oid relid)
 }
 
 static inline void
-add(SlStatsSlot *slot, SlCounter counter, const uint64 *counts)
+add(SlStatsSlot *slot, SlStatistic which, const uint64 *counts)
 {
-	if (counts[counter] > 0)
-		pg_atomic_fetch_add_u64(&slot->counts[counter],
-								(int64) counts[counter]);
+	if (counts[which] > 0)
+		pg_atomic_fetch_add_u64(&slot->counts[which], (int64) counts[which]);
 }
 
 /* This runs at each commit, where a loop would be a measurable cost. */
@@ -208,13 +207,13 @@ seqlocal_get_stats(PG_FUNCTION_ARGS)
 	{
 		SlStatsSlot *slot = slot_at(i);
 		uint64 key = pg_atomic_read_u64(&slot->key);
-		Datum values[1 + SL_NUM_COUNTERS];
-		bool nulls[1 + SL_NUM_COUNTERS] = {false};
+		Datum values[1 + SL_NUM_STATISTICS];
+		bool nulls[1 + SL_NUM_STATISTICS] = {false};
 
 		if (key_database(key) != MyDatabaseId || !sl_may_monitor((Oid) key))
 			continue;
 		values[0] = ObjectIdGetDatum((Oid) key);
-		for (int j = 0; j < SL_NUM_COUNTERS; j++)
+		for (int j = 0; j < SL_NUM_STATISTICS; j++)
 			values[1 + j] =
 				Int64GetDatum((int64) pg_atomic_read_u64(&slot->counts[j]));
 		tuplestore_putvalues(result->setResult, result->setDesc, values,

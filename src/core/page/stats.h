@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * stats.h
- *	  The counters behind seqlocal.stats
+ *	  The statistics behind seqlocal.stats
  *
  *-------------------------------------------------------------------------
  */
@@ -9,15 +9,15 @@
 #define SEQLOCAL_STATS_H
 
 /* In the order of the columns, and from SL_REFILLS on, of SequenceAmCounter */
-typedef enum SlCounter
+typedef enum SlStatistic
 {
 	SL_SERVED,
 	SL_REFILLS,
 	SL_LOST,
 	SL_RETURNED,
 	SL_STATEMENTS,
-	SL_NUM_COUNTERS
-} SlCounter;
+	SL_NUM_STATISTICS
+} SlStatistic;
 
 typedef struct SlStatsSlot SlStatsSlot;
 

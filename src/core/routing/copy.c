@@ -40,7 +40,8 @@
 #include "core/dispatch/statement.h"
 #include "core/routing/copy.h"
 #include "core/routing/plan.h"
-#include "features/gapless/copy.h"
+
+const SlCopyHook *sl_copy_hook = NULL;
 
 /* May the current role read the file, or run the program, that COPY names? */
 static bool
@@ -66,40 +67,9 @@ has_default_option(const CopyStmt *stmt)
 	return false;
 }
 
-static bool
-find_transactional(Node *node, Oid *sequence)
-{
-	const FuncExpr *call = (FuncExpr *) node;
-
-	/* Of the server's own functions, none that draws is left after routing. */
-	if (node != NULL && IsA(node, FuncExpr) &&
-		call->funcid >= FirstNormalObjectId && call->args != NIL &&
-		IsA(linitial(call->args), Const))
-	{
-		const Const *first = linitial(call->args);
-		const SequenceAmRoutine *routine = NULL;
-
-		*sequence = DatumGetObjectId(first->constvalue);
-		if (first->consttype == REGCLASSOID && !first->constisnull)
-			routine = sl_method_routine(sl_sequence_method(*sequence));
-		if (routine != NULL && routine->transactional)
-			return true;
-	}
-	return expression_tree_walker(node, find_transactional, sequence);
-}
-
-/* A sequence of a routed expression that may skip no value, or InvalidOid */
-static Oid
-transactional_sequence_in(Node *expr)
-{
-	Oid sequence;
-
-	return find_transactional(expr, &sequence) ? sequence : InvalidOid;
-}
-
 /*
  * Returns the defaults that this COPY could evaluate, and that have a call to
- * route or to count.
+ * route or that the hook wants to watch.
  */
 static List *
 defaults_to_route(const CopyStmt *stmt, Relation rel, const List *columns)
@@ -122,7 +92,7 @@ defaults_to_route(const CopyStmt *stmt, Relation rel, const List *columns)
 			continue;
 		if ((copy = sl_routed_copy((Expr *) expr)) != NULL)
 			routed = lappend(routed, copy);
-		else if (OidIsValid(transactional_sequence_in(expr)))
+		else if (sl_copy_hook != NULL && sl_copy_hook->watches(expr))
 			routed = lappend(routed, expr);
 	}
 	return routed;
@@ -138,15 +108,14 @@ swap_defaults(CopyFromState cstate)
 	{
 		ExprState **state = sl_copy_default(cstate, slot);
 		Expr *expr;
-		Oid sequence;
 
 		if (state == NULL)
 			continue;
 		expr = (*state)->expr;
 		if (sl_route_expression(&expr))
 			*state = ExecInitExpr(expr, NULL);
-		if (OidIsValid(sequence = transactional_sequence_in((Node *) expr)))
-			*state = sl_count_evaluations(*state, sequence);
+		if (sl_copy_hook != NULL)
+			*state = sl_copy_hook->wrap(*state, (Node *) expr);
 	}
 	MemoryContextSwitchTo(caller);
 }
@@ -182,7 +151,8 @@ run_routed(const SlUtility *call, Relation rel, const List *columns)
 	EndCopyFrom(cstate);
 	table_close(rel, NoLock);
 
-	SetQueryCompletion(call->completion, CMDTAG_COPY, rows);
+	if (call->completion != NULL)
+		SetQueryCompletion(call->completion, CMDTAG_COPY, rows);
 	free_parsestate(pstate);
 	CommandCounterIncrement();
 }
@@ -199,26 +169,9 @@ server_would_refuse(Relation rel)
 			   RLS_ENABLED;
 }
 
-static void
-refuse_if_transactional(const CopyStmt *stmt, List *defaults)
-{
-	Oid sequence = transactional_sequence_in((Node *) defaults);
-
-	if (OidIsValid(sequence))
-		ereport(
-			ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-			errmsg(
-				"this COPY cannot draw from sequence \"%s\" without risking a gap",
-				get_rel_name(sequence)),
-			stmt->whereClause ?
-				errhint(
-					"Leave out the WHERE clause, or use INSERT ... SELECT.") :
-				errhint("List seqlocal first in shared_preload_libraries."));
-}
-
 /* Runs a COPY: here if its defaults can be routed, else in the server. */
-static void
-run_copy(const SlUtility *call)
+void
+sl_route_copy(const SlUtility *call)
 {
 	const CopyStmt *stmt = (CopyStmt *) call->pstmt->utilityStmt;
 	Relation rel = NULL;
@@ -242,7 +195,8 @@ run_copy(const SlUtility *call)
 				return;
 			}
 
-			refuse_if_transactional(stmt, defaults);
+			if (sl_copy_hook != NULL)
+				sl_copy_hook->unrouted(stmt, defaults);
 
 			/*
 			 * The server is about to draw from the page, which is past the
@@ -254,19 +208,4 @@ run_copy(const SlUtility *call)
 		table_close(rel, NoLock);
 	}
 	sl_utility_run(call);
-}
-
-/* Runs any COPY. */
-void
-sl_route_copy(const SlUtility *original)
-{
-	SlUtility call = *original;
-	QueryCompletion completion = {0};
-	SlCopy copy;
-
-	if (call.completion == NULL)
-		call.completion = &completion;
-	sl_copy_begin(&copy);
-	run_copy(&call);
-	sl_copy_end(&copy, call.completion->nprocessed);
 }

@@ -8,7 +8,8 @@
  *
  * The executor also checks EXECUTE on the target, and a plan may be run by any
  * role.  So a target that is not granted to PUBLIC is not used, and the calls
- * that it would stand for stay with the server. ddl/grants.c makes that rare.
+ * that it would stand for stay with the server. core/ddl/grants.c makes that
+ * rare.
  *
  *-------------------------------------------------------------------------
  */

@@ -22,7 +22,7 @@
 #include "utils/guc.h"
 #include "utils/memutils.h"
 
-#include "core/ddl/ddl.h"
+#include "core/ddl/create.h"
 #include "core/syntax/using.h"
 #include "lib/compat.h"
 

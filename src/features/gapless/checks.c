@@ -48,21 +48,22 @@ tally_table(SlSearch *search, Relation rel, int16 attnum)
  * all.
  */
 static HTAB *
-read_numbers(SlSurvey *survey, SlLink link)
+read_numbers(SlComparison *comparison, SlLink link)
 {
-	Tally tally = {{.may_scan = survey->may_scan, .read_table = tally_table},
-				   .numbers = sl_numbers_create()};
+	Tally tally = {
+		{.may_scan = comparison->may_scan, .read_table = tally_table},
+		.numbers = sl_numbers_create()};
 	bool complete = true;
 	ListCell *cell;
 
-	foreach(cell, survey->columns)
+	foreach(cell, comparison->columns)
 	{
 		SlEnds unused = {0};
 
 		tally.column = lfirst(cell);
 		if (tally.column->link == link && sl_holds_rows(tally.column))
-			complete &=
-				sl_survey_column(survey, tally.column, &tally.search, &unused);
+			complete &= sl_compare_column(comparison, tally.column,
+										  &tally.search, &unused);
 	}
 	return complete ? tally.numbers : NULL;
 }
@@ -90,21 +91,21 @@ find_lags(const SequenceAmState *options, HTAB *numbers)
 			sl_distance(row, counter.value) >= sl_stride(options->increment) &&
 			sl_is_beyond(options->increment, sl_limit_of(options), row))
 		{
-			SlLag *lag = palloc(sizeof(SlLag));
+			SlLaggingScope *lag = palloc(sizeof(SlLaggingScope));
 
-			*lag = (SlLag){found->scope, {counter.value, true}, row};
+			*lag = (SlLaggingScope){found->scope, {counter.value, true}, row};
 			lags = lappend(lags, lag);
 		}
 	}
 	return lags;
 }
 
-/* Returns a list of SlLag. */
+/* Returns a list of SlLaggingScope. */
 List *
-sl_lagging_scopes(SlSurvey *survey)
+sl_lagging_scopes(SlComparison *comparison)
 {
-	return find_lags(&survey->subject->options,
-					 read_numbers(survey, SL_SCOPED));
+	return find_lags(&comparison->info->options,
+					 read_numbers(comparison, SL_SCOPED));
 }
 
 static void
@@ -162,30 +163,29 @@ report_holes(const SequenceAmCheckup *checkup, HTAB *numbers, HTAB *counters,
  * request.
  */
 void
-sl_check_ledger(const SequenceAmCheckup *checkup, SlSurvey *survey)
+sl_check_numbers(const SequenceAmCheckup *checkup, SlComparison *comparison)
 {
-	const SlSubject *subject = survey->subject;
+	const SlSequenceInfo *info = comparison->info;
 	HTAB *counters = sl_numbers_create();
 	HTAB *own = sl_numbers_create();
 	HTAB *numbers;
 	List *lags;
 	ListCell *cell;
 
-	sl_counters_each(subject->options.relid, note_counter, counters);
-	numbers = read_numbers(survey, SL_SCOPED);
-	lags = find_lags(&subject->options, numbers);
+	sl_counters_each(info->options.relid, note_counter, counters);
+	numbers = read_numbers(comparison, SL_SCOPED);
+	lags = find_lags(&info->options, numbers);
 	foreach(cell, lags)
 	{
-		const SlLag *lag = lfirst(cell);
+		const SlLaggingScope *lag = lfirst(cell);
 
 		if (foreach_current_index(cell) == MAX_REPORTED)
 		{
-			checkup->report(
-				checkup, "behind_column",
-				psprintf("So are %d more scopes.",
-						 list_length(lags) - MAX_REPORTED),
-				psprintf("SELECT * FROM seqlocal.catch_up(%u);",
-						 get_rel_namespace(subject->options.relid)));
+			checkup->report(checkup, "behind_column",
+							psprintf("So are %d more scopes.",
+									 list_length(lags) - MAX_REPORTED),
+							psprintf("SELECT * FROM seqlocal.catch_up(%u);",
+									 get_rel_namespace(info->options.relid)));
 			break;
 		}
 		checkup->report(
@@ -198,11 +198,11 @@ sl_check_ledger(const SequenceAmCheckup *checkup, SlSurvey *survey)
 					 quote_literal_cstr(checkup->sequence),
 					 (long long) lag->row, quote_literal_cstr(lag->scope)));
 	}
-	if (!survey->may_scan)
+	if (!comparison->may_scan)
 		return;
 
 	report_holes(checkup, numbers, counters, true);
-	if (subject->position.is_called)
-		sl_numbers_add(own, "", subject->position.last_value);
-	report_holes(checkup, read_numbers(survey, SL_DIRECT), own, false);
+	if (info->position.is_called)
+		sl_numbers_add(own, "", info->position.last_value);
+	report_holes(checkup, read_numbers(comparison, SL_DIRECT), own, false);
 }

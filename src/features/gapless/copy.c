@@ -3,7 +3,7 @@
  * copy.c
  *	  Noticing that a COPY has not stored every row that was numbered
  *
- * COPY has no node that we could watch row by row, as inserts.c does.  So
+ * COPY has no node that we could watch row by row, as watch.c does.  So
  * whatever draws from a transactional method counts its rows, and at the end
  * the COPY fails if it has stored fewer.
  *
@@ -11,11 +11,25 @@
  */
 #include "postgres.h"
 
+#include "access/transam.h"
+#include "catalog/pg_type.h"
 #include "executor/executor.h"
+#include "nodes/nodeFuncs.h"
 #include "utils/lsyscache.h"
 
+#include "core/dispatch/registry.h"
 #include "core/dispatch/statement.h"
 #include "features/gapless/copy.h"
+#include "features/gapless/gapless.h"
+#include "features/gapless/watch.h"
+
+/* A COPY that is running */
+typedef struct Copy
+{
+	const SlStatement *statement;
+	MemoryContext context;
+	List *tallies;
+} Copy;
 
 /* An expression that counts how often another one is evaluated */
 typedef struct CountingState
@@ -25,33 +39,38 @@ typedef struct CountingState
 	SlCopyTally *tally;
 } CountingState;
 
-void
-sl_report_gap(Oid sequence, const char *detail)
-{
-	ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-			errmsg("this statement would leave a gap in sequence \"%s\"",
-				   get_rel_name(sequence)),
-			errdetail_internal("%s", detail));
-}
+static Copy *innermost = NULL;
 
-/* Makes the innermost statement a COPY.  The struct must last as long. */
+/* Runs any COPY, and fails if it has stored fewer rows than were numbered. */
 void
-sl_copy_begin(SlCopy *copy)
+sl_gapless_check_copy(const SlUtility *original,
+					  void (*run)(const SlUtility *call))
 {
-	*copy = (SlCopy){CurrentMemoryContext};
-	unconstify(SlStatement *, sl_statement)->copy = copy;
-}
-
-void
-sl_copy_end(const SlCopy *copy, uint64 rows)
-{
+	SlUtility call = *original;
+	QueryCompletion completion = {0};
+	Copy copy = {sl_statement, CurrentMemoryContext};
+	Copy *outer = innermost;
 	ListCell *cell;
 
-	foreach(cell, copy->tallies)
+	if (call.completion == NULL)
+		call.completion = &completion;
+	PG_TRY();
+	{
+		innermost = &copy;
+		run(&call);
+	}
+	PG_FINALLY();
+	{
+		innermost = outer;
+	}
+	PG_END_TRY();
+
+	foreach(cell, copy.tallies)
 	{
 		const SlCopyTally *tally = lfirst(cell);
 
-		if (OidIsValid(tally->sequence) && tally->rows > rows)
+		if (OidIsValid(tally->sequence) &&
+			tally->rows > call.completion->nprocessed)
 			sl_report_gap(tally->sequence, SL_ROW_NOT_STORED);
 	}
 }
@@ -63,12 +82,12 @@ sl_copy_end(const SlCopy *copy, uint64 rows)
 SlCopyTally *
 sl_copy_tally(const char *trigger)
 {
-	SlCopy *copy = sl_statement ? sl_statement->copy : NULL;
+	Copy *copy = innermost;
 	MemoryContext caller;
 	SlCopyTally *tally;
 	ListCell *cell;
 
-	if (copy == NULL)
+	if (copy == NULL || copy->statement != sl_statement)
 		return NULL;
 	foreach(cell, copy->tallies)
 	{
@@ -94,17 +113,81 @@ count_and_evaluate(ExprState *state, ExprContext *context, bool *isnull)
 	return ExecEvalExpr(counting->inner, context, isnull);
 }
 
-/*
- * Returns a stand-in for a default of the running COPY that draws from a
- * sequence.
- */
-ExprState *
-sl_count_evaluations(ExprState *state, Oid sequence)
+static bool
+find_transactional(Node *node, Oid *sequence)
 {
-	CountingState *counting = palloc(sizeof(CountingState));
+	const FuncExpr *call = (FuncExpr *) node;
 
+	/* Of the server's own functions, none that draws is left after routing. */
+	if (node != NULL && IsA(node, FuncExpr) &&
+		call->funcid >= FirstNormalObjectId && call->args != NIL &&
+		IsA(linitial(call->args), Const))
+	{
+		const Const *first = linitial(call->args);
+		const SequenceAmRoutine *routine = NULL;
+
+		*sequence = DatumGetObjectId(first->constvalue);
+		if (first->consttype == REGCLASSOID && !first->constisnull)
+			routine = sl_method_routine(sl_sequence_method(*sequence));
+		if (routine != NULL && routine->transactional)
+			return true;
+	}
+	return expression_tree_walker(node, find_transactional, sequence);
+}
+
+/* A sequence of a routed expression that may skip no value, or InvalidOid */
+static Oid
+transactional_sequence_in(Node *expr)
+{
+	Oid sequence;
+
+	return find_transactional(expr, &sequence) ? sequence : InvalidOid;
+}
+
+static bool
+needs_counting(Node *expr)
+{
+	return OidIsValid(transactional_sequence_in(expr));
+}
+
+/*
+ * Has a default of the running COPY count its evaluations, if it needs that.
+ */
+static ExprState *
+count_evaluations(ExprState *state, Node *expr)
+{
+	Oid sequence = transactional_sequence_in(expr);
+	CountingState *counting;
+
+	if (!OidIsValid(sequence))
+		return state;
+	counting = palloc(sizeof(CountingState));
 	*counting = (CountingState){*state, state, sl_copy_tally(NULL)};
 	counting->state.evalfunc = count_and_evaluate;
 	counting->tally->sequence = sequence;
 	return &counting->state;
 }
+
+/* A rollback would not undo the server's own draws. */
+static void
+refuse_if_transactional(const CopyStmt *stmt, List *defaults)
+{
+	Oid sequence = transactional_sequence_in((Node *) defaults);
+
+	if (OidIsValid(sequence))
+		ereport(
+			ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+			errmsg(
+				"this COPY cannot draw from sequence \"%s\" without risking a gap",
+				get_rel_name(sequence)),
+			stmt->whereClause ?
+				errhint(
+					"Leave out the WHERE clause, or use INSERT ... SELECT.") :
+				errhint("List seqlocal first in shared_preload_libraries."));
+}
+
+const SlCopyHook sl_gapless_copy_hook = {
+	.watches = needs_counting,
+	.wrap = count_evaluations,
+	.unrouted = refuse_if_transactional,
+};

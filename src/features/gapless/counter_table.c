@@ -39,6 +39,7 @@
 
 #include "features/gapless/counter_table.h"
 #include "lib/compat.h"
+#include "lib/lock.h"
 
 enum
 {
@@ -62,17 +63,6 @@ typedef struct Table
 } Table;
 
 static ItemPointerData last_row; /* see remember_row */
-
-/* Where sl_counters_may_wait has forbidden it.  An abort ends that too. */
-static LocalTransactionId no_waiting_in = InvalidLocalTransactionId;
-static SubTransactionId no_waiting_within;
-
-static bool
-may_wait(void)
-{
-	return no_waiting_in != MyLocalXid ||
-		   !SubTransactionIsActive(no_waiting_within);
-}
 
 /* A name that has to be shortened gets a hash of the whole, to stay unique. */
 char *
@@ -137,7 +127,7 @@ open_part(Oid sequence, Oid relid, LOCKMODE mode)
 {
 	Relation rel;
 
-	if (may_wait())
+	if (sl_may_wait())
 		return try_relation_open(relid, mode);
 	if (!sl_try_lock(relid, mode))
 		report_busy(sequence);
@@ -339,16 +329,6 @@ find_row(const Table *table, const char *scope, Snapshot snapshot)
 }
 
 /*
- * For a tool that must not wait: it holds other counters, or serves a scraper.
- */
-void
-sl_counters_may_wait(bool allowed)
-{
-	no_waiting_in = allowed ? InvalidLocalTransactionId : MyLocalXid;
-	no_waiting_within = GetCurrentSubTransactionId();
-}
-
-/*
  * Inserts a scope's row, unless somebody else has, or is doing so.  This
  * mirrors the speculative insertion of ON CONFLICT, in ExecInsert.
  */
@@ -398,7 +378,7 @@ try_to_lock(const Table *table, const char *scope, TupleTableSlot *slot)
 	/* A row that is not yet committed cannot be locked. */
 	if (TransactionIdIsValid(dirty.xmin))
 	{
-		if (!may_wait())
+		if (!sl_may_wait())
 			report_busy(table->sequence);
 		if (dirty.speculativeToken != 0)
 			SpeculativeInsertionWait(dirty.xmin, dirty.speculativeToken);
@@ -423,7 +403,7 @@ try_to_lock(const Table *table, const char *scope, TupleTableSlot *slot)
 	result =
 		table_tuple_lock(table->rel, &tuple->t_self, SnapshotSelf, slot,
 						 GetCurrentCommandId(true), LockTupleNoKeyExclusive,
-						 may_wait() ? LockWaitBlock : LockWaitSkip,
+						 sl_may_wait() ? LockWaitBlock : LockWaitSkip,
 						 TUPLE_LOCK_FLAG_FIND_LAST_VERSION, &failure);
 	if (result == TM_WouldBlock)
 		report_busy(table->sequence);

@@ -32,7 +32,6 @@ typedef struct SlCounterRow
 extern char *sl_counter_table_name(Oid sequence);
 extern Oid sl_find_counter_table(Oid sequence);
 extern bool sl_is_counter_table(Relation rel);
-extern void sl_counters_may_wait(bool allowed);
 extern SlCounterRow sl_counter_lock(Oid sequence, const char *scope);
 extern SlCounterRow sl_counter_read(Oid sequence, const char *scope);
 extern void sl_counter_write(Oid sequence, SlCounterRow row);

@@ -20,10 +20,9 @@
 #include "core/dispatch/call.h"
 #include "core/dispatch/info.h"
 #include "core/dispatch/lookup.h"
-#include "core/executor/watch.h"
 #include "features/gapless/counter_table.h"
 #include "features/gapless/next_in.h"
-#include "features/gapless/store.h"
+#include "features/gapless/watch.h"
 #include "lib/arguments.h"
 #include "lib/catalog.h"
 
@@ -131,7 +130,7 @@ list_sequence(Oid relid, void *result)
 	Listing listing = {result, relid};
 	SlPosition own;
 
-	if (!sl_uses_counters(relid) || !sl_may_monitor(relid))
+	if (sl_store_in_use(relid) == NULL || !sl_may_monitor(relid))
 		return;
 	if (sl_peek_position(relid, true, &own) && own.is_called)
 		list_counter(&(SlCounterRow){NULL, true, own.last_value}, &listing);

@@ -16,10 +16,11 @@
 #include "utils/snapmgr.h"
 
 #include "core/dispatch/call.h"
-#include "core/executor/watch.h"
+#include "features/gapless/copy.h"
 #include "features/gapless/next_in.h"
 #include "features/gapless/scopes.h"
 #include "features/gapless/triggers.h"
+#include "features/gapless/watch.h"
 
 PG_FUNCTION_INFO_V1(seqlocal_number_rows);
 
@@ -37,7 +38,8 @@ typedef struct Numbering
 	List *scope_columns;
 	Oid domain; /* the number column's, or InvalidOid */
 	void *domain_cache;
-	SlRowWatch watch;
+	SlTriggerWatch watch;
+	SlCopyTally *tally; /* NULL except in a COPY */
 
 	/* The tables that have no index on the scope, and all their numbers */
 	List *scanned;
@@ -154,7 +156,8 @@ begin_numbering(FunctionCallInfo fcinfo)
 			   ->atttypid;
 	numbering->domain =
 		type != numbering->layout->number_type ? type : InvalidOid;
-	sl_watch_trigger(&numbering->watch, call, numbering->layout->number);
+	if (!sl_watch_trigger(&numbering->watch, call, numbering->layout->number))
+		numbering->tally = sl_copy_tally(call->tg_trigger->tgname);
 	MemoryContextSwitchTo(caller);
 	return numbering;
 }
@@ -210,8 +213,8 @@ seqlocal_number_rows(PG_FUNCTION_ARGS)
 	numbering->call = call;
 	numbering->scope =
 		sl_scope_of(numbering->layout, call->tg_trigslot, &null_column);
-	if (numbering->watch.tally != NULL)
-		numbering->watch.tally->rows++;
+	if (numbering->tally != NULL)
+		numbering->tally->rows++;
 
 	if (sl_number_of(numbering->layout, call->tg_trigslot, &number))
 	{
@@ -225,6 +228,8 @@ seqlocal_number_rows(PG_FUNCTION_ARGS)
 	sl_check_scope(numbering->scope);
 
 	number = draw(numbering);
+	if (numbering->tally != NULL)
+		numbering->tally->sequence = numbering->sequence;
 	sl_note_numbered_row(&numbering->watch, numbering->entry, call,
 						 numbering->scope, number);
 	datum = datum_for(numbering, number);

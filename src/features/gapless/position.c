@@ -1,27 +1,27 @@
 /*-------------------------------------------------------------------------
  *
  * position.c
- *	  Positions that commit and roll back with a transaction
+ *	  The counter of nextval, which is also on the sequence's page
  *
  * A scope's counter is just its row; see counter_table.c.  The sequence's own
  * has a row too, but its position must also be on the page, for last_value,
  * for dumps and for the server's own nextval.  And the page knows nothing of
  * transactions.
  *
- * So we store a position on the page just before the commit, with a "receipt"
- * in log_cnt that says how far back the position was before.  The row gets the
- * same value.  If the two agree later, the transaction has committed.  If not,
- * it has failed at the last moment, and the receipt gives the true position.
- * Receipts are logged with the page, and nothing is logged ahead.
+ * So we store a position on the page just before the commit, with an "undo
+ * marker" in log_cnt that says how far back the position was before.  The row
+ * gets the same value.  If the two agree later, the transaction has committed.
+ * If not, it has failed at the last moment, and the marker gives the true
+ * position.  Markers are logged with the page, and nothing is logged ahead.
  *
- * Whoever else moves the position overwrites the receipt.  We then take the
+ * Whoever else moves the position overwrites the marker.  We then take the
  * page as it is, which never repeats a number.  Commands that the library sees
- * leave a new receipt, so a page without one has been moved by the server's
+ * leave a new marker, so a page without one has been moved by the server's
  * own code, and may hide a gap.  If that happens while we are drawing, our
  * numbers may have been issued twice, and we must not commit.
  *
  * A dump reads the page later than the rows, so there the page may be ahead. A
- * restore's setval leaves a receipt that lets a copied row overrule the page.
+ * restore's setval leaves a marker that lets a copied row overrule the page.
  * So a command that moves the page updates the row too.
  *
  * Locking: callers hold RowExclusiveLock on the sequence.  To write the page
@@ -39,14 +39,14 @@
 #include "features/gapless/counter_table.h"
 #include "features/gapless/position.h"
 
-/* A receipt is the lowest bigint plus these, which the server never writes. */
+/* A marker is the lowest bigint plus these, which the server never writes. */
 #define MAX_STEPS ((INT64CONST(1) << 32) - 1)
 #define ROW_AGREED (INT64CONST(1) << 32) /* before those steps */
 #define WAS_UNCALLED (INT64CONST(1) << 33)
 #define RESTORED (INT64CONST(1) << 34)
 
 static bool
-has_receipt(const FormData_pg_sequence_data *page)
+has_marker(const FormData_pg_sequence_data *page)
 {
 	return page->log_cnt < PG_INT64_MIN + 2 * RESTORED;
 }
@@ -54,7 +54,7 @@ has_receipt(const FormData_pg_sequence_data *page)
 static bool
 has_flag(const FormData_pg_sequence_data *page, int64 flag)
 {
-	return has_receipt(page) && (page->log_cnt & flag) != 0;
+	return has_marker(page) && (page->log_cnt & flag) != 0;
 }
 
 /* The tuple may end before the struct's padding does. */
@@ -85,22 +85,22 @@ resolve(const SequenceAmState *options, const FormData_pg_sequence_data *page,
 		SlCounterRow row)
 {
 	SlPosition position = {page->last_value, page->is_called};
-	int64 receipt = has_receipt(page) ? page->log_cnt - PG_INT64_MIN : 0;
+	int64 marker = has_marker(page) ? page->log_cnt - PG_INT64_MIN : 0;
 	SlPosition before = {
-		sequence_am_step(options, page->last_value, -(receipt & MAX_STEPS)),
-		page->is_called && !(receipt & WAS_UNCALLED)};
+		sequence_am_step(options, page->last_value, -(marker & MAX_STEPS)),
+		page->is_called && !(marker & WAS_UNCALLED)};
 	SlPosition beyond;
 
 	/* If somebody has changed the row, a gap is better than a repeat. */
-	if (receipt & ROW_AGREED ? shows(row, before) :
-							   !row.is_unknown && !shows(row, position))
+	if (marker & ROW_AGREED ? shows(row, before) :
+							  !row.is_unknown && !shows(row, position))
 		position = before;
 
 	/* A row that logical replication has copied comes without its page. */
 	beyond = position;
 	if (row.has_value && row.is_copy && row.value >= options->min &&
 		row.value <= options->max &&
-		((receipt & RESTORED) ||
+		((marker & RESTORED) ||
 		 sl_position_beyond(options, row.value, &beyond)))
 		return (SlPosition){row.value, true};
 	return position;
@@ -117,8 +117,8 @@ sl_committed_position(SlSequence *seq)
 }
 
 /*
- * Returns the true position, having given the page a receipt that fits the
- * row.
+ * Returns the true position, and rewrites the undo marker in log_cnt to match
+ * the counter's row.
  */
 static SlPosition
 take_over(SlSequence *seq, SlCounterRow row)
@@ -130,7 +130,7 @@ take_over(SlSequence *seq, SlCounterRow row)
 	page = (FormData_pg_sequence_data){
 		seq->data->last_value, seq->data->log_cnt, seq->data->is_called};
 	position = resolve(&seq->state, &page, row);
-	if (!has_receipt(&page) ||
+	if (!has_marker(&page) ||
 		shows(row, position) != has_flag(&page, ROW_AGREED))
 		sl_position_write(seq, position,
 						  PG_INT64_MIN +
@@ -149,7 +149,7 @@ take_over(SlSequence *seq, SlCounterRow row)
 				"The numbers in between were drawn while the dump was made, or by the server's own nextval."),
 			errhint("If any row holds one of them, run seqlocal.catch_up."));
 
-	if (!has_receipt(&page) && page.is_called && !shows(row, position))
+	if (!has_marker(&page) && page.is_called && !shows(row, position))
 		ereport(
 			WARNING,
 			errmsg(
@@ -219,7 +219,7 @@ sl_store_position(Oid relid, SequenceAmPosition position,
 					   get_rel_name(relid)));
 
 	sl_buffer_lock(&seq);
-	if ((is_ours = has_receipt(seq.data)))
+	if ((is_ours = has_marker(seq.data)))
 		sl_position_write(&seq, position,
 						  PG_INT64_MIN + (seq.data->log_cnt & ROW_AGREED) +
 							  (int64) steps +
@@ -240,7 +240,7 @@ sl_store_position(Oid relid, SequenceAmPosition position,
 
 /* Has a method with counters been the last to move a sequence? */
 bool
-sl_position_has_receipt(Oid relid)
+sl_position_has_marker(Oid relid)
 {
 	SlSequence seq = {0};
 	FormData_pg_sequence_data page;
@@ -248,7 +248,7 @@ sl_position_has_receipt(Oid relid)
 	if (!sl_sequence_read(&seq, relid))
 		return false;
 	page = read_page(&seq);
-	return has_receipt(&page);
+	return has_marker(&page);
 }
 
 /* Has nothing moved a sequence since a restore has set it? */
@@ -292,7 +292,7 @@ sl_settle_position(Oid relid)
 		return;
 	position = take_over(&seq, sl_counter_read(relid, NULL));
 	sl_buffer_lock(&seq);
-	if (has_receipt(seq.data))
+	if (has_marker(seq.data))
 		sl_position_write(&seq, position, PG_INT64_MIN);
 	sl_buffer_unlock(&seq);
 }
@@ -311,7 +311,7 @@ sl_adopt_position(Oid relid, bool restored, SlPosition *position)
 		return false;
 	sl_buffer_lock(&seq);
 	*position = (SlPosition){seq.data->last_value, seq.data->is_called};
-	if ((moved = !has_receipt(seq.data)))
+	if ((moved = !has_marker(seq.data)))
 		sl_position_write(&seq, *position,
 						  PG_INT64_MIN + (restored ? RESTORED : 0));
 	sl_buffer_unlock(&seq);

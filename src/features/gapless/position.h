@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * position.h
- *	  Positions that commit and roll back with a transaction
+ *	  The counter of nextval, which is also on the sequence's page
  *
  *-------------------------------------------------------------------------
  */
@@ -19,7 +19,7 @@ extern void sl_store_position(Oid relid, SequenceAmPosition position,
 							  SequenceAmPosition otherwise);
 
 extern SlPosition sl_committed_position(SlSequence *seq);
-extern bool sl_position_has_receipt(Oid relid);
+extern bool sl_position_has_marker(Oid relid);
 extern bool sl_position_is_restored(SlSequence *seq);
 extern void sl_refresh_counter(Oid relid);
 extern void sl_settle_position(Oid relid);

@@ -8,7 +8,8 @@
  * session.  So settings are fixed while the text is made, and types whose
  * equal values can be spelled differently are brought to one spelling.
  *
- * Tables are read without a query, for the reasons given in scan.c.
+ * Tables are read without a query, for the reasons given in
+ * core/columns/scan.c.
  *
  *-------------------------------------------------------------------------
  */
@@ -34,6 +35,7 @@
 #include "core/columns/width.h"
 #include "features/gapless/scopes.h"
 #include "lib/compat.h"
+#include "lib/run.h"
 
 typedef struct ScopeColumn
 {
@@ -128,22 +130,11 @@ sl_layout_of(Relation rel, const char *number, const List *scope_columns)
 	return layout;
 }
 
-/* Returns the level that the caller must give to AtEOXact_GUC. */
-static int
-fix_settings(void)
-{
-	static const char *const settings[][2] = {
-		{"DateStyle", "ISO"},		   {"TimeZone", "UTC"},
-		{"bytea_output", "hex"},	   {"lc_monetary", "C"},
-		{"search_path", "pg_catalog"}, {"quote_all_identifiers", "off"}};
-	int level = NewGUCNestLevel();
-
-	for (int i = 0; i < lengthof(settings); i++)
-		(void) set_config_option(settings[i][0], settings[i][1], PGC_USERSET,
-								 PGC_S_SESSION, GUC_ACTION_SAVE, true, 0,
-								 false);
-	return level;
-}
+/* Whatever could change the text of a value */
+static const char *const settings[][2] = {
+	{"DateStyle", "ISO"},		   {"TimeZone", "UTC"},
+	{"bytea_output", "hex"},	   {"lc_monetary", "C"},
+	{"search_path", "pg_catalog"}, {"quote_all_identifiers", "off"}};
 
 static char *
 text_of(ScopeColumn *column, Datum value)
@@ -180,7 +171,9 @@ append_field(StringInfo scope, const char *text)
 static char *
 make_scope(SlLayout *layout, const TupleTableSlot *row)
 {
-	int level = layout->needs_settings ? fix_settings() : 0;
+	int level = layout->needs_settings ?
+					sl_fix_settings(settings, lengthof(settings)) :
+					0;
 	StringInfoData scope;
 
 	initStringInfo(&scope);

@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * store.c
- *	  Commands that move a sequence whose method counts in memory
+ *	  Counters, as the commands and the tools see them
  *
  * setval, ALTER SEQUENCE and their like work on the page.  For a method with
  * counters, the page may lack this transaction's draws, or show those of one
@@ -12,43 +12,32 @@
  */
 #include "postgres.h"
 
-#include "miscadmin.h"
-#include "utils/guc.h"
-
+#include "core/ddl/label.h"
 #include "core/dispatch/call.h"
+#include "features/gapless/checks.h"
 #include "features/gapless/counter_table.h"
+#include "features/gapless/link.h"
+#include "features/gapless/next_in.h"
 #include "features/gapless/position.h"
 #include "features/gapless/store.h"
+#include "lib/lock.h"
 
-/* Returns NULL unless the sequence's method has counters. */
-const SequenceAmRoutine *
-sl_counting_method(Oid relid)
+typedef struct Furthest
 {
-	const SequenceAmRoutine *routine =
-		IsBinaryUpgrade ?
-			NULL :
-			sl_method_routine_if_usable(sl_sequence_method(relid));
+	int64 step;
+	SlPosition *position;
+} Furthest;
 
-	return sl_has_counters(routine) ? routine : NULL;
+static bool
+has_counters(const SequenceAmRoutine *routine)
+{
+	return routine->sync != NULL;
 }
 
-/*
- * Has a sequence both a method with counters and their table?  The table is
- * looked for first, which spares every other sequence the loading of its
- * method.
- */
-bool
-sl_uses_counters(Oid relid)
+static bool
+has_table(Oid relid)
 {
-	return OidIsValid(sl_find_counter_table(relid)) &&
-		   sl_counting_method(relid) != NULL;
-}
-
-/* Every dump turns this setting off, and hardly anything else does. */
-bool
-sl_is_restoring(void)
-{
-	return !check_function_bodies;
+	return OidIsValid(sl_find_counter_table(relid));
 }
 
 /*
@@ -56,8 +45,8 @@ sl_is_restoring(void)
  * restore must not make that counter's row, which it may be about to load.  It
  * sets a sequence only once, so a second setval is a real one.
  */
-bool
-sl_before_setval(SlEntry *entry)
+static bool
+before_setval(SlEntry *entry)
 {
 	SlCounterRow row = {0};
 
@@ -72,8 +61,8 @@ sl_before_setval(SlEntry *entry)
 								(SlPosition){0});
 }
 
-void
-sl_after_setval(SlEntry *entry, bool locked)
+static void
+after_setval(SlEntry *entry, bool locked)
 {
 	SlPosition position;
 
@@ -82,27 +71,31 @@ sl_after_setval(SlEntry *entry, bool locked)
 									SEQUENCE_AM_AFTER_SETVAL, position);
 }
 
-/* For a sequence of any method, which the caller has locked against draws */
-void
-sl_before_alter(Oid relid)
+/*
+ * If this transaction has not drawn, the page may still show a failed one's.
+ */
+static void
+before_alter(Oid relid)
 {
-	const SequenceAmRoutine *routine = sl_counting_method(relid);
+	const SequenceAmRoutine *routine =
+		sl_method_routine(sl_sequence_method(relid));
 	SequenceAmState options = {0};
 
-	if (routine != NULL && OidIsValid(sl_read_options(relid, &options)) &&
+	if (OidIsValid(sl_read_options(relid, &options)) &&
 		!routine->sync(&options, SEQUENCE_AM_BEFORE_ALTER, (SlPosition){0}))
 		sl_settle_position(relid);
 }
 
 /* A restart also starts every scope over. */
-void
-sl_after_alter(Oid relid, bool restarted)
+static void
+after_alter(Oid relid, bool restarted)
 {
-	const SequenceAmRoutine *routine = sl_counting_method(relid);
+	const SequenceAmRoutine *routine =
+		sl_method_routine(sl_sequence_method(relid));
 	SequenceAmState options = {0};
 	SlPosition position;
 
-	if (routine == NULL || !OidIsValid(sl_read_options(relid, &options)))
+	if (!OidIsValid(sl_read_options(relid, &options)))
 		return;
 	if (!sl_adopt_position(relid, false, &position))
 		return;
@@ -115,3 +108,57 @@ sl_after_alter(Oid relid, bool restarted)
 	else
 		sl_refresh_counter(relid);
 }
+
+/*
+ * The server will go on from the page, so that should have the true position.
+ * If a transaction is drawing, it will put it there when it commits.
+ */
+static void
+detach(Oid relid)
+{
+	if (!sl_lock_unless_drawing(relid))
+		return;
+	if (sl_position_has_marker(relid))
+		sl_settle_position(relid);
+	UnlockRelationOid(relid, SL_ALTER_LOCK);
+}
+
+static SlPosition
+read_scope(Oid relid, const char *scope)
+{
+	return (SlPosition){sl_counter_read(relid, scope).value, true};
+}
+
+static void
+move_up_to(const SlCounterRow *row, void *arg)
+{
+	Furthest *furthest = arg;
+
+	if (!sl_is_beyond(furthest->step, furthest->position->last_value,
+					  row->value))
+		*furthest->position = (SlPosition){row->value, true};
+}
+
+static void
+find_furthest(const SequenceAmState *options, SlPosition *position)
+{
+	sl_counters_each(options->relid, move_up_to,
+					 &(Furthest){options->increment, position});
+}
+
+const SlStore sl_counter_store = {
+	.serves = has_counters,
+	.has_place_for = has_table,
+	.read = sl_committed_position,
+	.before_setval = before_setval,
+	.after_setval = after_setval,
+	.before_alter = before_alter,
+	.after_alter = after_alter,
+	.attach = sl_attach_counters,
+	.detach = detach,
+	.read_scope = read_scope,
+	.advance_scope = sl_advance_scope,
+	.find_furthest = find_furthest,
+	.lagging_scopes = sl_lagging_scopes,
+	.check = sl_check_numbers,
+};

@@ -1,28 +1,15 @@
 /*-------------------------------------------------------------------------
  *
  * store.h
- *	  Commands that move a sequence whose method counts in memory
+ *	  Counters, as the commands and the tools see them
  *
  *-------------------------------------------------------------------------
  */
 #ifndef SEQLOCAL_GAPLESS_STORE_H
 #define SEQLOCAL_GAPLESS_STORE_H
 
-#include "core/dispatch/entry.h"
+#include "core/dispatch/store.h"
 
-/* Does a method, which may be NULL, keep its positions in counters? */
-static inline bool
-sl_has_counters(const SequenceAmRoutine *routine)
-{
-	return routine != NULL && routine->sync != NULL;
-}
-
-extern const SequenceAmRoutine *sl_counting_method(Oid relid);
-extern bool sl_uses_counters(Oid relid);
-extern bool sl_is_restoring(void);
-extern bool sl_before_setval(SlEntry *entry);
-extern void sl_after_setval(SlEntry *entry, bool locked);
-extern void sl_before_alter(Oid relid);
-extern void sl_after_alter(Oid relid, bool restarted);
+extern const SlStore sl_counter_store;
 
 #endif /* SEQLOCAL_GAPLESS_STORE_H */

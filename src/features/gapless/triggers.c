@@ -86,6 +86,21 @@ sl_read_numbering(Oid trigger, SlNumbering *numbering)
 	return tuple != NULL;
 }
 
+/* The SlTriggerHook.  A partition's column is found through its parent's. */
+bool
+sl_column_of_trigger(Oid trigger, SlColumnId *filled, List **scope_columns)
+{
+	SlNumbering numbering;
+
+	if (!sl_read_numbering(trigger, &numbering) || numbering.is_clone)
+		return false;
+	*filled = (SlColumnId){
+		numbering.table,
+		get_attnum(numbering.table, lsecond(numbering.arguments))};
+	*scope_columns = list_copy_tail(numbering.arguments, 2);
+	return true;
+}
+
 /* The table on which a trigger, or the one that it copies, was created */
 Oid
 sl_trigger_origin(Oid trigger)

@@ -10,6 +10,8 @@
 
 #include "nodes/pg_list.h"
 
+#include "core/columns/feeds.h"
+
 /* The arguments of a trigger that calls seqlocal.number_rows */
 typedef struct SlNumbering
 {
@@ -19,6 +21,8 @@ typedef struct SlNumbering
 } SlNumbering;
 
 extern bool sl_read_numbering(Oid trigger, SlNumbering *numbering);
+extern bool sl_column_of_trigger(Oid trigger, SlColumnId *filled,
+								 List **scope_columns);
 extern Oid sl_trigger_origin(Oid trigger);
 extern Oid sl_numbering_sequence(Oid table, const char *name);
 extern void sl_name_sequence_in(Oid trigger, Oid sequence);

@@ -27,9 +27,8 @@
 #include "utils/lsyscache.h"
 
 #include "core/dispatch/state.h"
+#include "core/dispatch/store.h"
 #include "core/page/durability.h"
-#include "features/gapless/position.h"
-#include "features/gapless/store.h"
 #include "features/high_water/snapshots.h"
 #include "lib/arguments.h"
 
@@ -88,7 +87,7 @@ check_sequence(const SlSequence *seq)
 			   "Whatever its method, the server may have cached values for "
 			   "other sessions to use at any time.",
 			   "Give it CACHE 1.");
-	if (routine != NULL && !routine->on_page && !sl_has_counters(routine))
+	if (routine != NULL && !routine->on_page && sl_store_for(routine) == NULL)
 		refuse(ERRCODE_FEATURE_NOT_SUPPORTED, relid,
 			   "Its access method does not promise to keep to its position.",
 			   "Give it another access method.");
@@ -109,13 +108,13 @@ mark_of(const SlSequence *seq, SlPosition position)
 }
 
 /*
- * Counters commit in the order of their numbers, so there is nobody to wait
- * for. But the last commit may not have waited for its WAL.
+ * Positions in a store commit in the order of their values, so there is nobody
+ * to wait for.  But the last commit may not have waited for its WAL.
  */
 static int64
-last_committed(SlSequence *seq)
+last_committed(const SlStore *store, SlSequence *seq)
 {
-	int64 mark = mark_of(seq, sl_committed_position(seq));
+	int64 mark = mark_of(seq, store->read(seq));
 
 	UnlockRelationOid(seq->state.relid, RowExclusiveLock);
 	if (GetFlushRecPtr(NULL) < GetXLogInsertRecPtr())
@@ -128,6 +127,7 @@ Datum
 seqlocal_high_water_mark(PG_FUNCTION_ARGS)
 {
 	Oid relid;
+	const SlStore *store;
 	SlSequence seq;
 	LOCKTAG tag;
 	VirtualTransactionId *holder;
@@ -142,11 +142,11 @@ seqlocal_high_water_mark(PG_FUNCTION_ARGS)
 	LockDatabaseObject(RelationRelationId, relid, 0, ExclusiveLock);
 	sl_lock_and_read(&seq, relid);
 	check_sequence(&seq);
-	if (sl_counting_method(relid) != NULL)
+	if ((store = sl_store_of(relid)) != NULL)
 	{
 		UnlockDatabaseObject(RelationRelationId, relid, 0, ExclusiveLock);
-		return sl_result_row(fcinfo,
-							 (Datum[]){Int64GetDatum(last_committed(&seq))});
+		return sl_result_row(
+			fcinfo, (Datum[]){Int64GetDatum(last_committed(store, &seq))});
 	}
 	sl_release(relid);
 	mark = mark_of(&seq, sl_position_seal(&seq));

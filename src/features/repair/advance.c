@@ -26,9 +26,6 @@
 #include "core/dispatch/lookup.h"
 #include "core/dispatch/state.h"
 #include "core/page/position.h"
-#include "features/gapless/counter_table.h"
-#include "features/gapless/next_in.h"
-#include "features/gapless/store.h"
 #include "features/repair/advance.h"
 #include "lib/arguments.h"
 #include "lib/attempt.h"
@@ -42,7 +39,8 @@ PG_FUNCTION_INFO_V1(seqlocal_advance);
 typedef struct Goal
 {
 	Oid relid;
-	const char *scope; /* or NULL */
+	const SlStore *store; /* of the scope */
+	const char *scope;	  /* or NULL */
 	int64 value;
 	FunctionCallInfo fcinfo; /* whose result gets the row */
 } Goal;
@@ -68,7 +66,7 @@ check_advance(Oid relid, int64 value)
 	if (!OidIsValid(sl_read_options(relid, &options)))
 		return false;
 	check_limit(&options, value);
-	return options.cache > 1 && sl_counting_method(relid) == NULL;
+	return options.cache > 1 && sl_store_of(relid) == NULL;
 }
 
 /*
@@ -101,18 +99,19 @@ target_for(const SequenceAmState *options, int64 value)
 	return value;
 }
 
-/* For a method with counters, this is a setval under the counter's lock. */
+/* For a position in a store, this is a setval under the store's lock. */
 static bool
-advance_counter(Oid relid, int64 value, SlPosition *before, SlPosition *after)
+advance_stored(const SlStore *store, Oid relid, int64 value,
+			   SlPosition *before, SlPosition *after)
 {
 	SlEntry *entry = sl_state_lock(relid);
-	bool locked = sl_before_setval(entry);
+	bool locked = store->before_setval(entry);
 
 	*after = *before = sl_position_read(entry->seq);
 	if (!sl_position_beyond(&entry->seq->state, value, after))
 		return false;
 	sl_position_set(entry->seq, *after);
-	sl_after_setval(entry, locked);
+	store->after_setval(entry, locked);
 	return true;
 }
 
@@ -120,6 +119,7 @@ advance_counter(Oid relid, int64 value, SlPosition *before, SlPosition *after)
 static bool
 advance(Oid relid, int64 value, SlPosition *before, SlPosition *after)
 {
+	const SlStore *store;
 	SlSequence seq;
 	bool moved;
 
@@ -128,8 +128,8 @@ advance(Oid relid, int64 value, SlPosition *before, SlPosition *after)
 
 	sl_lock_and_read(&seq, relid);
 	check_limit(&seq.state, value);
-	if (sl_counting_method(relid) != NULL)
-		return advance_counter(relid, value, before, after);
+	if ((store = sl_store_of(relid)) != NULL)
+		return advance_stored(store, relid, value, before, after);
 	value = target_for(&seq.state, value);
 	sl_release(relid);
 	if (seq.state.cache > 1)
@@ -155,11 +155,12 @@ seqlocal_advance(PG_FUNCTION_ARGS)
 }
 
 List *
-sl_add_goal(List *goals, Oid sequence, const char *scope, int64 value)
+sl_add_goal(List *goals, Oid sequence, const SlStore *store, const char *scope,
+			int64 value)
 {
 	Goal *goal = palloc(sizeof(Goal));
 
-	*goal = (Goal){sequence, scope ? pstrdup(scope) : NULL, value};
+	*goal = (Goal){sequence, store, scope ? pstrdup(scope) : NULL, value};
 	return lappend(goals, goal);
 }
 
@@ -191,10 +192,10 @@ reach(void *arg)
 	(void) check_advance(goal->relid, goal->value);
 	if (goal->scope != NULL)
 	{
-		before = (SlPosition){sl_counter_read(goal->relid, goal->scope).value,
-							  true};
+		before = goal->store->read_scope(goal->relid, goal->scope);
 		after = (SlPosition){
-			sl_advance_scope(goal->relid, goal->scope, goal->value), true};
+			goal->store->advance_scope(goal->relid, goal->scope, goal->value),
+			true};
 		return_move(goal, before, after);
 	}
 	else if (advance(goal->relid, goal->value, &before, &after))
@@ -205,19 +206,17 @@ static void
 preview(void *arg)
 {
 	const Goal *goal = arg;
-	SlSubject subject;
+	SlSequenceInfo info;
 	SlPosition after;
 
-	if (!sl_subject_read(&subject, goal->relid, SL_POSITION) ||
-		!subject.has_position)
+	if (!sl_info_read(&info, goal->relid, SL_POSITION) || !info.has_position)
 		return;
 	if (goal->scope != NULL)
-		subject.position = (SlPosition){
-			sl_counter_read(goal->relid, goal->scope).value, true};
-	after = subject.position;
-	if (sl_position_beyond(&subject.options,
-						   target_for(&subject.options, goal->value), &after))
-		return_move(goal, subject.position, after);
+		info.position = goal->store->read_scope(goal->relid, goal->scope);
+	after = info.position;
+	if (sl_position_beyond(&info.options,
+						   target_for(&info.options, goal->value), &after))
+		return_move(goal, info.position, after);
 }
 
 static void
@@ -234,24 +233,24 @@ pursue(FunctionCallInfo fcinfo, Goal *goal, void (*action)(void *goal))
 
 /*
  * Pursues the goals that keep no lock.  Returns those of sequences with a
- * CACHE, and sets *counted to those of sequences with counters.
+ * CACHE, and sets *stored to those of sequences with a store.
  */
 static List *
 pursue_plain(FunctionCallInfo fcinfo, const List *goals,
-			 void (*action)(void *goal), List **counted)
+			 void (*action)(void *goal), List **stored)
 {
 	List *cached = NIL;
 	ListCell *cell;
 
 	InitMaterializedSRF(fcinfo, 0);
-	*counted = NIL;
+	*stored = NIL;
 	foreach(cell, goals)
 	{
 		Goal *goal = lfirst(cell);
 		SequenceAmState options;
 
-		if (sl_uses_counters(goal->relid))
-			*counted = lappend(*counted, goal);
+		if (sl_store_in_use(goal->relid) != NULL)
+			*stored = lappend(*stored, goal);
 		else if (OidIsValid(sl_read_options(goal->relid, &options)) &&
 				 options.cache > 1)
 			cached = lappend(cached, goal);
@@ -265,11 +264,11 @@ pursue_plain(FunctionCallInfo fcinfo, const List *goals,
 void
 sl_preview_all(FunctionCallInfo fcinfo, const List *goals)
 {
-	List *counted;
-	List *cached = pursue_plain(fcinfo, goals, preview, &counted);
+	List *stored;
+	List *cached = pursue_plain(fcinfo, goals, preview, &stored);
 	ListCell *cell;
 
-	foreach(cell, list_concat(cached, counted))
+	foreach(cell, list_concat(cached, stored))
 		pursue(fcinfo, lfirst(cell), preview);
 }
 
@@ -285,19 +284,19 @@ lock_together(void *relids)
  *
  * Those that need the exclusive lock come last, all locked at once.  Were they
  * first, we might wait for another sequence while applications wait for them.
- * If they are never all free at once, we move those that are free.  Counters
- * stay locked too, so we wait for none of them.
+ * If they are never all free at once, we move those that are free.  Positions
+ * in a store stay locked too, so we wait for none of them.
  */
 void
 sl_advance_all(FunctionCallInfo fcinfo, const List *goals)
 {
 	List *cached;
-	List *counted;
+	List *stored;
 	List *relids = NIL;
 	ListCell *cell;
 
 	PreventCommandIfReadOnly("catch_up()");
-	cached = pursue_plain(fcinfo, goals, reach, &counted);
+	cached = pursue_plain(fcinfo, goals, reach, &stored);
 	foreach(cell, cached)
 		relids = lappend_oid(relids, ((Goal *) lfirst(cell))->relid);
 	(void) sl_attempt(lock_together, relids, ERRCODE_LOCK_NOT_AVAILABLE);
@@ -314,8 +313,8 @@ sl_advance_all(FunctionCallInfo fcinfo, const List *goals)
 				"It has a CACHE above 1, and was in use whenever it was to be locked.");
 	}
 
-	sl_counters_may_wait(false);
-	foreach(cell, counted)
+	sl_set_may_wait(false);
+	foreach(cell, stored)
 	{
 		Goal *goal = lfirst(cell);
 
@@ -324,5 +323,5 @@ sl_advance_all(FunctionCallInfo fcinfo, const List *goals)
 		else
 			sl_pass_over(goal->relid, "Another transaction has it locked.");
 	}
-	sl_counters_may_wait(true);
+	sl_set_may_wait(true);
 }

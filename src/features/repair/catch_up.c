@@ -5,8 +5,9 @@
  *
  * Moving a sequence cannot be rolled back, so everything is read before
  * anything moves.  A sequence that we cannot be sure about stays, with a
- * warning, and does not keep the others from moving.  survey.c decides where
- * each should go, and catch_up.sql adds the warnings that take a text search.
+ * warning, and does not keep the others from moving.  collisions.c decides
+ * where each should go, and catch_up.sql adds the warnings that take a text
+ * search.
  *
  *-------------------------------------------------------------------------
  */
@@ -16,9 +17,8 @@
 #include "utils/acl.h"
 
 #include "core/dispatch/state.h"
-#include "features/gapless/checks.h"
-#include "features/gapless/store.h"
 #include "features/repair/advance.h"
+#include "features/repair/collisions.h"
 #include "lib/arguments.h"
 #include "lib/catalog.h"
 
@@ -50,11 +50,11 @@ pass_over_column(CatchUp *job, Oid sequence, const SlColumn *column,
 }
 
 static void
-skipped(SlSurvey *survey, const SlColumn *column, SlObstacle obstacle,
+skipped(SlComparison *comparison, const SlColumn *column, SlObstacle obstacle,
 		const ErrorData *error)
 {
-	CatchUp *job = survey->arg;
-	Oid sequence = survey->subject->options.relid;
+	CatchUp *job = comparison->arg;
+	Oid sequence = comparison->info->options.relid;
 
 	column = sl_root_of(column);
 	if (error == NULL &&
@@ -97,21 +97,21 @@ trusted_columns(CatchUp *job, Oid sequence)
  * not cost it most of the room that it has in the second case.
  */
 static bool
-costs_too_much(const SlSurvey *survey, int64 row)
+costs_too_much(const SlComparison *comparison, int64 row)
 {
-	SlSurvey exact = *survey;
-	const SlSubject *subject = survey->subject;
-	int64 end = sl_limit_of(&subject->options);
+	SlComparison exact = *comparison;
+	const SlSequenceInfo *info = comparison->info;
+	int64 end = sl_limit_of(&info->options);
 	SlAhead ahead;
 
-	if (sl_stride(subject->options.increment) == 1)
+	if (sl_stride(info->options.increment) == 1)
 		return false;
 	exact.exact = true;
 	if ((ahead = sl_look_ahead(&exact)).ends.found)
 		return sl_distance(row, end) <
-			   sl_distance(subject->position.last_value, ahead.ends.nearest);
+			   sl_distance(info->position.last_value, ahead.ends.nearest);
 	return sl_distance(row, end) <
-		   sl_distance(subject->position.last_value, end) / 2;
+		   sl_distance(info->position.last_value, end) / 2;
 }
 
 static void
@@ -134,11 +134,11 @@ explain_stay(Oid sequence, const SlAhead *ahead)
  * that imported rows lie among.
  */
 static bool
-find_goal(SlSurvey *survey, int64 *value)
+find_goal(SlComparison *comparison, int64 *value)
 {
-	const CatchUp *job = survey->arg;
-	const SlSubject *subject = survey->subject;
-	SlAhead ahead = sl_look_ahead(survey);
+	const CatchUp *job = comparison->arg;
+	const SlSequenceInfo *info = comparison->info;
+	SlAhead ahead = sl_look_ahead(comparison);
 	SlEnds behind = {0};
 	int64 row;
 
@@ -146,27 +146,29 @@ find_goal(SlSurvey *survey, int64 *value)
 		return false;
 	if (ahead.ends.found)
 	{
-		if (sl_find_better_place(survey, &ahead, &row) &&
-			!costs_too_much(survey, row))
+		if (sl_find_better_place(comparison, &ahead, &row) &&
+			!costs_too_much(comparison, row))
 		{
-			*value = sl_value_to_pass(subject, row);
+			*value = sl_value_to_pass(info, row);
 			return true;
 		}
-		explain_stay(subject->options.relid, &ahead);
+		explain_stay(info->options.relid, &ahead);
 	}
-	if (subject->position.is_called && !subject->routine->transactional &&
-		(subject->options.cache > 1 || subject->routine->inexact_last_value))
-		behind = sl_look_behind(survey);
+	if (info->position.is_called && !info->routine->transactional &&
+		(info->options.cache > 1 || info->routine->inexact_last_value))
+		behind = sl_look_behind(comparison);
 	*value = behind.furthest;
 	return behind.found;
 }
 
 static void
-add_goal(CatchUp *job, Oid relid, const char *scope, int64 value)
+add_goal(CatchUp *job, const SlSequenceInfo *info, const char *scope,
+		 int64 value)
 {
 	MemoryContext caller = MemoryContextSwitchTo(job->context);
 
-	job->goals = sl_add_goal(job->goals, relid, scope, value);
+	job->goals = sl_add_goal(job->goals, info->options.relid,
+							 sl_store_for(info->routine), scope, value);
 	MemoryContextSwitchTo(caller);
 }
 
@@ -174,9 +176,10 @@ static void
 plan_sequence(Oid relid, void *arg)
 {
 	CatchUp *job = arg;
-	SlSubject subject;
-	SlSurvey survey = {
-		.subject = &subject, .may_scan = true, .skipped = skipped, .arg = job};
+	SlSequenceInfo info;
+	SlComparison comparison = {
+		.info = &info, .may_scan = true, .skipped = skipped, .arg = job};
+	const SlStore *store;
 	int64 value;
 	ListCell *cell;
 
@@ -189,20 +192,19 @@ plan_sequence(Oid relid, void *arg)
 	}
 	if (!job->dry_run)
 		sl_release(relid);
-	if (!sl_subject_read(&subject, relid, SL_POSITION))
+	if (!sl_info_read(&info, relid, SL_POSITION))
 		return;
 
-	survey.columns = trusted_columns(job, relid);
-	if (!subject.has_position)
+	comparison.columns = trusted_columns(job, relid);
+	if (!info.has_position)
 		sl_pass_over(relid, SL_UNLOGGED_POSITION);
-	else if (find_goal(&survey, &value) && !job->in_doubt)
-		add_goal(job, relid, NULL, value);
+	else if (find_goal(&comparison, &value) && !job->in_doubt)
+		add_goal(job, &info, NULL, value);
 
-	foreach(cell, sl_has_counters(subject.routine) ?
-					  sl_lagging_scopes(&survey) :
-					  NIL)
-		add_goal(job, relid, ((SlLag *) lfirst(cell))->scope,
-				 ((SlLag *) lfirst(cell))->row);
+	store = sl_store_for(info.routine);
+	foreach(cell, store ? store->lagging_scopes(&comparison) : NIL)
+		add_goal(job, &info, ((SlLaggingScope *) lfirst(cell))->scope,
+				 ((SlLaggingScope *) lfirst(cell))->row);
 }
 
 static void

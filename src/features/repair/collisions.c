@@ -14,85 +14,45 @@
  */
 #include "postgres.h"
 
-#include "utils/lsyscache.h"
-
 #include "features/repair/collisions.h"
-#include "lib/attempt.h"
 
 /* The reading of one column */
 typedef struct Reading
 {
 	SlSearch search; /* must come first */
-	SlSurvey *survey;
+	SlComparison *comparison;
 	const SlColumn *column;
 	SlEnds ends;
 	int64 next; /* the sequence's, as of the rows that were read */
 } Reading;
 
 static int64
-direction_of(const SlSubject *subject)
+direction_of(const SlSequenceInfo *info)
 {
-	return subject->options.increment > 0 ? 1 : -1;
+	return info->options.increment > 0 ? 1 : -1;
 }
 
-typedef struct Attempt
-{
-	const SlColumn *column;
-	SlSearch *search;
-	SlEnds *ends;
-	SlObstacle obstacle;
-} Attempt;
-
-static void
-read_column(void *arg)
-{
-	Attempt *attempt = arg;
-
-	attempt->obstacle =
-		sl_read_column(attempt->column, attempt->search, attempt->ends);
-}
-
-/*
- * Like sl_read_column, but tells the survey's caller why not, and returns
- * false.
- */
-bool
-sl_survey_column(SlSurvey *survey, const SlColumn *column, SlSearch *search,
-				 SlEnds *ends)
-{
-	Attempt attempt = {column, search, ends};
-	const ErrorData *error = sl_catch(read_column, &attempt, SL_ANY_ERROR);
-
-	if (error == NULL && attempt.obstacle == SL_NO_OBSTACLE)
-		return true;
-
-	/* Nothing is missed of a table that has been dropped meanwhile. */
-	if (get_rel_name(column->column.relid) != NULL)
-		survey->skipped(survey, column, attempt.obstacle, error);
-	return false;
-}
-
-/* Does a column hold any of the series?  ledger.c sees to the scoped ones. */
+/* Does a column hold any of the series?  Its store sees to a scoped one. */
 static bool
 read_or_skip(Reading *reading)
 {
 	return sl_holds_rows(reading->column) &&
 		   reading->column->link != SL_SCOPED &&
-		   sl_survey_column(reading->survey, reading->column, &reading->search,
-							&reading->ends) &&
+		   sl_compare_column(reading->comparison, reading->column,
+							 &reading->search, &reading->ends) &&
 		   reading->ends.found;
 }
 
 /* The last value that both the sequence and one of the columns can hold */
 static int64
-last_storable(const SlSurvey *survey)
+last_storable(const SlComparison *comparison)
 {
-	int64 direction = direction_of(survey->subject);
-	int64 limit = sl_limit_of(&survey->subject->options);
+	int64 direction = direction_of(comparison->info);
+	int64 limit = sl_limit_of(&comparison->info->options);
 	int64 last = 0;
 	ListCell *cell;
 
-	foreach(cell, survey->columns)
+	foreach(cell, comparison->columns)
 	{
 		const SlColumn *fed = lfirst(cell);
 		int64 end = direction > 0 ? fed->column.max : fed->column.min;
@@ -104,20 +64,21 @@ last_storable(const SlSurvey *survey)
 }
 
 static Reading
-reading_of(SlSurvey *survey, const SlColumn *column, int64 first, int64 last)
+reading_of(SlComparison *comparison, const SlColumn *column, int64 first,
+		   int64 last)
 {
-	const SlSubject *subject = survey->subject;
+	const SlSequenceInfo *info = comparison->info;
 	int64 step =
-		survey->exact ? subject->options.increment : direction_of(subject);
+		comparison->exact ? info->options.increment : direction_of(info);
 
 	/*
 	 * A sequence that cycles is meant to repeat, unless an index forbids it.
 	 */
 	return (Reading){
 		.search = {{first, last, step},
-				   .may_scan = survey->may_scan,
-				   .unique_only = survey->exact && subject->options.cycle},
-		.survey = survey,
+				   .may_scan = comparison->may_scan,
+				   .unique_only = comparison->exact && info->options.cycle},
+		.comparison = comparison,
 		.column = column};
 }
 
@@ -125,17 +86,17 @@ reading_of(SlSurvey *survey, const SlColumn *column, int64 first, int64 last)
 static bool
 begin_at_position(Reading *reading)
 {
-	const SlSubject *subject = reading->survey->subject;
-	bool exact = reading->survey->exact;
+	const SlSequenceInfo *info = reading->comparison->info;
+	bool exact = reading->comparison->exact;
 
-	if (!sl_subject_next(subject, exact, &reading->next))
+	if (!sl_info_next(info, exact, &reading->next))
 		return false;
 	reading->search.series.first = reading->next;
-	if (!exact && subject->position.is_called &&
-		sl_is_beyond(direction_of(subject), reading->next,
-					 subject->position.last_value))
+	if (!exact && info->position.is_called &&
+		sl_is_beyond(direction_of(info), reading->next,
+					 info->position.last_value))
 		reading->search.series.first =
-			subject->position.last_value + direction_of(subject);
+			info->position.last_value + direction_of(info);
 	return true;
 }
 
@@ -148,43 +109,42 @@ static void
 follow_position(SlSearch *search)
 {
 	Reading *reading = (Reading *) search;
-	SlSubject *subject = reading->survey->subject;
+	SlSequenceInfo *info = reading->comparison->info;
 
-	if (sl_peek_position(subject->options.relid, false, &subject->position))
+	if (sl_peek_position(info->options.relid, false, &info->position))
 		(void) begin_at_position(reading);
 }
 
 /* How many values come before the one that collides with a row */
 static uint64
-values_before(const SlSubject *subject, int64 next, int64 row)
+values_before(const SlSequenceInfo *info, int64 next, int64 row)
 {
-	if (!sl_is_beyond(direction_of(subject), row, next))
+	if (!sl_is_beyond(direction_of(info), row, next))
 		return 0;
-	return (sl_distance(next, row) - 1) /
-			   sl_stride(subject->options.increment) +
+	return (sl_distance(next, row) - 1) / sl_stride(info->options.increment) +
 		   1;
 }
 
 /* Finds the rows between a sequence's position and its limit. */
 SlAhead
-sl_look_ahead(SlSurvey *survey)
+sl_look_ahead(SlComparison *comparison)
 {
-	int64 direction = direction_of(survey->subject);
-	int64 last = last_storable(survey);
+	int64 direction = direction_of(comparison->info);
+	int64 last = last_storable(comparison);
 	SlAhead ahead = {0};
 	ListCell *cell;
 
-	foreach(cell, survey->columns)
+	foreach(cell, comparison->columns)
 	{
-		Reading reading = reading_of(survey, lfirst(cell), 0, last);
+		Reading reading = reading_of(comparison, lfirst(cell), 0, last);
 		uint64 room;
 
 		reading.search.after_snapshot = follow_position;
 		if (!begin_at_position(&reading) || !read_or_skip(&reading))
 			continue;
 
-		room =
-			values_before(survey->subject, reading.next, reading.ends.nearest);
+		room = values_before(comparison->info, reading.next,
+							 reading.ends.nearest);
 		if (!ahead.ends.found || room < ahead.room)
 		{
 			ahead.room = room;
@@ -204,15 +164,15 @@ sl_look_ahead(SlSurvey *survey)
 
 /* The first and the last row in a range, whichever column they are in */
 static SlEnds
-look_between(SlSurvey *survey, int64 first, int64 last)
+look_between(SlComparison *comparison, int64 first, int64 last)
 {
-	SlSeries all = {first, last, direction_of(survey->subject)};
+	SlSeries all = {first, last, direction_of(comparison->info)};
 	SlEnds ends = {0};
 	ListCell *cell;
 
-	foreach(cell, survey->columns)
+	foreach(cell, comparison->columns)
 	{
-		Reading reading = reading_of(survey, lfirst(cell), first, last);
+		Reading reading = reading_of(comparison, lfirst(cell), first, last);
 
 		if (read_or_skip(&reading))
 		{
@@ -227,34 +187,34 @@ look_between(SlSurvey *survey, int64 first, int64 last)
  * Finds the rows up to the position, where a backend may hold unused values.
  */
 SlEnds
-sl_look_behind(SlSurvey *survey)
+sl_look_behind(SlComparison *comparison)
 {
-	const SlSubject *subject = survey->subject;
+	const SlSequenceInfo *info = comparison->info;
 
-	Assert(!survey->exact);
-	return look_between(survey,
-						direction_of(subject) > 0 ? subject->options.min :
-													subject->options.max,
-						subject->position.last_value);
+	Assert(!comparison->exact);
+	return look_between(comparison,
+						direction_of(info) > 0 ? info->options.min :
+												 info->options.max,
+						info->position.last_value);
 }
 
 /* The room between one row and a later one, or the limit if that is NULL */
 static uint64
-room_after(const SlSurvey *survey, int64 row, const int64 *later)
+room_after(const SlComparison *comparison, int64 row, const int64 *later)
 {
-	const SlSubject *subject = survey->subject;
-	int64 last = last_storable(survey);
+	const SlSequenceInfo *info = comparison->info;
+	int64 last = last_storable(comparison);
 	uint64 used;
 	uint64 all;
 	int64 next;
 
-	if (!sl_subject_next(subject, survey->exact, &next) ||
-		sl_is_beyond(direction_of(subject), next, last))
+	if (!sl_info_next(info, comparison->exact, &next) ||
+		sl_is_beyond(direction_of(info), next, last))
 		return 0;
-	used = values_before(subject, next, row);
-	all = sl_distance(next, last) / sl_stride(subject->options.increment);
+	used = values_before(info, next, row);
+	all = sl_distance(next, last) / sl_stride(info->options.increment);
 	if (later != NULL)
-		all = Max(values_before(subject, next, *later), 1) - 1;
+		all = Max(values_before(info, next, *later), 1) - 1;
 	return all > used ? all - used : 0;
 }
 
@@ -269,25 +229,28 @@ room_after(const SlSurvey *survey, int64 row, const int64 *later)
  * rows.
  */
 bool
-sl_find_better_place(SlSurvey *survey, const SlAhead *ahead, int64 *row)
+sl_find_better_place(SlComparison *comparison, const SlAhead *ahead,
+					 int64 *row)
 {
-	const SlSubject *subject = survey->subject;
+	const SlSequenceInfo *info = comparison->info;
 	int64 step =
-		survey->exact ? subject->options.increment : direction_of(subject);
-	uint64 best = room_after(survey, ahead->ends.furthest, NULL);
+		comparison->exact ? info->options.increment : direction_of(info);
+	uint64 best = room_after(comparison, ahead->ends.furthest, NULL);
 	uint64 span = sl_distance(ahead->ends.nearest, ahead->ends.furthest);
 	int64 middle =
 		ahead->ends.nearest + (int64) (span / sl_stride(step) / 2) * step;
 
 	*row = ahead->ends.furthest;
-	if (span > 0 && !sl_is_beyond(step, 0, subject->position.last_value) &&
-		best < span / sl_stride(subject->options.increment) / 2)
+	if (span > 0 && !sl_is_beyond(step, 0, info->position.last_value) &&
+		best < span / sl_stride(info->options.increment) / 2)
 	{
-		SlEnds near = look_between(survey, ahead->ends.nearest, middle);
-		SlEnds far = look_between(survey, middle + step, ahead->ends.furthest);
-		uint64 between = near.found && far.found ?
-							 room_after(survey, near.furthest, &far.nearest) :
-							 0;
+		SlEnds near = look_between(comparison, ahead->ends.nearest, middle);
+		SlEnds far =
+			look_between(comparison, middle + step, ahead->ends.furthest);
+		uint64 between =
+			near.found && far.found ?
+				room_after(comparison, near.furthest, &far.nearest) :
+				0;
 
 		/* Only a sequence that has no other place goes in among the rows. */
 		if (between / 1000 > Max(best, ahead->room))
@@ -306,10 +269,9 @@ sl_find_better_place(SlSurvey *survey, const SlAhead *ahead, int64 *row)
  * without gaps has no blocks.
  */
 int64
-sl_value_to_pass(const SlSubject *subject, int64 row)
+sl_value_to_pass(const SlSequenceInfo *info, int64 row)
 {
-	if (sl_corrects_positions(subject->routine) ||
-		subject->routine->transactional)
+	if (sl_corrects_positions(info->routine) || info->routine->transactional)
 		return row;
-	return sl_end_of_step(&subject->options, row);
+	return sl_end_of_step(&info->options, row);
 }

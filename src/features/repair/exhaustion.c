@@ -77,12 +77,12 @@ alter_column(StringInfo cure, const SlColumn *fed, const char *sequence)
  * types.
  */
 static char *
-cure_for(const SequenceAmCheckup *checkup, const SlSubject *subject,
+cure_for(const SequenceAmCheckup *checkup, const SlSequenceInfo *info,
 		 const List *limits)
 {
-	int64 step = subject->options.increment;
+	int64 step = info->options.increment;
 	bool is_set_back = sl_tightest(limits)->kind == SL_OLD_IDS ||
-					   sl_is_beyond(step, 0, subject->position.last_value);
+					   sl_is_beyond(step, 0, info->position.last_value);
 	bool needs_widen = false;
 	int64 old_end = 0;
 	StringInfoData cure;
@@ -144,11 +144,10 @@ describe(const SlLimit *limit)
  * is the planner's estimate or that of the statistics, which anybody may see.
  */
 static const char *
-remark_on_waste(const SlSubject *subject, const List *limits)
+remark_on_waste(const SlSequenceInfo *info, const List *limits)
 {
-	double ids =
-		sl_distance(subject->options.start, subject->position.last_value) /
-		sl_stride(subject->options.increment);
+	double ids = sl_distance(info->options.start, info->position.last_value) /
+				 sl_stride(info->options.increment);
 	double rows = 0;
 	bool has_table = false;
 	ListCell *cell;
@@ -180,8 +179,8 @@ remark_on_waste(const SlSubject *subject, const List *limits)
  * Reports a sequence that has used most of the range up to its tightest limit.
  */
 void
-sl_check_exhaustion(const SequenceAmCheckup *checkup, const SlSubject *subject,
-					const List *limits)
+sl_check_exhaustion(const SequenceAmCheckup *checkup,
+					const SlSequenceInfo *info, const List *limits)
 {
 	const SlLimit *limit = sl_tightest(limits);
 
@@ -192,6 +191,6 @@ sl_check_exhaustion(const SequenceAmCheckup *checkup, const SlSubject *subject,
 				"It has used %d.%02d%% of the range %s, which ends at %lld.%s",
 				limit->hundredths / 100, limit->hundredths % 100,
 				describe(limit), (long long) limit->last,
-				remark_on_waste(subject, limits)),
-			cure_for(checkup, subject, limits));
+				remark_on_waste(info, limits)),
+			cure_for(checkup, info, limits));
 }

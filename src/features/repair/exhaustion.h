@@ -11,6 +11,7 @@
 #include "features/repair/range.h"
 
 extern void sl_check_exhaustion(const SequenceAmCheckup *checkup,
-								const SlSubject *subject, const List *limits);
+								const SlSequenceInfo *info,
+								const List *limits);
 
 #endif /* SEQLOCAL_REPAIR_EXHAUSTION_H */

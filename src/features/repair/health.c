@@ -20,8 +20,7 @@
 #include "utils/lsyscache.h"
 
 #include "core/dispatch/registry.h"
-#include "features/gapless/checks.h"
-#include "features/gapless/store.h"
+#include "features/repair/collisions.h"
 #include "features/repair/exhaustion.h"
 #include "lib/arguments.h"
 #include "lib/catalog.h"
@@ -33,7 +32,7 @@ typedef struct Checkup
 	SequenceAmCheckup api; /* must come first */
 	FunctionCallInfo fcinfo;
 	Oid relid;
-	SlSubject subject;
+	SlSequenceInfo info;
 	bool scan;
 
 	/* What the role lacks, for the row that is being reported, or NULL */
@@ -110,10 +109,10 @@ cure_for(const Checkup *checkup, const SlColumn *fed, SlObstacle obstacle)
 
 /* The partitions of a table are reported under its name, and so merged. */
 static void
-skipped(SlSurvey *survey, const SlColumn *column, SlObstacle obstacle,
+skipped(SlComparison *comparison, const SlColumn *column, SlObstacle obstacle,
 		const ErrorData *error)
 {
-	Checkup *checkup = survey->arg;
+	Checkup *checkup = comparison->arg;
 	const SlColumn *root = sl_root_of(column);
 
 	not_checked(checkup,
@@ -130,7 +129,7 @@ report_behind(Checkup *checkup, const SlColumn *holder, int64 row,
 {
 	int64 next;
 
-	(void) sl_subject_next(&checkup->subject, true, &next);
+	(void) sl_info_next(&checkup->info, true, &next);
 	report(
 		&checkup->api, "behind_column",
 		psprintf("The next value is %lld, but column %s already holds %lld.%s",
@@ -144,19 +143,20 @@ report_behind(Checkup *checkup, const SlColumn *holder, int64 row,
  * those.
  */
 static char *
-cure_behind(Checkup *checkup, SlSurvey survey, int64 row)
+cure_behind(Checkup *checkup, SlComparison comparison, int64 row)
 {
-	int64 step = checkup->subject.options.increment;
+	int64 step = checkup->info.options.increment;
 	SlAhead ahead;
 	int64 further;
 
-	survey.exact = false;
-	if (sl_stride(step) > 1 && (ahead = sl_look_ahead(&survey)).ends.found &&
-		sl_find_better_place(&survey, &ahead, &further) &&
+	comparison.exact = false;
+	if (sl_stride(step) > 1 &&
+		(ahead = sl_look_ahead(&comparison)).ends.found &&
+		sl_find_better_place(&comparison, &ahead, &further) &&
 		sl_is_beyond(step, further, row) &&
 		sl_distance(row, further) <
-			sl_distance(further, sl_limit_of(&checkup->subject.options)))
-		row = sl_value_to_pass(&checkup->subject, further);
+			sl_distance(further, sl_limit_of(&checkup->info.options)))
+		row = sl_value_to_pass(&checkup->info, further);
 	return psprintf("SELECT seqlocal.advance(%s, %lld);",
 					quote_literal_cstr(checkup->api.sequence),
 					(long long) row);
@@ -170,24 +170,24 @@ cure_behind(Checkup *checkup, SlSurvey survey, int64 row)
  * off than one with a MAXVALUE there.  The limit that they are is returned.
  */
 static SlLimit *
-check_rows(Checkup *checkup, SlSurvey *survey)
+check_rows(Checkup *checkup, SlComparison *comparison)
 {
-	SlSubject *subject = &checkup->subject;
-	SlAhead ahead = sl_look_ahead(survey);
+	SlSequenceInfo *info = &checkup->info;
+	SlAhead ahead = sl_look_ahead(comparison);
 	int64 row;
 
 	if (!ahead.ends.found)
 		return NULL;
-	if (sl_find_better_place(survey, &ahead, &row))
+	if (sl_find_better_place(comparison, &ahead, &row))
 		report_behind(checkup, ahead.furthest_in, ahead.ends.furthest, "",
-					  cure_behind(checkup, *survey, row));
+					  cure_behind(checkup, *comparison, row));
 	else if (ahead.room == 0)
 		report_behind(checkup, ahead.nearest_in, ahead.ends.nearest,
 					  " There is no room beyond the rows.", NULL);
 	else
-		return sl_limit_at(subject, SL_OLD_IDS, ahead.nearest_in,
+		return sl_limit_at(info, SL_OLD_IDS, ahead.nearest_in,
 						   ahead.ends.nearest -
-							   (subject->options.increment > 0 ? 1 : -1));
+							   (info->options.increment > 0 ? 1 : -1));
 	return NULL;
 }
 
@@ -197,9 +197,10 @@ check_rows(Checkup *checkup, SlSurvey *survey)
 static void
 check_columns(Checkup *checkup, const List *columns)
 {
-	SlSurvey trusted = {&checkup->subject, NIL,	   checkup->scan, true,
-						skipped,		   checkup};
-	SlSurvey others = trusted;
+	SlComparison trusted = {&checkup->info, NIL,	 checkup->scan,
+							true,			skipped, checkup};
+	SlComparison others = trusted;
+	const SlStore *store = sl_store_for(checkup->info.routine);
 	SlLimit *rows;
 	SlAhead ahead;
 	List *limits;
@@ -207,22 +208,22 @@ check_columns(Checkup *checkup, const List *columns)
 
 	foreach(cell, columns)
 	{
-		SlSurvey *survey = sl_column_is_trusted(lfirst(cell), checkup->relid) ?
-							   &trusted :
-							   &others;
+		SlComparison *comparison =
+			sl_column_is_trusted(lfirst(cell), checkup->relid) ? &trusted :
+																 &others;
 
-		survey->columns = lappend(survey->columns, lfirst(cell));
+		comparison->columns = lappend(comparison->columns, lfirst(cell));
 	}
 	rows = check_rows(checkup, &trusted);
 	if ((ahead = sl_look_ahead(&others)).ends.found)
 		report_behind(checkup, ahead.furthest_in, ahead.ends.furthest,
 					  " " SL_UNTRUSTED_OWNER, NULL);
 
-	if (sl_has_counters(checkup->subject.routine))
-		sl_check_ledger(&checkup->api, &trusted);
+	if (store != NULL)
+		store->check(&checkup->api, &trusted);
 
-	limits = sl_limits_of(&checkup->subject, columns);
-	sl_check_exhaustion(&checkup->api, &checkup->subject,
+	limits = sl_limits_of(&checkup->info, columns);
+	sl_check_exhaustion(&checkup->api, &checkup->info,
 						rows ? lappend(limits, rows) : limits);
 }
 
@@ -242,9 +243,9 @@ report_no_position(Checkup *checkup)
 static void
 check_cache(Checkup *checkup)
 {
-	int64 cache = checkup->subject.options.cache;
+	int64 cache = checkup->info.options.cache;
 
-	if (cache > 1 && checkup->subject.routine->ignores_cache)
+	if (cache > 1 && checkup->info.routine->ignores_cache)
 		report(&checkup->api, "cache_limits_blocks",
 			   psprintf("CACHE %lld gains it nothing. It lets unrouted draws "
 						"out of order, and high_water_mark refuses it.",
@@ -260,7 +261,7 @@ check_dumped(Checkup *checkup)
 	int32 attnum;
 	const char *extension;
 
-	if (strcmp(checkup->subject.method, SL_BUILTIN) == 0)
+	if (strcmp(checkup->info.method, SL_BUILTIN) == 0)
 		return;
 	(void) sequenceIsOwned(checkup->relid, DEPENDENCY_INTERNAL, &dumped_with,
 						   &attnum);
@@ -279,24 +280,24 @@ static void
 check_sequence(Oid relid, void *arg)
 {
 	Checkup *checkup = arg;
-	SlSubject *subject = &checkup->subject;
+	SlSequenceInfo *info = &checkup->info;
 
 	checkup->relid = relid;
-	if (!sl_subject_read(subject, relid,
-						 sl_may_monitor(relid) ? SL_POSITION : SL_NO_POSITION))
+	if (!sl_info_read(info, relid,
+					  sl_may_monitor(relid) ? SL_POSITION : SL_NO_POSITION))
 		return;
-	checkup->api.options = &subject->options;
-	checkup->api.has_position = subject->has_position;
-	checkup->api.position = subject->position.last_value;
+	checkup->api.options = &info->options;
+	checkup->api.has_position = info->has_position;
+	checkup->api.position = info->position.last_value;
 	checkup->api.sequence = sl_relation_name(checkup->relid);
-	checkup->api.method = quote_identifier(subject->method);
+	checkup->api.method = quote_identifier(info->method);
 
-	if (subject->has_position)
+	if (info->has_position)
 		check_columns(checkup, sl_columns_fed_by(relid));
 	else
 		report_no_position(checkup);
-	if (subject->routine->check != NULL)
-		subject->routine->check(&checkup->api);
+	if (info->routine->check != NULL)
+		info->routine->check(&checkup->api);
 	check_cache(checkup);
 	check_dumped(checkup);
 }

@@ -1,10 +1,10 @@
 /*-------------------------------------------------------------------------
  *
  * inspect.c
- *	  What the views and the SQL parts of the tools ask about sequences
+ *	  What the SQL parts of health and catch_up ask about sequences
  *
- * Any role may call these, with any arguments.  They show what the catalogs
- * would, and a position only to a role that may see it.
+ * Any role may call these, with any arguments.  They show only what the
+ * catalogs would.
  *
  *-------------------------------------------------------------------------
  */
@@ -20,23 +20,9 @@
 #include "lib/arguments.h"
 #include "lib/catalog.h"
 
-PG_FUNCTION_INFO_V1(seqlocal_sequence_position);
 PG_FUNCTION_INFO_V1(seqlocal_sequence_columns);
 PG_FUNCTION_INFO_V1(seqlocal_sequences_of);
 PG_FUNCTION_INFO_V1(seqlocal_is_drop_in);
-
-Datum
-seqlocal_sequence_position(PG_FUNCTION_ARGS)
-{
-	SlPosition position;
-
-	if (get_rel_relkind(PG_GETARG_OID(0)) != RELKIND_SEQUENCE ||
-		!sl_may_monitor(PG_GETARG_OID(0)) ||
-		!sl_peek_position(PG_GETARG_OID(0), true, &position))
-		PG_RETURN_NULL();
-	return sl_result_row(fcinfo, (Datum[]){Int64GetDatum(position.last_value),
-										   BoolGetDatum(position.is_called)});
-}
 
 Datum
 seqlocal_sequence_columns(PG_FUNCTION_ARGS)

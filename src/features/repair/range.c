@@ -16,11 +16,10 @@
 #include "utils/numeric.h"
 
 #include "core/columns/series.h"
-#include "features/gapless/counter_table.h"
-#include "features/gapless/store.h"
 #include "features/repair/range.h"
 #include "lib/arguments.h"
 #include "lib/catalog.h"
+#include "lib/lock.h"
 
 PG_FUNCTION_INFO_V1(seqlocal_metrics);
 
@@ -29,10 +28,10 @@ PG_FUNCTION_INFO_V1(seqlocal_metrics);
  * sequence's does, or the column's if that is later.
  */
 SlLimit *
-sl_limit_at(const SlSubject *subject, SlLimitKind kind, const SlColumn *column,
-			int64 last)
+sl_limit_at(const SlSequenceInfo *info, SlLimitKind kind,
+			const SlColumn *column, int64 last)
 {
-	const SequenceAmState *options = &subject->options;
+	const SequenceAmState *options = &info->options;
 	int64 step = options->increment;
 	int64 first = step > 0 ? options->min : options->max;
 	SlLimit *limit = palloc0(sizeof(SlLimit));
@@ -42,8 +41,8 @@ sl_limit_at(const SlSubject *subject, SlLimitKind kind, const SlColumn *column,
 		first = step > 0 ? Max(first, column->column.min) :
 						   Min(first, column->column.max);
 	*limit = (SlLimit){kind, column, last};
-	limit->reached = !sl_subject_next(subject, true, &next) ||
-					 sl_is_beyond(step, next, last);
+	limit->reached =
+		!sl_info_next(info, true, &next) || sl_is_beyond(step, next, last);
 	if (limit->reached)
 		limit->hundredths = 10000;
 	else
@@ -56,16 +55,6 @@ sl_limit_at(const SlSubject *subject, SlLimitKind kind, const SlColumn *column,
 	return limit;
 }
 
-static void
-move_up_to(const SlCounterRow *row, void *arg)
-{
-	SlSubject *subject = arg;
-
-	if (!sl_is_beyond(subject->options.increment, subject->position.last_value,
-					  row->value))
-		subject->position = (SlPosition){row->value, true};
-}
-
 /*
  * Returns a list of SlLimit.  If the sequence has scopes, its position becomes
  * that of the furthest.
@@ -75,16 +64,17 @@ move_up_to(const SlCounterRow *row, void *arg)
  * there to buy time, and will run into its own first ids.
  */
 List *
-sl_limits_of(SlSubject *subject, const List *columns)
+sl_limits_of(SlSequenceInfo *info, const List *columns)
 {
-	const SequenceAmState *options = &subject->options;
+	const SequenceAmState *options = &info->options;
 	int64 step = options->increment;
+	const SlStore *store = sl_store_for(info->routine);
 	int64 own = sl_limit_of(options);
 	List *limits = NIL;
 	ListCell *cell;
 
-	if (sl_has_counters(subject->routine))
-		sl_counters_each(options->relid, move_up_to, subject);
+	if (store != NULL)
+		store->find_furthest(options, &info->position);
 	foreach(cell, columns)
 	{
 		const SlColumn *fed = lfirst(cell);
@@ -92,17 +82,17 @@ sl_limits_of(SlSubject *subject, const List *columns)
 
 		if (fed->link != SL_DERIVED &&
 			(!options->cycle || sl_is_beyond(step, own, last)))
-			limits = lappend(limits,
-							 sl_limit_at(subject, SL_COLUMN_LIMIT, fed, last));
+			limits =
+				lappend(limits, sl_limit_at(info, SL_COLUMN_LIMIT, fed, last));
 	}
 	if (options->cycle)
 		return limits;
 
-	limits = lappend(limits, sl_limit_at(subject, SL_OWN_LIMIT, NULL, own));
-	if (sl_is_beyond(step, 0, subject->position.last_value) &&
+	limits = lappend(limits, sl_limit_at(info, SL_OWN_LIMIT, NULL, own));
+	if (sl_is_beyond(step, 0, info->position.last_value) &&
 		!sl_is_beyond(step, 0, options->start))
 		limits =
-			lappend(limits, sl_limit_at(subject, SL_OLD_IDS, NULL,
+			lappend(limits, sl_limit_at(info, SL_OLD_IDS, NULL,
 										options->start - (step > 0 ? 1 : -1)));
 	return limits;
 }
@@ -129,13 +119,13 @@ sl_tightest(const List *limits)
 }
 
 static char *
-name_of(const SlSubject *subject, const SlLimit *limit)
+name_of(const SlSequenceInfo *info, const SlLimit *limit)
 {
 	if (limit->kind == SL_COLUMN_LIMIT)
 		return sl_column_name(&limit->column->column);
-	return pstrdup(limit->kind == SL_OLD_IDS	  ? "START" :
-				   subject->options.increment > 0 ? "MAXVALUE" :
-													"MINVALUE");
+	return pstrdup(limit->kind == SL_OLD_IDS   ? "START" :
+				   info->options.increment > 0 ? "MAXVALUE" :
+												 "MINVALUE");
 }
 
 /* The number of values that are left may be beyond any integer type. */
@@ -154,12 +144,12 @@ values_left(const SlLimit *limit)
 }
 
 static void
-add_row(ReturnSetInfo *result, Oid relid, const SlSubject *subject,
+add_row(ReturnSetInfo *result, Oid relid, const SlSequenceInfo *info,
 		const SlLimit *limit)
 {
 	Datum values[5] = {
 		ObjectIdGetDatum(relid),
-		DirectFunctionCall1(namein, CStringGetDatum(subject->method))};
+		DirectFunctionCall1(namein, CStringGetDatum(info->method))};
 	bool nulls[lengthof(values)] = {false, false, true, true, true};
 
 	if (limit != NULL)
@@ -167,7 +157,7 @@ add_row(ReturnSetInfo *result, Oid relid, const SlSubject *subject,
 		values[2] = values_left(limit);
 		values[3] =
 			NumericGetDatum(int64_div_fast_to_numeric(limit->hundredths, 2));
-		values[4] = CStringGetTextDatum(name_of(subject, limit));
+		values[4] = CStringGetTextDatum(name_of(info, limit));
 		memset(nulls, 0, sizeof(nulls));
 	}
 	tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
@@ -176,23 +166,22 @@ add_row(ReturnSetInfo *result, Oid relid, const SlSubject *subject,
 static void
 measure(Oid relid, void *result)
 {
-	SlSubject subject;
+	SlSequenceInfo info;
 
-	if (sl_subject_read(&subject, relid,
-						sl_may_monitor(relid) ? SL_POSITION_IF_FREE :
-												SL_NO_POSITION))
-		add_row(
-			result, relid, &subject,
-			subject.has_position ?
-				sl_tightest(sl_limits_of(&subject, sl_columns_fed_by(relid))) :
-				NULL);
+	if (sl_info_read(&info, relid,
+					 sl_may_monitor(relid) ? SL_POSITION_IF_FREE :
+											 SL_NO_POSITION))
+		add_row(result, relid, &info,
+				info.has_position ? sl_tightest(sl_limits_of(
+										&info, sl_columns_fed_by(relid))) :
+									NULL);
 }
 
 static void
 measure_failed(Oid relid, const ErrorData *error, void *result)
 {
-	add_row(result, relid, &(SlSubject){.method = sl_sequence_method(relid)},
-			NULL);
+	add_row(result, relid,
+			&(SlSequenceInfo){.method = sl_sequence_method(relid)}, NULL);
 }
 
 /* A scrape must not wait, so a sequence that is locked has nulls. */
@@ -200,9 +189,9 @@ Datum
 seqlocal_metrics(PG_FUNCTION_ARGS)
 {
 	InitMaterializedSRF(fcinfo, 0);
-	sl_counters_may_wait(false);
+	sl_set_may_wait(false);
 	sl_for_each_sequence(InvalidOid, measure, measure_failed,
 						 fcinfo->resultinfo);
-	sl_counters_may_wait(true);
+	sl_set_may_wait(true);
 	PG_RETURN_VOID();
 }

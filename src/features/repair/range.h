@@ -28,9 +28,9 @@ typedef struct SlLimit
 	int hundredths;			/* of a percent of the range, that are used */
 } SlLimit;
 
-extern SlLimit *sl_limit_at(const SlSubject *subject, SlLimitKind kind,
+extern SlLimit *sl_limit_at(const SlSequenceInfo *info, SlLimitKind kind,
 							const SlColumn *column, int64 last);
-extern List *sl_limits_of(SlSubject *subject, const List *columns);
+extern List *sl_limits_of(SlSequenceInfo *info, const List *columns);
 extern const SlLimit *sl_tightest(const List *limits);
 
 #endif /* SEQLOCAL_REPAIR_RANGE_H */

@@ -70,12 +70,12 @@ field(const SPITupleTable *rows, uint64 row, int column)
 }
 
 static SlCommand *
-new_command(SlStage stage, char *sql, Oid role, const char *subject)
+new_command(SlStage stage, char *sql, Oid role, const char *object)
 {
 	SlCommand *command = palloc(sizeof(SlCommand));
 
 	*command = (SlCommand){
-		.stage = stage, .sql = sql, .role = role, .subject = subject};
+		.stage = stage, .sql = sql, .role = role, .object = object};
 	return command;
 }
 
@@ -291,7 +291,7 @@ static List *
 add_table(List *commands, const SlWidening *plan, Oid relid)
 {
 	char *name = sl_relation_name(relid);
-	char *subject = psprintf("table %s", name);
+	char *object = psprintf("table %s", name);
 	List *later = NIL;
 	bool is_rewritten = false;
 	FormData_pg_class class;
@@ -311,7 +311,7 @@ add_table(List *commands, const SlWidening *plan, Oid relid)
 		if (column->is_readded)
 		{
 			SlDependent generated = {.address = column->address,
-									 .description = subject,
+									 .description = object,
 									 .relid = relid,
 									 .owner = class.relowner};
 			List *steps = commands_for(&generated, column->is_narrow);
@@ -335,7 +335,7 @@ add_table(List *commands, const SlWidening *plan, Oid relid)
 						name, quoted,
 						deparse_expression(column->new_default, NIL, false,
 										   false)),
-					class.relowner, subject));
+					class.relowner, object));
 		is_rewritten |= column->is_narrow;
 	}
 
@@ -343,7 +343,7 @@ add_table(List *commands, const SlWidening *plan, Oid relid)
 	{
 		SlCommand *alter = new_command(
 			SL_STAGE_ALTER, psprintf("ALTER TABLE %s%s", name, clauses.data),
-			class.relowner, subject);
+			class.relowner, object);
 
 		alter->table = relid;
 		commands = lappend(commands, alter);

@@ -72,10 +72,10 @@ typedef struct SlCommand
 {
 	SlStage stage;
 	char *sql;
-	Oid role;			 /* who runs it */
-	bool needs_role;	 /* would it have another effect for anybody else? */
-	const char *subject; /* what an error is to name */
-	Oid table;			 /* the table that it rewrites, if any */
+	Oid role;			/* who runs it */
+	bool needs_role;	/* would it have another effect for anybody else? */
+	const char *object; /* what an error is to name */
+	Oid table;			/* the table that it rewrites, if any */
 } SlCommand;
 
 /* columns.c */

@@ -38,6 +38,7 @@
 #include "lib/attempt.h"
 #include "lib/catalog.h"
 #include "lib/compat.h"
+#include "lib/run.h"
 
 PG_FUNCTION_INFO_V1(seqlocal_widen);
 
@@ -232,23 +233,13 @@ bytes_rewritten(const SlWidening *plan)
 	return bytes;
 }
 
-/* Runs one command.  No setting that it changes outlasts it. */
 static void
 run_command(void *arg)
 {
 	const SlCommand *command = arg;
-	int level = NewGUCNestLevel();
-	int context;
-	Oid user;
 
-	GetUserIdAndSecContext(&user, &context);
-	SetUserIdAndSecContext(command->role, context |
-											  SECURITY_LOCAL_USERID_CHANGE |
-											  SECURITY_RESTRICTED_OPERATION);
 	if (SPI_execute(command->sql, false, 0) < 0)
 		elog(ERROR, "could not execute \"%s\"", command->sql);
-	AtEOXact_GUC(false, level);
-	SetUserIdAndSecContext(user, context);
 }
 
 /*
@@ -262,7 +253,7 @@ run_or_name_obstacle(SlCommand *command)
 
 	PG_TRY();
 	{
-		run_command(command);
+		sl_run_as(command->role, run_command, command);
 	}
 	PG_CATCH();
 	{
@@ -273,7 +264,7 @@ run_or_name_obstacle(SlCommand *command)
 		FlushErrorState();
 		if (error->sqlerrcode != ERRCODE_QUERY_CANCELED)
 			error->message = psprintf("cannot widen because of %s: %s",
-									  command->subject, error->message);
+									  command->object, error->message);
 		ReThrowError(error);
 	}
 	PG_END_TRY();
@@ -338,7 +329,7 @@ run_commands(const SlWidening *plan, const List *commands)
 		SlCommand *command = lfirst(cell);
 
 		if (is_long && OidIsValid(command->table))
-			ereport(NOTICE, errmsg("rewriting %s (%d of %d)", command->subject,
+			ereport(NOTICE, errmsg("rewriting %s (%d of %d)", command->object,
 								   ++done, total));
 		else if (is_long && stage == SL_STAGE_ALTER && command->stage > stage)
 			ereport(NOTICE, errmsg("rebuilding indexes, keys and views"));
@@ -378,15 +369,9 @@ widen(void *arg)
 {
 	Request *request = arg;
 	MemoryContext caller = CurrentMemoryContext;
-	int level = NewGUCNestLevel();
-	SlWidening *plan;
+	int level = sl_fix_settings(settings, lengthof(settings));
+	SlWidening *plan = make_locked_plan(request);
 	List *commands;
-
-	for (int i = 0; i < (int) lengthof(settings); i++)
-		(void) set_config_option(settings[i][0], settings[i][1], PGC_USERSET,
-								 PGC_S_SESSION, GUC_ACTION_SAVE, true, 0,
-								 false);
-	plan = make_locked_plan(request);
 
 	SPI_connect();
 	commands = sl_widen_commands(plan);

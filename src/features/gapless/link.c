@@ -1,0 +1,189 @@
+/*-------------------------------------------------------------------------
+ *
+ * link.c
+ *	  Tying the table of counters to its sequence
+ *
+ * A sequence finds the table by its name, which is all that a dump preserves.
+ * We also record a dependency, so that DROP SEQUENCE knows of the table, and
+ * so that we can find it when the sequence gets another name, schema or owner.
+ *
+ * The table stays if the sequence gets another method, so that no counter is
+ * lost.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/relation.h"
+#include "access/xact.h"
+#include "catalog/namespace.h"
+#include "commands/tablecmds.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/syscache.h"
+
+#include "core/ddl/label.h"
+#include "features/gapless/counter_table.h"
+#include "features/gapless/link.h"
+#include "features/gapless/position.h"
+#include "lib/catalog.h"
+#include "lib/compat.h"
+#include "lib/run.h"
+
+/* The table that is recorded as a sequence's, or InvalidOid */
+Oid
+sl_linked_table(Oid sequence)
+{
+	ListCell *cell;
+
+	foreach(cell, sl_dependents(RelationRelationId, sequence, 0))
+	{
+		Form_pg_depend row = lfirst(cell);
+
+		if (row->classid == RelationRelationId &&
+			row->deptype == DEPENDENCY_AUTO &&
+			get_rel_relkind(row->objid) == RELKIND_RELATION)
+			return row->objid;
+	}
+	return InvalidOid;
+}
+
+/* Records that a table or a trigger belongs to a sequence. */
+void
+sl_depend_on(Oid sequence, Oid classid, Oid oid, DependencyType type)
+{
+	ObjectAddress dependent = {classid, oid};
+	ObjectAddress referenced = {RelationRelationId, sequence};
+
+	recordDependencyOn(&dependent, &referenced, type);
+	CommandCounterIncrement();
+}
+
+/* Only a sequence's owner may write its counters.  Others may keep SELECT. */
+void
+sl_revoke_writes(Oid table)
+{
+	HeapTuple tuple = SearchSysCacheCopy1(RELOID, ObjectIdGetDatum(table));
+	bool isnull = true;
+	Datum datum =
+		tuple ? SysCacheGetAttr(RELOID, tuple, Anum_pg_class_relacl, &isnull) :
+				0;
+	Acl *acl = isnull ? NULL : DatumGetAclP(datum);
+
+	for (int i = 0; acl != NULL && i < ACL_NUM(acl); i++)
+	{
+		AclItem item = ACL_DAT(acl)[i];
+
+		if (item.ai_grantee != sl_relation_owner(table) &&
+			(ACLITEM_GET_PRIVS(item) & ~ACL_SELECT) != 0)
+			sl_run_command(psprintf("REVOKE " SL_PRIVILEGES_BUT_SELECT
+									" ON %s FROM %s CASCADE",
+									sl_relation_name(table),
+									item.ai_grantee == ACL_ID_PUBLIC ?
+										"PUBLIC" :
+										quote_identifier(GetUserNameFromId(
+											item.ai_grantee, false))));
+	}
+}
+
+static bool
+is_linked(Oid table)
+{
+	ListCell *cell;
+
+	foreach(cell, sl_dependencies(RelationRelationId, table))
+	{
+		Form_pg_depend row = lfirst(cell);
+
+		if (row->refclassid == RelationRelationId &&
+			get_rel_relkind(row->refobjid) == RELKIND_SEQUENCE)
+			return true;
+	}
+	return false;
+}
+
+/*
+ * Records the table that has the right name, if it has the sequence's owner.
+ * In a restore it still belongs to the restoring role.  Two long names can
+ * have the same short form, so the table may be another sequence's.
+ */
+bool
+sl_adopt_table(Oid sequence)
+{
+	Oid table = sl_find_counter_table(sequence);
+	Oid owner = sl_relation_owner(table);
+	Relation rel;
+	bool fits;
+
+	if (!OidIsValid(table) || is_linked(table) ||
+		(owner != sl_relation_owner(sequence) &&
+		 !(sl_is_restoring() && owner == GetUserId() &&
+		   has_privs_of_role(owner, sl_relation_owner(sequence)))) ||
+		(rel = try_relation_open(table, AccessShareLock)) == NULL)
+		return false;
+	fits = sl_is_counter_table(rel);
+	relation_close(rel, NoLock);
+	if (!fits)
+		return false;
+	sl_depend_on(sequence, RelationRelationId, table, DEPENDENCY_AUTO);
+	sl_revoke_writes(table);
+	return true;
+}
+
+/* Gives a table the name, schema and owner that its sequence calls for. */
+void
+sl_follow_sequence(Oid sequence, Oid table)
+{
+	Oid schema = get_rel_namespace(sequence);
+	const char *name = sl_counter_table_name(sequence);
+	Relation rel;
+
+	if (sl_find_counter_table(sequence) == table &&
+		sl_relation_owner(table) == sl_relation_owner(sequence))
+		return;
+	rel = relation_open(table, AccessExclusiveLock);
+	if (RelationGetNamespace(rel) != schema)
+		AlterTableNamespaceInternal(rel, RelationGetNamespace(rel), schema,
+									new_object_addresses());
+	relation_close(rel, NoLock);
+	CommandCounterIncrement();
+	if (strcmp(get_rel_name(table), name) != 0)
+		RenameRelationInternal(table, name, true, false);
+	CommandCounterIncrement();
+	ATExecChangeOwner(table, sl_relation_owner(sequence), true,
+					  AccessExclusiveLock);
+	CommandCounterIncrement();
+}
+
+/*
+ * Readies a sequence that is getting a method with counters.  A restore brings
+ * its own table, perhaps later, and so must not have one created.
+ *
+ * Each commit leaves an old version of a row, and clearing those away takes
+ * time for every row of the page.  So pages get few rows.
+ */
+void
+sl_attach_counters(Oid sequence, bool by_label)
+{
+	bool may_create = !by_label || !sl_is_restoring();
+	SlPosition position;
+
+	if (!OidIsValid(sl_linked_table(sequence)) && !sl_adopt_table(sequence) &&
+		may_create)
+	{
+		sl_run_command(psprintf(
+			"CREATE TABLE %s (" SL_COUNTERS_COLUMNS
+			") USING heap WITH (fillfactor = 20)",
+			quote_qualified_identifier(
+				get_namespace_name_or_temp(get_rel_namespace(sequence)),
+				sl_counter_table_name(sequence))));
+		sl_revoke_writes(sl_find_counter_table(sequence));
+		if (!OidIsValid(sl_linked_table(sequence)))
+			sl_depend_on(sequence, RelationRelationId,
+						 sl_find_counter_table(sequence), DEPENDENCY_AUTO);
+	}
+	if (OidIsValid(sl_linked_table(sequence)) && may_create)
+		sl_follow_sequence(sequence, sl_linked_table(sequence));
+	(void) sl_adopt_position(sequence, false, &position);
+	sl_refresh_counter(sequence);
+}

@@ -1,0 +1,21 @@
+/*-------------------------------------------------------------------------
+ *
+ * link.h
+ *	  Tying the table of counters to its sequence
+ *
+ *-------------------------------------------------------------------------
+ */
+#ifndef SEQLOCAL_GAPLESS_LINK_H
+#define SEQLOCAL_GAPLESS_LINK_H
+
+#include "catalog/dependency.h"
+
+extern Oid sl_linked_table(Oid sequence);
+extern void sl_depend_on(Oid sequence, Oid classid, Oid oid,
+						 DependencyType type);
+extern void sl_revoke_writes(Oid table);
+extern bool sl_adopt_table(Oid sequence);
+extern void sl_follow_sequence(Oid sequence, Oid table);
+extern void sl_attach_counters(Oid sequence, bool by_label);
+
+#endif /* SEQLOCAL_GAPLESS_LINK_H */

@@ -1,0 +1,15 @@
+/*-------------------------------------------------------------------------
+ *
+ * run.h
+ *	  Running SQL, and running it as an object's owner
+ *
+ *-------------------------------------------------------------------------
+ */
+#ifndef SEQLOCAL_RUN_H
+#define SEQLOCAL_RUN_H
+
+extern void sl_run_command(const char *command);
+extern void sl_run_as(Oid role, void (*action)(void *arg), void *arg);
+extern int sl_fix_settings(const char *const (*settings)[2], int count);
+
+#endif /* SEQLOCAL_RUN_H */
