@@ -38,7 +38,6 @@
 #include "features/gapless/gapless.h"
 #include "features/upserts/upserts.h"
 #include "hooks.h"
-#include "released.h"
 
 /* Makes a call as a statement, which ends however the call does. */
 #define AS_STATEMENT(call)                                                    \
@@ -216,8 +215,7 @@ object_access(ObjectAccessType access, Oid classid, Oid oid, int subid,
 	else if (oid >= FirstNormalObjectId)
 	{
 		/* Later hooks are told of the function that the user called. */
-		if (!sl_check_target(&oid))
-			sl_guard_released_tools(oid);
+		sl_check_target(&oid);
 	}
 	else if (oid == F_CURRVAL || oid == F_LASTVAL)
 		sl_note_currval_call();

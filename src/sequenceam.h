@@ -22,10 +22,9 @@
  * unique has to account for them in the sequence relation before it hands them
  * out.  The services do that.
  *
- * A later version of this API may add members at the end of any struct but
- * SequenceAmState, and values at the end of any enum.  A method must ignore
- * events that it does not know.  Its binary then works with every later
- * library.
+ * The library refuses a method that was built for another version of this API.
+ * A later version may add members to any struct and values to any enum, so a
+ * method must ignore events that it does not know.
  *
  *-------------------------------------------------------------------------
  */
@@ -191,16 +190,16 @@ typedef struct SequenceAmRoutine
 	int64 (*nextval)(SequenceAmState *state);
 
 	/*
-	 * Called once this backend's setval has stored the new position, which
-	 * makes whatever is cached void.  No reset comes before it.  Required in
-	 * version 1, optional since.
+	 * Optional.  Called once this backend's setval has stored the new
+	 * position, which makes whatever is cached void.  No reset comes before
+	 * it.
 	 */
 	void (*setval)(SequenceAmState *state, int64 value, bool is_called);
 
 	/*
 	 * Called inside a transaction, but maybe without a lock on the sequence,
-	 * which may even be gone.  Must not wait for a lock.  Required in version
-	 * 1, and since then for a method that caches values.
+	 * which may even be gone.  Must not wait for a lock.  Required only for a
+	 * method that caches values.
 	 */
 	void (*reset)(SequenceAmState *state, SequenceAmReset reason);
 
@@ -210,10 +209,8 @@ typedef struct SequenceAmRoutine
 	 */
 	int64 (*reserve)(SequenceAmState *state, int64 count);
 
-	/* Never called.  Methods of version 1 may set it. */
-	bool (*undisturbed)(SequenceAmState *state);
-
-	/* Version 1 ends here. */
+	/* Not used.  It keeps the later members in their places. */
+	void *reserved;
 
 	/*
 	 * Optional.  Raises an error if the method cannot serve the sequence as
@@ -230,17 +227,16 @@ typedef struct SequenceAmRoutine
 	void (*drop)(Oid relid);
 
 	/*
-	 * Promises that every value comes from the services below, and that a
-	 * reset ends every block.  seqlocal.high_water_mark requires it.
+	 * The traits follow.  They are all that the tools know about a method, and
+	 * zero means "as for a builtin sequence" for all but the first.
 	 */
-	bool on_page;
 
 	/*
-	 * Version 2 ends here.
-	 *
-	 * The traits follow.  They are all that the tools know about a method, and
-	 * zero always means "as for a builtin sequence".
+	 * Promises that every value comes from the services that take values, and
+	 * that a reset ends every block.  seqlocal.high_water_mark requires either
+	 * this or counters; see "sync".
 	 */
+	bool on_page;
 
 	/* last_value may lie beyond the last value that anybody has drawn. */
 	bool inexact_last_value;
@@ -366,8 +362,7 @@ typedef struct SequenceAmServices
 
 	/*
 	 * Makes the last count values of our latest block available again. Returns
-	 * false if that is no longer possible.  Before version 3 they could not be
-	 * all of it.
+	 * false if that is no longer possible.
 	 */
 	bool (*give_back)(SequenceAmState *state, int64 count);
 
@@ -382,8 +377,6 @@ typedef struct SequenceAmServices
 				  int64 amount);
 
 	/*
-	 * Version 2 ends here.
-	 *
 	 * Changes a position in memory by as few increments as put the next value
 	 * beyond the given one, and returns whether that took any.
 	 */

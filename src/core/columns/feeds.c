@@ -467,12 +467,11 @@ find_feed(const List *feeds, Oid sequence)
 
 /*
  * Takes a list of SlColumnId, and returns an SlFeed for each wanted sequence
- * whose values end up in any of them as they are, with or without the help of
- * foreign keys.  It lists those columns, and the ones that their values go on
- * to.
+ * whose values end up in any of them as they are, perhaps by way of foreign
+ * keys.  It lists those columns, and the ones that their values go on to.
  */
 List *
-sl_feeds_into(const List *ids, bool through_keys, bool (*wanted)(Oid sequence))
+sl_feeds_into(const List *ids, bool (*wanted)(Oid sequence))
 {
 	Walk walk = begin_walk();
 	List *feeds = NIL;
@@ -488,8 +487,7 @@ sl_feeds_into(const List *ids, bool through_keys, bool (*wanted)(Oid sequence))
 
 		CHECK_FOR_INTERRUPTS();
 		visit_parents(&walk, column);
-		if (through_keys)
-			visit_referenced(&walk, column);
+		visit_referenced(&walk, column);
 		foreach(inner, sl_sequences_of_column(column->column.relid,
 											  column->column.attnum))
 		{
@@ -520,8 +518,8 @@ sl_feeds_into(const List *ids, bool through_keys, bool (*wanted)(Oid sequence))
  * sequence in a default, and store what it likes in its own table.  So a tool
  * may move a sequence for a table's sake only if this holds for its owner.
  */
-bool
-sl_role_may_set(Oid role, Oid sequence)
+static bool
+role_may_set(Oid role, Oid sequence)
 {
 	FormData_pg_class class;
 	bool missing = false;
@@ -542,9 +540,9 @@ sl_column_is_trusted(const SlColumn *column, Oid sequence)
 {
 	for (; column != NULL; column = column->parent)
 	{
-		if (!sl_role_may_set(column->owner, sequence) ||
+		if (!role_may_set(column->owner, sequence) ||
 			(OidIsValid(column->domain_owner) &&
-			 !sl_role_may_set(column->domain_owner, sequence)))
+			 !role_may_set(column->domain_owner, sequence)))
 			return false;
 	}
 	return true;

@@ -73,9 +73,7 @@ extern SlTriggerHook sl_trigger_hook;
 
 extern List *sl_columns_fed_by(Oid sequence);
 extern List *sl_columns_from(Oid relid, int16 attnum);
-extern List *sl_feeds_into(const List *ids, bool through_keys,
-						   bool (*wanted)(Oid sequence));
-extern bool sl_role_may_set(Oid role, Oid sequence);
+extern List *sl_feeds_into(const List *ids, bool (*wanted)(Oid sequence));
 extern bool sl_column_is_trusted(const SlColumn *column, Oid sequence);
 extern char *sl_column_name(const SequenceAmColumn *column);
 

@@ -279,15 +279,3 @@ sl_describe_unread(const SlColumn *column, SlObstacle obstacle,
 		error ? psprintf("Reading it failed: %s.", error->message) :
 				sl_describe_obstacle(obstacle));
 }
-
-/* Raises an error for a column that had to be read. */
-void
-sl_report_unreadable(const SlColumn *column, SlObstacle obstacle)
-{
-	ereport(ERROR,
-			errcode(sl_is_incomparable(obstacle) ?
-						ERRCODE_WRONG_OBJECT_TYPE :
-						ERRCODE_INSUFFICIENT_PRIVILEGE),
-			errmsg("cannot read column %s", sl_column_name(&column->column)),
-			errdetail_internal("%s", sl_describe_obstacle(obstacle)));
-}

@@ -43,6 +43,5 @@ extern SlObstacle sl_read_column(const SlColumn *column, SlSearch *search,
 extern char *sl_describe_obstacle(SlObstacle obstacle);
 extern char *sl_describe_unread(const SlColumn *column, SlObstacle obstacle,
 								const ErrorData *error);
-extern void sl_report_unreadable(const SlColumn *column, SlObstacle obstacle);
 
 #endif /* SEQLOCAL_READER_H */

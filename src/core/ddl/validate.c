@@ -186,7 +186,7 @@ sl_validate_columns(const List *ids)
 {
 	ListCell *cell;
 
-	foreach(cell, sl_feeds_into(ids, true, is_validated))
+	foreach(cell, sl_feeds_into(ids, is_validated))
 		validate_feed(*(SlFeed *) lfirst(cell));
 }
 

@@ -25,7 +25,6 @@
 #include "fmgr.h"
 #include "utils/catcache.h"
 #include "utils/inval.h"
-#include "utils/memutils.h"
 #include "utils/syscache.h"
 
 #include "core/dispatch/hints.h"
@@ -35,14 +34,6 @@
 #include "lib/attempt.h"
 
 #define HANDLER_SUFFIX "_handler"
-
-/* A handler's routine, with the members of later versions filled with zeros */
-typedef struct KnownRoutine
-{
-	const SequenceAmRoutine *original;
-	SequenceAmRoutine copy;
-	struct KnownRoutine *next;
-} KnownRoutine;
 
 PG_FUNCTION_INFO_V1(seqlocal_handler_in);
 PG_FUNCTION_INFO_V1(seqlocal_handler_out);
@@ -164,47 +155,6 @@ sl_method_of_handler(Oid function)
 	return method && sl_find_handler(method) == function ? method : NULL;
 }
 
-/* Is the routine of a known API version, with all that this version needs? */
-static bool
-is_complete(const SequenceAmRoutine *routine)
-{
-	return routine != NULL && routine->api_version >= 1 &&
-		   routine->api_version <= SEQUENCE_AM_API_VERSION &&
-		   routine->state_size >= sizeof(SequenceAmState) &&
-		   routine->nextval != NULL &&
-		   (routine->api_version > 1 ||
-			(routine->setval != NULL && routine->reset != NULL));
-}
-
-/*
- * A method that was compiled for an older API has a shorter routine.  This
- * returns a copy of full length, in which the newer members are zero.  It is
- * the same copy each time, so that routines can be compared by address.
- */
-static const SequenceAmRoutine *
-in_current_version(const SequenceAmRoutine *original)
-{
-	static const Size sizes[SEQUENCE_AM_API_VERSION + 1] = {
-		[1] = offsetof(SequenceAmRoutine, validate),
-		[2] = offsetof(SequenceAmRoutine, on_page) + sizeof(bool),
-		[3] = sizeof(SequenceAmRoutine),
-	};
-	static KnownRoutine *routines = NULL;
-	KnownRoutine *known = routines;
-
-	while (known != NULL && known->original != original)
-		known = known->next;
-	if (known == NULL)
-	{
-		known = MemoryContextAllocZero(TopMemoryContext, sizeof(KnownRoutine));
-		known->original = original;
-		memcpy(&known->copy, original, sizes[original->api_version]);
-		known->next = routines;
-		routines = known;
-	}
-	return &known->copy;
-}
-
 /*
  * Calls a method's handler, and returns its routine.  Returns NULL if the name
  * stands for the server's own code, and fails if the method is broken.
@@ -220,13 +170,20 @@ sl_method_routine(const char *method)
 
 	routine = (const SequenceAmRoutine *) DatumGetPointer(
 		OidFunctionCall1(handler, PointerGetDatum(&sl_services)));
-	if (!is_complete(routine))
+	if (routine != NULL && routine->api_version != SEQUENCE_AM_API_VERSION)
+		ereport(
+			ERROR, errcode(ERRCODE_INVALID_OBJECT_DEFINITION),
+			errmsg("sequence access method \"%s\" is not usable", method),
+			errdetail(
+				"It was built for version %d of the API, and the library has version %d.",
+				routine->api_version, SEQUENCE_AM_API_VERSION),
+			errhint("Rebuild it with the installed sequenceam.h."));
+	if (routine == NULL || routine->nextval == NULL ||
+		routine->state_size < sizeof(SequenceAmState))
 		ereport(ERROR, errcode(ERRCODE_INVALID_OBJECT_DEFINITION),
 				errmsg("sequence access method \"%s\" is not usable", method),
-				errdetail("Its handler did not return a complete routine of "
-						  "an API version from 1 to %d.",
-						  SEQUENCE_AM_API_VERSION));
-	return in_current_version(routine);
+				errdetail("Its handler did not return a complete routine."));
+	return routine;
 }
 
 static void

@@ -152,10 +152,10 @@ require_execute_on_original(Target *target, Oid user)
 }
 
 /*
- * Returns whether a function is a target.  If it stands for one of the
- * server's, requires EXECUTE on that one, and puts that in its place.
+ * If a function is a target that stands for one of the server's, requires
+ * EXECUTE on that one, and puts that in its place.
  */
-pg_attribute_hot bool
+pg_attribute_hot void
 sl_check_target(Oid *function)
 {
 	for (Target *target = targets; target < targets + SL_NO_TARGET; target++)
@@ -171,9 +171,8 @@ sl_check_target(Oid *function)
 				require_execute_on_original(target, user);
 			*function = target->original;
 		}
-		return true;
+		return;
 	}
-	return false;
 }
 
 void

@@ -84,8 +84,7 @@ seqlocal_is_drop_in(PG_FUNCTION_ARGS)
 	const SequenceAmRoutine *traits =
 		sl_traits_of(NameStr(*PG_GETARG_NAME(0)));
 
-	PG_RETURN_BOOL(traits->api_version >= 3 && traits->on_page &&
-				   !traits->inexact_last_value && !traits->sparse_low_bits &&
-				   !traits->transactional && traits->peek == NULL &&
-				   traits->validate == NULL);
+	PG_RETURN_BOOL(traits->on_page && !traits->inexact_last_value &&
+				   !traits->sparse_low_bits && !traits->transactional &&
+				   traits->peek == NULL && traits->validate == NULL);
 }

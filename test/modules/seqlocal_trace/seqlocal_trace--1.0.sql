@@ -9,9 +9,6 @@ AS 'MODULE_PATHNAME' LANGUAGE C STRICT;
 CREATE FUNCTION listening_handler(internal) RETURNS seqlocal.sequence_am_handler
 AS 'MODULE_PATHNAME' LANGUAGE C STRICT;
 
-CREATE FUNCTION second_handler(internal) RETURNS seqlocal.sequence_am_handler
-AS 'MODULE_PATHNAME' LANGUAGE C STRICT;
-
 CREATE FUNCTION old_handler(internal) RETURNS seqlocal.sequence_am_handler
 AS 'MODULE_PATHNAME' LANGUAGE C STRICT;
 

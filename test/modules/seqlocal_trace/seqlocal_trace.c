@@ -22,7 +22,6 @@ PG_MODULE_MAGIC;
 PG_FUNCTION_INFO_V1(trace_handler);
 PG_FUNCTION_INFO_V1(picky_handler);
 PG_FUNCTION_INFO_V1(listening_handler);
-PG_FUNCTION_INFO_V1(second_handler);
 PG_FUNCTION_INFO_V1(old_handler);
 PG_FUNCTION_INFO_V1(future_handler);
 PG_FUNCTION_INFO_V1(incomplete_handler);
@@ -32,19 +31,6 @@ typedef struct TraceState
 	SequenceAmState seq;
 	int64 offset;
 } TraceState;
-
-/* SequenceAmRoutine as a method of version 1 was compiled with it */
-typedef struct OldRoutine
-{
-	int api_version;
-	Size state_size;
-	void (*begin)(SequenceAmState *state);
-	int64 (*nextval)(SequenceAmState *state);
-	void (*setval)(SequenceAmState *state, int64 value, bool is_called);
-	void (*reset)(SequenceAmState *state, SequenceAmReset reason);
-	int64 (*reserve)(SequenceAmState *state, int64 count);
-	bool (*undisturbed)(SequenceAmState *state);
-} OldRoutine;
 
 static int64
 trace_nextval(SequenceAmState *state)
@@ -212,7 +198,7 @@ listening_check(const SequenceAmCheckup *checkup)
 								 quote_literal_cstr(checkup->sequence)));
 }
 
-/* Has all that version 3 added. */
+/* Has traits, and callbacks for the tools and for transactions. */
 Datum
 listening_handler(PG_FUNCTION_ARGS)
 {
@@ -231,71 +217,28 @@ listening_handler(PG_FUNCTION_ARGS)
 	PG_RETURN_POINTER(&routine);
 }
 
-/* A routine of version 2, whose padding and whatever follows are garbage */
-Datum
-second_handler(PG_FUNCTION_ARGS)
+static Datum
+routine_of_version(int version)
 {
 	static SequenceAmRoutine routine = {
-		.api_version = 2,
 		.state_size = sizeof(TraceState),
 		.nextval = trace_nextval,
 	};
-	Size size = offsetof(SequenceAmRoutine, on_page) + sizeof(bool);
 
-	memset((char *) &routine + size, 1, sizeof(routine) - size);
+	routine.api_version = version;
 	PG_RETURN_POINTER(&routine);
 }
 
-static int64
-old_reserve(SequenceAmState *state, int64 count)
-{
-	int64 first = trace_nextval(state);
-
-	((TraceState *) state)->offset += (count - 1) * state->increment;
-	return first;
-}
-
-static bool
-old_undisturbed(SequenceAmState *state)
-{
-	ereport(NOTICE, errmsg("undisturbed"));
-	return true;
-}
-
-/* Whoever reads past the routine's end finds pointers that lead nowhere. */
 Datum
 old_handler(PG_FUNCTION_ARGS)
 {
-	static struct
-	{
-		OldRoutine routine;
-		char garbage[256];
-	} memory = {.routine = {
-					.api_version = 1,
-					.state_size = sizeof(TraceState),
-					.nextval = trace_nextval,
-					.setval = trace_setval,
-					.reset = trace_reset,
-					.reserve = old_reserve,
-					.undisturbed = old_undisturbed,
-				}};
-
-	memset(memory.garbage, 1, sizeof(memory.garbage));
-	PG_RETURN_POINTER(&memory);
+	return routine_of_version(SEQUENCE_AM_API_VERSION - 1);
 }
 
 Datum
 future_handler(PG_FUNCTION_ARGS)
 {
-	static const SequenceAmRoutine routine = {
-		.api_version = SEQUENCE_AM_API_VERSION + 1,
-		.state_size = sizeof(TraceState),
-		.nextval = trace_nextval,
-		.setval = trace_setval,
-		.reset = trace_reset,
-	};
-
-	PG_RETURN_POINTER(&routine);
+	return routine_of_version(SEQUENCE_AM_API_VERSION + 1);
 }
 
 Datum
