@@ -1,7 +1,7 @@
 EXTENSION = seqlocal
 MODULE_big = seqlocal
 DATA = $(filter-out $(DATA_built),$(notdir $(wildcard $(source)/seqlocal--*.sql)))
-DATA_built = seqlocal--1.1--$(version).sql
+DATA_built = seqlocal--$(version).sql
 HEADERS = src/sequenceam.h
 PGFILEDESC = "seqlocal - sequence access methods"
 
@@ -11,15 +11,18 @@ in_src = $(sort $(wildcard $(addprefix $(source)/src/,$(1) */$(1) */*/$(1))))
 version := $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" \
 	$(source)/seqlocal.control)
 
-# The parts of the update script, in the order in which they run
-SQL = install/schemas install/retired features/gapless/method core/ddl/alter \
-	features/gapless/next_in features/repair/inspect features/repair/range \
-	features/repair/text_search features/repair/uses features/repair/order_uses features/repair/catch_up features/repair/health \
-	features/widen/properties features/widen/definitions features/widen/widen \
-	install/settings install/privileges
+# The parts of the install script, in the order in which they run.  Routing
+# starts once a handler exists, so the functions that it needs come before those.
+SQL = $(addprefix core/,schemas routing/targets dispatch/registry dispatch/info \
+		dispatch/reserve page/stats ddl/alter ddl/label) \
+	$(addprefix features/,ordered/method blocks/method snowflake/method \
+		gapless/method gapless/next_in high_water/mark) \
+	$(addprefix features/repair/,advance inspect range text_search uses \
+		order_uses catch_up health) \
+	$(addprefix features/widen/,properties definitions widen) \
+	status core/privileges
 
-OBJS = $(patsubst $(source)/%.c,%.o,\
-	$(call in_src,*.c))
+OBJS = $(patsubst $(source)/%.c,%.o,$(call in_src,*.c))
 PG_CPPFLAGS = -I$(source)/src
 
 # Every test file sets up and removes what it needs, so any one can run alone.
@@ -54,7 +57,7 @@ $(filter-out src/seqlocal.o,$(OBJS)): | src/seqlocal.o
 
 $(DATA_built): $(SQL:%=$(source)/src/%.sql) $(source)/Makefile
 	{ printf '%s\n' '-- Assembled by make from the SQL files under src/' \
-		'\echo Use "ALTER EXTENSION seqlocal UPDATE" to load this file. \quit'; \
+		'\echo Use "CREATE EXTENSION seqlocal" to load this file. \quit'; \
 	  for part in $(filter %.sql,$^); do echo; cat "$$part"; done; } >$@
 endif
 

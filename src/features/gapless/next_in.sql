@@ -1,4 +1,4 @@
--- Numbers within a scope; see scoped.c and number_rows.c
+-- Numbers within a scope; see next_in.c and number_rows.c
 
 CREATE FUNCTION seqlocal.next_in(sequence regclass, scope text) RETURNS bigint
 AS 'MODULE_PATHNAME', 'seqlocal_next_in' LANGUAGE C;

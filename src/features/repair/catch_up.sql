@@ -47,7 +47,7 @@ $$;
 COMMENT ON FUNCTION seqlocal.catch_up(regnamespace, boolean) IS
     'catch_up, or with dry_run only its result';
 
-CREATE OR REPLACE FUNCTION seqlocal.catch_up(schema regnamespace)
+CREATE FUNCTION seqlocal.catch_up(schema regnamespace)
 RETURNS TABLE (sequence regclass, old_value bigint, new_value bigint)
 LANGUAGE plpgsql AS $$
 BEGIN

@@ -21,8 +21,7 @@ COMMENT ON FUNCTION seqlocal_internal.check_sequences IS
 -- Where a role lacks the same privilege for most of a schema's sequences, one
 -- row stands for them all.  The cure for a sequence that feeds nothing leaves
 -- the column to a psql variable, since only the user knows it.
-CREATE OR REPLACE FUNCTION seqlocal.health(schema regnamespace DEFAULT NULL,
-                                           scan boolean DEFAULT false)
+CREATE FUNCTION seqlocal.health(schema regnamespace DEFAULT NULL, scan boolean DEFAULT false)
 RETURNS TABLE (sequence regclass, problem text, detail text, cure text)
 LANGUAGE plpgsql AS $$
 BEGIN

@@ -5,29 +5,23 @@ SET LOCAL search_path = pg_catalog, pg_temp;
 
 -- Our functions call each other by name, and superusers run them.  A role that
 -- has an object in one of these schemas could have it chosen in place of ours.
--- Default privileges may have let a role create there, so look first.
+-- CREATE EXTENSION adopts a schema that exists, and default privileges may let
+-- a role create in a new one, so look first.
 DO $$
-DECLARE
-    planted text := (
-        SELECT string_agg(pg_describe_object(classid, o.oid, 0), ', ')
-        FROM (SELECT tableoid, oid, pronamespace, proowner FROM pg_proc
-              UNION ALL SELECT tableoid, oid, oprnamespace, oprowner FROM pg_operator
-              UNION ALL SELECT tableoid, oid, typnamespace, typowner FROM pg_type
-              UNION ALL SELECT tableoid, oid, relnamespace, relowner FROM pg_class)
-                 AS o (classid, oid, schema, owner)
-             JOIN pg_roles r ON r.oid = owner
-        WHERE schema = 'seqlocal'::regnamespace AND NOT rolsuper);
 BEGIN
-    IF planted IS NOT NULL THEN
+    IF EXISTS (SELECT FROM pg_proc WHERE pronamespace = 'seqlocal'::regnamespace)
+       OR EXISTS (SELECT FROM (SELECT oid, nspowner FROM pg_namespace
+                               UNION ALL SELECT oprnamespace, oprowner FROM pg_operator
+                               UNION ALL SELECT typnamespace, typowner FROM pg_type
+                               UNION ALL SELECT relnamespace, relowner FROM pg_class)
+                                  AS o (schema, owner)
+                              JOIN pg_roles r ON r.oid = owner
+                  WHERE schema = 'seqlocal'::regnamespace AND NOT rolsuper) THEN
         RAISE invalid_schema_definition USING
-            MESSAGE = 'schema "seqlocal" is not safe to update',
-            DETAIL = format('Roles that are not superusers own %s.', planted),
-            HINT = 'Find out how they came there, and drop or move them.';
-    ELSIF (SELECT NOT rolsuper FROM pg_namespace n JOIN pg_roles r ON r.oid = nspowner
-           WHERE nspname = 'seqlocal') THEN
-        RAISE invalid_schema_definition USING
-            MESSAGE = 'schema "seqlocal" is not safe to update',
-            DETAIL = 'Its owner is not a superuser.';
+            MESSAGE = 'schema "seqlocal" is not safe to install into',
+            DETAIL = 'It contains functions, or a role that is not a superuser owns it or '
+                     'an object in it.',
+            HINT = 'Drop or rename the schema.';
     END IF;
 
     -- Tools that dump a list of schemas create this one before the extension.
@@ -45,7 +39,7 @@ CREATE SCHEMA seqlocal_internal;
 COMMENT ON SCHEMA seqlocal_internal IS
     'the parts of extension seqlocal that may change in any release';
 
--- From now on only superusers create objects in either.
+-- Only superusers create objects in either.
 DO $$
 DECLARE
     open record;
