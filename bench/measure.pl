@@ -19,8 +19,7 @@ my ($results, $commit) = @ARGV;
 my $signal;
 
 # Dying, unlike a signal's default action, lets the lab remove its servers.
-local @SIG{qw(INT TERM HUP)} = (sub { $signal = $_[0]; die "stopped\n" }) x 3;
-local $SIG{PIPE} = sub { die "a client has gone\n" };
+local @SIG{qw(INT TERM HUP PIPE)} = (sub { $signal = $_[0]; die "stopped\n" }) x 4;
 
 for my $row (Bench::Rows::chosen())
 {

@@ -42,23 +42,23 @@ sub conninfo_with
 # Runs set-up and inspection in a connection that is never measured.
 sub query
 {
-	my ($self, $sql) = @_;
+	my ($self, @statements) = @_;
 
 	$self->{control} //= Bench::Session->new($self->{conninfo});
-	return $self->{control}->query($sql);
+	return $self->{control}->query(@statements);
 }
 
 sub install_extension
 {
 	my ($self) = @_;
 
+	$self->query('CREATE EXTENSION seqlocal');
 	$self->query(
-		q{CREATE EXTENSION seqlocal;
-		  SELECT format('ALTER DATABASE %I SET seqlocal.node_id = 1', current_database())
-		  WHERE current_setting('seqlocal.node_id') = '' \gexec});
+		split /\n/, $self->query(
+			q{SELECT format('ALTER DATABASE %I SET seqlocal.node_id = 1', current_database())
+			  WHERE current_setting('seqlocal.node_id') = ''}));
 	delete $self->{control};
-	$self->query(q{SELECT available FROM seqlocal.status() WHERE feature = 'preloaded'}) eq
-	  't'
+	$self->query(q{SELECT available FROM seqlocal.status() WHERE feature = 'preloaded'})
 	  or die "the server must preload seqlocal\n";
 	return $self;
 }

@@ -1,78 +1,88 @@
 package Bench::Session;
 
-# One connection, held open through psql.
+# One connection.  Each statement is one message of the simple protocol, as
+# from psql, and each error is fatal.
 
 use strict;
 use warnings;
 
-use IPC::Open2 qw(open2);
+use DBD::Pg qw(:async);
+use DBI     ();
+use IO::Select;
 
 use Bench::System qw(now);
-
-my $DONE = 'end of output';
 
 sub new
 {
 	my ($class, $conninfo) = @_;
-	my $self = bless {}, $class;
 
-	$self->{pid} =
-	  open2($self->{out}, $self->{in},
-		qw(psql --no-psqlrc --quiet --no-align --tuples-only),
-		'--set=ON_ERROR_STOP=1', "--dbname=$conninfo");
-	$self->query('SET client_min_messages = warning');
-	return $self;
+	# DBI's own message would repeat the connection string, with any password.
+	my $dbh = DBI->connect("dbi:Pg:$conninfo", q{}, q{}, { PrintError => 0, ShowErrorStatement => 1 })
+	  or die DBI->errstr . "\n";
+
+	$dbh->{RaiseError} = 1;
+	$dbh->do('SET client_min_messages = warning');
+	return bless { dbh => $dbh }, $class;
 }
 
-# Runs statements or one psql command, and returns the output.
+# Runs statements in turn, and returns the last one's first column, a line for
+# each row.  A COPY FROM STDIN takes the next argument as its data.
 sub query
 {
-	my ($self, $sql) = @_;
+	my ($self, @statements) = @_;
+	my ($dbh, $output) = ($self->{dbh});
 
-	$self->start($sql);
-	return $self->finish;
+	while (defined(my $sql = shift @statements))
+	{
+		if ($sql =~ /^COPY .* FROM STDIN$/)
+		{
+			$dbh->do($sql);
+			$dbh->pg_putcopydata($_) for unpack '(a8192)*', shift @statements;
+			$dbh->pg_putcopyend;
+			next;
+		}
+		$self->start($sql);
+		$output = $self->finish;
+	}
+	return $output;
 }
 
 sub start
 {
 	my ($self, $sql) = @_;
 
-	$self->{sql} = $sql;
-	print { $self->{in} } "$sql\n;\n\\echo $DONE\n";
+	$self->{running} = $self->{dbh}->prepare($sql, { pg_direct => 1, pg_async => PG_ASYNC });
+	$self->{running}->execute;
 	return;
 }
 
+# Waits outside libpq, where Perl can handle a signal.
 sub finish
 {
 	my ($self) = @_;
-	my $output = q{};
 
-	while (defined(my $line = readline $self->{out}))
-	{
-		return $output =~ s/\n\z//r if $line eq "$DONE\n";
-		$output .= $line;
-	}
-	die "psql failed on: $self->{sql}\n";
+	IO::Select->new($self->{dbh}{pg_socket})->can_read until $self->{dbh}->pg_ready;
+
+	my $sth = delete $self->{running};
+	$sth->pg_result;
+	return join "\n", map { $_->[0] } $sth->{NUM_OF_FIELDS} ? @{ $sth->fetchall_arrayref } : ();
 }
 
 sub seconds
 {
-	my ($self, $sql) = @_;
+	my ($self, @statements) = @_;
 	my $start = now();
 
-	$self->query($sql);
+	$self->query(@statements);
 	return now() - $start;
 }
 
-# Other children may hold the pipe open, so closing it would not end psql.
+# DBD::Pg would wait for the end of a statement that a signal has left running.
 sub DESTROY
 {
 	my ($self) = @_;
 
-	return unless $self->{pid};
-	local $? = 0;
-	kill 'TERM', $self->{pid};
-	waitpid $self->{pid}, 0;
+	$self->{dbh}->pg_cancel if $self->{running};
 	return;
 }
 

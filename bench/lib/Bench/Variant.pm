@@ -34,7 +34,7 @@ sub new
 }
 
 # Replaces the schema's contents with what $ddl creates, and makes its
-# sequences this variant's kind.
+# sequences this variant's kind.  $ddl is a statement or an array of them.
 sub prepare
 {
 	my ($self, $ddl) = @_;
@@ -43,16 +43,17 @@ sub prepare
 
 	$method = 'gapless' if $name eq 'number_rows';
 
-	$self->query("DROP SCHEMA IF EXISTS of_$name CASCADE; CREATE SCHEMA of_$name");
+	$self->query("DROP SCHEMA IF EXISTS of_$name CASCADE", "CREATE SCHEMA of_$name");
 	$self->query(
 		q{CREATE FUNCTION nextval(regclass) RETURNS bigint
 		  AS 'seqlocal_floor', 'seqlocal_floor' LANGUAGE C STRICT}) if $name eq 'floor';
-	$self->query($ddl);
+	$self->query(ref $ddl ? @{$ddl} : $ddl);
 	$self->query("SELECT seqlocal.set_schema_access_method('of_$name', '$method')")
 	  if $method;
 	$self->query(
-		qq{SELECT format('ALTER SEQUENCE %s CACHE 1000', oid::regclass) FROM pg_class
-		   WHERE relkind = 'S' AND relnamespace = 'of_$name'::regnamespace \\gexec})
+		split /\n/, $self->query(
+			qq{SELECT format('ALTER SEQUENCE %s CACHE 1000', oid::regclass) FROM pg_class
+			   WHERE relkind = 'S' AND relnamespace = 'of_$name'::regnamespace}))
 	  if $name eq 'cache1000';
 	return $self;
 }
@@ -60,9 +61,9 @@ sub prepare
 # Runs unmeasured SQL in the schema.
 sub query
 {
-	my ($self, $sql) = @_;
+	my ($self, @statements) = @_;
 
-	return $self->{server}->query("SET search_path = $self->{path}; $sql");
+	return $self->{server}->query("SET search_path = $self->{path}", @statements);
 }
 
 # Leads a client to the schema, with any settings given as "name=value".

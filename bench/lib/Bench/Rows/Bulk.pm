@@ -18,28 +18,20 @@ my @METHODS = @Bench::Variant::METHODS;
 my @KINDS = (qw(stock cache1000), @METHODS);
 my @BESIDE_OLD = map { ("old_$_", $_) } @METHODS;
 my $TIGHT = $Bench::Variant::TIGHT;
-my $BARE = q{CREATE SEQUENCE s; CREATE UNLOGGED TABLE t (id bigint DEFAULT nextval('s'), x int)};
+my $BARE = [ 'CREATE SEQUENCE s', q{CREATE UNLOGGED TABLE t (id bigint DEFAULT nextval('s'), x int)} ];
 my $KEY = 'CREATE TABLE t (id bigserial PRIMARY KEY, x int)';
-my $FOREIGN = 'CREATE TABLE c (id int PRIMARY KEY); INSERT INTO c VALUES (1);
-	CREATE TABLE t (id bigserial PRIMARY KEY, x int REFERENCES c); CREATE INDEX ON t (x)';
+my $FOREIGN = [
+	'CREATE TABLE c (id int PRIMARY KEY)', 'INSERT INTO c VALUES (1)',
+	'CREATE TABLE t (id bigserial PRIMARY KEY, x int REFERENCES c)', 'CREATE INDEX ON t (x)'
+];
 
-# A file for COPY, which lasts as long as the caller holds it
-sub _data
-{
-	my ($rows) = @_;
-	my $file = File::Temp->new;
-
-	write_file("$file", "1\n" x $rows);
-	return $file;
-}
-
-# Times a statement in a warm connection.  "%d" stands for its size, and "%s"
-# for a file of so many rows.
+# Times a statement in a warm connection.  "%d" stands for its size; a COPY
+# gets so many rows.
 sub _alone
 {
-	my ($lab, $title, $ddl, $statement, $rows) = @_;
-	my $file = _data($rows = $lab->size($rows, $rows / 20));
-	my $sql = sprintf $statement, $statement =~ /%s/ ? $file : $rows;
+	my ($lab, $title, $ddl, $statement, $full) = @_;
+	my $rows = $lab->size($full, $full / 20);
+	my @sql = $statement =~ /^COPY/ ? ($statement, "1\n" x $rows) : sprintf $statement, $rows;
 	my %timers;
 
 	for my $variant ($lab->variants($ddl, @KINDS))
@@ -48,7 +40,7 @@ sub _alone
 
 		$timers{ $variant->{name} } = sub {
 			$session->query('TRUNCATE t');
-			return 1e9 * $session->seconds($sql) / $rows;
+			return 1e9 * $session->seconds(@sql) / $rows;
 		};
 		$timers{ $variant->{name} }->();
 	}
@@ -65,7 +57,7 @@ sub _alone
 sub _one_client
 {
 	my ($lab) = @_;
-	my $copy = q{\\copy t (x) FROM '%s'};
+	my $copy = 'COPY t (x) FROM STDIN';
 
 	return map { _alone($lab, @{$_}) } (
 		[ 'query that only draws', $BARE, $TIGHT, 200_000 ],
@@ -170,12 +162,14 @@ sub _beside_release
 {
 	my ($lab) = @_;
 	my @variants = $lab->variants($BARE, 'stock', @BESIDE_OLD);
-	my $file = _data(5000);
+	my $file = File::Temp->new;
 	my %common = (
 		table => 'WAL and instructions in bulk, beside the last release',
 		columns => [ 'stock', @BESIDE_OLD ],
 		targets => [ map { [ [$_], within => 1.01, "old_$_" ] } @METHODS ]);
 	my @figures;
+
+	write_file("$file", "1\n" x 5000);
 
 	# In the other order, the small draws would live off what the large one logged.
 	for my $pace ([ 1, 2000 ], [ 1_000_000, 1 ])

@@ -6,37 +6,37 @@ package Bench::Rows::Gapless;
 use strict;
 use warnings;
 
-use File::Temp ();
-
 use Bench::Figure;
-use Bench::System qw(read_file write_file);
+use Bench::System qw(read_file);
 
 my @COLUMNS = qw(serial counter gapless number_rows);
-my $TABLE = 'CREATE TABLE t (scope int, n bigint, x int, PRIMARY KEY (scope, n)); CREATE SEQUENCE s;';
+my @TABLE = ('CREATE TABLE t (scope int, n bigint, x int, PRIMARY KEY (scope, n))', 'CREATE SEQUENCE s');
 my $DEFAULT = q{ALTER TABLE t ALTER n SET DEFAULT nextval('s')};
 my $TRIGGER = 'CREATE TRIGGER number BEFORE INSERT ON t FOR EACH ROW EXECUTE FUNCTION';
 my %NUMBERING = (
-	serial => $DEFAULT,
-	gapless => $DEFAULT,
-	number_rows => "$TRIGGER seqlocal.number_rows('s', 'n', 'scope')",
-	counter => q{CREATE TABLE counters (scope int PRIMARY KEY, n bigint) WITH (fillfactor = 50);
-		CREATE FUNCTION number() RETURNS trigger LANGUAGE plpgsql AS $$BEGIN
+	serial => [$DEFAULT],
+	gapless => [$DEFAULT],
+	number_rows => ["$TRIGGER seqlocal.number_rows('s', 'n', 'scope')"],
+	counter => [
+		'CREATE TABLE counters (scope int PRIMARY KEY, n bigint) WITH (fillfactor = 50)',
+		q{CREATE FUNCTION number() RETURNS trigger LANGUAGE plpgsql AS $$BEGIN
 			INSERT INTO counters AS c VALUES (NEW.scope, 1)
 			ON CONFLICT (scope) DO UPDATE SET n = c.n + 1 RETURNING n INTO NEW.n;
 			RETURN NEW;
-		END$$;} . "$TRIGGER number()");
+		END$$}, "$TRIGGER number()"
+	]);
 
 sub _variants
 {
 	my ($lab, @names) = @_;
 
-	return map { $lab->variants("$TABLE $NUMBERING{$_}", $_) } @names;
+	return map { $lab->variants([ @TABLE, @{ $NUMBERING{$_} } ], $_) } @names;
 }
 
 # The counter table would take hours: its time is quadratic.
 sub _bulk
 {
-	my ($lab, $title, $sql, $rows) = @_;
+	my ($lab, $title, $rows, @sql) = @_;
 	my %timers;
 
 	for my $variant (_variants($lab, qw(serial gapless number_rows)))
@@ -44,8 +44,8 @@ sub _bulk
 		my $session = $variant->session;
 
 		$timers{ $variant->{name} } = sub {
-			$session->query('TRUNCATE t; CHECKPOINT');
-			return $rows / $session->seconds($sql);
+			$session->query('TRUNCATE t', 'CHECKPOINT');
+			return $rows / $session->seconds(@sql);
 		};
 	}
 	return Bench::Figure->new(
@@ -100,9 +100,9 @@ sub _many_scopes
 			my $status = '/proc/' . $session->query('SELECT pg_backend_pid()') . '/status';
 			my $private = sub { 1024 * (read_file($status) =~ /^RssAnon:\s*(\d+)/m)[0] };
 
-			$session->query('TRUNCATE t; ALTER SEQUENCE s RESTART');
+			$session->query('TRUNCATE t', 'ALTER SEQUENCE s RESTART');
 			my $before = $private->();
-			my $seconds = $session->seconds("BEGIN; INSERT INTO t SELECT generate_series(1, $scopes)");
+			my $seconds = $session->seconds('BEGIN', "INSERT INTO t SELECT generate_series(1, $scopes)");
 			push @{ $memory{"$scopes scopes"} }, ($private->() - $before) / $scopes;
 			return 1e6 * ($seconds + $session->seconds('COMMIT')) / $scopes;
 		};
@@ -132,11 +132,9 @@ sub _gapless
 {
 	my ($lab) = @_;
 	my $rows = $lab->size(1_000_000, 10_000);
-	my $file = File::Temp->new;
 
-	write_file("$file", "1\n" x $rows);
-	return _bulk($lab, 'INSERT', "INSERT INTO t (scope, x) SELECT 1, generate_series(1, $rows)", $rows),
-	  _bulk($lab, 'COPY', "\\copy t (scope) FROM '$file'", $rows),
+	return _bulk($lab, 'INSERT', $rows, "INSERT INTO t (scope, x) SELECT 1, generate_series(1, $rows)"),
+	  _bulk($lab, 'COPY', $rows, 'COPY t (scope) FROM STDIN', "1\n" x $rows),
 	  _single_rows_with($lab, 'off'),
 	  _many_scopes($lab);
 }

@@ -56,8 +56,10 @@ sub _instructions
 		$lab, 'SELECT',
 		'SELECT x FROM t WHERE id = 77;',
 		$lab->variants(
-			'CREATE TABLE t (id int PRIMARY KEY, x int);
-			 INSERT INTO t SELECT i, i FROM generate_series(1, 1000) i; ANALYZE t',
+			[
+				'CREATE TABLE t (id int PRIMARY KEY, x int)',
+				'INSERT INTO t SELECT i, i FROM generate_series(1, 1000) i', 'ANALYZE t'
+			],
 			@unused));
 }
 

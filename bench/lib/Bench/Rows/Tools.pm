@@ -8,6 +8,7 @@ use warnings;
 use Bench::Figure;
 
 my %CROWDED = (private => 1, in_memory => 1);
+my $PARTITION = 'CREATE TABLE t%1$s PARTITION OF t FOR VALUES IN (%1$s)';
 
 # Runs a command for $count numbers, which stand for "%1$s", and commits often
 # enough for the lock table.
@@ -27,18 +28,21 @@ sub _alter
 
 	for my $variant (
 		$lab->variants(
-			'CREATE TABLE r (id int PRIMARY KEY);
-			 CREATE TABLE t (part int, r int REFERENCES r) PARTITION BY LIST (part);'
-			  . _repeat($partitions, 'CREATE TABLE t%1$s PARTITION OF t FOR VALUES IN (%1$s)'),
+			[
+				'CREATE TABLE r (id int PRIMARY KEY)',
+				'CREATE TABLE t (part int, r int REFERENCES r) PARTITION BY LIST (part)',
+				_repeat($partitions, $PARTITION)
+			],
 			qw(stock builtin)))
 	{
 		$runners{ $variant->{name} } = sub {
 			my $session = $variant->session;
-			my $seconds = $session->seconds('BEGIN; ALTER TABLE t ALTER r SET NOT NULL');
+			my $seconds = $session->seconds('BEGIN', 'ALTER TABLE t ALTER r SET NOT NULL');
 
 			push @{ $megabytes{ $variant->{name} } }, $session->query(
 				q{SELECT substring(pg_read_file('/proc/self/status')
-				                   FROM 'VmHWM:\s*(\d+)')::int / 1024.0; ROLLBACK});
+				                   FROM 'VmHWM:\s*(\d+)')::int / 1024.0});
+			$session->query('ROLLBACK');
 			return 1000 * $seconds;
 		};
 	}
@@ -131,10 +135,7 @@ sub _partitions_and_schemas
 
 	return _growth(
 		$lab, 'partitions', $lab->size(3000, 100),
-		sub {
-			'CREATE TABLE t (id serial) PARTITION BY LIST (id);'
-			  . _repeat($_[0], 'CREATE TABLE t%1$s PARTITION OF t FOR VALUES IN (%1$s)');
-		},
+		sub { [ 'CREATE TABLE t (id serial) PARTITION BY LIST (id)', _repeat($_[0], $PARTITION) ] },
 		%all),
 	  _growth(
 		$lab, 'schemas', $lab->size(4000, 100),

@@ -7,8 +7,8 @@ use warnings;
 
 use Bench::Figure;
 
-my $TABLE = 'CREATE TABLE t (id bigserial PRIMARY KEY, k bigint UNIQUE, n int);
-	INSERT INTO t (k) SELECT generate_series(1, 1000)';
+my @TABLE = ('CREATE TABLE t (id bigserial PRIMARY KEY, k bigint UNIQUE, n int)',
+	'INSERT INTO t (k) SELECT generate_series(1, 1000)');
 my $SCRIPT = <<'SQL';
 \set k CASE WHEN random(1, 100) <= 95 THEN random(1, 1000) ELSE random(1001, 1000000000000) END
 INSERT INTO t (k, n) VALUES (:k, 1) ON CONFLICT (k) DO UPDATE SET n = excluded.n;
@@ -18,7 +18,7 @@ my $ON = 'seqlocal.reuse_on_conflict=on';
 sub _upserts
 {
 	my ($lab) = @_;
-	my ($stock, $ordered, $blocks) = $lab->variants($TABLE, qw(stock ordered seqlocal));
+	my ($stock, $ordered, $blocks) = $lab->variants(\@TABLE, qw(stock ordered seqlocal));
 	my @runs = (
 		[ stock => $stock ],
 		[ 'ordered, off' => $ordered ],
@@ -33,7 +33,7 @@ sub _upserts
 		my ($name, $variant, @settings) = @{$run};
 
 		$runners{$name} = sub {
-			$variant->query(q{DELETE FROM t WHERE k > 1000; SELECT setval('t_id_seq', 1000)});
+			$variant->query('DELETE FROM t WHERE k > 1000', q{SELECT setval('t_id_seq', 1000)});
 
 			my $rate = $variant->pgbench($SCRIPT, qw(--client=8 --protocol=prepared),
 				"--transactions=$each", @settings);

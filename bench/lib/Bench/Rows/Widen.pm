@@ -8,9 +8,11 @@ use warnings;
 use Bench::Figure;
 
 my %COMMANDS = (
-	'ALTER TABLE' => 'ALTER TABLE posts ALTER id TYPE bigint;
-		ALTER TABLE comments ALTER post TYPE bigint; ALTER SEQUENCE posts_id_seq AS bigint',
-	widen => q{SELECT count(*) FROM seqlocal.widen('posts_id_seq')});
+	'ALTER TABLE' => [
+		'ALTER TABLE posts ALTER id TYPE bigint', 'ALTER TABLE comments ALTER post TYPE bigint',
+		'ALTER SEQUENCE posts_id_seq AS bigint'
+	],
+	widen => [q{SELECT count(*) FROM seqlocal.widen('posts_id_seq')}]);
 
 # Each sample is rolled back, so that all start from the same tables.
 sub _widen
@@ -18,19 +20,21 @@ sub _widen
 	my ($lab) = @_;
 	my $rows = $lab->size(500_000, 5000);
 	my ($variant) = $lab->variants(
-		"CREATE TABLE posts (id serial PRIMARY KEY, title text);
-		 INSERT INTO posts (title) SELECT md5(i::text) FROM generate_series(1, $rows) i;
-		 CREATE TABLE comments AS SELECT id AS post, title AS body FROM posts;
-		 CREATE INDEX ON comments (post);
-		 ALTER TABLE comments ADD FOREIGN KEY (post) REFERENCES posts;
-		 VACUUM ANALYZE posts, comments", 'builtin');
+		[
+			'CREATE TABLE posts (id serial PRIMARY KEY, title text)',
+			"INSERT INTO posts (title) SELECT md5(i::text) FROM generate_series(1, $rows) i",
+			'CREATE TABLE comments AS SELECT id AS post, title AS body FROM posts',
+			'CREATE INDEX ON comments (post)',
+			'ALTER TABLE comments ADD FOREIGN KEY (post) REFERENCES posts',
+			'VACUUM ANALYZE posts, comments'
+		], 'builtin');
 	my $session = $variant->session;
 	my %runners;
 
 	for my $name (keys %COMMANDS)
 	{
 		$runners{$name} = sub {
-			my $seconds = $session->seconds("BEGIN; $COMMANDS{$name}");
+			my $seconds = $session->seconds('BEGIN', @{ $COMMANDS{$name} });
 
 			$session->query('ROLLBACK');
 			return 2 * $rows / $seconds;
