@@ -13,12 +13,12 @@ use FindBin;
 use lib "$FindBin::Bin/lib";
 
 use List::Util qw(uniq);
+use Path::Tiny qw(path);
 
 use Bench::Chart;
 use Bench::Report;
 use Bench::Results;
 use Bench::Rows;
-use Bench::System qw(read_file write_file);
 
 my ($directory, $docs) = @ARGV;
 my (@results, @missing);
@@ -51,7 +51,7 @@ sub commits
 sub publish
 {
 	my ($tables) = @_;
-	my $page = read_file("$docs/benchmarks.md");
+	my $page = path("$docs/benchmarks.md")->slurp;
 	my $figures = "![Speed relative to CACHE 1](benchmarks.svg)\n\n$tables";
 
 	die "not published: the rows were measured on different servers\n"
@@ -59,8 +59,8 @@ sub publish
 	$page =~
 	  s/^<!-- figures: [^\n]*\n\K.*(?=^<!-- end of figures -->)/\n$figures\n/ms
 	  or die "$docs/benchmarks.md has no place for the figures\n";
-	write_file("$docs/benchmarks.md", $page);
-	write_file("$docs/benchmarks.svg", read_file("$directory/benchmarks.svg"));
+	path("$docs/benchmarks.md")->spew($page);
+	path("$directory/benchmarks.svg")->copy($docs);
 	return;
 }
 
@@ -88,8 +88,8 @@ my $tables = Bench::Report::tables(
 	@figures);
 my $report = join "\n", $tables, Bench::Report::targets(@figures);
 
-write_file("$directory/figures.md", $report);
-write_file("$directory/benchmarks.svg", Bench::Chart::svg(@figures));
+path("$directory/figures.md")->spew($report);
+path("$directory/benchmarks.svg")->spew(Bench::Chart::svg(@figures));
 print "\n$report\nThe figures and the chart are in $directory.\n";
 
 die $docs ? 'not published: ' : q{},

@@ -8,10 +8,9 @@ package Bench::Callgrind;
 use strict;
 use warnings;
 
-use File::Basename qw(dirname);
-use File::Path     qw(make_path);
+use Path::Tiny qw(path);
 
-use Bench::System qw(read_file wait_until write_file);
+use Bench::System qw(wait_until);
 
 # What these functions of the server cost is a matter of chance: whether the
 # client's next message has arrived yet, and how the addresses of COPY's many
@@ -43,7 +42,7 @@ sub _total
 	wait_until(
 		"callgrind writes $file",
 		sub {
-			-e $file && (($total) = read_file($file) =~ /^totals: (\d+)\n/m);
+			-e $file && (($total) = path($file)->slurp =~ /^totals: (\d+)\n/m);
 		});
 	return $total;
 }
@@ -54,8 +53,7 @@ sub _keep_profile
 {
 	my ($file, $destination) = @_;
 
-	make_path(dirname($destination));
-	write_file($destination, read_file($file) =~ s/^calls=0 /calls=1 /mgr);
+	path($destination)->touchpath->spew(path($file)->slurp =~ s/^calls=0 /calls=1 /mgr);
 	unlink $file or die "could not remove $file: $!\n";
 	return;
 }

@@ -7,11 +7,10 @@ use warnings;
 
 use parent 'Bench::Server';
 
-use File::Path qw(remove_tree);
-use File::Temp qw(tempdir);
+use Path::Tiny qw(path tempdir);
 use POSIX      qw(WNOHANG _exit);
 
-use Bench::System qw(capture read_file wait_until);
+use Bench::System qw(capture wait_until);
 
 # Background work, and the disk's moods, would land on whichever variant happens
 # to be running.
@@ -27,7 +26,7 @@ my %QUIET = (
 sub new
 {
 	my ($class, $parent, $prefix, %settings) = @_;
-	my $directory = tempdir(DIR => $parent, CLEANUP => 1);
+	my $directory = tempdir(DIR => $parent);
 
 	capture("${prefix}initdb", "--pgdata=$directory/data",
 		qw(--no-sync --username=postgres --auth=trust --encoding=UTF8 --locale=C)
@@ -72,7 +71,7 @@ sub start
 			if (waitpid $self->{pid}, WNOHANG)
 			{
 				delete $self->{pid};
-				die "the server did not start:\n" . read_file($log);
+				die "the server did not start:\n" . path($log)->slurp;
 			}
 			return $self->_is_ready;
 		});
@@ -82,9 +81,9 @@ sub start
 sub _is_ready
 {
 	my ($self) = @_;
-	my $file = "$self->{directory}/data/postmaster.pid";
+	my $file = path("$self->{directory}/data/postmaster.pid");
 
-	return -e $file && read_file($file) =~ /^ready/m;
+	return $file->exists && $file->slurp =~ /^ready/m;
 }
 
 sub _stop
@@ -112,7 +111,7 @@ sub remove
 	my ($self) = @_;
 
 	$self->_stop('QUIT');
-	remove_tree($self->{directory});
+	$self->{directory}->remove_tree;
 	return;
 }
 

@@ -7,10 +7,11 @@ use strict;
 use warnings;
 
 use File::Spec ();
+use Path::Tiny qw(path);
 
 use Bench::Cluster;
 use Bench::Server;
-use Bench::System qw(capture read_file);
+use Bench::System qw(capture);
 use Bench::Variant;
 
 # Takes the row's description; see Bench::Rows.
@@ -118,7 +119,7 @@ sub interleave
 sub describe
 {
 	my ($self) = @_;
-	my ($processor) = read_file('/proc/cpuinfo') =~ /^model name\s*: (.*)/m;
+	my ($processor) = path('/proc/cpuinfo')->slurp =~ /^model name\s*: (.*)/m;
 
 	return [
 		"Server: PostgreSQL $self->{version}",

@@ -10,12 +10,10 @@ package Bench::Results;
 use strict;
 use warnings;
 
-use File::Basename qw(dirname);
-use File::Path     qw(make_path);
-use JSON::PP       ();
+use JSON::PP   ();
+use Path::Tiny qw(path);
 
 use Bench::Figure;
-use Bench::System qw(read_file write_file);
 
 my $JSON = JSON::PP->new->canonical->convert_blessed;
 
@@ -25,16 +23,14 @@ sub _path
 	my ($directory, $row) = @_;
 	my $kind = $ENV{CONNINFO} ? 'conninfo' : $ENV{QUICK} ? 'quick' : 'full';
 
-	return "$directory/rows/$kind/$row.json";
+	return path("$directory/rows/$kind/$row.json");
 }
 
 sub store
 {
 	my ($directory, $row, $result) = @_;
-	my $path = _path($directory, $row);
 
-	make_path(dirname($path));
-	write_file($path, $JSON->encode($result));
+	_path($directory, $row)->touchpath->spew($JSON->encode($result));
 	return;
 }
 
@@ -43,9 +39,9 @@ sub load
 	my ($directory, $row) = @_;
 	my $path = _path($directory, $row);
 
-	return unless -e $path;
+	return unless $path->exists;
 
-	my $result = $JSON->decode(read_file($path));
+	my $result = $JSON->decode($path->slurp);
 	$_ = Bench::Figure->new(%{$_}) for @{ $result->{figures} // [] };
 	return $result;
 }

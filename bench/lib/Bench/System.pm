@@ -1,6 +1,6 @@
 package Bench::System;
 
-# Files, programs and waiting.  Every failure is fatal.
+# Programs and waiting.  Every failure is fatal.
 
 use strict;
 use warnings;
@@ -9,8 +9,7 @@ use Exporter    qw(import);
 use IPC::Run    ();
 use Time::HiRes qw(clock_gettime sleep CLOCK_MONOTONIC);
 
-our @EXPORT_OK =
-  qw(capture now one_core read_file wait_until write_file);
+our @EXPORT_OK = qw(capture now one_core wait_until);
 
 my $PATIENCE = 180;
 
@@ -33,26 +32,6 @@ sub capture
 sub one_core
 {
 	return qw(taskset --cpu-list), capture(qw(taskset --pid --cpu-list), $$) =~ /: (\d+)\S*$/;
-}
-
-sub read_file
-{
-	my ($path) = @_;
-
-	open my $file, '<', $path or die "could not read $path: $!\n";
-	my $text = do { local $/ = undef; <$file> };
-	close $file;
-	return $text;
-}
-
-sub write_file
-{
-	my ($path, $text) = @_;
-
-	open my $file, '>', $path or die "could not create $path: $!\n";
-	print {$file} $text;
-	close $file or die "could not write $path: $!\n";
-	return;
 }
 
 sub wait_until

@@ -6,9 +6,9 @@ package Bench::Variant;
 use strict;
 use warnings;
 
-use File::Temp ();
+use Path::Tiny qw(tempfile);
 
-use Bench::System qw(capture write_file);
+use Bench::System qw(capture);
 
 our @METHODS = qw(ordered seqlocal snowflake);
 our %LABELS = (
@@ -88,9 +88,9 @@ sub session
 sub pgbench
 {
 	my ($self, $script, @options) = @_;
-	my $file = File::Temp->new;
+	my $file = tempfile();
 
-	write_file("$file", $script);
+	$file->spew($script);
 	my $output = capture(qw(pgbench --no-vacuum --random-seed=1),
 		"--file=$file", grep({ /^--/ } @options),
 		$self->conninfo(grep { !/^--/ } @options));

@@ -6,13 +6,13 @@ package Bench::Rows::Bulk;
 use strict;
 use warnings;
 
-use File::Temp ();
 use List::Util qw(max sum0);
+use Path::Tiny qw(tempfile);
 use Time::HiRes qw(sleep);
 
 use Bench::Callgrind;
 use Bench::Figure;
-use Bench::System qw(capture now one_core write_file);
+use Bench::System qw(capture now one_core);
 
 my @METHODS = @Bench::Variant::METHODS;
 my @KINDS = (qw(stock cache1000), @METHODS);
@@ -162,14 +162,14 @@ sub _beside_release
 {
 	my ($lab) = @_;
 	my @variants = $lab->variants($BARE, 'stock', @BESIDE_OLD);
-	my $file = File::Temp->new;
+	my $file = tempfile();
 	my %common = (
 		table => 'WAL and instructions in bulk, beside the last release',
 		columns => [ 'stock', @BESIDE_OLD ],
 		targets => [ map { [ [$_], within => 1.01, "old_$_" ] } @METHODS ]);
 	my @figures;
 
-	write_file("$file", "1\n" x 5000);
+	$file->spew("1\n" x 5000);
 
 	# In the other order, the small draws would live off what the large one logged.
 	for my $pace ([ 1, 2000 ], [ 1_000_000, 1 ])

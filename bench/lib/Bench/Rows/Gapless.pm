@@ -6,8 +6,9 @@ package Bench::Rows::Gapless;
 use strict;
 use warnings;
 
+use Path::Tiny qw(path);
+
 use Bench::Figure;
-use Bench::System qw(read_file);
 
 my @COLUMNS = qw(serial counter gapless number_rows);
 my @TABLE = ('CREATE TABLE t (scope int, n bigint, x int, PRIMARY KEY (scope, n))', 'CREATE SEQUENCE s');
@@ -98,7 +99,7 @@ sub _many_scopes
 		$timers{"$scopes scopes"} = sub {
 			my $session = $variant->session;
 			my $status = '/proc/' . $session->query('SELECT pg_backend_pid()') . '/status';
-			my $private = sub { 1024 * (read_file($status) =~ /^RssAnon:\s*(\d+)/m)[0] };
+			my $private = sub { 1024 * (path($status)->slurp =~ /^RssAnon:\s*(\d+)/m)[0] };
 
 			$session->query('TRUNCATE t', 'ALTER SEQUENCE s RESTART');
 			my $before = $private->();
