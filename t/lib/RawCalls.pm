@@ -2,6 +2,9 @@ package RawCalls;
 
 # A WireSession that can also send the messages which run code with no query
 # around it, or which leave a query half done.
+#
+# DBD::Pg has no call for either.  It uses the fast path only for large objects,
+# and it executes every portal that it binds to the end.
 
 use strict;
 use warnings;

@@ -3,8 +3,11 @@ package WireSession;
 # A connection that speaks the server's protocol itself.
 #
 # psql splits what it is given at semicolons, has no extended protocol before
-# version 16, and returns before its backend has exited.  So every test that
-# keeps a connection open uses this instead.
+# version 16, and returns before its backend has exited.  DBD::Pg returns only
+# the last result of a string of statements, so the rows and tags of the others
+# are lost, even those before an error.  Its disconnect does not wait for the
+# backend's exit either, and it cannot send what RawCalls does.  So every test
+# that keeps a connection open uses this instead.
 
 use strict;
 use warnings;

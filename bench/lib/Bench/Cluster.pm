@@ -1,6 +1,12 @@
 package Bench::Cluster;
 
 # A throwaway cluster that listens only on a private socket.
+#
+# PostgreSQL::Test::Cluster does not serve here.  It starts the server through
+# pg_ctl, with no way to name a program such as callgrind to run it under.  It
+# ends the whole process when initdb fails, where only one row should fail.
+# Merely loading it sends our output to a log file, and deletes PGUSER,
+# PGPASSWORD and PGPASSFILE, which a run with CONNINFO may need.
 
 use strict;
 use warnings;
