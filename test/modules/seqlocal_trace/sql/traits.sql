@@ -18,11 +18,11 @@ ROLLBACK;
 BEGIN; SELECT nextval('s'); PREPARE TRANSACTION 'p';
 COMMIT PREPARED 'p';
 
--- An error before the commit aborts it.
+-- An error before the commit aborts it.  A plain statement's error is sent ahead
+-- of the abort's notice, and psql prints the two in either order.  A procedure's
+-- COMMIT aborts first, and only then passes the error on.
 CREATE TABLE t (id int DEFAULT nextval('s'));
-SET client_min_messages = error;
-INSERT INTO t SELECT FROM generate_series(1, 9);
-RESET client_min_messages;
+DO 'BEGIN INSERT INTO t SELECT FROM generate_series(1, 9); COMMIT; END';
 SELECT count(*) FROM t;
 
 -- A state that is closed meanwhile still hears the end, beside its successor.
