@@ -10,7 +10,7 @@ use SeqlocalWal qw(crash_by_shutdown);
 use Test::More;
 
 my $NODE = method_named('snowflake')->{settings}{'seqlocal.node_id'};
-my $node = start_node('main', conf => method_settings());
+my $node = start_node('main', conf => method_settings() . 'autovacuum = off');
 my ($alice, $bob) = map { connect_to($node, lock_timeout => '20s') } 1, 2;
 
 sub state_of
@@ -105,14 +105,17 @@ crash_by_shutdown($node);
 $alice = connect_to($node);
 is(node_of('unlogged'), $NODE, 'an unlogged sequence starts over on its own node');
 
-# The catalog rows that a command on many partitions reads, in a new backend
+# The catalog rows that a command on many partitions reads, in a new backend: from
+# one catalog and its indexes, and from all others
 sub rows_read
 {
-	my ($database, $command) = @_;
+	my ($database, $command, $catalog) = @_;
 
-	return connect_to($node, database => $database)->query(
+	return connect_to($node, database => $database)->rows(
 		"BEGIN; $command;
-		 SELECT sum(pg_stat_get_xact_tuples_returned(oid)) FROM pg_class; ROLLBACK");
+		 SELECT sum(n) FILTER (WHERE relname ^\@ '$catalog'),
+		        coalesce(sum(n) FILTER (WHERE NOT relname ^\@ '$catalog'), 0)
+		 FROM pg_class, pg_stat_get_xact_tuples_returned(oid) n; ROLLBACK");
 }
 
 for my $database (qw(without_extension with_extension))
@@ -128,21 +131,31 @@ for my $database (qw(without_extension with_extension))
 $node->safe_psql('with_extension',
 	'CREATE EXTENSION seqlocal; CREATE SEQUENCE elsewhere USING snowflake');
 
-# command => the rows that the library may read for each partition.  It looks once
-# at each new constraint, as NOT NULL is from version 18 on.
+# command => [the rows that the library may read for each partition, and the start
+# of the names of the catalogs that it may read them from]
+#
+# The server reports each partition's new column or constraint by its id alone.
+# The library reads that one row to learn that it can pass over it: that the column
+# is merely inherited, or that the constraint is no foreign key.  NOT NULL is a
+# constraint from version 18 on.
 my %ALLOWED = (
-	'ALTER r SET NOT NULL' => $alice->query('SHOW server_version_num') >= 180_000 ? 1 : 0,
-	'ADD x int' => 1,
-	'ALTER r SET DEFAULT 1' => 20,
-	'ALTER r TYPE bigint' => 20);
+	'ALTER r SET NOT NULL' =>
+	  [ $alice->query('SHOW server_version_num') >= 180_000 ? 1 : 0, 'pg_constraint' ],
+	'ADD x int' => [ 1, 'pg_attribute' ],
+	'ALTER r SET DEFAULT 1' => [ 20, q{} ],
+	'ALTER r TYPE bigint' => [ 20, q{} ]);
 
 for my $command (sort keys %ALLOWED)
 {
+	my ($allowed, $catalog) = @{ $ALLOWED{$command} };
 	my ($with, $without) =
-	  map { rows_read("${_}_extension", "ALTER TABLE t $command") } qw(with without);
+	  map { rows_read("${_}_extension", "ALTER TABLE t $command", $catalog) }
+	  qw(with without);
+	my ($there, $elsewhere) = map { $with->[$_] - $without->[$_] } 0, 1;
 
-	cmp_ok($with - $without, '<', 150 + 200 * $ALLOWED{$command},
+	cmp_ok($there + $elsewhere, '<', 150 + 200 * $allowed,
 		"$command: the partitions of a table without a sequence cost little");
+	cmp_ok($elsewhere, '<', 150, "$command: and nothing outside $catalog") if $catalog;
 }
 
 done_testing();
