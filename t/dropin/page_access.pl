@@ -22,18 +22,18 @@ $writer->query('CREATE SEQUENCE s USING ordered');
 $writer->start(
 	q{SELECT count(seqlocal.reserve('s', 5000)) FROM generate_series(1, 200000)});
 is( $reader->query(<<~'SQL'), 0, 'last_value never shows a position logged ahead');
-	CREATE FUNCTION strays() RETURNS int LANGUAGE plpgsql AS $$
+	CREATE FUNCTION count_ahead() RETURNS int LANGUAGE plpgsql AS $$
 	DECLARE
 	  seen bigint := 0;
-	  strays int := 0;
+	  ahead int := 0;
 	BEGIN
 	  WHILE seen < 5000 * 200000 LOOP
 	    SELECT last_value INTO seen FROM s;
-	    strays := strays + (seen % 5000 > 1)::int;
+	    ahead := ahead + (seen % 5000 > 1)::int;
 	  END LOOP;
-	  RETURN strays;
+	  RETURN ahead;
 	END $$;
-	SELECT strays()
+	SELECT count_ahead()
 	SQL
 $writer->result;
 
