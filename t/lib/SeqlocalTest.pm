@@ -26,22 +26,38 @@ my $FUTURE_ID = 1 << 62;
 
 # The extension's methods.  Suites take them from here, and choose what to expect
 # by these traits, never by the name:
-#   blocks       a backend reserves values ahead, and may be left with a tail
-#   exact        last_value is the last value that anybody drew
-#   consecutive  takes every option, and gives a lone session builtin's values
-#   bigint_only  refuses a narrower sequence or column
-#   step         the increment of a sequence that was created without one
-#   start        a START from which the values go step by step.  For a method
-#                that follows the clock it lies in the future, as otherwise the
-#                passing of time would hide a position that was lost.
-#   settings     what it needs in postgresql.conf
+#   blocks         a backend reserves values ahead, and may be left with a tail
+#   exact          last_value is the last value that anybody drew, or with a
+#                  transactional method, committed
+#   counting       counts from its start by any increment, and follows no clock
+#   consecutive    also takes every option, and gives a lone session builtin's
+#                  values whatever it does, rollbacks included
+#   transactional  a rollback undoes draws, and a writer holds the series until
+#                  it commits.  A transaction fails if the server's own nextval
+#                  moves the sequence under it.
+#   counter_table  each sequence has a table, <sequence>_sl_counters
+#   bigint_only    refuses a narrower sequence or column
+#   logged_only    refuses an unlogged sequence
+#   new_storage    a switch to it gives the sequence new storage
+#   promises_more  the switch of a schema or database leaves its sequences alone
+#   step           the increment of a sequence that was created without one
+#   start          a START from which the values go step by step.  For a method
+#                  that follows the clock it lies in the future, as otherwise the
+#                  passing of time would hide a position that was lost.
+#   settings       what it needs in postgresql.conf
 my @METHODS = map { _complete($_) } (
 	{
 		name => 'ordered',
 		blocks => 0,
 		exact => 1,
+		counting => 1,
 		consecutive => 1,
+		transactional => 0,
+		counter_table => 0,
 		bigint_only => 0,
+		logged_only => 0,
+		new_storage => 0,
+		promises_more => 0,
 		step => 1,
 		start => 1,
 		settings => {}
@@ -50,8 +66,14 @@ my @METHODS = map { _complete($_) } (
 		name => 'seqlocal',
 		blocks => 1,
 		exact => 0,
+		counting => 1,
 		consecutive => 1,
+		transactional => 0,
+		counter_table => 0,
 		bigint_only => 0,
+		logged_only => 0,
+		new_storage => 0,
+		promises_more => 0,
 		step => 1,
 		start => 1,
 		settings => {}
@@ -60,8 +82,14 @@ my @METHODS = map { _complete($_) } (
 		name => 'snowflake',
 		blocks => 0,
 		exact => 1,
+		counting => 0,
 		consecutive => 0,
+		transactional => 0,
+		counter_table => 0,
 		bigint_only => 1,
+		logged_only => 0,
+		new_storage => 1,
+		promises_more => 1,
 		step => 1024,
 		start => $FUTURE_ID + $NODE_ID,
 		settings => { 'seqlocal.node_id' => $NODE_ID }
@@ -71,6 +99,8 @@ my @METHODS = map { _complete($_) } (
 #   title            for the names of tests
 #   schema           where tests keep its objects apart from other methods'
 #   integer, serial  the narrowest of the usual types that it takes
+#   concurrent       several open transactions can draw from one sequence
+#   logs_ahead       one WAL record covers the values of later transactions
 #   statement_order  values lie beyond all that were drawn before the statement
 #   parameters       what a session sets to give new sequences this method
 sub _complete
@@ -82,6 +112,8 @@ sub _complete
 		schema => "with_$traits->{name}",
 		integer => $wide ? 'bigint' : 'integer',
 		serial => $wide ? 'bigserial' : 'serial',
+		concurrent => !$traits->{transactional},
+		logs_ahead => !$traits->{transactional},
 		statement_order => 1,
 		parameters => { 'seqlocal.default_access_method' => $traits->{name} },
 		%{$traits});
@@ -133,7 +165,8 @@ sub variants
 sub builtin_method
 {
 	my ($twin) = methods(qw(exact consecutive));
-	my @traits = qw(blocks exact consecutive bigint_only step start settings);
+	my @traits = qw(blocks exact counting consecutive transactional counter_table
+	  bigint_only logged_only new_storage promises_more step start settings);
 
 	return _complete({ name => 'builtin', %{$twin}{@traits} });
 }
@@ -144,6 +177,18 @@ sub value
 	my ($method, $n) = @_;
 
 	return $method->{start} + ($n - 1) * $method->{step};
+}
+
+# Tests the first value after a crash, failover or restore.  It lies beyond the
+# last that was committed, and a transactional method may skip none.
+sub resumes_ok
+{
+	my ($method, $next, $committed, $name) = @_;
+
+	local $Test::Builder::Level = $Test::Builder::Level + 1;
+	return $method->{transactional}
+	  ? is($next, $committed + $method->{step}, $name)
+	  : cmp_ok($next, '>', $committed, $name);
 }
 
 sub method_named
