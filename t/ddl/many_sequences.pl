@@ -74,8 +74,8 @@ my $value = draw($session, "many.s$MANY");
 
 for my $method (methods())
 {
-	# A new increment needs new storage, and so each sequence's lock.
-	if ($method->{step} != 1)
+	# New storage needs each sequence's lock.
+	if ($method->{new_storage})
 	{
 		check_refusal('many', $method);
 		next;

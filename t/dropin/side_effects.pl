@@ -38,10 +38,6 @@ my @USE_TEMPORARY = (
 		'ALTER SEQUENCE fleeting SET ACCESS METHOD builtin',
 		'ALTER SEQUENCE fleeting CACHE 1'
 	],
-	[
-		q{SELECT seqlocal.set_schema_access_method(pg_my_temp_schema(), 'builtin')},
-		'ALTER SEQUENCE fleeting CACHE 1'
-	],
 	map { [ "SELECT seqlocal.$_('fleeting', 5)", q{SELECT nextval('fleeting')} ] }
 	  qw(reserve advance));
 
@@ -53,10 +49,8 @@ my @LEAVE_TEMPORARY = (
 	'TRUNCATE owner RESTART IDENTITY',
 	'DISCARD SEQUENCES',
 	'ALTER SEQUENCE lasting RESTART',
-	'ALTER TABLE owner SET UNLOGGED',
 	'ALTER TABLE owner ADD added bigserial',
 	'DROP TABLE owner',
-	q{COPY owner (n) FROM PROGRAM 'seq 3' WHERE n > 1},
 	unplanned('a CHECK', nextval => 'lasting'),
 	[ q{SELECT seqlocal.reserve('lasting', 5)}, q{SELECT nextval('lasting')} ],
 	[
@@ -106,11 +100,12 @@ sub try_to_prepare
 	return $locks ? 'accepted with a lock on the sequence' : 'accepted';
 }
 
+# Among the methods, undef stands for the stock server.
 sub check_preparing
 {
-	my ($expected, @actions) = @_;
+	my ($expected, $methods, @actions) = @_;
 
-	for my $method (undef, methods())
+	for my $method (@{$methods})
 	{
 		my $session =
 		  session_with_temporary($method ? $node : $stock, $method // q{});
@@ -132,8 +127,19 @@ sub check_preparing
 	return;
 }
 
-check_preparing('refused with 0A000', @USE_TEMPORARY);
-check_preparing('accepted', @LEAVE_TEMPORARY);
+check_preparing('refused with 0A000', [ undef, methods() ], @USE_TEMPORARY);
+check_preparing('accepted', [ undef, methods() ], @LEAVE_TEMPORARY);
+
+# The other methods refuse these commands.
+check_preparing('accepted', [ undef, grep { !$_->{logged_only} } methods() ],
+	'ALTER TABLE owner SET UNLOGGED');
+check_preparing('accepted', [ undef, grep { !$_->{transactional} } methods() ],
+	q{COPY owner (n) FROM PROGRAM 'seq 3' WHERE n > 1});
+
+# The switch of a schema does not open a sequence that it leaves alone.
+check_preparing($_->{promises_more} ? 'accepted' : 'refused with 0A000',
+	[$_], q{SELECT seqlocal.set_schema_access_method(pg_my_temp_schema(), 'builtin')})
+  for methods();
 
 my $locker = connect_to($node);
 

@@ -191,6 +191,12 @@ for my $method (methods())
 			is_deeply(who_serves($sessions[0]), [ @CACHED, @SEQUENCES ],
 				"$title, reaches cached plans");
 			$switcher->query($SWITCHES{$how}->('builtin'));
+			if ($method->{promises_more} && $how =~ /schema/)
+			{
+				is_deeply(who_serves($sessions[0]), [ @CACHED, @SEQUENCES ],
+					"$title, takes no sequence off the method");
+				$switcher->query($SWITCHES{'ALTER SEQUENCE'}->('builtin'));
+			}
 			is_deeply(who_serves($sessions[0]), [],
 				"$title, and so does the switch back");
 		}
