@@ -75,8 +75,8 @@ $standby->promote;
 
 my $survivor = connect_to($standby);
 
-cmp_ok(draw($survivor, "$_->{method}{schema}.$_->{sequence}"),
-	'>', $_->{value}, "$_->{method}{title}, $_->{sequence}: the value is not repeated")
+$_->{method}->resumes_ok(draw($survivor, "$_->{method}{schema}.$_->{sequence}"),
+	$_->{value}, "$_->{method}{title}, $_->{sequence}: the value is not repeated")
   for @cases;
 
 done_testing();

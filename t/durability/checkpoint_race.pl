@@ -76,7 +76,12 @@ sub new_case
 	my $sequence = new_sequence($method);
 
 	push @cases,
-	  { title => "$method: $title", sequence => $sequence, session => connect_to($node) };
+	  {
+		method => $method,
+		title => "$method: $title",
+		sequence => $sequence,
+		session => connect_to($node)
+	  };
 	return $cases[-1];
 }
 
@@ -95,7 +100,7 @@ sub crash_and_check
 {
 	crash_by_shutdown($node);
 	$admin = connect_to($node);
-	cmp_ok(draw($admin, $_->{sequence}), '>', $_->{committed}, $_->{title})
+	$_->{method}->resumes_ok(draw($admin, $_->{sequence}), $_->{committed}, $_->{title})
 	  for splice @cases;
 	return;
 }
@@ -109,13 +114,14 @@ sub start_checkpoint
 }
 
 # The draw has the buffer locked, and has a record to rely on.  If the buffer is
-# clean, a checkpoint can begin and complete without waiting for it.
+# clean, a checkpoint can begin and complete without waiting for it.  Only a
+# method that logs ahead comes to these points.
 sub checkpoint_within_draws
 {
 	my ($state, @points) = @_;
 
 	close_gate('draw');
-	for my $method (methods())
+	for my $method (methods('logs_ahead'))
 	{
 		for my $point (@points)
 		{
@@ -204,13 +210,14 @@ sub checkpoint_within_statements
 		}
 	}
 
-	my $witness = new_sequence();
+	# Its buffer shows whether the checkpoint has passed the cases' sequences.
+	my $probe = new_sequence();
 	my $newer = new_sequence();
 	my @holders = (hold_checkpoint(0, $older), hold_checkpoint(1, $newer));
 
 	wait_for(scalar @cases, q{wait_event = 'advisory'});
 	wait_for(2, $AT_GATE);
-	draw($admin, $witness);
+	draw($admin, $probe);
 
 	my $checkpointer = start_checkpoint();
 
@@ -222,11 +229,11 @@ sub checkpoint_within_statements
 			$holders[ $stage - 1 ]->result;
 			$node->poll_query_until('postgres',
 				"SELECT NOT isdirty FROM pg_buffercache
-				 WHERE relfilenode = pg_relation_filenode('$witness')")
+				 WHERE relfilenode = pg_relation_filenode('$probe')")
 			  or croak 'the checkpoint does not pass the sequences';
 		}
 		$stage < $#STAGES ? wait_for(1, $CHECKPOINT_HELD) : $checkpointer->result;
-		is(sequence_is_dirty($witness), $stage == 0 ? 't' : 'f',
+		is(sequence_is_dirty($probe), $stage == 0 ? 't' : 'f',
 			"the checkpoint $STAGES[$stage]");
 
 		$admin->query("SELECT pg_advisory_unlock($stage)");

@@ -61,15 +61,17 @@ sub create_sequences
 			  qw(one_value warmed long_statement reserved moved_forward given_back)
 		),
 		"CREATE SEQUENCE default_start;
-		 CREATE UNLOGGED SEQUENCE unlogged START 7;
-		 CREATE UNLOGGED SEQUENCE unlogged_builtin START 7 USING builtin;
 		 CREATE TABLE inserted (id $method->{serial} PRIMARY KEY);
 		 ALTER SEQUENCE inserted_id_seq RESTART $start;
 		 CREATE TABLE copied (
 			id bigint GENERATED ALWAYS AS IDENTITY (START $start), x int)");
 	$session->query(
 		'CREATE SEQUENCE wide_steps INCREMENT 50;
-		 CREATE SEQUENCE descending INCREMENT -1') if $method->{consecutive};
+		 CREATE SEQUENCE descending INCREMENT -1') if $method->{counting};
+	$session->query(
+		'CREATE UNLOGGED SEQUENCE unlogged START 7;
+		 CREATE UNLOGGED SEQUENCE unlogged_builtin START 7 USING builtin')
+	  unless $method->{logged_only};
 	return;
 }
 
@@ -81,11 +83,13 @@ sub commit_values
 	  map { $_ => $workload{$_}->($session, $_, $method) }
 	  grep { $session->query("SELECT to_regclass('$_')") } sort keys %workload;
 
+	return \%committed if $method->{logged_only};
+
 	draw($session, 'unlogged_builtin', 1000);
 	my $unlogged = draw($session, 'unlogged', 1000);
 
 	# The clock carries a sequence on, though it has started over.
-	$committed{unlogged} = $unlogged unless $method->{consecutive};
+	$committed{unlogged} = $unlogged unless $method->{counting};
 	return \%committed;
 }
 
@@ -106,6 +110,8 @@ sub carries_on
 			  && ($after - $before) % $increment == 0,
 			"$name: $sequence carries on, by whole increments"
 		) or diag("committed $before, then got $after");
+		is($after, $before + $increment, "$name: $sequence skips nothing")
+		  if $method->{transactional};
 	}
 	is( draw($session, 'unlogged'),
 		draw($session, 'unlogged_builtin'),
@@ -134,9 +140,9 @@ connect_for($node, $_)->script(
 	'CREATE SEQUENCE top START 9223372036854775805;
 	 CREATE SEQUENCE bottom INCREMENT -1 START -9223372036854775806',
 	q{SELECT nextval('top'), nextval('bottom') FROM generate_series(1, 3)})
-  for methods('consecutive');
+  for methods('counting');
 crash_by_shutdown($node);
-for my $method (methods('consecutive'))
+for my $method (methods('counting'))
 {
 	is( connect_for($node, $method)->attempt("SELECT nextval('$_')")->{state},
 		'2200H', "$method: a sequence used up to the $_ of bigint stays so")

@@ -45,6 +45,9 @@ sub set_logged
 	renew_schema($session);
 	for my $name (sort keys %history)
 	{
+		# Such a method can only come after the sequence is logged for good.
+		next if $method->{logged_only} && "@{ $history{$name} }" =~ /<method>.*LOGGED/;
+
 		for my $drawer (qw(same other))
 		{
 			my $sequence = "${name}_$drawer";
@@ -63,7 +66,7 @@ sub set_logged
 		'INSERT INTO t DEFAULT VALUES',
 		'ALTER TABLE t SET LOGGED',
 		'INSERT INTO t SELECT FROM generate_series(1, 5)',
-		'SELECT max(id) FROM t');
+		'SELECT max(id) FROM t') unless $method->{logged_only};
 	return (\%committed, $session, $other);
 }
 
@@ -107,7 +110,7 @@ sub survives_crash
 		my $session = connect_for($node, $method, database => $database);
 		my $committed = $outcome{$method}[0];
 
-		cmp_ok(draw($session, $_), '>', $committed->{$_}, "$method, $name: $_")
+		$method->resumes_ok(draw($session, $_), $committed->{$_}, "$method, $name: $_")
 		  for sort keys %{$committed};
 		$session->quit;
 	}

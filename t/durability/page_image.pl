@@ -67,14 +67,15 @@ crash_by_shutdown($node);
 for my $method (@methods)
 {
 	my $session = connect_for($node, $method);
-	my ($relation, $outcome) =
-	  $method eq 'builtin' ? ('<=', 'repeats') : ('>', 'goes on');
 
-	cmp_ok(
-		draw($session, $_),
-		$relation,
-		$last{ $method->{title} }{$_},
-		"$method->{title} $outcome: $_") for sort keys %workload;
+	for my $sequence (sort keys %workload)
+	{
+		my ($next, $last) = (draw($session, $sequence), $last{ $method->{title} }{$sequence});
+
+		$method eq 'builtin'
+		  ? cmp_ok($next, '<=', $last, "builtin repeats: $sequence")
+		  : $method->resumes_ok($next, $last, "$method->{title} goes on: $sequence");
+	}
 }
 
 done_testing();

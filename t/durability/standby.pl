@@ -18,21 +18,21 @@ my @sequences = qw(safe rolled_back flushed_locally committed_locally borrowed);
 
 sub create_objects
 {
-	my ($session, $start) = @_;
+	my ($method) = @_;
+	my ($session, $start) = (connect_for($primary, $method), $method->{start});
 
 	renew_schema(
 		$session,
 		"CREATE SEQUENCE s START $start;
-		 CREATE UNLOGGED SEQUENCE u;
 		 CREATE TABLE t (id bigint GENERATED ALWAYS AS IDENTITY)",
-		q{SELECT nextval('s'), nextval('u')},
+		q{SELECT nextval('s')},
+		$method->{logged_only} ? () : q{CREATE UNLOGGED SEQUENCE u; SELECT nextval('u')},
 		map { "CREATE SEQUENCE $_ START $start" } @sequences);
 	$session->quit;
 	return;
 }
 
-create_objects(connect_for($primary, $_), $_->{start})
-  for builtin_method(), methods();
+create_objects($_) for builtin_method(), methods();
 
 $primary->backup('base');
 my $standby = PostgreSQL::Test::Cluster->new('standby');
@@ -62,7 +62,8 @@ for my $sql (
 
 	is( outcome($reader{$_}->attempt($sql)),
 		$refusal->{state} ? outcome($refusal) : 'an error',
-		"$_ on a standby: $sql") for methods();
+		"$_ on a standby: $sql")
+	  for grep { !$_->{logged_only} || $sql !~ /'u'/ } methods();
 }
 
 for my $method (methods())
@@ -73,7 +74,7 @@ for my $method (methods())
 			'SELECT count(*)
 			 FROM seqlocal.sequences JOIN seqlocal.stats USING (sequence)
 			 WHERE pg_table_is_visible(sequence)'),
-		3 + @sequences,
+		@sequences + ($method->{logged_only} ? 2 : 3),
 		"$method: the views work on a standby, with unlogged sequences too");
 }
 
@@ -96,11 +97,14 @@ sub one_commit_pays
 }
 
 my $wal_writer = freeze_wal_writer($primary);
-one_commit_pays($_) for methods();
+one_commit_pays($_) for methods('logs_ahead');
 kill 'CONT', $wal_writer;
 
 # By method, then by sequence
 my (%session, %committed);
+
+# The sessions whose commits wait for the standby
+my @waiting;
 
 for my $method (methods())
 {
@@ -120,6 +124,7 @@ sub commit_waits
 	$session->query('BEGIN');
 	$committed{$method}{$sequence} = draw($session, $sequence);
 	$session->start('COMMIT');
+	push @waiting, $session;
 
 	$primary->poll_query_until('postgres',
 		"SELECT wait_event IN ('SyncRep', 'ClientRead') $activity");
@@ -133,11 +138,18 @@ sub commit_without_standby
 	my ($method) = @_;
 	my $sessions = $session{$method};
 
-	# It would hang if it waited.
-	$committed{$method}{safe} = draw($sessions->{safe}, 'safe');
-	is( $sessions->{safe}->query(q{SELECT currval('safe')}),
-		$committed{$method}{safe},
-		"$method: a commit does not wait when the standby has the record");
+	if ($method->{logs_ahead})
+	{
+		# It would hang if it waited.
+		$committed{$method}{safe} = draw($sessions->{safe}, 'safe');
+		is( $sessions->{safe}->query(q{SELECT currval('safe')}),
+			$committed{$method}{safe},
+			"$method: a commit does not wait when the standby has the record");
+	}
+	else
+	{
+		commit_waits($method, 'safe');
+	}
 
 	for my $sequence (qw(rolled_back flushed_locally))
 	{
@@ -153,7 +165,8 @@ sub commit_without_standby
 	$sessions->{committed_locally}->query('RESET synchronous_commit');
 	commit_waits($method, 'committed_locally');
 
-	$sessions->{safe}->query(q{BEGIN; SELECT nextval('borrowed')});
+	$sessions->{safe}->query(q{BEGIN; SELECT nextval('borrowed')})
+	  if $method->{concurrent};
 	commit_waits($method, 'borrowed');
 	return;
 }
@@ -161,10 +174,7 @@ sub commit_without_standby
 commit_without_standby($_) for methods();
 
 $standby->start;
-for my $sessions (values %session)
-{
-	$sessions->{$_}->result for grep { $_ ne 'safe' } @sequences;
-}
+$_->result for @waiting;
 
 my %survivor = map { $_ => connect_for($standby, $_) } methods();
 $_->query('TABLE seqlocal.sequences') for values %survivor;
@@ -178,8 +188,8 @@ for my $method (methods())
 {
 	my $survivor = $survivor{$method};
 
-	cmp_ok(draw($survivor, $_),
-		'>', $committed{$method}{$_}, "$method, $_: carries on when promoted")
+	$method->resumes_ok(draw($survivor, $_),
+		$committed{$method}{$_}, "$method, $_: carries on when promoted")
 	  for @sequences;
 	is(draw($survivor, 'u'), $fresh_start,
 		"$method: an unlogged sequence starts over like a builtin one")

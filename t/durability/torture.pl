@@ -1,4 +1,5 @@
-# Short torture runs: one that switches among all methods, and one of gapless
+# Short torture runs: one that switches among the methods whose writers do not
+# wait for each other, and one of gapless
 
 use strict;
 use warnings;
@@ -38,7 +39,7 @@ sub torture
 	return;
 }
 
-subtest 'all methods' => \&torture, 8, 'builtin', methods();
+subtest 'all methods' => \&torture, 8, 'builtin', methods('concurrent');
 subtest 'gapless' => \&torture, 5, 'gapless';
 
 done_testing();

@@ -79,7 +79,7 @@ for my $name (sort keys %cases)
 	like(check(@records), qr/\A$status: .*$message/s, $name);
 }
 
-for my $method (methods())
+for my $method (methods('logs_ahead'))
 {
 	local @ENV{qw(SEED VALUES CRASHES TIME_LIMIT CLIENTS WITHOUT_WAL METHODS)} =
 	  (1, 0, 5, 300, 4, 1, $method);

@@ -109,8 +109,15 @@ for my $method (methods())
 {
 	for my $scenario (@scenarios)
 	{
-		($committed, $next) = crash_after($method, @{$scenario});
-		cmp_ok($next, '>', $committed, "$method: " . join ', then ', @{$scenario});
+		my ($reservation, $commit) = @{$scenario};
+
+		# The commit would wait for that transaction, or fail for its draw.
+		next if !$method->{concurrent} && $reservation =~ /open transaction/;
+
+		($committed, $next) = crash_after($method, $reservation, $commit);
+		$committed -= $method->{step}
+		  if $method->{transactional} && $commit eq 'savepoint rolled back';
+		$method->resumes_ok($next, $committed, "$method: $reservation, then $commit");
 	}
 }
 

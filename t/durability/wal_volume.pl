@@ -1,5 +1,6 @@
 # Durability costs a flush only while the record that covers a value is not
-# safe, and no pattern of use writes more records than CACHE 1.
+# safe, and no pattern of use writes more records than CACHE 1.  That takes a
+# method that logs ahead: any other writes records for each commit.
 
 use strict;
 use warnings;
@@ -78,7 +79,7 @@ sub test_commits
 }
 
 my $wal_writer = freeze_wal_writer($node);
-test_commits($_) for methods();
+test_commits($_) for methods('logs_ahead');
 kill 'CONT', $wal_writer;
 
 sub burst
@@ -130,7 +131,7 @@ sub records_with
 
 my %builtin = records_with('builtin', 1);
 
-for my $method (variants())
+for my $method (variants('logs_ahead'))
 {
 	set_role_method($node, 'CURRENT_USER', $method);
 

@@ -60,15 +60,16 @@ for my $method (methods())
 
 	cmp_ok($highest_row, '>', $method->value(2000),
 		"$method: the backup has some of the writer's rows");
-	cmp_ok(draw($session, 'with_identity_id_seq'),
-		'>', $highest_row, "$method: the sequence is above them");
-	cmp_ok(draw($session, 'plain'),
-		'>', $covered{$method},
+	$method->resumes_ok(draw($session, 'with_identity_id_seq'),
+		$highest_row, "$method: the sequence is above them");
+	$method->resumes_ok(draw($session, 'plain'),
+		$covered{$method},
 		"$method: and one at rest is above what a session had taken");
 	is(draw($session, 'never_called'),
 		$method->value(42), "$method: an unused one is at its start");
 	is(draw($session, 'unlogged'),
-		$method->value(1), "$method: an unlogged one starts over");
+		$method->value(1), "$method: an unlogged one starts over")
+	  unless $method->{logged_only};
 	$session->quit;
 }
 

@@ -39,6 +39,8 @@ my $SUBSCRIBED = q{
 	CREATE TRIGGER audit BEFORE INSERT ON t FOR EACH ROW EXECUTE FUNCTION audit();
 	ALTER TABLE t ENABLE REPLICA TRIGGER audit};
 
+# A transactional method would fail the workers' transactions, which mix those two
+# kinds of draw.
 my (%remote, %local);
 
 for my $method (methods('consecutive'))

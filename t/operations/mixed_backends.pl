@@ -112,9 +112,13 @@ for my $method (variants())
 	my @loaded = connect_loaded($method);
 	my ($holder, $setter, $leaver) = @loaded;
 
-	$_->start($INSERTS) for $stock, @loaded;
-	is(join(q{}, map { $_->result->{message} // () } $stock, @loaded),
-		q{}, "$method->{title}: five connections insert at once");
+	# A stock draw would fail a transaction that holds the series, so it comes later.
+	for my $writers ($method->{transactional} ? (\@loaded, [$stock]) : [ $stock, @loaded ])
+	{
+		$_->start($INSERTS) for @{$writers};
+		is(join(q{}, map { $_->result->{message} // () } @{$writers}),
+			q{}, "$method->{title}: " . @{$writers} . ' of five connections insert at once');
+	}
 	is($stock->query('SELECT count(*) FROM t'),
 		12_500, "$method->{title}: 2,500 rows each");
 	is(has_library($stock), 0, "$method->{title}: one without the library");

@@ -83,7 +83,7 @@ sub check_subscriber
 	my $session = $local{ $method->{schema} };
 	my %expected = map { $_ => $positions->{$_} + $STEP } keys %{$positions};
 
-	unless ($method->{consecutive})
+	unless ($method->{counting})
 	{
 		is(problems($session, $method->{schema}),
 			'wrong_node', "$title: health reports the publisher's ids");
@@ -92,7 +92,7 @@ sub check_subscriber
 	is_deeply({ map { $_ => draw($session, $_) } keys %expected },
 		\%expected, "$title: the next values follow the publisher's");
 	is(problems($session, $method->{schema}), q{}, "$title: and then all is well")
-	  unless $method->{consecutive};
+	  unless $method->{counting};
 	return;
 }
 

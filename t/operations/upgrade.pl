@@ -90,8 +90,8 @@ ok(was_routed($session{$_}, $SEQUENCE), "$_: the new cluster uses it")
   for methods();
 $new->stop('immediate');
 $new->start;
-cmp_ok(draw(connect_for($new, $_), $SEQUENCE),
-	'>', $committed{$_}, "$_: and keeps its values over a crash")
+$_->resumes_ok(draw(connect_for($new, $_), $SEQUENCE),
+	$committed{$_}, "$_: and keeps its values over a crash")
   for methods();
 
 $new->safe_psql('postgres', 'DROP EXTENSION seqlocal');

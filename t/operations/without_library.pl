@@ -58,6 +58,7 @@ for my $mode (qw(fast immediate))
 
 		ok($gap > 0 && $gap % $method->{step} == 0,
 			"$name: the sequence carries on, by whole steps");
+		is($gap, $method->{step}, "$name: and skips nothing") if $method->{transactional};
 		$session->query($INSERT);
 		ok(!was_routed($session, 't_a_seq'), "$name: serial and identity work");
 		is(has_library($session), 0, "$name: all without the library");

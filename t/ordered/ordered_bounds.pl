@@ -140,6 +140,14 @@ sub check_no_pin_after
 	return;
 }
 
+# The others draw from a block, or count in memory until the commit.
+sub keeps_pins
+{
+	my ($method) = @_;
+
+	return !$method->{blocks} && !$method->{transactional};
+}
+
 sub check_pins_are_bounded
 {
 	my ($method) = @_;
@@ -150,7 +158,7 @@ sub check_pins_are_bounded
 		   FROM generate_series(1, 3 * $SEQUENCES) g) q");
 
 	cmp_ok($most, '<=', $MAX_PINS, "$method: $SEQUENCES sequences take few pins");
-	cmp_ok($most, '>', 0, "$method: and those can be seen") if !$method->{blocks};
+	cmp_ok($most, '>', 0, "$method: and those can be seen") if keeps_pins($method);
 	return;
 }
 
@@ -172,7 +180,7 @@ for my $method (methods())
 	$observer->query("DROP SEQUENCE IF EXISTS s$_; CREATE SEQUENCE s$_ USING $method")
 	  for 1 .. $SEQUENCES;
 	check_pins_are_bounded($method);
-	check_abort_releases_pins($method) if !$method->{blocks};
+	check_abort_releases_pins($method) if keeps_pins($method);
 	check_no_pin_after($method, @SITUATIONS[ 2 * $_, 2 * $_ + 1 ])
 	  for 0 .. @SITUATIONS / 2 - 1;
 }
