@@ -62,8 +62,32 @@ sub test_waiting
 	return;
 }
 
+# Values that are not committed lie above all that are, so there is nobody to
+# wait for.  The call would hang if it waited.
+sub test_not_waiting
+{
+	my ($method) = @_;
+	my $name = $method->{title};
+	my ($reader, $writer) = map { connect_for($node, $method) } 1, 2;
+
+	renew_schema($reader, "CREATE SEQUENCE s START $method->{start}");
+	is($reader->query($MARK), $method->{start} - 1, "$name: an unused sequence");
+
+	my $committed = draw($writer, 's');
+	$writer->query('BEGIN');
+	my $open = draw($writer, 's');
+	is($reader->query($MARK), $committed, "$name: stays below an open transaction");
+	$writer->query(q{PREPARE TRANSACTION 'p'});
+	is($reader->query($MARK), $committed, "$name: and below a prepared one");
+	$admin->query(q{COMMIT PREPARED 'p'});
+	is($reader->query($MARK), $open, "$name: until that commits");
+
+	$_->quit for $reader, $writer;
+	return;
+}
+
 my @all = (builtin_method(), variants());
-test_waiting($_) for @all;
+$_->{transactional} ? test_not_waiting($_) : test_waiting($_) for @all;
 
 # The mark covers values whose record no commit has flushed.
 {

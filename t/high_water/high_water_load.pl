@@ -1,6 +1,7 @@
 # Under writers with long, rolled-back and prepared transactions, and across a
 # crash, a reader that polls up to the high-water mark sees every row exactly
-# once.  One that polls for ids above the last it saw does not.
+# once.  One that polls for ids above the last it saw does not, unless the method
+# is transactional.
 
 use strict;
 use warnings;
@@ -100,8 +101,11 @@ for my $method (builtin_method(), variants())
 	my %all = map { $_->[0] => 1 } $session->rows('SELECT id FROM outbox');
 	is_deeply($careful->{seen}, \%all,
 		"$method->{title}: the mark's reader saw every row once");
-	cmp_ok(scalar(grep { !$naive->{seen}{$_} } keys %all),
-		'>', 0, "$method->{title}: the naive reader lost some");
+
+	my $lost = grep { !$naive->{seen}{$_} } keys %all;
+	$method->{transactional}
+	  ? is($lost, 0, "$method->{title}: so did the naive reader")
+	  : cmp_ok($lost, '>', 0, "$method->{title}: the naive reader lost some");
 	$session->quit;
 }
 

@@ -8,7 +8,7 @@ use IPC::Run;
 use PostgreSQL::Test::Utils;
 use Recipes qw(recipes);
 use SeqlocalDraws qw(connect_to);
-use SeqlocalTest qw(methods method_settings start_node);
+use SeqlocalTest qw(builtin_method methods method_settings start_node);
 use Test::More;
 
 my %recipe = recipes();
@@ -18,10 +18,16 @@ my $node = start_node('main', conf => method_settings());
 my ($session, $slow) = map { connect_to($node) } 1, 2;
 
 # Runs a psql script while a row with a lower id than the last commits late.
-# Returns the two ids and the script's output.
+# Returns the two ids and the script's output.  Where the second writer would wait
+# for the first, no row can be late, and both commit before the script runs.
 sub with_late_commit
 {
-	my ($script) = @_;
+	my ($method, $script) = @_;
+
+	return (map { $_->query($INSERT) } $slow, $session),
+	  $node->safe_psql('postgres', $script) . "\n"
+	  unless $method->{concurrent};
+
 	my @ids = ($slow->query("BEGIN; $INSERT"), $session->query($INSERT));
 	my $output;
 	my $psql = IPC::Run::start(
@@ -37,7 +43,7 @@ sub with_late_commit
 	return @ids, $output;
 }
 
-for my $method ('builtin', methods())
+for my $method (builtin_method(), methods())
 {
 	$session->query("$recipe{table} $recipe{procedure}
 		ALTER SEQUENCE events_id_seq SET ACCESS METHOD $method");
@@ -46,10 +52,10 @@ for my $method ('builtin', methods())
 		q{}, "$method: polling begins before the first row");
 
 	my ($late, $early, $output) =
-	  with_late_commit("\\set previous 0\n$recipe{poll}$recipe{poll}");
+	  with_late_commit($method, "\\set previous 0\n$recipe{poll}$recipe{poll}");
 	is($output, "$late|\n$early|\n", "$method: psql sees each row once");
 
-	with_late_commit("CALL archive_events();\n" x 2);
+	with_late_commit($method, "CALL archive_events();\n" x 2);
 	is( $session->query('TABLE archive ORDER BY id'),
 		$session->query('TABLE events ORDER BY id'),
 		"$method: so does PL/pgSQL");

@@ -7,7 +7,7 @@ use warnings;
 use HealthReport qw(new_schema healthy problems);
 use List::Util qw(pairs);
 use SeqlocalDraws qw(connect_to draw warm);
-use SeqlocalTest qw(methods method_settings start_node);
+use SeqlocalTest qw(builtin_method methods method_settings start_node);
 use Test::More;
 
 my $CATCH_UP = 'SELECT * FROM seqlocal.catch_up(current_schema::regnamespace)';
@@ -16,7 +16,9 @@ my $DEFAULT = q{DEFAULT nextval('s')};
 my $node = start_node('main', conf => method_settings());
 my $session = connect_to($node);
 
-# Each leaves sequence s behind its columns: name => [SQL, the next value]
+# Each leaves sequence s behind its columns: name => [SQL, the next value].  A
+# third element is the next value of a transactional method, which leaves no
+# increment free for a pooled allocator.
 my @behind = (
 	'a plain default' => [
 		"CREATE SEQUENCE s; CREATE TABLE t (id bigint $DEFAULT);
@@ -68,7 +70,7 @@ my @behind = (
 	],
 	'an increment of 8' => [
 		"CREATE SEQUENCE s START 3 INCREMENT 8; CREATE TABLE t (id int $DEFAULT);
-		 INSERT INTO t VALUES (43), (50)", 59
+		 INSERT INTO t VALUES (43), (50)", 59, 51
 	],
 	'a placeholder at the limit' => [
 		"CREATE SEQUENCE s; CREATE TABLE t (id int PRIMARY KEY $DEFAULT);
@@ -103,13 +105,14 @@ my @behind = (
 	],);
 
 $session->query('SET extra_float_digits = -3');
-for my $method ('builtin', methods('consecutive'))
+for my $method (builtin_method(), methods('counting'))
 {
 	$session->query("SET seqlocal.default_access_method = $method");
 	for my $case (pairs @behind)
 	{
-		my ($name, $sql, $next) = ("$method, " . $case->key, @{ $case->value });
+		my ($name, $sql, $next, $closest) = ("$method, " . $case->key, @{ $case->value });
 
+		$next = $closest if $closest && $method->{transactional};
 		new_schema($session, $sql);
 		is(problems($session), 's behind_column', "$name: health sees it");
 
@@ -127,14 +130,14 @@ for my $method ('builtin', methods('consecutive'))
 }
 
 # Values that another backend has in hand are not issued either.
-for my $method ('builtin', methods('consecutive'))
+for my $method (builtin_method(), methods('counting'))
 {
 	my $cache = $method eq 'builtin' ? 5000 : 1;
 	my $schema = new_schema($session,
 		"CREATE SEQUENCE s CACHE $cache; CREATE TABLE t (id int $DEFAULT);
 		 ALTER SEQUENCE s SET ACCESS METHOD $method");
 	my $holder = connect_to($node, 'seqlocal.statement_order' => 'off');
-	my $imported = 10 + warm($holder, "$schema.s", ref $method ? $method : undef);
+	my $imported = 10 + warm($holder, "$schema.s", $method eq 'builtin' ? undef : $method);
 
 	$session->query("INSERT INTO t VALUES ($imported)");
 	$session->query($CATCH_UP);

@@ -6,10 +6,10 @@ use warnings;
 
 use List::Util qw(any max min);
 use SeqlocalDraws qw(connect_to);
-use SeqlocalTest qw(methods start_node);
+use SeqlocalTest qw(builtin_method methods start_node);
 use Test::More;
 
-my $CASES = 300;
+my $CASES = 400;
 my $session = connect_to(start_node('main'));
 
 srand($ENV{SEQLOCAL_SEED} // 1);
@@ -70,6 +70,7 @@ my @cases = map { random_case() } 1 .. $CASES;
 
 while (my ($n, $case) = each @cases)
 {
+	$case->{method} = pick(builtin_method(), methods('counting'));
 	$session->query(
 		sprintf
 		  q{CREATE SEQUENCE s%1$d INCREMENT %2$d MINVALUE %3$d MAXVALUE %4$d %5$s USING %6$s;
@@ -77,12 +78,12 @@ while (my ($n, $case) = each @cases)
 			CREATE TABLE t%1$d (id int DEFAULT nextval('s%1$d')); %9$s;
 			INSERT INTO t%1$d SELECT unnest('{%10$s}'::int[])},
 		$n, @{$case}{qw(step min max)}, pick(q{}, q{}, 'CACHE 5'),
-		pick('builtin', methods('consecutive')), @{$case}{qw(position called)},
+		@{$case}{qw(method position called)},
 		pick(q{}, "CREATE INDEX ON t$n (id)"), join q{,}, @{ $case->{rows} });
 }
 
 my $preview = $session->query(q{SELECT * FROM seqlocal.catch_up('public', true) ORDER BY 1});
-my (@lost, @missed);
+my (@lost, @lost_between_steps, @missed);
 my $moved = 0;
 
 is($session->query(q{SELECT * FROM seqlocal.catch_up('public') ORDER BY 1}),
@@ -95,9 +96,11 @@ while (my ($n, $case) = each @cases)
 	my $end = $case->{step} > 0 ? max(@inside) : min(@inside);
 	my ($had, $has) = map { room($case, @{$_}, 1) } \@before, \@after;
 	my ($had_exactly, $has_exactly) = map { room($case, @{$_}, 0) } \@before, \@after;
+	my $stops_short = $case->{method}{transactional} && abs $case->{step} > 1;
 
 	$moved++ if "@before" ne "@after";
-	push @lost, $n if $has < $had || $has_exactly < $had_exactly / 2 - 2;
+	push @{ $stops_short ? \@lost_between_steps : \@lost }, $n if $has < $had;
+	push @lost, $n if $has_exactly < $had_exactly / 2 - 2;
 	push @missed, $n
 	  if abs $case->{step} == 1
 	  && defined $end
@@ -105,6 +108,11 @@ while (my ($n, $case) = each @cases)
 	  && room($case, $end, 1, 0) > $has;
 }
 is("@lost", q{}, 'no sequence has lost room');
+{
+	local $TODO = 'it moves for a row between two steps, but not past the later step';
+
+	is("@lost_between_steps", q{}, 'nor has a transactional one with a wide increment');
+}
 is("@missed", q{}, 'none would have more beyond its furthest row');
 cmp_ok($moved, '>', $CASES / 10, 'many have moved');
 

@@ -5,7 +5,7 @@ use warnings;
 
 use HealthReport qw(new_schema problems);
 use SeqlocalDraws qw(connect_to);
-use SeqlocalTest qw(methods method_settings start_node);
+use SeqlocalTest qw(builtin_method methods method_settings start_node);
 use Test::More;
 
 my $ROUNDS = 25;
@@ -13,7 +13,23 @@ my $ROUNDS = 25;
 my $node = start_node('main', conf => method_settings());
 my $session = connect_to($node);
 
-for my $variant ([ builtin => 1 ], [ builtin => 100 ], map { [ $_ => 1 ] } methods())
+# catch_up waits for no writer that holds a series.  It passes over the sequence
+# with a warning, and has to be called again.
+sub catch_up
+{
+	my ($schema, $method) = @_;
+
+	for (1 .. ($method->{transactional} ? 1000 : 1))
+	{
+		my $result = $session->attempt("SELECT seqlocal.catch_up('$schema')");
+
+		die "$result->{message}\n" if $result->{state};
+		last unless grep { /passing over sequence $schema\.one\b/ } @{ $result->{notices} };
+	}
+	return;
+}
+
+for my $variant ((map { [ builtin_method(), $_ ] } 1, 100), map { [ $_, 1 ] } methods())
 {
 	my ($method, $cache) = @{$variant};
 	my $name = "$method, CACHE $cache";
@@ -29,8 +45,11 @@ for my $variant ([ builtin => 1 ], [ builtin => 100 ], map { [ $_ => 1 ] } metho
 
 	# The writers lock the sequences in opposite orders.  With a CACHE, catch_up
 	# needs both locks at once and might never get them, so there the writers
-	# agree on the order that is opposite to its own.
-	for my $order ([ 0, $cache > 1 ? qw(b a) : qw(a b) ], [ 1, qw(b a) ])
+	# agree on the order that is opposite to its own.  They also agree if each
+	# holds a series until it commits, or they would deadlock.
+	my $agree = $cache > 1 || $method->{transactional};
+
+	for my $order ([ 0, $agree ? qw(b a) : qw(a b) ], [ 1, qw(b a) ])
 	{
 		my ($writer, @tables) = @{$order};
 		my $inserts = join q{},
@@ -54,7 +73,7 @@ for my $variant ([ builtin => 1 ], [ builtin => 100 ], map { [ $_ => 1 ] } metho
 		# Far ahead for any method, and on the sequence's own steps
 		my $id = $session->query(
 			q{INSERT INTO imported SELECT nextval('one') + 2 ^ 40::numeric RETURNING id});
-		$session->query("SELECT seqlocal.catch_up('$schema')");
+		catch_up($schema, $method);
 		$short++ if $session->query("SELECT nextval('one') <= $id") eq 't';
 	}
 	$session->query(q{SELECT setval('stop', 1)});

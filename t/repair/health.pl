@@ -6,7 +6,7 @@ use warnings;
 use HealthReport qw(new_schema finds cured healthy);
 use List::Util qw(pairs);
 use SeqlocalDraws qw(connect_to draw);
-use SeqlocalTest qw(methods method_settings start_node);
+use SeqlocalTest qw(builtin_method methods method_settings start_node);
 use Test::More;
 
 my $DEFAULT = q{DEFAULT nextval('s')};
@@ -120,18 +120,20 @@ my @healthy = (
 	  'CREATE TABLE t (id serial, twice int GENERATED ALWAYS AS (2 * id) STORED)',
 );
 
-for my $method ('builtin', methods('consecutive'))
+for my $method (builtin_method(), methods('counting'))
 {
 	$session->query("SET seqlocal.default_access_method = $method");
 	for my $case (pairs @curable)
 	{
 		my ($sql, @expected) = @{ $case->value };
 
+		next if $sql =~ /CYCLE/ && !$method->{consecutive};
 		new_schema($session, $sql);
 		cured($session, @expected, "$method, " . $case->key);
 	}
 	for my $case (pairs @healthy)
 	{
+		next if $case->value =~ /CYCLE/ && !$method->{consecutive};
 		new_schema($session, $case->value);
 		healthy($session, "$method, " . $case->key);
 	}

@@ -146,7 +146,7 @@ is($session->attempt("SELECT seqlocal.health($_->[0])")->{state},
 $session->query('CREATE DATABASE watched');
 $session = connect_to($node, database => 'watched');
 $session->query('CREATE EXTENSION seqlocal');
-my @methods = sort 'builtin', methods('consecutive');
+my @methods = sort 'builtin', methods('counting');
 $session->query(
 	"SET seqlocal.default_access_method = $_;
 	 CREATE SCHEMA in_$_; CREATE TABLE in_$_.t (id serial);

@@ -94,7 +94,7 @@ my $NEXT = q{ALTER SEQUENCE s RESTART 2147483648;
 	INSERT INTO t DEFAULT VALUES RETURNING id};
 my $TABLE = q{CREATE SEQUENCE s AS int; CREATE TABLE t (id int PRIMARY KEY DEFAULT nextval('s'));};
 my @BY_METHOD = map { ($_ => "SET LOCAL seqlocal.default_access_method = $_; $TABLE") }
-  builtin_method(), methods('consecutive');
+  builtin_method(), methods('counting');
 
 for my $case (
 	pairs
