@@ -128,7 +128,7 @@ sub check_newest_row
 	is("@wrong", q{}, "$method: the highest id is that of the newest row");
 	is($admin->query('SELECT max(id) FROM t'),
 		200, "$method: single rows leave no gap")
-	  if $method->{consecutive};
+	  if $method->{counting};
 	return;
 }
 
@@ -189,15 +189,20 @@ for my $method (methods())
 	check_setval_of_nextval($method, $_)
 	  for q{setval('s', nextval('s') + 9)}, q{setval('s', nextval('s'), false)},
 	  q{setval('s', greatest(nextval('s'), 5))};
-	check_ranges_under_lock($method, 'PERFORM', 'PERFORM');
-	check_ranges_under_lock($method, 'assignments', 'ignored :=');
+
+	# The takers draw by turns, each within one transaction.
+	if ($method->{concurrent})
+	{
+		check_ranges_under_lock($method, 'PERFORM', 'PERFORM');
+		check_ranges_under_lock($method, 'assignments', 'ignored :=');
+	}
 	check_newest_row($method);
-	check_statement_is_consecutive($method) if $method->{consecutive};
+	check_statement_is_consecutive($method) if $method->{counting};
 	next if !$method->{exact};
 
 	check_last_value($method);
 	check_rollup($method);
-	check_low_bits($method) if $method->{consecutive};
+	check_low_bits($method) if $method->{counting};
 }
 
 done_testing();

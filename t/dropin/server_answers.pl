@@ -94,7 +94,7 @@ sub check_drawing
 # Within one statement, no hook tells the library that the server has drawn.
 sub check_interleaving
 {
-	my ($session, $title) = @_;
+	my ($session, $method, $title) = @_;
 	my $result = $session->attempt(
 		q{SELECT nextval('s'), kit.alias_lastval(),
 		         kit.alias_nextval('plain'), lastval(),
@@ -104,6 +104,10 @@ sub check_interleaving
 		         kit.alias_nextval('s'), currval('s'),
 		         nextval('s'), kit.alias_lastval()
 		  FROM generate_series(1, 20)});
+
+	return is($result->{state}, '55000', "$title: an unseen draw fails the transaction")
+	  if $method->{transactional};
+
 	my @wrong = grep {
 		my $row = $_;
 		grep { $row->[ 2 * $_ ] != $row->[ 2 * $_ + 1 ] } 0 .. 6
@@ -120,7 +124,7 @@ sub check_every_caller
 {
 	my ($method, $title, $connect) = @_;
 
-	check_interleaving($connect->(), $title);
+	check_interleaving($connect->(), $method, $title);
 	check_reading($connect->(), $_, $title) for unplanned_places();
 	for my $sequence (qw(s plain))
 	{
@@ -208,9 +212,14 @@ sub check_domain_of_parameter
 		'CREATE TEMP TABLE made AS EXECUTE p(?)',
 		q{CALL take(?, nextval('s'))})
 	{
-		my @values = values_seen($session, $sql =~ s/\?/$argument/r);
+		my $result = $session->attempt($sql =~ s/\?/$argument/r);
+		my @values = map { $_->[2] } calls_seen($result);
 
-		like("@values", qr/^\d+$/, "$method: a domain's CHECK runs once in $sql");
+		# The CHECK's draw is the server's, and follows a routed one.
+		my $state = $method->{transactional} ? '55000' : q{};
+
+		like("@values|$result->{state}", qr/^\d+\|$state$/,
+			"$method: a domain's CHECK runs once in $sql");
 	}
 	return;
 }

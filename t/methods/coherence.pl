@@ -191,7 +191,8 @@ sub long_lived_expressions
 # The transaction begins too early to hear of the switch by itself.
 sub switch_from_cache
 {
-	$changer->query('DROP SEQUENCE s; CREATE SEQUENCE s CACHE 1000 USING builtin');
+	$changer->query(
+		'DROP SEQUENCE IF EXISTS s; CREATE SEQUENCE s CACHE 1000 USING builtin');
 	draw($holder, 's');
 	$holder->query('BEGIN');
 	$changer->query("ALTER SEQUENCE s SET ACCESS METHOD $method");
@@ -263,7 +264,7 @@ $node->safe_psql(
 	  END LOOP;
 	END $$});
 
-for my $variant (variants('consecutive'))
+for my $variant (variants('counting'))
 {
 	$method = $variant;
 	($holder, $changer) = map { connect_loaded() } 1, 2;
@@ -271,9 +272,14 @@ for my $variant (variants('consecutive'))
 	renew_schema($changer);
 
 	subtest $method->{title} => sub {
-		prepared_changes();
-		unseen_changes();
-		long_lived_expressions();
+		# In these, one session moves the sequence while another's transaction is
+		# drawing from it.
+		if ($method->{concurrent})
+		{
+			prepared_changes();
+			unseen_changes();
+			long_lived_expressions();
+		}
 		switch_from_cache();
 		clones();
 		crowded_epochs() if $method->{blocks};

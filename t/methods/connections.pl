@@ -92,7 +92,7 @@ sub interrupted_statement
 	return;
 }
 
-for my $method (variants('consecutive'))
+for my $method (variants('counting'))
 {
 	my ($alice, $bob) = map { connect_for($node, $method) } 1, 2;
 
@@ -100,7 +100,7 @@ for my $method (variants('consecutive'))
 	subtest $method->{title} => sub {
 		short_lives($method, $alice);
 		crowd($method, $alice);
-		interrupted_statement($alice, $bob);
+		interrupted_statement($alice, $bob) if $method->{concurrent};
 
 		$alice->query('CREATE SEQUENCE ageless; SET seqlocal.max_age = 0');
 		draw($alice, 'ageless', 1000);

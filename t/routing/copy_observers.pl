@@ -84,8 +84,12 @@ sub check_order
 
 	$node->append_conf('postgresql.conf', "shared_preload_libraries = '$list'");
 	$node->restart;
-	check_copy($_, $observer, $libraries[0] eq 'seqlocal', "$_, loading $list")
-	  for methods('consecutive');
+
+	# A transactional method refuses a COPY that is not routed.
+	my $routed = $libraries[0] eq 'seqlocal';
+
+	check_copy($_, $observer, $routed, "$_, loading $list")
+	  for grep { $routed || !$_->{transactional} } methods('counting');
 	return;
 }
 
@@ -95,7 +99,7 @@ for my $observer (sort keys %observers)
 {
   SKIP:
 	{
-		skip_for_lack_of($observer, 10 * methods('consecutive'))
+		skip_for_lack_of($observer, 5 * (methods('counting') + methods('consecutive')))
 		  unless -e "$libraries/$observer.so";
 
 		check_order($observer, 'seqlocal', $observer);

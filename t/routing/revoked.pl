@@ -2,7 +2,8 @@
 # calls fail.  If one costs speed, status() says so.
 #
 # The library grants again what its plans need, so only a session without it can
-# take that away.
+# take that away.  A transactional method then has one exception: a transaction
+# that has drawn fails if it goes on to the server's own setval.
 
 use strict;
 use warnings;
@@ -123,7 +124,16 @@ sub check_each_privilege
 		my ($new_faults, $new_served) = run_round($newcomer);
 		my $title = "$method, REVOKE $privilege $where the library";
 
-		is($old_faults . $new_faults, q{}, "$title: cached and new plans work");
+		if ($method->{transactional} && $revoker == $bare && $privilege =~ /routed_setval/)
+		{
+			like($_, qr/\ASELECT setval[^:]*: sequence "s" has been moved while[^:]*\z/,
+				"$title: only a setval after a draw fails")
+			  for $old_faults, $new_faults;
+		}
+		else
+		{
+			is($old_faults . $new_faults, q{}, "$title: cached and new plans work");
+		}
 		if ($old_served < $draws || $new_served < $draws)
 		{
 			is(complaints(), 'routing', "$title: status() reports the lost speed");
