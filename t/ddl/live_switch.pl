@@ -10,7 +10,8 @@ use SeqlocalTest qw(methods builtin_method method_settings start_node);
 use StockServer qw(outcome);
 use WireSession;
 
-my @orders = ([qw(a b c)], [qw(c b a)], [qw(b c a)], [qw(a c b)]);
+my @CONFLICTING = ([qw(a b c)], [qw(c b a)], [qw(b c a)], [qw(a c b)]);
+my @AGREEING = ([qw(a b c)]) x 4;
 
 my $node = start_node('main',
 	conf => method_settings() . "seqlocal.max_age = '1h'\nlog_statement = none");
@@ -42,6 +43,7 @@ $admin->query(
 
 my $STORAGE = q{SELECT relname, relfilenode FROM pg_class
                 WHERE relnamespace = 'app'::regnamespace AND relkind <> 'S'
+                  AND relname !~ '_sl_counters'
                 ORDER BY 1};
 
 # The stops of a round trip from builtin, on which each method is followed once
@@ -60,6 +62,7 @@ sub tour
 
 sub start_workers
 {
+	my (@orders) = @_;
 	my @workers;
 
 	$admin->query('TRUNCATE progress');
@@ -92,16 +95,27 @@ sub let_workers_run
 # Switches schema "app", and returns how many sequences changed, or the error.
 sub switch_to
 {
-	my ($method) = @_;
+	my ($method, $previous) = @_;
 	my $result = $admin->attempt(
 		"SELECT count(*) FROM seqlocal.set_schema_access_method('app', '$method')
 		 WHERE new_access_method = '$method'");
 
-	return $result->{rows}[0][0] unless $result->{state};
-	return outcome($result) if $result->{state} ne '55P03' || $method->{consecutive};
+	if ($previous->{promises_more})
+	{
+		# Each sequence stays, with a notice whose hint is to use ALTER SEQUENCE.
+		my $kept = grep { /keeps its access method "$previous"/ } @{ $result->{notices} };
 
-	# A new increment and position need all the sequences free at once, which
-	# these workers may never allow.  The error's hint is to take one at a time.
+		return outcome($result) if $result->{state} || $result->{rows}[0][0] || $kept != 3;
+	}
+	else
+	{
+		return $result->{rows}[0][0] unless $result->{state};
+
+		# New storage needs all the sequences free at once, which these workers
+		# may never allow.  The error's hint is to take one at a time.
+		return outcome($result) if $result->{state} ne '55P03' || !$method->{new_storage};
+	}
+
 	my @names = split /\n/, $admin->query(
 		"SELECT sequence FROM seqlocal.sequences WHERE access_method <> '$method'");
 	$admin->script(map { "ALTER SEQUENCE $_ SET ACCESS METHOD $method" } @names);
@@ -109,9 +123,10 @@ sub switch_to
 }
 
 # The tables have an id of the given type, and the third the given increment.
+# There is a worker for each order in which to insert into them.
 sub switch_under_load
 {
-	my ($serial, $increment, @stops) = @_;
+	my ($serial, $increment, $orders, @stops) = @_;
 
 	$admin->query(
 		"CREATE SCHEMA app;
@@ -121,13 +136,15 @@ sub switch_under_load
 		 CREATE TABLE app.c (id bigint PRIMARY KEY DEFAULT nextval('app.s'))");
 
 	my $storage = $admin->query($STORAGE);
-	my @workers = start_workers();
+	my @workers = start_workers(@{$orders});
+	my $previous = builtin_method();
 	my @switches;
 
 	for my $method (@stops)
 	{
 		let_workers_run();
-		push @switches, "$method " . switch_to($method);
+		push @switches, "$method " . switch_to($method, $previous);
+		$previous = $method;
 	}
 	let_workers_run();
 	$admin->query('UPDATE progress SET stop = true');
@@ -151,11 +168,47 @@ sub switch_under_load
 }
 
 subtest 'narrow and descending sequences' => sub {
-	switch_under_load('serial', -3, (tour(methods('consecutive'))) x 2);
+	switch_under_load('serial', -3, \@CONFLICTING, (tour(methods('consecutive'))) x 2);
 };
 subtest 'sequences that every method takes' => sub {
-	switch_under_load('bigserial', 1, tour(methods()));
+	switch_under_load('bigserial', 1, \@CONFLICTING, tour(methods('concurrent')));
 };
+
+# Writers that hold each series until they commit would deadlock among themselves,
+# unless they agree on the order.  No switch here comes straight from builtin: see
+# switch_past_waiting_insert.
+for my $method (methods('transactional'))
+{
+	subtest "to and from $method" => \&switch_under_load, 'bigserial', 1, \@AGREEING,
+	  (map { ($_, $method) } methods('concurrent')), builtin_method();
+}
+
+# An insert that was planned for a builtin sequence waits for the switch, and then
+# draws.  Its rollback must undo that draw.
+sub switch_past_waiting_insert
+{
+	my ($method) = @_;
+	my ($writer, $observer) = map { WireSession->new($node) } 1, 2;
+	my $insert = 'INSERT INTO waited DEFAULT VALUES RETURNING id';
+
+	$admin->script('CREATE TABLE waited (id serial)',
+		"BEGIN; ALTER SEQUENCE waited_id_seq SET ACCESS METHOD $method");
+	$writer->start("BEGIN; $insert");
+	$writer->wait_until_blocked($observer);
+	$admin->query('COMMIT');
+	$writer->result;
+	$writer->query('ROLLBACK');
+	{
+		local $TODO = "the insert's plan still calls the server's nextval";
+
+		is($admin->query($insert), 1, "$method: an insert that waited leaves no gap");
+	}
+	$admin->query('DROP TABLE waited');
+	$_->quit for $writer, $observer;
+	return;
+}
+
+switch_past_waiting_insert($_) for methods('transactional');
 
 # Sequences with a CACHE have to be locked against draws, all at once.
 sub switch_cached
@@ -177,13 +230,19 @@ sub switch_cached
 		q{}, 'a switch gives way rather than deadlock');
 	is_deeply($admin->result->{rows}, [ [2] ], 'and then succeeds');
 
+	# No switch of a schema leaves such a method, so the next one goes to it again.
+	my ($from, $to) = $method->{promises_more} ? ('builtin', $method) : ($method, 'builtin');
+
+	$admin->script(map { "ALTER SEQUENCE cached.$_ SET ACCESS METHOD builtin" } qw(x y))
+	  if $method->{promises_more};
+
 	# Each transaction ends only after the other has drawn.
 	$admin->query(q{SET deadlock_timeout = '20ms'});
 	$bob->query(q{BEGIN; SELECT nextval('y')});
-	$admin->start(sprintf $switch, 'builtin');
+	$admin->start(sprintf $switch, $to);
 	while (
 		$alice->query(
-			"SELECT state = 'active' OR query NOT LIKE '%builtin%'
+			"SELECT state = 'active' OR query NOT LIKE '%set_schema_access_method%'
 			 FROM pg_stat_activity WHERE pid = $admin_pid") eq 't')
 	{
 		$alice->query(q{BEGIN; SELECT nextval('x')});
@@ -192,7 +251,7 @@ sub switch_cached
 	}
 	is($admin->result->{state}, '55P03', 'it gives up if they are never all free');
 	is($admin->query('SELECT DISTINCT access_method FROM seqlocal.sequences'),
-		"$method", 'having changed nothing');
+		"$from", 'having changed nothing');
 	$_->quit for $alice, $bob;
 	$admin->query('DROP SCHEMA cached CASCADE');
 	return;

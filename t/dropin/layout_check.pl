@@ -1,6 +1,7 @@
 # The library writes currval into memory that is private to the server, once it
 # has checked that the memory is laid out as it expects.  If it is not, every
-# sequence must work as a builtin one, and status() must say why.
+# sequence must work as a builtin one, and status() must say why.  A transactional
+# method must refuse to draw instead, as no rollback would undo the server's draws.
 #
 # The server cannot be changed here, so the library's idea of it is.
 
@@ -70,6 +71,29 @@ sub check_works_as_builtin
 	return;
 }
 
+sub check_refuses
+{
+	my ($session, $method, $title) = @_;
+	my $positions = join q{;}, map { "SELECT last_value, is_called FROM $_" } "s_$method",
+	  "t_${method}_a_seq", "t_${method}_b_seq";
+	my $before = $session->query($positions);
+
+	is($session->attempt($_, copy => "1\n")->{state}, '0A000', "$title: refused: $_")
+	  for "SELECT nextval('s_$method')", "SELECT seqlocal.reserve('s_$method', 5)",
+	  "INSERT INTO t_$method DEFAULT VALUES", "COPY t_$method (n) FROM STDIN";
+	is($session->query($positions), $before, "$title, $method: nothing is used up");
+	return;
+}
+
+sub check_fallback
+{
+	my ($session, $method, $title) = @_;
+
+	return $method->{transactional}
+	  ? check_refuses($session, $method, $title)
+	  : check_works_as_builtin($session, $method, $title);
+}
+
 sub check_failure
 {
 	my ($title, $reason, $connect) = @_;
@@ -79,7 +103,7 @@ sub check_failure
 		my $session = $connect->();
 		my $plain = draw($session, 'plain');
 
-		check_works_as_builtin($session, $method, $title);
+		check_fallback($session, $method, $title);
 		like(complaint($session), qr/\Asession_state\|.*$reason.*\z/,
 			"$title, $method: status() says why");
 		is($session->query(q{SELECT currval('plain')}),
@@ -102,7 +126,8 @@ check_failure(
 		$decoyed->query('SELECT decoy_entries()');
 		return $decoyed;
 	});
-draw($decoyed, "s_$_") for methods();
+$decoyed->attempt("SELECT nextval('s_$_')") for methods('transactional');
+draw($decoyed, "s_$_") for grep { !$_->{transactional} } methods();
 is($decoyed->query('SELECT decoy_entries()'), 0, 'nothing is put in the decoy');
 
 # DISCARD destroys the server's table, and the library has to find the next one.
@@ -114,7 +139,7 @@ for my $method (methods())
 	is(complaint($session), q{}, "$method: without a decoy, the check passes");
 	ok(was_routed($session, "s_$method"), "$method: and the method draws");
 	$session->script('SELECT decoy_entries()', 'DISCARD SEQUENCES');
-	check_works_as_builtin($session, $method, 'a decoy and DISCARD');
+	check_fallback($session, $method, 'a decoy and DISCARD');
 	like(complaint($session), qr/$AMBIGUOUS/, "$method: status() then says why");
 	$session->quit;
 }

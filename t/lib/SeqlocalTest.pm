@@ -93,6 +93,22 @@ my @METHODS = map { _complete($_) } (
 		step => 1024,
 		start => $FUTURE_ID + $NODE_ID,
 		settings => { 'seqlocal.node_id' => $NODE_ID }
+	},
+	{
+		name => 'gapless',
+		blocks => 0,
+		exact => 1,
+		counting => 1,
+		consecutive => 0,
+		transactional => 1,
+		counter_table => 1,
+		bigint_only => 0,
+		logged_only => 1,
+		new_storage => 1,
+		promises_more => 1,
+		step => 1,
+		start => 1,
+		settings => {}
 	});
 
 # Adds what follows from the traits:

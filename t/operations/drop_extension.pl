@@ -29,7 +29,8 @@ sub objects_for
 
 my $INSERT = 'INSERT INTO t SELECT FROM generate_series(1, 1000)';
 
-# Comments and psql commands differ from one dump to the next.
+# Comments and psql commands differ from one dump to the next.  Tables of counters
+# are meant to stay, and are tested apart.
 sub schema_of
 {
 	my ($database) = @_;
@@ -37,6 +38,7 @@ sub schema_of
 	IPC::Run::run(
 		[
 			qw(pg_dump --schema-only --exclude-schema=seqlocal),
+			(map { "--exclude-table=$_->{schema}.*_sl_counters" } methods('counter_table')),
 			$node->connstr($database)
 		],
 		'>',
@@ -79,8 +81,10 @@ sub start_drawing
 	$_->query($INSERT) for $idle, $busy;
 	warm($idle, 's', $method);
 	$busy->query('BEGIN');
-	warm($busy, 's', $method);
-	return { idle => $idle, busy => $busy };
+
+	my $highest = warm($busy, 's', $method);
+
+	return { method => $method, idle => $idle, busy => $busy, highest => $highest };
 }
 
 sub carries_on
@@ -113,7 +117,9 @@ for my $how (sort keys %drop)
 	$dropper->start($drop{$how});
 	for my $state (values %drawing)
 	{
-		$state->{highest} = draw($state->{busy}, 's', 1000);
+		# A transactional method's further draw is tested at the end of this file.
+		$state->{highest} = draw($state->{busy}, 's', 1000)
+		  unless $state->{method}{transactional};
 		$state->{busy}->query('COMMIT');
 	}
 	is($dropper->result->{message}, undef, "$how: the extension is dropped");
@@ -124,6 +130,9 @@ for my $how (sort keys %drop)
 		my ($highest, @sessions) = @{ $drawing{$method} }{qw(highest idle busy)};
 
 		$dropper->query("SET search_path = $method->{schema}");
+		is($dropper->query(q{SELECT to_regclass('s_sl_counters')}),
+			's_sl_counters', "$method, $how: the table of counters stays")
+		  if $method->{counter_table};
 		carries_on("$method, $how", $highest, @sessions, $dropper);
 		$_->quit for @sessions;
 	}
@@ -163,5 +172,29 @@ $node->safe_psql('postgres', 'CREATE EXTENSION seqlocal');
 still_has($METHODS, sub { 'builtin' },
 	'creating the extension again does not bring it back');
 $_->quit for values %session;
+
+# The values of an open transaction are not on the page, where the server's nextval
+# goes on.
+for my $method (methods('transactional'))
+{
+	my $session = connect_loaded($method, 'postgres');
+
+	renew_schema($session, objects_for($method), 'BEGIN');
+
+	my $first = draw($session, 's');
+
+	$node->safe_psql('postgres', 'DROP EXTENSION seqlocal; CREATE EXTENSION seqlocal');
+
+	my $result = $session->attempt(q{SELECT nextval('s'); COMMIT});
+	my $repeats = grep { $_->[0] <= $first } @{ $result->{rows} };
+
+	ok(!$repeats || $result->{state}, "$method: no repeat commits across a drop");
+	{
+		local $TODO = "the server repeats the transaction's values, and the commit fails";
+
+		ok(!$repeats && !$result->{state}, "$method: a transaction draws on across a drop");
+	}
+	$session->quit;
+}
 
 done_testing();

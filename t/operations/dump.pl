@@ -45,11 +45,25 @@ sub script
 	return (qw(psql -X -v ON_ERROR_STOP=1), "--file=$dumps/$name");
 }
 
+# The options for a dump of the given tables in every schema.  It has the
+# counters of their sequences only if they are named too.
+sub only_tables
+{
+	my (@tables) = @_;
+	my @options = map { "--table=*.$_" } @tables;
+
+	for my $method (methods('counter_table'))
+	{
+		push @options, map { "--table=$method->{schema}.${_}_id_seq_sl_counters" } @tables;
+	}
+	return @options;
+}
+
 create_specimens($source);
 take_dump('plain');
 take_dump('custom', '--format=custom');
 take_dump('directory', '--format=directory', '--jobs=3');
-take_dump('table', '--table=*.with_serial', '--table=*.with_identity');
+take_dump('table', only_tables(qw(with_serial with_identity)));
 take_dump('unlabelled', '--table=*.with_serial', '--no-security-labels');
 
 my $methods = methods_of($source, 'postgres');
@@ -57,7 +71,7 @@ my $states = states_of($source, 'postgres');
 my $next_values = next_values($source, 'postgres');
 
 is( scalar(() = $methods =~ /\|$_$/mg),
-	$_->{consecutive} ? 10 : 8,
+	6 + ($_->{counting} ? 2 : 0) + ($_->{logged_only} ? 0 : 2),
 	"the specimens of $_ have it") for methods();
 is(scalar(() = $methods =~ /\|builtin$/mg), 3 + methods(), 'the rest are builtin');
 
@@ -148,12 +162,12 @@ is(insert_into($bare, 'unlabelled', $_), $_->value(2001), "$_: but takes the res
 my %session = map { $_ => connect_for($source, $_) } methods();
 my %covered = map { $_ => warm($session{$_}, 'with_serial_id_seq', $_) } methods();
 
-take_dump('live', '--table=*.with_serial');
+take_dump('live', only_tables('with_serial'));
 $covered{$_} = draw($session{$_}, 'with_serial_id_seq', 10) for methods('blocks');
 $_->quit for values %session;
 restore($preloaded, 'live', tables_script('live'));
-cmp_ok(insert_into($preloaded, 'live', $_),
-	'>', $covered{$_}, "$_: a dump covers what open sessions have taken")
+$_->resumes_ok(insert_into($preloaded, 'live', $_),
+	$covered{$_}, "$_: a dump covers what open sessions have taken")
   for methods();
 
 done_testing();

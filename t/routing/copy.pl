@@ -55,10 +55,13 @@ for my $method (methods())
 		is( $session->query(
 				'SELECT count(*), max(id) = lastval()
 				 FROM (SELECT *, rank() OVER (ORDER BY id) FROM bulk) ranked
-				 WHERE rank = n' . ($method->{consecutive} ? ' AND id = n' : q{})),
+				 WHERE rank = n' . ($method->{counting} ? ' AND id = n' : q{})),
 			'100000|t',
 			"$name: rows are numbered in order");
-		ok($records->{MULTI_INSERT} > 0 && $records->{INSERT} == 0,
+
+		# A table of counters gets its one row.
+		ok( $records->{MULTI_INSERT} > 0
+			  && $records->{INSERT} == ($method->{counter_table} ? 1 : 0),
 			"$name: rows are logged in batches");
 
 		# The server's own nextval would log 3,000 times.
@@ -210,6 +213,26 @@ for my $case (pairs @cases)
 	is_deeply(run_case(connect_to($node, %{ $_->{parameters} }), @sql),
 		[ $state, @expected ], "$_->{title}: " . $case->key)
 	  for builtin_method(), variants('consecutive');
+
+	for my $method (methods('transactional'))
+	{
+		my $got = run_case(connect_to($node, %{ $method->{parameters} }), @sql);
+		my $name = "$method: " . $case->key;
+
+		if ($sql[1] =~ /WHERE/)
+		{
+			is($got->[0], '0A000', "$name is refused, as the server would draw");
+		}
+		elsif ($state)
+		{
+			# What follows the error differs, since the rollback undoes the draws.
+			is_deeply([ @{$got}[ 0, 1 ] ], [ $state, $expected[0] ], $name);
+		}
+		else
+		{
+			is_deeply($got, [ $state, @expected ], $name);
+		}
+	}
 }
 
 done_testing();
