@@ -33,5 +33,8 @@ extern Node *sl_read_default(Oid relid, int16 attnum);
 extern char *sl_relation_name(Oid relid);
 extern void sl_require_schema(Oid schema);
 extern List *sl_sequences_in(Oid schema);
+extern Oid sl_find_function(const char *schema, const char *name, int nargs,
+							const Oid *types);
+extern bool sl_schema_is_closed(Oid schema);
 
 #endif /* SEQLOCAL_CATALOG_H */

@@ -28,6 +28,7 @@
 
 #include "core/columns/reader.h"
 #include "core/columns/scan.h"
+#include "lib/attempt.h"
 #include "lib/catalog.h"
 #include "lib/compat.h"
 
@@ -155,7 +156,7 @@ open_index(Relation rel, int16 attnum, Relation *index)
 	return false;
 }
 
-/* The rest of sl_read_column, for a table that is locked */
+/* The rest of read_column, for a table that is locked */
 static SlObstacle
 read_locked(Relation rel, Relation index, int16 attnum, SlSearch *search,
 			SlEnds *ends)
@@ -201,8 +202,8 @@ read_locked(Relation rel, Relation index, int16 attnum, SlSearch *search,
  * A view is never read: it may hide rows, and it runs its owner's functions
  * with the reader's privileges.
  */
-SlObstacle
-sl_read_column(const SlColumn *column, SlSearch *search, SlEnds *ends)
+static SlObstacle
+read_column(const SlColumn *column, SlSearch *search, SlEnds *ends)
 {
 	Oid relid = column->column.relid;
 	int16 attnum = column->column.attnum;
@@ -238,6 +239,43 @@ sl_read_column(const SlColumn *column, SlSearch *search, SlEnds *ends)
 		index_close(index, AccessShareLock);
 	relation_close(rel, AccessShareLock);
 	return obstacle;
+}
+
+typedef struct Attempt
+{
+	const SlColumn *column;
+	SlSearch *search;
+	SlEnds *ends;
+	SlObstacle obstacle;
+} Attempt;
+
+static void
+attempt_reading(void *arg)
+{
+	Attempt *attempt = arg;
+
+	attempt->obstacle =
+		read_column(attempt->column, attempt->search, attempt->ends);
+}
+
+/*
+ * Like read_column, but tells the comparison's caller why not, and returns
+ * false.
+ */
+bool
+sl_compare_column(SlComparison *comparison, const SlColumn *column,
+				  SlSearch *search, SlEnds *ends)
+{
+	Attempt attempt = {column, search, ends};
+	const ErrorData *error = sl_catch(attempt_reading, &attempt, SL_ANY_ERROR);
+
+	if (error == NULL && attempt.obstacle == SL_NO_OBSTACLE)
+		return true;
+
+	/* Nothing is missed of a table that has been dropped meanwhile. */
+	if (get_rel_name(column->column.relid) != NULL)
+		comparison->skipped(comparison, column, attempt.obstacle, error);
+	return false;
 }
 
 /* Says why a column was not read, in a sentence about the column. */

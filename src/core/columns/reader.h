@@ -10,6 +10,7 @@
 
 #include "core/columns/feeds.h"
 #include "core/columns/series.h"
+#include "core/dispatch/info.h"
 
 typedef enum SlObstacle
 {
@@ -36,10 +37,29 @@ typedef enum SlObstacle
 /* Why a column is passed over if sl_column_is_trusted says no */
 #define SL_UNTRUSTED_OWNER "Its owner may not set the sequence."
 
+/* A sequence, and the columns that a tool is comparing it with */
+typedef struct SlComparison
+{
+	SlSequenceInfo *info;
+	List *columns; /* of SlColumn */
+	bool may_scan;
+
+	/*
+	 * Count only the values that the sequence would really issue?  Otherwise
+	 * a row between two of its steps counts for the later one.
+	 */
+	bool exact;
+
+	/* Called for a column that is not read, with the obstacle or the error */
+	void (*skipped)(struct SlComparison *comparison, const SlColumn *column,
+					SlObstacle obstacle, const ErrorData *error);
+	void *arg;
+} SlComparison;
+
 extern bool sl_holds_rows(const SlColumn *column);
 extern const SlColumn *sl_root_of(const SlColumn *column);
-extern SlObstacle sl_read_column(const SlColumn *column, SlSearch *search,
-								 SlEnds *ends);
+extern bool sl_compare_column(SlComparison *comparison, const SlColumn *column,
+							  SlSearch *search, SlEnds *ends);
 extern char *sl_describe_obstacle(SlObstacle obstacle);
 extern char *sl_describe_unread(const SlColumn *column, SlObstacle obstacle,
 								const ErrorData *error);

@@ -19,6 +19,7 @@
 extern void sl_create_init(void);
 extern const char *sl_default_access_method(void);
 extern void sl_create_sequence(SlUtility *call);
+extern void sl_create_table(const SlUtility *call);
 extern void sl_note_new_relation(Oid relid);
 
 #endif /* SEQLOCAL_CREATE_H */

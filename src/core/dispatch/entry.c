@@ -3,10 +3,8 @@
  * entry.c
  *	  What this backend knows about each sequence it has touched
  *
- * This is a cache of the catalogs, and nothing else.  Three files are built on
- * it, each using only those before it: state.c keeps a method's state in an
- * entry, sweep.c decides when an entry goes, and lookup.c fills entries from
- * the catalogs.
+ * This is a cache of the catalogs, and nothing else.  state.c keeps a method's
+ * state in an entry, and lookup.c makes, fills and removes entries.
  *
  * An invalidation can arrive in the middle of any catalog access, so its
  * callback only sets flags.  Nothing that happens for each call or transaction

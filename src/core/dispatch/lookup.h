@@ -12,5 +12,6 @@
 
 extern bool sl_is_labelled(Oid relid);
 extern SlEntry *sl_state_lock(Oid relid);
+extern void sl_remove_all_entries(void);
 
 #endif /* SEQLOCAL_LOOKUP_H */

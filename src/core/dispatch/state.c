@@ -8,7 +8,7 @@
  * method changes or the entry goes.
  *
  * This file acts on the entries that it is given, and decides nothing from the
- * catalogs.  sweep.c and lookup.c, which do, are built on it.
+ * catalogs.  lookup.c, which does, is built on it.
  *
  *-------------------------------------------------------------------------
  */

@@ -23,7 +23,7 @@
 #include "core/dispatch/call.h"
 #include "core/dispatch/hints.h"
 #include "core/routing/targets.h"
-#include "lib/schema.h"
+#include "lib/catalog.h"
 
 typedef struct Target
 {

@@ -8,7 +8,7 @@
 #ifndef SEQLOCAL_GAPLESS_CHECKS_H
 #define SEQLOCAL_GAPLESS_CHECKS_H
 
-#include "core/columns/comparison.h"
+#include "core/columns/reader.h"
 
 extern List *sl_lagging_scopes(SlComparison *comparison);
 extern void sl_check_numbers(const SequenceAmCheckup *checkup,

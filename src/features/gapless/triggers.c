@@ -28,7 +28,6 @@
 #include "features/gapless/triggers.h"
 #include "lib/catalog.h"
 #include "lib/compat.h"
-#include "lib/schema.h"
 
 /*
  * Returns a copy of a trigger's row, if it calls number_rows with arguments.

@@ -8,7 +8,7 @@
 #ifndef SEQLOCAL_REPAIR_COLLISIONS_H
 #define SEQLOCAL_REPAIR_COLLISIONS_H
 
-#include "core/columns/comparison.h"
+#include "core/columns/reader.h"
 
 /* The rows that lie ahead of a sequence */
 typedef struct SlAhead
