@@ -35,18 +35,18 @@ sub new_database
 {
 	my ($name, $with_extension) = @_;
 
-	$node->safe_psql('postgres', "CREATE DATABASE $name OWNER keeper");
+	$node->safe_psql('postgres', "CREATE DATABASE $name OWNER clerk");
 	$node->safe_psql($name, 'CREATE EXTENSION seqlocal') if $with_extension;
 	return;
 }
 
-$node->safe_psql('postgres', 'CREATE ROLE keeper LOGIN');
+$node->safe_psql('postgres', 'CREATE ROLE clerk LOGIN');
 new_database('source', 1);
-my $keeper = connect_to($node, user => 'keeper', database => 'source');
+my $clerk = connect_to($node, user => 'clerk', database => 'source');
 
 # The newest rows are gone, so only the counters know their numbers.  A rollback
 # of a prepared transaction leaves the page ahead of them.
-$keeper->script(
+$clerk->script(
 	"CREATE SCHEMA books; $PATH" . numbered_tables(),
 	"$DRAWS; $DRAWS;" . add_invoice(1),
 	'DELETE FROM receipts WHERE number > 1; DELETE FROM invoices WHERE number > 1',
@@ -55,7 +55,7 @@ $keeper->script(
 
 my %dumps = (
 	whole => [ [], [] ],
-	one_schema => [ ['--schema=books'], ['--username=keeper'] ],
+	one_schema => [ ['--schema=books'], ['--username=clerk'] ],
 	in_parallel => [ ['--jobs=2'], ['--jobs=2'] ],
 	at_once => [ [], ['--single-transaction'] ]);
 for my $name (sort keys %dumps)
@@ -64,7 +64,7 @@ for my $name (sort keys %dumps)
 
 	new_database($name, $name eq 'one_schema');
 	$node->command_ok(
-		[ qw(pg_dump --username=keeper --no-sync -Fd -f), "$directory/$name", @{$dump}, 'source' ],
+		[ qw(pg_dump --username=clerk --no-sync -Fd -f), "$directory/$name", @{$dump}, 'source' ],
 		"$name: the owner dumps");
 	$node->command_ok([ 'pg_restore', '-d', $name, @{$restore}, "$directory/$name" ],
 		"$name: restored");
@@ -98,6 +98,32 @@ for my $name (sort keys %moves)
 	$node->command_ok([ qw(pg_restore -d), $name, "$directory/$name" ], "$name: restored again");
 	is(next_numbers($node, $name), '10 4 3', "moved $name, and dumped");
 }
+
+# Migrations turn check_function_bodies off too.  One that was made from a dump
+# creates the table of counters itself.
+my $LABEL = q{SET check_function_bodies = off; CREATE SEQUENCE s;
+	SECURITY LABEL FOR seqlocal ON SEQUENCE s IS 'gapless';};
+my $NEXT = q{SELECT nextval('s'), seqlocal.next_in('s', 'x');};
+new_database('migrated', 1);
+is($node->safe_psql('migrated', "$LABEL $NEXT BEGIN; $NEXT ROLLBACK; $NEXT"),
+	"1|1\n2|2\n2|2", 'a migration labels a sequence, and draws');
+like(
+	($node->psql('migrated', 'SET check_function_bodies = off; CREATE TABLE s_sl_counters ()'))[2],
+	qr/already exists/, 'counters that are in use make way for no other table');
+$node->safe_psql('migrated', "DROP SEQUENCE s; $LABEL SELECT setval('s', 999)");
+is($node->safe_psql('migrated', $NEXT), '1000|1', 'a migration sets the start, and others draw');
+
+my ($script) = run_command([ 'pg_dump', '--inserts', $node->connstr('source') ]);
+$script =~ s/^SELECT pg_catalog.set_config\('search_path'.*//m or BAIL_OUT('a dump has no path');
+new_database('edited');
+$node->safe_psql('edited', $script);
+like(next_numbers($node, 'edited'), qr/\A3 4 3 /, 'a dump whose path was taken out');
+
+new_database('partial');
+$node->safe_psql('partial',
+	(run_command([ 'pg_dump', '--inserts', '--exclude-table=books.invoice_no_sl_counters', $node->connstr('source') ]))[0]);
+like(next_numbers($node, 'partial'), qr/no usable table of counters/,
+	'a dump without the counters starts no scope over');
 
 new_database('generous');
 $node->safe_psql('generous', 'ALTER DEFAULT PRIVILEGES GRANT ALL ON TABLES TO PUBLIC');
@@ -133,14 +159,14 @@ is( $node->safe_psql(
 }
 
 my $subscriber = start_node('subscriber');
-$subscriber->safe_psql('postgres', 'CREATE ROLE keeper; DROP SCHEMA seqlocal CASCADE');
+$subscriber->safe_psql('postgres', 'CREATE ROLE clerk; DROP SCHEMA seqlocal CASCADE');
 $node->command_ok([ qw(pg_dump --schema-only -f), "$directory/schema", 'source' ], 'the schema');
 $subscriber->safe_psql('postgres', slurp_file("$directory/schema"));
 $node->safe_psql('source', 'CREATE PUBLICATION p FOR ALL TABLES');
 $subscriber->safe_psql('postgres',
 	"CREATE SUBSCRIPTION s CONNECTION '" . $node->connstr . " dbname=source' PUBLICATION p");
 $subscriber->wait_for_subscription_sync($node, 's');
-$keeper->query($DRAWS);
+$clerk->query($DRAWS);
 $node->wait_for_catchup('s');
 $subscriber->safe_psql('postgres', 'DROP SUBSCRIPTION s');
 is(next_numbers($subscriber, 'postgres'), '4 5 4', 'a logical cut-over');
@@ -149,7 +175,7 @@ $node->backup('base');
 my $standby = PostgreSQL::Test::Cluster->new('standby');
 $standby->init_from_backup($node, 'base', has_streaming => 1);
 $standby->start;
-$keeper->script($DRAWS, "BEGIN; $DRAWS; PREPARE TRANSACTION 'p'");
+$clerk->script($DRAWS, "BEGIN; $DRAWS; PREPARE TRANSACTION 'p'");
 $node->wait_for_catchup($standby);
 is( $standby->safe_psql('source', 'SELECT last_value FROM seqlocal.counters ORDER BY scope'),
 	"5\n4\n4", 'a standby shows the committed numbers');

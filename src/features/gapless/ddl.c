@@ -16,10 +16,12 @@
 #include "catalog/dependency.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_trigger.h"
+#include "common/string.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 
 #include "core/ddl/changes.h"
+#include "core/ddl/label.h"
 #include "core/ddl/validate.h"
 #include "core/dispatch/registry.h"
 #include "core/dispatch/store.h"
@@ -191,6 +193,16 @@ validate_unlogged(const AlterTableStmt *stmt)
 			sl_validate(sl_validator_of(lfirst_oid(cell)), lfirst_oid(cell),
 						SEQUENCE_AM_ALTER);
 	}
+}
+
+/* To be called before each utility command */
+void
+sl_gapless_before_command(const Node *stmt)
+{
+	if (IsA(stmt, CreateStmt) && sl_is_restoring() && !IsBinaryUpgrade &&
+		pg_str_endswith(((const CreateStmt *) stmt)->relation->relname,
+						SL_COUNTERS_SUFFIX))
+		sl_make_way_for(((const CreateStmt *) stmt)->relation);
 }
 
 /* To be called after each utility command */

@@ -18,6 +18,7 @@ extern void sl_gapless_init(void);
 /* ddl.c */
 extern void sl_gapless_object_access(ObjectAccessType access, Oid classid,
 									 Oid oid, int subid);
+extern void sl_gapless_before_command(const Node *stmt);
 extern void sl_gapless_after_command(const Node *stmt);
 
 /* copy.c */

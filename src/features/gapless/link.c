@@ -18,6 +18,7 @@
 #include "access/xact.h"
 #include "catalog/namespace.h"
 #include "commands/tablecmds.h"
+#include "storage/bufmgr.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
@@ -155,9 +156,19 @@ sl_follow_sequence(Oid sequence, Oid table)
 	CommandCounterIncrement();
 }
 
+/* Is this pg_dump's script?  A migration does not empty the search_path. */
+static bool
+is_dump(void)
+{
+	return sl_is_restoring() && namespace_search_path[0] == '\0';
+}
+
 /*
- * Readies a sequence that is getting a method with counters.  A restore brings
- * its own table, perhaps later, and so must not have one created.
+ * Readies a sequence that is getting a method with counters.
+ *
+ * A dump creates the table after the label.  If it does not, the counters were
+ * left out of it, and an empty table would start every scope over.  So a
+ * dump's label creates none, and draws fail until there is one.
  *
  * Each commit leaves an old version of a row, and clearing those away takes
  * time for every row of the page.  So pages get few rows.
@@ -165,7 +176,7 @@ sl_follow_sequence(Oid sequence, Oid table)
 void
 sl_attach_counters(Oid sequence, bool by_label)
 {
-	bool may_create = !by_label || !sl_is_restoring();
+	bool may_create = !by_label || !is_dump();
 	SlPosition position;
 
 	if (!OidIsValid(sl_linked_table(sequence)) && !sl_adopt_table(sequence) &&
@@ -186,4 +197,28 @@ sl_attach_counters(Oid sequence, bool by_label)
 		sl_follow_sequence(sequence, sl_linked_table(sequence));
 	(void) sl_adopt_position(sequence, false, &position);
 	sl_refresh_counter(sequence);
+}
+
+/*
+ * To be called before a table is created.  A migration that was made from a
+ * dump labels a sequence, which gives it a table, and then creates that table
+ * itself.  Ours makes way, unless a counter has ever been written to it.
+ */
+void
+sl_make_way_for(const RangeVar *name)
+{
+	Oid table =
+		get_relname_relid(name->relname, RangeVarGetCreationNamespace(name));
+	Relation rel;
+	bool is_unused;
+
+	if (!OidIsValid(table) || !is_linked(table) ||
+		!object_ownercheck(RelationRelationId, table, GetUserId()) ||
+		(rel = try_relation_open(table, AccessExclusiveLock)) == NULL)
+		return;
+	is_unused =
+		sl_is_counter_table(rel) && RelationGetNumberOfBlocks(rel) == 0;
+	relation_close(rel, is_unused ? NoLock : AccessExclusiveLock);
+	if (is_unused)
+		sl_run_command(psprintf("DROP TABLE %s", sl_relation_name(table)));
 }
