@@ -83,7 +83,7 @@ while (my ($n, $case) = each @cases)
 }
 
 my $preview = $session->query(q{SELECT * FROM seqlocal.catch_up('public', true) ORDER BY 1});
-my (@lost, @lost_between_steps, @missed);
+my (@lost, @missed);
 my $moved = 0;
 
 is($session->query(q{SELECT * FROM seqlocal.catch_up('public') ORDER BY 1}),
@@ -94,13 +94,11 @@ while (my ($n, $case) = each @cases)
 	my @after = split /[|]/, $session->query("SELECT last_value, is_called::int FROM s$n");
 	my @inside = grep { $_ >= $case->{min} && $_ <= $case->{max} } @{ $case->{rows} };
 	my $end = $case->{step} > 0 ? max(@inside) : min(@inside);
-	my ($had, $has) = map { room($case, @{$_}, 1) } \@before, \@after;
+	my ($had, $has) = map { room($case, @{$_}, !$case->{method}{transactional}) } \@before, \@after;
 	my ($had_exactly, $has_exactly) = map { room($case, @{$_}, 0) } \@before, \@after;
-	my $stops_short = $case->{method}{transactional} && abs $case->{step} > 1;
 
 	$moved++ if "@before" ne "@after";
-	push @{ $stops_short ? \@lost_between_steps : \@lost }, $n if $has < $had;
-	push @lost, $n if $has_exactly < $had_exactly / 2 - 2;
+	push @lost, $n if $has < $had || $has_exactly < $had_exactly / 2 - 2;
 	push @missed, $n
 	  if abs $case->{step} == 1
 	  && defined $end
@@ -108,11 +106,10 @@ while (my ($n, $case) = each @cases)
 	  && room($case, $end, 1, 0) > $has;
 }
 is("@lost", q{}, 'no sequence has lost room');
-{
-	local $TODO = 'it moves for a row between two steps, but not past the later step';
-
-	is("@lost_between_steps", q{}, 'nor has a transactional one with a wide increment');
-}
+is($session->query(q{CREATE SCHEMA wide CREATE SEQUENCE s INCREMENT 7 USING gapless
+	CREATE TABLE t (n int DEFAULT nextval('s')); INSERT INTO wide.t VALUES (2);
+	SELECT * FROM seqlocal.catch_up('wide'); SELECT nextval('wide.s')}),
+	1, 'a row between two steps makes no gap');
 is("@missed", q{}, 'none would have more beyond its furthest row');
 cmp_ok($moved, '>', $CASES / 10, 'many have moved');
 

@@ -196,6 +196,9 @@ plan_sequence(Oid relid, void *arg)
 		return;
 
 	comparison.columns = trusted_columns(job, relid);
+
+	/* A method that may skip no value cannot serve a pooled allocator. */
+	comparison.exact = info.routine->transactional;
 	if (!info.has_position)
 		sl_pass_over(relid, SL_UNLOGGED_POSITION);
 	else if (find_goal(&comparison, &value) && !job->in_doubt)

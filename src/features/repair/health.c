@@ -149,7 +149,7 @@ cure_behind(Checkup *checkup, SlComparison comparison, int64 row)
 	SlAhead ahead;
 	int64 further;
 
-	comparison.exact = false;
+	comparison.exact = checkup->info.routine->transactional;
 	if (sl_stride(step) > 1 &&
 		(ahead = sl_look_ahead(&comparison)).ends.found &&
 		sl_find_better_place(&comparison, &ahead, &further) &&
