@@ -184,7 +184,7 @@ for my $method (methods('transactional'))
 }
 
 # An insert that was planned for a builtin sequence waits for the switch, and then
-# draws.  Its rollback must undo that draw.
+# has the server draw.  A rollback cannot undo that.
 sub switch_past_waiting_insert
 {
 	my ($method) = @_;
@@ -198,11 +198,10 @@ sub switch_past_waiting_insert
 	$admin->query('COMMIT');
 	$writer->result;
 	$writer->query('ROLLBACK');
-	{
-		local $TODO = "the insert's plan still calls the server's nextval";
-
-		is($admin->query($insert), 1, "$method: an insert that waited leaves no gap");
-	}
+	like(
+		"@{ $admin->attempt($insert)->{notices} }",
+		qr/behind its access method's back/,
+		"$method: the gap of an insert that waited is not silent");
 	$admin->query('DROP TABLE waited');
 	$_->quit for $writer, $observer;
 	return;

@@ -109,7 +109,7 @@ my %GRAMMAR = (
 		"\xc3\xa9using", 'long' x 20, q{"} . 'USING' x 20 . q{"}
 	],);
 
-my @STRAYS = (
+my @EXTRA_TOKENS = (
 	qw(CREATE SEQUENCE USING AS . ; ( ) ' " $$ /* 1x E'\u12'),
 	'USING seqlocal', 'USING seqlocal');
 
@@ -137,7 +137,7 @@ sub lookalike
 	while ($dice->percent(25))
 	{
 		splice @tokens, $dice->between(0, $#tokens + 1), $dice->between(0, 1),
-		  split / /, $dice->pick(q{}, @STRAYS);
+		  split / /, $dice->pick(q{}, @EXTRA_TOKENS);
 	}
 	return _spell($dice, @tokens);
 }

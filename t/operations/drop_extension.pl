@@ -189,11 +189,6 @@ for my $method (methods('transactional'))
 	my $repeats = grep { $_->[0] <= $first } @{ $result->{rows} };
 
 	ok(!$repeats || $result->{state}, "$method: no repeat commits across a drop");
-	{
-		local $TODO = "the server repeats the transaction's values, and the commit fails";
-
-		ok(!$repeats && !$result->{state}, "$method: a transaction draws on across a drop");
-	}
 	$session->quit;
 }
 

@@ -56,7 +56,7 @@ sub trigger
 }
 
 # name => [SQL, an upsert of key 1, the next value if that is not 3]
-my @witnesses = (
+my @onlookers = (
 	'a trigger' => [ trigger('INSERT', 'PERFORM note(NEW.id)'), "$UPDATE 0" ],
 	'EXCLUDED' => [ q{}, "$UPDATE excluded.id" ],
 	'the whole of EXCLUDED' => [ q{}, "$UPDATE length(excluded::text)" ],
@@ -93,7 +93,7 @@ for my $method (variants('consecutive'))
 				'100|100|100|100|101', "$method->{title}, $table->[0], $statement->[0]");
 		}
 	}
-	for my $case (pairs @witnesses)
+	for my $case (pairs @onlookers)
 	{
 		my ($sql, $upsert, $next) = @{ $case->value };
 
