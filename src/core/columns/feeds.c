@@ -32,8 +32,8 @@
 
 #include "core/columns/defaults.h"
 #include "core/columns/feeds.h"
-#include "lib/catalog.h"
 #include "core/columns/width.h"
+#include "lib/catalog.h"
 
 typedef struct Visit
 {

@@ -4,7 +4,7 @@
  *	  The snowflake access method
  *
  * A snowflake sequence is an ordinary one with INCREMENT 1024, whose position
- * is kept on this node's ids and pushed up to the clock; see snowflake_id.h.
+ * is kept on this node's ids and pushed up to the clock; see id.h.
  * Each value is taken from the page, so uniqueness never depends on the clock.
  * If the clock steps back, or a burst runs ahead of it, ids simply carry on
  * from the position.

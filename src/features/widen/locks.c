@@ -5,7 +5,7 @@
  *
  * A command that waited for one table while we hold another could deadlock
  * with the application.  So we take all locks beforehand, and wait only while
- * we hold none.  The relations that change are locked as ddl/lock.c does it.
+ * we hold none.  The relations that change are locked as lib/lock.c does it.
  * Those that are merely read, by a view that is made anew, stay open to the
  * application.
  *
