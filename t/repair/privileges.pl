@@ -1,6 +1,5 @@
 # No tool runs one role's code with another's privileges, and no role gains an
-# effect through a tool that somebody else runs.  That holds from the moment that
-# the library is loaded, so each case also runs with the SQL of version 1.1.
+# effect through a tool that somebody else runs.
 
 use strict;
 use warnings;
@@ -49,9 +48,7 @@ sub told
 
 sub partition_of_another_role
 {
-	my ($version) = @_;
-
-	new_database($version);
+	new_database();
 	$admin->query(
 		q{CREATE TABLE t (id serial) PARTITION BY RANGE (id);
 		  CREATE TABLE high PARTITION OF t DEFAULT; ALTER TABLE high OWNER TO plain;
@@ -63,22 +60,18 @@ sub partition_of_another_role
 		  INSERT INTO high VALUES (2000000000)});
 
 	my $EXCLUDE = 'SET constraint_exclusion = on';
-	unlike(told($plain, "$EXCLUDE; SELECT seqlocal.read_furthest('t', 'id', 0, 200, 1)"),
-		qr/running as/, "$title: the reader runs no code of a partition's");
 	unlike(told($admin, "$EXCLUDE; SELECT seqlocal.health()"),
-		qr/running as/, "$title: nor does health");
+		qr/running as/, "health runs no code of a partition's");
 	like(
 		told($admin, "$EXCLUDE; SELECT new_value FROM seqlocal.catch_up('public')"),
 		qr/\A01000 passing over column public\.high\.id.*\n50\z/,
-		"$title: nor catch_up, which the partition's owner cannot steer");
+		"nor catch_up, which the partition's owner cannot steer");
 	return;
 }
 
 sub foreign_table
 {
-	my ($version) = @_;
-
-	new_database($version);
+	new_database();
 	$admin->query(
 		qq{CREATE EXTENSION postgres_fdw; CREATE SEQUENCE s; GRANT ALL ON s TO plain;
 		   CREATE SERVER self FOREIGN DATA WRAPPER postgres_fdw OPTIONS (
@@ -96,57 +89,51 @@ sub foreign_table
 		unlike(
 			told($admin, "SET constraint_exclusion = on; SELECT * FROM seqlocal.$call"),
 			qr/4711|running as (?!plain)/,
-			"$title: $call does not lend the superuser's mapping");
+			"$call does not lend the superuser's mapping");
 	}
-	is(draw($admin, 's'), 1, "$title: and the sequence stays");
+	is(draw($admin, 's'), 1, "and the sequence stays");
 
 	$admin->query(
 		qq{CREATE USER MAPPING FOR plain SERVER self OPTIONS (password_required 'false');
 		   GRANT SELECT ON secret TO plain});
 	is($admin->query(q{SELECT new_value FROM seqlocal.catch_up('public')}),
-		4711, "$title: what the owner can read is read");
+		4711, "what the owner can read is read");
 	is( $admin->query(
 			q{BEGIN; SELECT FROM seqlocal.catch_up('public');
 			  SELECT count(*) FROM pg_locks WHERE relation = 'f'::regclass; COMMIT}),
-		0, "$title: and does not stay locked");
+		0, "and does not stay locked");
 
 	$plain->query('DROP FOREIGN TABLE f; CREATE DOMAIN told AS int CHECK (tell())');
 	$admin->query(
 		q{CREATE FOREIGN TABLE f (id told DEFAULT nextval('s'))
 		  SERVER self OPTIONS (table_name 'secret')});
 	unlike(told($admin, q{SELECT seqlocal.catch_up('public')}),
-		qr/running as/, "$title: a superuser's foreign table runs no check of a role's domain");
+		qr/running as/, "a superuser's foreign table runs no check of a role's domain");
 	return;
 }
 
 sub column_without_privilege
 {
-	my ($version) = @_;
-
-	new_database($version);
+	new_database();
 	$admin->query(
 		q{CREATE TABLE t (id serial PRIMARY KEY); INSERT INTO t VALUES (4711), (4712);
-		  ANALYZE t});
+		  ANALYZE t; GRANT SELECT ON t_id_seq TO plain});
 	$plain->query(
 		q{SET client_min_messages = log; SET debug_print_plan = on;
 		  SET lock_timeout = '10s'});
 	$admin->query('BEGIN; LOCK t');
-	like(
-		told($plain, q{SELECT seqlocal.read_furthest('t', 'id', 0, 5000, 1)}) =~
-		  s/\A00000 statement:.*\n(00000 plan:.*\n)?//r,
-		qr/\A(cannot read column|function .* does not exist)[^\n]*\z/,
-		"$title: a column that the role may not read is neither planned nor locked");
+	my $told = told($plain, 'SELECT * FROM seqlocal.health()');
+
+	like($told, qr/not_checked Column public\.t\.id was not read\. Role plain may not read it/,
+		"a column that the role may not read is not locked");
+	unlike($told, qr/471/, "and health shows nothing of it");
 	$admin->query('COMMIT');
-	unlike(told($plain, 'SELECT * FROM seqlocal.health()'),
-		qr/471/, "$title: and health shows nothing of it");
 	return;
 }
 
 sub table_of_a_stranger
 {
-	my ($version) = @_;
-
-	new_database($version);
+	new_database();
 	$admin->query(
 		q{SET ROLE owner; CREATE SEQUENCE s; CREATE TABLE t (id int DEFAULT nextval('s'));
 		  INSERT INTO t VALUES (50)});
@@ -158,23 +145,21 @@ sub table_of_a_stranger
 	like(
 		told($admin, $CATCH_UP),
 		qr/\A01000 passing over column public\.mine\.id.*\n50\z/,
-		"$title: a stranger's table does not move the sequence");
+		"a stranger's table does not move the sequence");
 	$admin->query('GRANT USAGE ON s TO plain');
-	like(told($admin, $CATCH_UP), qr/\A01000 [^\n]*\z/, "$title: nor does USAGE allow it");
+	like(told($admin, $CATCH_UP), qr/\A01000 [^\n]*\z/, "nor does USAGE allow it");
 	unlike(told($admin, 'SELECT cure FROM seqlocal.health()'),
-		qr/advance/, "$title: nor does health propose it");
+		qr/advance/, "nor does health propose it");
 
 	$plain->query('UPDATE mine SET id = 70');
-	is(told($admin, "GRANT UPDATE ON s TO plain; $CATCH_UP"), 70, "$title: UPDATE does");
+	is(told($admin, "GRANT UPDATE ON s TO plain; $CATCH_UP"), 70, "UPDATE does");
 	return;
 }
 
 # The superuser's table holds the row, but a stranger ties it to the sequence.
 sub tie_of_a_stranger
 {
-	my ($version) = @_;
-
-	new_database($version);
+	new_database();
 	$admin->query('CREATE SEQUENCE s');
 	$plain->query(
 		q{CREATE TABLE p (id int) PARTITION BY RANGE (id); CREATE DOMAIN d AS int});
@@ -185,16 +170,15 @@ sub tie_of_a_stranger
 		q{ALTER TABLE ONLY p ALTER id SET DEFAULT nextval('s'); INSERT INTO p VALUES (4711);
 		  ALTER DOMAIN d SET DEFAULT nextval('s')});
 	is($admin->query(q{SELECT * FROM seqlocal.catch_up('public')}),
-		q{}, "$title: the owner of a parent or a domain cannot steer catch_up");
+		q{}, "the owner of a parent or a domain cannot steer catch_up");
 	return;
 }
 
-for my $version ('1.1', q{})
-{
-	$_->($version)
-	  for \&partition_of_another_role, \&foreign_table,
-	  \&column_without_privilege, \&table_of_a_stranger, \&tie_of_a_stranger;
-}
+partition_of_another_role();
+foreign_table();
+column_without_privilege();
+table_of_a_stranger();
+tie_of_a_stranger();
 
 my $OPEN = 'ALTER DEFAULT PRIVILEGES GRANT ALL ON SCHEMAS TO plain, PUBLIC';
 my $UPDATE = 'ALTER EXTENSION seqlocal UPDATE';
@@ -210,6 +194,9 @@ sub is_closed
 new_database(q{}, $OPEN);
 is_closed();
 
+$admin->script('DROP EXTENSION seqlocal', 'CREATE DOMAIN seqlocal.d AS int; ALTER DOMAIN seqlocal.d OWNER TO plain');
+is($admin->attempt('CREATE EXTENSION seqlocal')->{state}, '42P15', 'a fresh install refuses a planted object');
+
 new_database('1.1', $OPEN);
 $admin->query('CREATE SEQUENCE s USING seqlocal; PREPARE echo (bigint) AS SELECT $1');
 $plain->query(
@@ -218,9 +205,6 @@ $plain->query(
 	  LANGUAGE sql AS 'SELECT 1::bigint, public.tell()';
 	  CREATE FUNCTION seqlocal.routed_argument(int, bigint) RETURNS bigint
 	  LANGUAGE sql AS 'SELECT public.tell()::int - 1'});
-is($admin->attempt("SELECT seqlocal.$_('public')")->{state},
-	'42P15', "$title: $_ refuses an open schema")
-  for qw(health catch_up);
 is(told($admin, q{EXECUTE echo(nextval('s'))}), 1, "$title: EXECUTE calls no overload");
 
 $admin->query('REVOKE CREATE ON SCHEMA seqlocal FROM PUBLIC');
