@@ -1,6 +1,7 @@
 -- The extension's objects, with their definitions, privileges and comments, in
 -- a form that is the same in every database.  pg_upgrade stores no privileges
--- that equal the default, so those are spelled out.
+-- that equal the default, so those are spelled out.  It also gives a view's
+-- VALUES a subquery, which prints with one more space.
 
 WITH members (classid, objid) AS (
     SELECT classid, objid FROM pg_depend JOIN pg_extension e ON e.oid = refobjid
@@ -17,7 +18,7 @@ WITH members (classid, objid) AS (
     FROM pg_proc WHERE pronamespace::regnamespace::text ^@ 'seqlocal'
     UNION ALL
     SELECT tableoid, oid,
-           concat(pg_get_viewdef(oid), reloptions, ARRAY(
+           concat(replace(pg_get_viewdef(oid), '( VALUES', '(VALUES'), reloptions, ARRAY(
                SELECT (attname, atttypid::regtype, attacl,
                        col_description(attrelid, attnum))
                FROM pg_attribute WHERE attrelid = c.oid ORDER BY attnum)),

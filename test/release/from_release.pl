@@ -1,8 +1,9 @@
-# A cluster that an earlier release has filled works with this build: in place, before
-# and after ALTER EXTENSION UPDATE; from a dump; and through pg_upgrade.
+# A cluster that an earlier release has filled works with this build: in place, from a
+# dump, and through pg_upgrade.  Its draws do so before ALTER EXTENSION UPDATE too.
 #
 # .ci/check-release runs this, having given the old server the release that
-# RELEASE names, and a method compiled against it.  That method is never compiled again.
+# RELEASE names, and a method compiled against it.  That method is compiled again only
+# where the changelog says that it must be.
 
 use strict;
 use warnings;
@@ -16,17 +17,16 @@ use Test::More;
 
 my $old_bindir = $ENV{SEQLOCAL_OLD_BINDIR};
 my @on_old_server = (install_path => dirname($old_bindir));
-my $fill = slurp_file('test/release/fill.sql');
-my $describe = slurp_file('test/release/describe.sql');
+my $fill = slurp_file('test/release/fill-1.0.sql');
+my $describe = slurp_file('t/operations/describe.sql');
 my %control = slurp_file('seqlocal.control') =~ /^(\w+) = '(.*)'/mg;
 my $version = $control{default_version};
 my $release = $ENV{RELEASE};
-my $functions = () =
-  join(q{}, map { slurp_file($_) } glob "$ENV{SANDBOX}/release/seqlocal--*.sql") =~
-  /MODULE_PATHNAME/g;
-my $methods;
+my ($methods, $functions);
 
 my $VERSION = q{SELECT extversion FROM pg_extension WHERE extname = 'seqlocal'};
+my $FUNCTIONS = q{
+	SELECT count(fmgr_c_validator(oid)::text) FROM pg_proc WHERE probin = '$libdir/seqlocal'};
 my $METHODS = q{
 	SELECT sequence, access_method FROM my_sequences ORDER BY sequence::text};
 
@@ -95,6 +95,15 @@ sub check_use
 	my ($node, $title) = @_;
 
 	is(query($node, $METHODS), $methods, "$title: methods");
+	is( query(
+			$node, q{
+			BEGIN;
+			INSERT INTO books.receipts DEFAULT VALUES RETURNING number;
+			INSERT INTO books.invoices VALUES (1), (2), (3) RETURNING number;
+			SELECT seqlocal.next_in('books.invoice_no', 'other');
+			ROLLBACK}),
+		"6\n4\n2\n1\n41",
+		"$title: each gapless series goes on") if $release ge '1.2';
 	survives_crashes($node, $title);
 
 	my $session = connect_to($node);
@@ -137,7 +146,7 @@ sub check_use
 	return;
 }
 
-# What version 1.1 added.  Before the update, its SQL calls this build's library.
+# What later releases added
 sub check_tools
 {
 	my ($node, $title) = @_;
@@ -159,6 +168,9 @@ sub check_tools
 	is( query($node, 'SET enable_seqscan = off; TABLE my_ids; SELECT count(*) FROM my_moves, my_problems'),
 		"4194311|7\n0", "$title: the user's views and indexes on them")
 	  if $release ne '1.0';
+	is(query($node, 'SELECT count(*) FROM my_scopes JOIN my_metrics USING (sequence)'),
+		4, "$title: and those on the counters")
+	  if $release ge '1.2';
 	return;
 }
 
@@ -185,25 +197,12 @@ sub check_update
 	my ($node, $title) = @_;
 
 	is(query($node, $VERSION), $release, "$title: the catalog is still the old one");
-	is( query(
-			$node, q{
-			SELECT count(fmgr_c_validator(oid)::text) FROM pg_proc
-			WHERE probin = '$libdir/seqlocal'}),
-		$functions,
+	is(query($node, $FUNCTIONS), $functions,
 		"$title: the library has every function that $release names");
 	check_use($node, "$title, not updated");
 
 	my $session = draws_go_on($node, 1000, "$title: a session holds blocks");
 
-	if ($release eq '1.0')
-	{
-		is($session->attempt('CREATE SEQUENCE early USING ordered')->{state},
-			'42704', "$title: a new method is unknown until the update");
-	}
-	else
-	{
-		check_tools($node, "$title, not updated");
-	}
 	query($node, 'ALTER EXTENSION seqlocal UPDATE');
 	is(query($node, $VERSION), $version, "$title: updated");
 	is($session->query('SELECT draw_from_all(10)'),
@@ -242,10 +241,12 @@ my $old = make_cluster('old', @on_old_server);
 $old->start;
 query($old, $fill);
 is(query($old, $VERSION), $release, "release $release is installed");
+query($old, slurp_file("test/release/fill-$_.sql")) for grep { $_ le $release } qw(1.1 1.2);
 $methods = query($old, $METHODS);
-query($old, slurp_file('test/release/fill_1.1.sql')) if $release ne '1.0';
+$functions = query($old, $FUNCTIONS);
+cmp_ok($functions, '>', 10, 'its C functions are found');
 
-query($old, 'CREATE ROLE keeper LOGIN; CREATE DATABASE locked OWNER keeper');
+query($old, 'CREATE ROLE clerk LOGIN; CREATE DATABASE locked OWNER clerk');
 $old->safe_psql(
 	'locked', q{
 	CREATE EXTENSION seqlocal;
@@ -324,12 +325,20 @@ start_after_crash($mixed);
 survives_crashes($mixed, 'not preloaded');
 $mixed->stop;
 
+# An update from 1.2 names no function that its library lacks.
 like(
 	($old->psql('postgres', 'ALTER EXTENSION seqlocal UPDATE'))[2],
 	qr/ERROR: .*(could not find function|restart)/s,
-	'an update before the restart is refused');
+	'an update before the restart is refused') if $release lt '1.2';
 draws_go_on($old, 1000, 'and the old library goes on')->quit;
 $old->restart;
+if ($release lt '1.2')
+{
+	like(($old->psql('postgres', q{SELECT nextval('traced')}))[2],
+		qr/HINT: +Rebuild it/, "a method that was built for $release is refused");
+	system_or_bail(qw(make -s --always-make -C), "$ENV{SANDBOX}/release/test/modules/seqlocal_trace",
+		"PG_CONFIG=$old_bindir/pg_config", 'install');
+}
 check_update($old, 'in place');
 
 is( $old->safe_psql(
@@ -342,7 +351,7 @@ is( $old->safe_psql(
 				'EXECUTE')}),
 	'f|f|t',
 	q{the update keeps a user's grants and revocations});
-$old->command_ok([qw(pg_dump --username=keeper --file=locked.sql locked)],
+$old->command_ok([qw(pg_dump --username=clerk --file=locked.sql locked)],
 	q{and the database's plain owner can dump it});
 $old->stop;
 

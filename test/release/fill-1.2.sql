@@ -1,0 +1,19 @@
+-- What a user of release 1.2 might have built on gapless and the views
+
+CREATE SCHEMA books;
+CREATE TABLE books.receipts (number bigint GENERATED ALWAYS AS IDENTITY);
+ALTER SEQUENCE books.receipts_number_seq SET ACCESS METHOD gapless;
+CREATE TABLE books.invoices (tenant int, number int, UNIQUE (tenant, number));
+CREATE SEQUENCE books.invoice_no USING gapless;
+CREATE TRIGGER number BEFORE INSERT ON books.invoices FOR EACH ROW
+    EXECUTE FUNCTION seqlocal.number_rows('invoice_no', 'number', 'tenant');
+
+-- The last rows are gone, so only the counters know their numbers.
+INSERT INTO books.receipts SELECT FROM generate_series(1, 5);
+INSERT INTO books.invoices SELECT unnest('{1, 1, 1, 2}'::int[]);
+DELETE FROM books.receipts WHERE number > 1;
+DELETE FROM books.invoices WHERE number > 1;
+SELECT seqlocal.advance('books.invoice_no', 40, 'other');
+
+CREATE VIEW my_scopes AS SELECT * FROM seqlocal.counters;
+CREATE VIEW my_metrics AS SELECT * FROM seqlocal.metrics;
