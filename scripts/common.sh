@@ -33,6 +33,12 @@ make_scratch() {
 	chmod 755 "$scratch"
 }
 
+# Waits for any other run of this script to end, and keeps new ones waiting.
+take_turn() {
+	exec 9<"scripts/${0##*/}"
+	flock 9
+}
+
 # Usage: default_major APT_CACHE_COMMAND...
 #
 # The version of the server that Debian installs by default

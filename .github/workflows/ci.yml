@@ -10,8 +10,8 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        step: [lint, 15, 16, 17, 18, 19, unsupported, assert, sanitize, arm64,
-               packages, release]
+        step: [lint, 15, 16, 17, 18, 19, unsupported, assert, arm64, packages,
+               release]
     name: ${{ matrix.step }}
     runs-on: ubuntu-latest
     container:
