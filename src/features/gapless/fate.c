@@ -14,6 +14,7 @@
 
 #include "catalog/pg_trigger.h"
 #include "executor/instrument.h"
+#include "executor/tuptable.h"
 #include "utils/rel.h"
 
 #include "features/gapless/fate.h"
