@@ -19,7 +19,7 @@ BEGIN
         WHERE refclassid = e.tableoid AND deptype = 'e' AND extname = 'seqlocal'
           AND (o.type IN ('view', 'function', 'procedure')
                OR objid IN (SELECT reltype FROM pg_class WHERE relkind = 'c'))
-          AND o.identity !~ '_handler(_in|_out)?[(]|[.]load_before_drop[(]'
+          AND o.identity !~ '(_handler(_in|_out)?|load_before_drop)"?[(]'
     LOOP
         EXECUTE format('GRANT %s %s TO PUBLIC',
                        CASE object.type WHEN 'view' THEN 'SELECT ON'

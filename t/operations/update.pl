@@ -29,14 +29,17 @@ ok( $session->query(
 is("@releases[0 .. 2]", '1.0 1.1 1.2', 'each release has an update');
 
 # Installs a version anew, and returns the lines that describe the catalog after its update.
+# No script may depend on how the server prints names.
 sub catalog_from
 {
 	my ($installed) = @_;
 
 	$session->script(
 		'DROP SCHEMA seqlocal CASCADE',
+		'SET quote_all_identifiers = on',
 		"CREATE EXTENSION seqlocal VERSION '$installed'",
-		'ALTER EXTENSION seqlocal UPDATE');
+		'ALTER EXTENSION seqlocal UPDATE',
+		'RESET quote_all_identifiers');
 	return [ split /\n/, $session->query($DESCRIBE) ];
 }
 
