@@ -164,9 +164,7 @@ run_utility(SlUtility *call)
 			sl_route_execute(call);
 			break;
 		default:
-			sl_gapless_before_command(call->pstmt->utilityStmt);
-			sl_run_ddl(call);
-			sl_gapless_after_command(call->pstmt->utilityStmt);
+			sl_gapless_follow_command(call, sl_run_ddl);
 			break;
 	}
 }

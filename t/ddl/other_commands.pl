@@ -47,6 +47,13 @@ is(state_of($alice, 'CREATE TABLE IF NOT EXISTS busy (x int)'),
 	q{}, 'nor does it wait for a table that exists');
 $bob->query('ROLLBACK');
 
+# A server with assertions wipes the statement that these free.
+my $FREES = q{'BEGIN EXECUTE ''DEALLOCATE ALL''; ROLLBACK; END'};
+$alice->query("CREATE PROCEDURE frees(bigint) LANGUAGE plpgsql AS $FREES");
+$node->pgbench('--no-vacuum --transactions=1 --protocol=prepared',
+	0, [qr{processed: 1/1}], [qr/\A\z/], "a prepared $_->[0] may free itself", { $_->[0] => "@{$_}" })
+  for [ DO => $FREES ], [ CALL => q{frees(nextval('flake'))} ];
+
 is( $bob->query(
 		q{SELECT count(*) FROM seqlocal.status();
 		  SELECT count(*) FROM pg_locks JOIN pg_sequence ON relation = seqrelid

@@ -107,10 +107,28 @@ my $NEXT = q{SELECT nextval('s'), seqlocal.next_in('s', 'x');};
 new_database('migrated', 1);
 is($node->safe_psql('migrated', "$LABEL $NEXT BEGIN; $NEXT ROLLBACK; $NEXT"),
 	"1|1\n2|2\n2|2", 'a migration labels a sequence, and draws');
-like(
-	($node->psql('migrated', 'SET check_function_bodies = off; CREATE TABLE s_sl_counters ()'))[2],
-	qr/already exists/, 'counters that are in use make way for no other table');
-$node->safe_psql('migrated', "DROP SEQUENCE s; $LABEL SELECT setval('s', 999)");
+
+my $RELABEL = "DROP SEQUENCE s; $LABEL";
+my $CREATE = 'SET check_function_bodies = off; CREATE TABLE s_sl_counters ()';
+my $LONG = 'x' x 55;
+
+# name => [what an earlier session does, and what this one does]
+my %refusals = (
+	'that is in use' => [ q{}, "$RELABEL $NEXT $CREATE" ],
+	'that another session made' => [ $RELABEL, $CREATE ],
+	'that USING made' => [ q{}, "SET check_function_bodies = off;
+		DROP SEQUENCE s; CREATE SEQUENCE s USING gapless; $CREATE" ],
+	'of a sequence with the same short name' =>
+	  [ q{}, join q{}, map { $LABEL =~ s/SEQUENCE s/SEQUENCE "$LONG$_"/gr } qw(Aa BB) ]);
+for my $name (sort keys %refusals)
+{
+	$node->safe_psql('migrated', $refusals{$name}[0]);
+	like(($node->psql('migrated', $refusals{$name}[1]))[2],
+		qr/ERROR: .*_sl_counters" already exists/, "a table $name makes way for no other");
+}
+is($node->safe_psql('migrated', "$RELABEL CREATE TABLE IF NOT EXISTS s_sl_counters (); $NEXT"),
+	'1|1', 'nor does any for IF NOT EXISTS');
+$node->safe_psql('migrated', "$RELABEL SELECT setval('s', 999)");
 is($node->safe_psql('migrated', $NEXT), '1000|1', 'a migration sets the start, and others draw');
 
 my ($script) = run_command([ 'pg_dump', '--inserts', $node->connstr('source') ]);

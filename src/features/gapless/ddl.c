@@ -16,7 +16,6 @@
 #include "catalog/dependency.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_trigger.h"
-#include "common/string.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 
@@ -148,8 +147,8 @@ update_dependents(void)
 }
 
 /*
- * A GRANT on all tables of a schema is not meant to
- * let an application rewrite its counters.
+ * A GRANT on all tables of a schema is not meant to let an application rewrite
+ * its counters.
  */
 static void
 close_counter_tables(const GrantStmt *stmt)
@@ -195,24 +194,25 @@ validate_unlogged(const AlterTableStmt *stmt)
 	}
 }
 
-/* To be called before each utility command */
+/*
+ * Has "run" run a utility command, and sees to what it has changed.
+ *
+ * A ROLLBACK inside a DO block can free the statement.  So we decide what kind
+ * it is beforehand, and look again only at kinds that cannot roll back.
+ */
 void
-sl_gapless_before_command(const Node *stmt)
+sl_gapless_follow_command(SlUtility *call, void (*run)(SlUtility *call))
 {
-	if (IsA(stmt, CreateStmt) && sl_is_restoring() && !IsBinaryUpgrade &&
-		pg_str_endswith(((const CreateStmt *) stmt)->relation->relname,
-						SL_COUNTERS_SUFFIX))
-		sl_make_way_for(((const CreateStmt *) stmt)->relation);
-}
+	const Node *stmt = call->pstmt->utilityStmt;
+	bool grants = IsA(stmt, GrantStmt);
+	bool sets_unlogged = sl_has_subcommand(stmt, AT_SetUnLogged);
 
-/* To be called after each utility command */
-void
-sl_gapless_after_command(const Node *stmt)
-{
-	if (IsA(stmt, GrantStmt))
+	if (IsA(stmt, CreateStmt))
+		sl_make_way_for((const CreateStmt *) stmt);
+	run(call);
+	if (grants)
 		close_counter_tables((const GrantStmt *) stmt);
-	else if (sl_has_subcommand(stmt, AT_SetUnLogged) &&
-			 sl_extension_installed())
+	else if (sets_unlogged && sl_extension_installed())
 		validate_unlogged((const AlterTableStmt *) stmt);
 	update_dependents();
 }

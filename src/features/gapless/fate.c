@@ -123,10 +123,10 @@ sl_progress_of(ModifyTableState *node, CmdType command)
 }
 
 /*
- * A node in a WITH clause does not count its rows, but a stored
- * row has an address.  If we cannot tell, the answer is yes: a view's trigger
- * stores rows elsewhere, a foreign table may store them later, and an updated
- * row may have moved to another partition.
+ * A node in a WITH clause does not count its rows, but a stored row has an
+ * address.  If we cannot tell, the answer is yes: a view's trigger stores rows
+ * elsewhere, a foreign table may store them later, and an updated row may have
+ * moved to another partition.
  */
 static bool
 was_written(ModifyTableState *node, SlRowPlace known, SlProgress then,

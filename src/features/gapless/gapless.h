@@ -18,8 +18,8 @@ extern void sl_gapless_init(void);
 /* ddl.c */
 extern void sl_gapless_object_access(ObjectAccessType access, Oid classid,
 									 Oid oid, int subid);
-extern void sl_gapless_before_command(const Node *stmt);
-extern void sl_gapless_after_command(const Node *stmt);
+extern void sl_gapless_follow_command(SlUtility *call,
+									  void (*run)(SlUtility *call));
 
 /* copy.c */
 extern void sl_gapless_check_copy(const SlUtility *call,

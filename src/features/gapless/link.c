@@ -21,6 +21,7 @@
 #include "storage/bufmgr.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
+#include "utils/memutils.h"
 #include "utils/syscache.h"
 
 #include "core/ddl/label.h"
@@ -30,6 +31,10 @@
 #include "lib/catalog.h"
 #include "lib/compat.h"
 #include "lib/run.h"
+
+/* The tables that this session's labels have created in what may be a restore
+ */
+static List *provisional = NIL;
 
 /* The table that is recorded as a sequence's, or InvalidOid */
 Oid
@@ -164,14 +169,42 @@ is_dump(void)
 }
 
 /*
+ * Each commit leaves an old version of a row, and clearing those away takes
+ * time for every row of the page.  So pages get few rows.
+ */
+static void
+create_table(Oid sequence, bool is_provisional)
+{
+	Oid table;
+
+	/* Another sequence's table may have the name, and must not make way. */
+	provisional =
+		list_delete_oid(provisional, sl_find_counter_table(sequence));
+	sl_run_command(
+		psprintf("CREATE TABLE %s (" SL_COUNTERS_COLUMNS
+				 ") USING heap WITH (fillfactor = 20)",
+				 quote_qualified_identifier(
+					 get_namespace_name_or_temp(get_rel_namespace(sequence)),
+					 sl_counter_table_name(sequence))));
+	table = sl_find_counter_table(sequence);
+	sl_revoke_writes(table);
+	if (!OidIsValid(sl_linked_table(sequence)))
+		sl_depend_on(sequence, RelationRelationId, table, DEPENDENCY_AUTO);
+	if (is_provisional)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(TopMemoryContext);
+
+		provisional = lappend_oid(provisional, table);
+		MemoryContextSwitchTo(caller);
+	}
+}
+
+/*
  * Readies a sequence that is getting a method with counters.
  *
  * A dump creates the table after the label.  If it does not, the counters were
  * left out of it, and an empty table would start every scope over.  So a
  * dump's label creates none, and draws fail until there is one.
- *
- * Each commit leaves an old version of a row, and clearing those away takes
- * time for every row of the page.  So pages get few rows.
  */
 void
 sl_attach_counters(Oid sequence, bool by_label)
@@ -181,18 +214,7 @@ sl_attach_counters(Oid sequence, bool by_label)
 
 	if (!OidIsValid(sl_linked_table(sequence)) && !sl_adopt_table(sequence) &&
 		may_create)
-	{
-		sl_run_command(psprintf(
-			"CREATE TABLE %s (" SL_COUNTERS_COLUMNS
-			") USING heap WITH (fillfactor = 20)",
-			quote_qualified_identifier(
-				get_namespace_name_or_temp(get_rel_namespace(sequence)),
-				sl_counter_table_name(sequence))));
-		sl_revoke_writes(sl_find_counter_table(sequence));
-		if (!OidIsValid(sl_linked_table(sequence)))
-			sl_depend_on(sequence, RelationRelationId,
-						 sl_find_counter_table(sequence), DEPENDENCY_AUTO);
-	}
+		create_table(sequence, by_label && sl_is_restoring());
 	if (OidIsValid(sl_linked_table(sequence)) && may_create)
 		sl_follow_sequence(sequence, sl_linked_table(sequence));
 	(void) sl_adopt_position(sequence, false, &position);
@@ -205,14 +227,17 @@ sl_attach_counters(Oid sequence, bool by_label)
  * itself.  Ours makes way, unless a counter has ever been written to it.
  */
 void
-sl_make_way_for(const RangeVar *name)
+sl_make_way_for(const CreateStmt *stmt)
 {
-	Oid table =
-		get_relname_relid(name->relname, RangeVarGetCreationNamespace(name));
+	Oid table;
 	Relation rel;
 	bool is_unused;
 
-	if (!OidIsValid(table) || !is_linked(table) ||
+	if (provisional == NIL || stmt->if_not_exists)
+		return;
+	table = get_relname_relid(stmt->relation->relname,
+							  RangeVarGetCreationNamespace(stmt->relation));
+	if (!list_member_oid(provisional, table) || !is_linked(table) ||
 		!object_ownercheck(RelationRelationId, table, GetUserId()) ||
 		(rel = try_relation_open(table, AccessExclusiveLock)) == NULL)
 		return;
