@@ -34,14 +34,23 @@ sl_store_for(const SequenceAmRoutine *routine)
 																  NULL;
 }
 
-/* Likewise for a sequence's method.  pg_upgrade must find each page as is. */
+/*
+ * A sequence's method, or NULL.  pg_upgrade must find each page as it is.  The
+ * answer may be another a moment later, as a method can be dropped any time.
+ */
+static const SequenceAmRoutine *
+routine_of(Oid relid)
+{
+	return IsBinaryUpgrade ?
+			   NULL :
+			   sl_method_routine_if_usable(sl_sequence_method(relid));
+}
+
+/* Like sl_store_for, for a sequence's method */
 const SlStore *
 sl_store_of(Oid relid)
 {
-	if (IsBinaryUpgrade)
-		return NULL;
-	return sl_store_for(
-		sl_method_routine_if_usable(sl_sequence_method(relid)));
+	return sl_store_for(routine_of(relid));
 }
 
 /*
@@ -60,20 +69,22 @@ sl_store_in_use(Oid relid)
 void
 sl_before_alter(Oid relid)
 {
-	const SlStore *store = sl_store_of(relid);
+	const SequenceAmRoutine *routine = routine_of(relid);
+	const SlStore *store = sl_store_for(routine);
 
 	if (store != NULL)
-		store->before_alter(relid);
+		store->before_alter(relid, routine);
 }
 
 /* To be called after that command, with whether it was a restart */
 void
 sl_after_alter(Oid relid, bool restarted)
 {
-	const SlStore *store = sl_store_of(relid);
+	const SequenceAmRoutine *routine = routine_of(relid);
+	const SlStore *store = sl_store_for(routine);
 
 	if (store != NULL)
-		store->after_alter(relid, restarted);
+		store->after_alter(relid, routine, restarted);
 }
 
 /* To be called for each sequence of a method whose handler is being dropped */

@@ -46,8 +46,9 @@ typedef struct SlStore
 	 */
 	bool (*before_setval)(SlEntry *entry);
 	void (*after_setval)(SlEntry *entry, bool locked);
-	void (*before_alter)(Oid relid);
-	void (*after_alter)(Oid relid, bool restarted);
+	void (*before_alter)(Oid relid, const SequenceAmRoutine *routine);
+	void (*after_alter)(Oid relid, const SequenceAmRoutine *routine,
+						bool restarted);
 
 	/* A sequence is getting such a method, perhaps by SECURITY LABEL. */
 	void (*attach)(Oid relid, bool by_label);

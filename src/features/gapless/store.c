@@ -75,10 +75,8 @@ after_setval(SlEntry *entry, bool locked)
  * If this transaction has not drawn, the page may still show a failed one's.
  */
 static void
-before_alter(Oid relid)
+before_alter(Oid relid, const SequenceAmRoutine *routine)
 {
-	const SequenceAmRoutine *routine =
-		sl_method_routine(sl_sequence_method(relid));
 	SequenceAmState options = {0};
 
 	if (OidIsValid(sl_read_options(relid, &options)) &&
@@ -88,10 +86,8 @@ before_alter(Oid relid)
 
 /* A restart also starts every scope over. */
 static void
-after_alter(Oid relid, bool restarted)
+after_alter(Oid relid, const SequenceAmRoutine *routine, bool restarted)
 {
-	const SequenceAmRoutine *routine =
-		sl_method_routine(sl_sequence_method(relid));
 	SequenceAmState options = {0};
 	SlPosition position;
 
