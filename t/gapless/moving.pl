@@ -109,12 +109,14 @@ is($node->safe_psql('migrated', "$LABEL $NEXT BEGIN; $NEXT ROLLBACK; $NEXT"),
 	"1|1\n2|2\n2|2", 'a migration labels a sequence, and draws');
 
 my $RELABEL = "DROP SEQUENCE s; $LABEL";
-my $CREATE = 'SET check_function_bodies = off; CREATE TABLE s_sl_counters ()';
+my $CREATE = 'SET check_function_bodies = off; CREATE TABLE s_sl_counters
+	(scoped bool, scope text COLLATE "C", last_value bigint, origin bigint, PRIMARY KEY (scoped, scope))';
 my $LONG = 'x' x 55;
 
 # name => [what an earlier session does, and what this one does]
 my %refusals = (
 	'that is in use' => [ q{}, "$RELABEL $NEXT $CREATE" ],
+	'that the new one cannot replace' => [ q{}, "$RELABEL CREATE TABLE s_sl_counters (hits int)" ],
 	'that another session made' => [ $RELABEL, $CREATE ],
 	'that USING made' => [ q{}, "SET check_function_bodies = off;
 		DROP SEQUENCE s; CREATE SEQUENCE s USING gapless; $CREATE" ],
@@ -126,8 +128,9 @@ for my $name (sort keys %refusals)
 	like(($node->psql('migrated', $refusals{$name}[1]))[2],
 		qr/ERROR: .*_sl_counters" already exists/, "a table $name makes way for no other");
 }
+is($node->safe_psql('migrated', "$RELABEL $CREATE; $NEXT"), '1|1', 'any other table makes way');
 is($node->safe_psql('migrated', "$RELABEL CREATE TABLE IF NOT EXISTS s_sl_counters (); $NEXT"),
-	'1|1', 'nor does any for IF NOT EXISTS');
+	'1|1', 'but not for IF NOT EXISTS');
 $node->safe_psql('migrated', "$RELABEL SELECT setval('s', 999)");
 is($node->safe_psql('migrated', $NEXT), '1000|1', 'a migration sets the start, and others draw');
 

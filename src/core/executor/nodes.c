@@ -11,7 +11,8 @@
  *
  * This mirrors executor/nodeModifyTable.c.  On a new major version, compare
  * the slots that ExecInitInsertProjection, ExecGetInsertNewTuple and
- * ExecInsert use for a row.
+ * ExecInsert use for a row.  sl_keep_rows does the work of the first, less its
+ * check that the planner's row type is the table's.
  *
  *-------------------------------------------------------------------------
  */

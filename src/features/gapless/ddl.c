@@ -206,13 +206,23 @@ sl_gapless_follow_command(SlUtility *call, void (*run)(SlUtility *call))
 	const Node *stmt = call->pstmt->utilityStmt;
 	bool grants = IsA(stmt, GrantStmt);
 	bool sets_unlogged = sl_has_subcommand(stmt, AT_SetUnLogged);
+	Oid waiting = InvalidOid; /* a sequence whose table has made way */
 
 	if (IsA(stmt, CreateStmt))
-		sl_make_way_for((const CreateStmt *) stmt);
+		waiting = sl_make_way_for((const CreateStmt *) stmt);
 	run(call);
 	if (grants)
 		close_counter_tables((const GrantStmt *) stmt);
 	else if (sets_unlogged && sl_extension_installed())
 		validate_unlogged((const AlterTableStmt *) stmt);
 	update_dependents();
+
+	/* If the new table cannot take the old one's place, this brings it back.
+	 */
+	if (OidIsValid(waiting) && !OidIsValid(sl_linked_table(waiting)))
+		ereport(ERROR, errcode(ERRCODE_DUPLICATE_TABLE),
+				errmsg("relation \"%s\" already exists",
+					   sl_counter_table_name(waiting)),
+				errdetail("It holds the counters of sequence \"%s\".",
+						  get_rel_name(waiting)));
 }

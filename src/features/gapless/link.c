@@ -92,8 +92,9 @@ sl_revoke_writes(Oid table)
 	}
 }
 
-static bool
-is_linked(Oid table)
+/* The sequence that a table is recorded for, or InvalidOid */
+static Oid
+linked_sequence(Oid table)
 {
 	ListCell *cell;
 
@@ -103,9 +104,9 @@ is_linked(Oid table)
 
 		if (row->refclassid == RelationRelationId &&
 			get_rel_relkind(row->refobjid) == RELKIND_SEQUENCE)
-			return true;
+			return row->refobjid;
 	}
-	return false;
+	return InvalidOid;
 }
 
 /*
@@ -121,7 +122,7 @@ sl_adopt_table(Oid sequence)
 	Relation rel;
 	bool fits;
 
-	if (!OidIsValid(table) || is_linked(table) ||
+	if (!OidIsValid(table) || OidIsValid(linked_sequence(table)) ||
 		(owner != sl_relation_owner(sequence) &&
 		 !(sl_is_restoring() && owner == GetUserId() &&
 		   has_privs_of_role(owner, sl_relation_owner(sequence)))) ||
@@ -225,25 +226,31 @@ sl_attach_counters(Oid sequence, bool by_label)
  * To be called before a table is created.  A migration that was made from a
  * dump labels a sequence, which gives it a table, and then creates that table
  * itself.  Ours makes way, unless a counter has ever been written to it.
+ *
+ * Returns the sequence whose table was dropped, or InvalidOid.
  */
-void
+Oid
 sl_make_way_for(const CreateStmt *stmt)
 {
 	Oid table;
+	Oid sequence;
 	Relation rel;
 	bool is_unused;
 
-	if (provisional == NIL || stmt->if_not_exists)
-		return;
+	if (provisional == NIL || stmt->if_not_exists || XactReadOnly)
+		return InvalidOid;
 	table = get_relname_relid(stmt->relation->relname,
 							  RangeVarGetCreationNamespace(stmt->relation));
-	if (!list_member_oid(provisional, table) || !is_linked(table) ||
+	if (!list_member_oid(provisional, table) ||
 		!object_ownercheck(RelationRelationId, table, GetUserId()) ||
 		(rel = try_relation_open(table, AccessExclusiveLock)) == NULL)
-		return;
-	is_unused =
-		sl_is_counter_table(rel) && RelationGetNumberOfBlocks(rel) == 0;
+		return InvalidOid;
+	sequence = linked_sequence(table);
+	is_unused = OidIsValid(sequence) && sl_is_counter_table(rel) &&
+				RelationGetNumberOfBlocks(rel) == 0;
 	relation_close(rel, is_unused ? NoLock : AccessExclusiveLock);
-	if (is_unused)
-		sl_run_command(psprintf("DROP TABLE %s", sl_relation_name(table)));
+	if (!is_unused)
+		return InvalidOid;
+	sl_run_command(psprintf("DROP TABLE %s", sl_relation_name(table)));
+	return sequence;
 }

@@ -18,6 +18,6 @@ extern void sl_revoke_writes(Oid table);
 extern bool sl_adopt_table(Oid sequence);
 extern void sl_follow_sequence(Oid sequence, Oid table);
 extern void sl_attach_counters(Oid sequence, bool by_label);
-extern void sl_make_way_for(const CreateStmt *stmt);
+extern Oid sl_make_way_for(const CreateStmt *stmt);
 
 #endif /* SEQLOCAL_GAPLESS_LINK_H */
