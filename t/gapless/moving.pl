@@ -146,6 +146,24 @@ $node->safe_psql('partial',
 like(next_numbers($node, 'partial'), qr/no usable table of counters/,
 	'a dump without the counters starts no scope over');
 
+# The tables of a dump that comes before the extension follow their sequences too.
+($script) = run_command([ qw(pg_dump --inserts --table=s --table=s_sl_counters), $node->connstr('migrated') ]);
+my %installs = (
+	created => 'CREATE EXTENSION seqlocal',
+	required => 'CREATE EXTENSION seqlocal_trace CASCADE',
+	updated => q{CREATE EXTENSION seqlocal VERSION '1.2';
+		DELETE FROM pg_depend WHERE objid = 's_sl_counters'::regclass AND refobjid = 's'::regclass;
+		ALTER EXTENSION seqlocal UPDATE});
+for my $name (sort keys %installs)
+{
+	new_database($name);
+	$node->safe_psql($name, $_) for $script, $installs{$name}, 'ALTER SEQUENCE s RENAME TO z';
+	is( $node->safe_psql(
+			$name, q{SELECT nextval('z'), seqlocal.next_in('z', 'x'); DROP SEQUENCE z;
+			SELECT count(*) FROM pg_class WHERE relname LIKE '%sl_counters'}),
+		"1001|2\n0", "the extension is $name after a restore");
+}
+
 new_database('generous');
 $node->safe_psql('generous', 'ALTER DEFAULT PRIVILEGES GRANT ALL ON TABLES TO PUBLIC');
 $node->command_ok([ qw(pg_restore -d generous), "$directory/whole" ], 'a restore with default privileges');
