@@ -164,7 +164,7 @@ run_round(const List *requests, int patience)
 	TimestampTz deadline;
 	int held = 1;
 
-	/* This wait is info to the user's own lock_timeout. */
+	/* This wait is subject to the user's own lock_timeout. */
 	LockRelationOid(first->relid, first->mode);
 
 	deadline = TimestampTzPlusMilliseconds(GetCurrentTimestamp(),

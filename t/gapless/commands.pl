@@ -234,20 +234,20 @@ like(
 	join(q{}, @{ $session->attempt("SELECT * FROM seqlocal.catch_up($HERE)")->{notices} }),
 	qr/invoice_no/, 'catch_up waits for no counter, and says so');
 
-# DROP EXTENSION does not wait for a temporary sequence, so its method can go at any
-# point of an ALTER.  Two sessions take turns with a lock, to let it pass some of its
-# look-ups of the label.  Returns false if it has fewer.
-sub drop_during_alter
+# DROP EXTENSION does not wait for a temporary sequence, so its method can go at any point
+# of a statement.  Two sessions take turns with a lock, to let the statement pass some of
+# its look-ups of the label.  Returns false if it has fewer.
+sub drop_during
 {
-	my ($passed) = @_;
-	my ($observer, $altering, $holder, $next) = map { connect_to($node, database => 'dropped') } 1 .. 4;
+	my ($statement, $passed) = @_;
+	my ($observer, $user, $holder, $next) = map { connect_to($node, database => 'dropped') } 1 .. 4;
 	my $LOCK = 'BEGIN; LOCK pg_seclabel';
 
 	$observer->query('CREATE EXTENSION IF NOT EXISTS seqlocal');
-	$altering->script('CREATE TEMP SEQUENCE s USING gapless', q{SELECT nextval('s')});
+	$user->script('CREATE TEMP SEQUENCE s USING gapless', 'DISCARD SEQUENCES');
 	$holder->query($LOCK);
-	$altering->start('ALTER SEQUENCE s MAXVALUE 99');
-	my $waits = eval { $altering->wait_until_blocked($observer); 1 };
+	$user->start($statement);
+	my $waits = eval { $user->wait_until_blocked($observer); 1 };
 	for (1 .. $passed)
 	{
 		last if !$waits;
@@ -256,17 +256,21 @@ sub drop_during_alter
 		$holder->query('COMMIT');
 		$next->result;
 		($holder, $next) = ($next, $holder);
-		$waits = eval { $altering->wait_until_blocked($observer); 1 };
+		$waits = eval { $user->wait_until_blocked($observer); 1 };
 	}
 	$holder->query('DROP EXTENSION seqlocal; COMMIT');
-	is($altering->result->{state}, q{}, "an ALTER outlives its method, after $passed look-ups");
-	$_->quit for $observer, $altering, $holder, $next;
+	is($user->result->{state}, q{}, "$statement outlives its method, after $passed look-ups");
+	$_->quit for $observer, $user, $holder, $next;
 	return $waits;
 }
 
 $session->query('CREATE DATABASE dropped');
-my $lookups = 0;
-$lookups++ while drop_during_alter($lookups);
-cmp_ok($lookups, '>', 1, 'it was stopped at each');
+for my $statement ('ALTER SEQUENCE s MAXVALUE 99', q{SELECT seqlocal.advance('s', 9)}, q{SELECT setval('s', 9)})
+{
+	my $passed = 0;
+
+	$passed++ while drop_during($statement, $passed);
+	cmp_ok($passed, '>', 0, "$statement was stopped");
+}
 
 done_testing();

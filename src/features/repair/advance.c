@@ -101,10 +101,9 @@ target_for(const SequenceAmState *options, int64 value)
 
 /* For a position in a store, this is a setval under the store's lock. */
 static bool
-advance_stored(const SlStore *store, Oid relid, int64 value,
+advance_stored(const SlStore *store, SlEntry *entry, int64 value,
 			   SlPosition *before, SlPosition *after)
 {
-	SlEntry *entry = sl_state_lock(relid);
 	bool locked = store->before_setval(entry);
 
 	*after = *before = sl_position_read(entry->seq);
@@ -119,7 +118,6 @@ advance_stored(const SlStore *store, Oid relid, int64 value,
 static bool
 advance(Oid relid, int64 value, SlPosition *before, SlPosition *after)
 {
-	const SlStore *store;
 	SlSequence seq;
 	bool moved;
 
@@ -128,8 +126,15 @@ advance(Oid relid, int64 value, SlPosition *before, SlPosition *after)
 
 	sl_lock_and_read(&seq, relid);
 	check_limit(&seq.state, value);
-	if ((store = sl_store_of(relid)) != NULL)
-		return advance_stored(store, relid, value, before, after);
+	if (sl_store_of(relid) != NULL)
+	{
+		/* The method may be dropped meanwhile, so the entry has the say. */
+		SlEntry *entry = sl_state_lock(relid);
+		const SlStore *store = sl_store_for(entry->routine);
+
+		if (store != NULL)
+			return advance_stored(store, entry, value, before, after);
+	}
 	value = target_for(&seq.state, value);
 	sl_release(relid);
 	if (seq.state.cache > 1)
