@@ -117,6 +117,7 @@ my $LONG = 'x' x 55;
 my %refusals = (
 	'that is in use' => [ q{}, "$RELABEL $NEXT $CREATE" ],
 	'that the new one cannot replace' => [ q{}, "$RELABEL CREATE TABLE s_sl_counters (hits int)" ],
+	'that an unlogged one cannot replace' => [ q{}, $RELABEL . $CREATE =~ s/TABLE/UNLOGGED TABLE/r ],
 	'that another session made' => [ $RELABEL, $CREATE ],
 	'that USING made' => [ q{}, "SET check_function_bodies = off;
 		DROP SEQUENCE s; CREATE SEQUENCE s USING gapless; $CREATE" ],
@@ -129,8 +130,9 @@ for my $name (sort keys %refusals)
 		qr/ERROR: .*_sl_counters" already exists/, "a table $name makes way for no other");
 }
 is($node->safe_psql('migrated', "$RELABEL $CREATE; $NEXT"), '1|1', 'any other table makes way');
-is($node->safe_psql('migrated', "$RELABEL CREATE TABLE IF NOT EXISTS s_sl_counters (); $NEXT"),
-	'1|1', 'but not for IF NOT EXISTS');
+$node->safe_psql('migrated', $RELABEL);
+is($node->safe_psql('migrated', $CREATE =~ s/TABLE/TABLE IF NOT EXISTS/r . "; $NEXT"),
+	'1|1', 'a migration that is run again keeps the table');
 $node->safe_psql('migrated', "$RELABEL SELECT setval('s', 999)");
 is($node->safe_psql('migrated', $NEXT), '1000|1', 'a migration sets the start, and others draw');
 
@@ -140,6 +142,10 @@ new_database('edited');
 $node->safe_psql('edited', $script);
 like(next_numbers($node, 'edited'), qr/\A3 4 3 /, 'a dump whose path was taken out');
 
+new_database('idempotent');
+$node->safe_psql('idempotent', $script =~ s/^CREATE (TABLE|SEQUENCE)\K/ IF NOT EXISTS/mgr);
+like(next_numbers($node, 'idempotent'), qr/\A3 4 3 /, 'and that has IF NOT EXISTS put in');
+
 new_database('partial');
 $node->safe_psql('partial',
 	(run_command([ 'pg_dump', '--inserts', '--exclude-table=books.invoice_no_sl_counters', $node->connstr('source') ]))[0]);
@@ -148,21 +154,30 @@ like(next_numbers($node, 'partial'), qr/no usable table of counters/,
 
 # The tables of a dump that comes before the extension follow their sequences too.
 ($script) = run_command([ qw(pg_dump --inserts --table=s --table=s_sl_counters), $node->connstr('migrated') ]);
+my $unloaded = start_node('unloaded', preload => q{});
 my %installs = (
 	created => 'CREATE EXTENSION seqlocal',
 	required => 'CREATE EXTENSION seqlocal_trace CASCADE',
-	updated => q{CREATE EXTENSION seqlocal VERSION '1.2';
-		DELETE FROM pg_depend WHERE objid = 's_sl_counters'::regclass AND refobjid = 's'::regclass;
-		ALTER EXTENSION seqlocal UPDATE});
+	updated => q{CREATE EXTENSION seqlocal VERSION '1.2'; ALTER EXTENSION seqlocal UPDATE});
 for my $name (sort keys %installs)
 {
-	new_database($name);
-	$node->safe_psql($name, $_) for $script, $installs{$name}, 'ALTER SEQUENCE s RENAME TO z';
-	is( $node->safe_psql(
-			$name, q{SELECT nextval('z'), seqlocal.next_in('z', 'x'); DROP SEQUENCE z;
-			SELECT count(*) FROM pg_class WHERE relname LIKE '%sl_counters'}),
+	$unloaded->safe_psql('postgres', "CREATE DATABASE $name");
+	$unloaded->safe_psql($name, $_)
+	  for "LOAD 'seqlocal'; $script", 'GRANT ALL ON s_sl_counters TO PUBLIC', $installs{$name};
+	like((run_command([ 'pg_dump', $unloaded->connstr($name) ]))[0],
+		qr/^GRANT SELECT ON TABLE public.s_sl_counters TO PUBLIC/m, "$name: dumps have its privileges");
+	is( $unloaded->safe_psql(
+			$name, q{LOAD 'seqlocal'; ALTER SEQUENCE s RENAME TO z; SELECT nextval('z'), seqlocal.next_in('z', 'x');
+			DROP SEQUENCE z; SELECT count(*) FROM pg_class WHERE relname LIKE '%sl_counters'}),
 		"1001|2\n0", "the extension is $name after a restore");
 }
+
+new_database('racing');
+$node->safe_psql('racing', $script);
+my ($installing, $dropping) = map { connect_to($node, database => 'racing', lock_timeout => '10ms') } 1, 2;
+$installing->query('BEGIN; CREATE EXTENSION seqlocal');
+is($dropping->attempt('DROP SEQUENCE s')->{state}, '55P03', 'the sequence stays until its table is tied');
+$_->quit for $installing, $dropping;
 
 new_database('generous');
 $node->safe_psql('generous', 'ALTER DEFAULT PRIVILEGES GRANT ALL ON TABLES TO PUBLIC');

@@ -325,11 +325,10 @@ start_after_crash($mixed);
 survives_crashes($mixed, 'not preloaded');
 $mixed->stop;
 
-# An update from 1.2 names no function that its library lacks.
 like(
 	($old->psql('postgres', 'ALTER EXTENSION seqlocal UPDATE'))[2],
 	qr/ERROR: .*(could not find function|restart)/s,
-	'an update before the restart is refused') if $release lt '1.2';
+	'an update before the restart is refused');
 draws_go_on($old, 1000, 'and the old library goes on')->quit;
 $old->restart;
 if ($release lt '1.2')

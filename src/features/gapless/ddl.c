@@ -83,33 +83,6 @@ table_created(Oid table)
 	}
 }
 
-/* Might this command create or update our extension, if only by CASCADE? */
-static bool
-may_install(const Node *stmt)
-{
-	if (IsA(stmt, AlterExtensionStmt))
-		return strcmp(((const AlterExtensionStmt *) stmt)->extname, SL_NAME) ==
-			   0;
-	return IsA(stmt, CreateExtensionStmt) && !sl_extension_installed();
-}
-
-/* Nobody has recorded the tables that were restored before the extension. */
-static void
-adopt_all_tables(void)
-{
-	ListCell *cell;
-
-	CommandCounterIncrement();
-	if (!sl_extension_installed())
-		return;
-	foreach(cell, sl_sequences_in(InvalidOid))
-	{
-		if (OidIsValid(sl_find_counter_table(lfirst_oid(cell))) &&
-			!OidIsValid(sl_linked_table(lfirst_oid(cell))))
-			(void) sl_adopt_table(lfirst_oid(cell));
-	}
-}
-
 /* A trigger that does not fit says so when it fires. */
 static void
 trigger_created(Oid trigger)
@@ -233,7 +206,6 @@ sl_gapless_follow_command(SlUtility *call, void (*run)(SlUtility *call))
 	const Node *stmt = call->pstmt->utilityStmt;
 	bool grants = IsA(stmt, GrantStmt);
 	bool sets_unlogged = sl_has_subcommand(stmt, AT_SetUnLogged);
-	bool installs = may_install(stmt);
 	Oid waiting = InvalidOid; /* a sequence whose table has made way */
 
 	if (IsA(stmt, CreateStmt))
@@ -243,8 +215,6 @@ sl_gapless_follow_command(SlUtility *call, void (*run)(SlUtility *call))
 		close_counter_tables((const GrantStmt *) stmt);
 	else if (sets_unlogged && sl_extension_installed())
 		validate_unlogged((const AlterTableStmt *) stmt);
-	else if (installs)
-		adopt_all_tables();
 	update_dependents();
 
 	/* If the new table cannot take the old one's place, this brings it back.

@@ -17,6 +17,7 @@
 #include "access/relation.h"
 #include "access/xact.h"
 #include "catalog/namespace.h"
+#include "commands/extension.h"
 #include "commands/tablecmds.h"
 #include "storage/bufmgr.h"
 #include "utils/builtins.h"
@@ -31,6 +32,8 @@
 #include "lib/catalog.h"
 #include "lib/compat.h"
 #include "lib/run.h"
+
+PG_FUNCTION_INFO_V1(seqlocal_adopt_tables);
 
 /* The tables that this session's labels have created in what may be a restore
  */
@@ -128,13 +131,42 @@ sl_adopt_table(Oid sequence)
 		   has_privs_of_role(owner, sl_relation_owner(sequence)))) ||
 		(rel = try_relation_open(table, AccessShareLock)) == NULL)
 		return false;
-	fits = sl_is_counter_table(rel);
+	fits = sl_is_counter_table(rel) &&
+		   rel->rd_rel->relpersistence != RELPERSISTENCE_UNLOGGED;
 	relation_close(rel, NoLock);
 	if (!fits)
+		return false;
+
+	/* A dependency takes no lock, so it would not keep the sequence there. */
+	LockRelationOid(sequence, AccessShareLock);
+	if (sl_find_counter_table(sequence) != table)
 		return false;
 	sl_depend_on(sequence, RelationRelationId, table, DEPENDENCY_AUTO);
 	sl_revoke_writes(table);
 	return true;
+}
+
+/*
+ * Nobody has recorded the tables that were restored before the extension, so
+ * its scripts call this.  The tables are the user's: the server must not take
+ * their privileges for those of the extension's own objects.
+ */
+Datum
+seqlocal_adopt_tables(PG_FUNCTION_ARGS)
+{
+	bool in_script = creating_extension;
+	ListCell *cell;
+
+	/* After an error, the server's script runner clears this anyway. */
+	creating_extension = false;
+	foreach(cell, sl_sequences_in(InvalidOid))
+	{
+		if (OidIsValid(sl_find_counter_table(lfirst_oid(cell))) &&
+			!OidIsValid(sl_linked_table(lfirst_oid(cell))))
+			(void) sl_adopt_table(lfirst_oid(cell));
+	}
+	creating_extension = in_script;
+	PG_RETURN_VOID();
 }
 
 /* Gives a table the name, schema and owner that its sequence calls for. */
@@ -237,7 +269,7 @@ sl_make_way_for(const CreateStmt *stmt)
 	Relation rel;
 	bool is_unused;
 
-	if (provisional == NIL || stmt->if_not_exists || XactReadOnly)
+	if (provisional == NIL || XactReadOnly)
 		return InvalidOid;
 	table = get_relname_relid(stmt->relation->relname,
 							  RangeVarGetCreationNamespace(stmt->relation));
