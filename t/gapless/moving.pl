@@ -174,9 +174,21 @@ for my $name (sort keys %installs)
 
 new_database('racing');
 $node->safe_psql('racing', $script);
-my ($installing, $dropping) = map { connect_to($node, database => 'racing', lock_timeout => '10ms') } 1, 2;
+my ($installing, $dropping) = map { connect_to($node, database => 'racing', lock_timeout => '1s') } 1, 2;
 $installing->query('BEGIN; CREATE EXTENSION seqlocal');
 is($dropping->attempt('DROP SEQUENCE s')->{state}, '55P03', 'the sequence stays until its table is tied');
+$installing->script('ROLLBACK', 'ALTER SEQUENCE s OWNER TO clerk', 'CREATE EXTENSION seqlocal', 'DROP SEQUENCE s');
+is($installing->query(q{SELECT to_regclass('s_sl_counters')}),
+	's_sl_counters', "the installing role's table is not tied to another role's sequence");
+
+# A rename locks the sequence, and then its table.
+$installing->query("DROP TABLE s_sl_counters; $LABEL");
+$dropping->query('BEGIN; ALTER SEQUENCE s SET LOGGED');
+$installing->start("SET lock_timeout = 0; $CREATE");
+$installing->wait_until_blocked($dropping);
+is($dropping->attempt('ALTER SEQUENCE s RENAME TO z; COMMIT')->{state} . $installing->result->{state},
+	q{}, 'making way takes them in the same order');
+is($installing->query(q{SELECT nextval('z')}), 1, 'and leaves the renamed table alone');
 $_->quit for $installing, $dropping;
 
 new_database('generous');

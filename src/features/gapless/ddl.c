@@ -79,7 +79,7 @@ table_created(Oid table)
 	{
 		if (sl_find_counter_table(lfirst_oid(cell)) == table &&
 			!OidIsValid(sl_linked_table(lfirst_oid(cell))))
-			(void) sl_adopt_table(lfirst_oid(cell));
+			(void) sl_adopt_table(lfirst_oid(cell), sl_is_restoring());
 	}
 }
 
@@ -222,7 +222,6 @@ sl_gapless_follow_command(SlUtility *call, void (*run)(SlUtility *call))
 	if (OidIsValid(waiting) && !OidIsValid(sl_linked_table(waiting)))
 		ereport(ERROR, errcode(ERRCODE_DUPLICATE_TABLE),
 				errmsg("relation \"%s\" already exists",
-					   sl_counter_table_name(waiting)),
-				errdetail("It holds the counters of sequence \"%s\".",
-						  get_rel_name(waiting)));
+					   ((const CreateStmt *) stmt)->relation->relname),
+				errdetail("It holds the counters of a sequence."));
 }

@@ -113,33 +113,43 @@ linked_sequence(Oid table)
 }
 
 /*
- * Records the table that has the right name, if it has the sequence's owner.
- * In a restore it still belongs to the restoring role.  Two long names can
- * have the same short form, so the table may be another sequence's.
+ * A table must have its sequence's name and owner, except that in a restore it
+ * still belongs to the restoring role.  Two long names can have the same short
+ * form, so the table may be another sequence's.
+ */
+static bool
+belongs_to(Oid table, Oid sequence, bool in_restore)
+{
+	Oid owner = sl_relation_owner(table);
+
+	return OidIsValid(table) && table == sl_find_counter_table(sequence) &&
+		   !OidIsValid(linked_sequence(table)) &&
+		   (owner == sl_relation_owner(sequence) ||
+			(in_restore && owner == GetUserId() &&
+			 has_privs_of_role(owner, sl_relation_owner(sequence))));
+}
+
+/*
+ * Records the table that has a sequence's name, if it fits.  As everywhere,
+ * the sequence is locked before its table, but not for a stranger's table.
  */
 bool
-sl_adopt_table(Oid sequence)
+sl_adopt_table(Oid sequence, bool in_restore)
 {
 	Oid table = sl_find_counter_table(sequence);
-	Oid owner = sl_relation_owner(table);
 	Relation rel;
 	bool fits;
 
-	if (!OidIsValid(table) || OidIsValid(linked_sequence(table)) ||
-		(owner != sl_relation_owner(sequence) &&
-		 !(sl_is_restoring() && owner == GetUserId() &&
-		   has_privs_of_role(owner, sl_relation_owner(sequence)))) ||
-		(rel = try_relation_open(table, AccessShareLock)) == NULL)
+	if (!belongs_to(table, sequence, in_restore))
 		return false;
-	fits = sl_is_counter_table(rel) &&
+	LockRelationOid(sequence, AccessShareLock);
+	if ((rel = try_relation_open(table, AccessShareLock)) == NULL)
+		return false;
+	fits = belongs_to(table, sequence, in_restore) &&
+		   sl_is_counter_table(rel) &&
 		   rel->rd_rel->relpersistence != RELPERSISTENCE_UNLOGGED;
 	relation_close(rel, NoLock);
 	if (!fits)
-		return false;
-
-	/* A dependency takes no lock, so it would not keep the sequence there. */
-	LockRelationOid(sequence, AccessShareLock);
-	if (sl_find_counter_table(sequence) != table)
 		return false;
 	sl_depend_on(sequence, RelationRelationId, table, DEPENDENCY_AUTO);
 	sl_revoke_writes(table);
@@ -163,7 +173,7 @@ seqlocal_adopt_tables(PG_FUNCTION_ARGS)
 	{
 		if (OidIsValid(sl_find_counter_table(lfirst_oid(cell))) &&
 			!OidIsValid(sl_linked_table(lfirst_oid(cell))))
-			(void) sl_adopt_table(lfirst_oid(cell));
+			(void) sl_adopt_table(lfirst_oid(cell), false);
 	}
 	creating_extension = in_script;
 	PG_RETURN_VOID();
@@ -245,8 +255,8 @@ sl_attach_counters(Oid sequence, bool by_label)
 	bool may_create = !by_label || !is_dump();
 	SlPosition position;
 
-	if (!OidIsValid(sl_linked_table(sequence)) && !sl_adopt_table(sequence) &&
-		may_create)
+	if (!OidIsValid(sl_linked_table(sequence)) &&
+		!sl_adopt_table(sequence, sl_is_restoring()) && may_create)
 		create_table(sequence, by_label && sl_is_restoring());
 	if (OidIsValid(sl_linked_table(sequence)) && may_create)
 		sl_follow_sequence(sequence, sl_linked_table(sequence));
@@ -264,6 +274,8 @@ sl_attach_counters(Oid sequence, bool by_label)
 Oid
 sl_make_way_for(const CreateStmt *stmt)
 {
+	const char *name;
+	Oid schema;
 	Oid table;
 	Oid sequence;
 	Relation rel;
@@ -271,15 +283,19 @@ sl_make_way_for(const CreateStmt *stmt)
 
 	if (provisional == NIL || XactReadOnly)
 		return InvalidOid;
-	table = get_relname_relid(stmt->relation->relname,
-							  RangeVarGetCreationNamespace(stmt->relation));
+	name = stmt->relation->relname;
+	schema = RangeVarGetCreationNamespace(stmt->relation);
+	table = get_relname_relid(name, schema);
 	if (!list_member_oid(provisional, table) ||
-		!object_ownercheck(RelationRelationId, table, GetUserId()) ||
+		!OidIsValid(sequence = linked_sequence(table)) ||
+		!object_ownercheck(RelationRelationId, table, GetUserId()))
+		return InvalidOid;
+	LockRelationOid(sequence, AccessShareLock);
+	if (table != get_relname_relid(name, schema) ||
 		(rel = try_relation_open(table, AccessExclusiveLock)) == NULL)
 		return InvalidOid;
-	sequence = linked_sequence(table);
-	is_unused = OidIsValid(sequence) && sl_is_counter_table(rel) &&
-				RelationGetNumberOfBlocks(rel) == 0;
+	is_unused =
+		sl_is_counter_table(rel) && RelationGetNumberOfBlocks(rel) == 0;
 	relation_close(rel, is_unused ? NoLock : AccessExclusiveLock);
 	if (!is_unused)
 		return InvalidOid;

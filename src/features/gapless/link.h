@@ -15,7 +15,7 @@ extern Oid sl_linked_table(Oid sequence);
 extern void sl_depend_on(Oid sequence, Oid classid, Oid oid,
 						 DependencyType type);
 extern void sl_revoke_writes(Oid table);
-extern bool sl_adopt_table(Oid sequence);
+extern bool sl_adopt_table(Oid sequence, bool in_restore);
 extern void sl_follow_sequence(Oid sequence, Oid table);
 extern void sl_attach_counters(Oid sequence, bool by_label);
 extern Oid sl_make_way_for(const CreateStmt *stmt);
