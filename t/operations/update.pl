@@ -83,21 +83,24 @@ $session->script(
 	'GRANT EXECUTE ON ALL FUNCTIONS IN SCHEMA seqlocal TO app',
 	'REVOKE EXECUTE ON FUNCTION seqlocal.reserve FROM PUBLIC',
 	'CREATE SEQUENCE s USING ordered',
-	q{SELECT setval('s', 41)},
-	'CREATE DATABASE restored TEMPLATE template0');
-$node->command_ok([ 'pg_dump', "--file=$directory/dump.sql", 'postgres' ], 'a dump of 1.1 with grants');
+	q{SELECT setval('s', 41)});
+$node->command_ok([ 'pg_dump', "--file=$directory/$_.sql", ('--quote-all-identifiers') x ($_ eq 'quoted'), 'postgres' ],
+	"a $_ dump of 1.1 with grants") for qw(plain quoted);
 $session->script('ALTER EXTENSION seqlocal UPDATE', 'DROP SEQUENCE s');
+for my $dump (qw(plain quoted))
 {
-	local @ENV{qw(PGHOST PGPORT PGDATABASE)} = ($node->host, $node->port, 'restored');
+	local @ENV{qw(PGHOST PGPORT PGDATABASE)} = ($node->host, $node->port, $dump);
 
-	command_ok([ qw(bash -o pipefail -c), "cd '$directory' && $step" ], "the changelog's step restores it");
+	$session->query("CREATE DATABASE $dump TEMPLATE template0");
+	command_ok([ qw(bash -o pipefail -c), "cd '$directory' && cp $dump.sql dump.sql && $step" ],
+		"the changelog's step restores the $dump dump");
+	is($node->safe_psql($dump, q{SELECT access_method, nextval(sequence) FROM seqlocal.sequences}),
+		'ordered|42', 'with its sequences');
+	is( $node->safe_psql(
+			$dump, q{SELECT has_function_privilege(role, 'seqlocal.reserve(regclass, bigint)', 'EXECUTE'), extversion
+			FROM unnest('{app, public}'::name[]) role, pg_extension WHERE extname = 'seqlocal'}),
+		"t|$version\nf|$version", 'and its privileges, in this version');
 }
-is($node->safe_psql('restored', q{SELECT access_method, nextval(sequence) FROM seqlocal.sequences}),
-	'ordered|42', 'with its sequences');
-is( $node->safe_psql(
-		'restored', q{SELECT has_function_privilege(role, 'seqlocal.reserve(regclass, bigint)', 'EXECUTE'), extversion
-		FROM unnest('{app, public}'::name[]) role, pg_extension WHERE extname = 'seqlocal'}),
-	"t|$version\nf|$version", 'and its privileges, in this version');
 
 # An update does not reopen, under a new name, a function that a DBA has closed.
 for my $closed (sort keys %TWIN)
