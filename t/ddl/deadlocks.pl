@@ -63,6 +63,8 @@ check_gives_way('switch without a CACHE', $SWITCH, [ q{}, q{} ], @RESTARTS);
 check_gives_way('switch with one CACHE', $SWITCH, [ 'CACHE 20', q{} ], $DRAWS[0], $RESTARTS[1]);
 check_gives_way('DROP EXTENSION', 'DROP EXTENSION seqlocal',
 	[ 'USING ordered', 'USING seqlocal' ], @RESTARTS);
+check_gives_way('a label', q{SECURITY LABEL FOR seqlocal ON SEQUENCE app.x IS 'ordered'},
+	[ q{}, q{} ], $DRAWS[0], $RESTARTS[0]);
 
 # The switch learns only after its wait that y needs the stronger lock.
 renew(q{}, q{});
@@ -119,6 +121,22 @@ for my $tool ($SWITCH, $CATCH_UP)
 	$admin->query(q{SELECT setval('stop', 1)});
 	is($_->result->{message}, undef, 'and a writer meets no error') for $alice, $bob;
 	$admin->query('DROP SEQUENCE stop');
+}
+
+# The extension's script locks the sequences whose tables of counters it ties.
+for my $order ([qw(x y)], [qw(y x)])
+{
+	my @renames = map { "ALTER SEQUENCE $_ RENAME TO ${_}2" } @{$order};
+
+	renew(q{}, q{});
+	$admin->query(
+		join q{;}, 'DROP EXTENSION seqlocal',
+		map { qq{CREATE TABLE app.${_}_sl_counters (scoped bool, scope text COLLATE "C", last_value int8, origin int8)} } qw(x y));
+	$alice->query("BEGIN; $renames[0]");
+	$admin->start('CREATE EXTENSION seqlocal');
+	$admin->wait_until_blocked($observer);
+	is($alice->attempt("$renames[1]; ROLLBACK")->{message}, undef, "CREATE EXTENSION: $renames[1] works");
+	is($admin->result->{message}, undef, 'and so does the command');
 }
 
 # An open DROP EXTENSION has the lock that a switch takes on its method.

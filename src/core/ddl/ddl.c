@@ -169,6 +169,24 @@ alter_sequence(const SlUtility *call)
 	}
 }
 
+/*
+ * The server would take a weaker lock than a switch needs, and waiting for the
+ * stronger one while we hold that could close a cycle.
+ */
+static void
+label_object(const SlUtility *call)
+{
+	const SecLabelStmt *stmt = (SecLabelStmt *) call->pstmt->utilityStmt;
+
+	if (stmt->objtype == OBJECT_SEQUENCE &&
+		(stmt->provider == NULL || strcmp(stmt->provider, SL_NAME) == 0) &&
+		!XactReadOnly && !IsInParallelMode())
+		(void) RangeVarGetRelidExtended(
+			makeRangeVarFromNameList((List *) stmt->object), SL_ALTER_LOCK,
+			RVR_MISSING_OK, RangeVarCallbackOwnsRelation, NULL);
+	sl_utility_run(call);
+}
+
 /* The server forgets its sequences at DISCARD, and so do we. */
 static void
 discard(const SlUtility *call)
@@ -229,6 +247,9 @@ sl_run_ddl(SlUtility *call)
 			break;
 		case T_AlterDomainStmt:
 			alter_domain(call);
+			break;
+		case T_SecLabelStmt:
+			label_object(call);
 			break;
 		case T_DiscardStmt:
 			discard(call);

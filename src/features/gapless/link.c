@@ -31,6 +31,7 @@
 #include "features/gapless/position.h"
 #include "lib/catalog.h"
 #include "lib/compat.h"
+#include "lib/lock.h"
 #include "lib/run.h"
 
 PG_FUNCTION_INFO_V1(seqlocal_adopt_tables);
@@ -165,16 +166,25 @@ Datum
 seqlocal_adopt_tables(PG_FUNCTION_ARGS)
 {
 	bool in_script = creating_extension;
+	List *untied = NIL;
 	ListCell *cell;
+
+	foreach(cell, sl_sequences_in(InvalidOid))
+	{
+		Oid sequence = lfirst_oid(cell);
+
+		if (belongs_to(sl_find_counter_table(sequence), sequence, false) &&
+			!OidIsValid(sl_linked_table(sequence)))
+			untied = lappend_oid(untied, sequence);
+	}
+
+	/* This closes no cycle of waits.  If it gives up, we queue after all. */
+	(void) sl_lock_sequences(untied, AccessShareLock);
 
 	/* After an error, the server's script runner clears this anyway. */
 	creating_extension = false;
-	foreach(cell, sl_sequences_in(InvalidOid))
-	{
-		if (OidIsValid(sl_find_counter_table(lfirst_oid(cell))) &&
-			!OidIsValid(sl_linked_table(lfirst_oid(cell))))
-			(void) sl_adopt_table(lfirst_oid(cell), false);
-	}
+	foreach(cell, untied)
+		(void) sl_adopt_table(lfirst_oid(cell), false);
 	creating_extension = in_script;
 	PG_RETURN_VOID();
 }
