@@ -172,6 +172,16 @@ for my $name (sort keys %installs)
 		"1001|2\n0", "the extension is $name after a restore");
 }
 
+# Nor does it matter which comes first, or that the sequence has another method by now.
+new_database('reordered', 1);
+$node->safe_psql('migrated', 'ALTER SEQUENCE s SET ACCESS METHOD ordered; ALTER SEQUENCE s OWNER TO clerk');
+$node->safe_psql('reordered', (run_command([ qw(pg_dump --inserts), "--table=$_", $node->connstr('migrated') ]))[0])
+  for qw(s_sl_counters s);
+is( $node->safe_psql(
+		'reordered', q{ALTER SEQUENCE s RENAME TO z; ALTER SEQUENCE z SET ACCESS METHOD gapless;
+		SELECT seqlocal.next_in('z', 'x')}),
+	2, 'a table that is restored before its sequence follows it');
+
 new_database('racing');
 $node->safe_psql('racing', $script);
 my ($installing, $dropping) = map { connect_to($node, database => 'racing', lock_timeout => '1s') } 1, 2;

@@ -5,8 +5,8 @@
  *
  * The table of counters and the triggers of number_rows both name their
  * sequence, and depend on it.  A dump has no such dependencies, so they are
- * recorded whenever a command creates a table or a trigger that fits.  And
- * when a command renames or moves the sequence, both are made to follow.
+ * recorded whenever a command leaves a table or a trigger that fits.  And when
+ * a command renames or moves the sequence, both are made to follow.
  *
  *-------------------------------------------------------------------------
  */
@@ -101,6 +101,7 @@ trigger_created(Oid trigger)
 	}
 }
 
+/* This is called for a new sequence too, whose table may have come first. */
 static void
 sequence_altered(Oid sequence)
 {
@@ -109,7 +110,10 @@ sequence_altered(Oid sequence)
 	ListCell *cell;
 
 	if (!OidIsValid(table))
+	{
+		(void) sl_adopt_table(sequence, false);
 		return;
+	}
 	sl_follow_sequence(sequence, table);
 	foreach(cell, sl_dependents(RelationRelationId, sequence, 0))
 	{
