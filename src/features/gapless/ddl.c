@@ -77,8 +77,7 @@ table_created(Oid table)
 					  list_make1_oid(plain) :
 					  sl_sequences_in(schema))
 	{
-		if (sl_find_counter_table(lfirst_oid(cell)) == table &&
-			!OidIsValid(sl_linked_table(lfirst_oid(cell))))
+		if (sl_find_counter_table(lfirst_oid(cell)) == table)
 			(void) sl_adopt_table(lfirst_oid(cell), sl_is_restoring());
 	}
 }
@@ -221,8 +220,7 @@ sl_gapless_follow_command(SlUtility *call, void (*run)(SlUtility *call))
 		validate_unlogged((const AlterTableStmt *) stmt);
 	update_dependents();
 
-	/* If the new table cannot take the old one's place, this brings it back.
-	 */
+	/* If the new table does not fit, the error brings the old one back. */
 	if (OidIsValid(waiting) && !OidIsValid(sl_linked_table(waiting)))
 		ereport(ERROR, errcode(ERRCODE_DUPLICATE_TABLE),
 				errmsg("relation \"%s\" already exists",

@@ -36,8 +36,7 @@
 
 PG_FUNCTION_INFO_V1(seqlocal_adopt_tables);
 
-/* The tables that this session's labels have created in what may be a restore
- */
+/* Tables that this session's labels have made, in what may be a restore */
 static List *provisional = NIL;
 
 /* The table that is recorded as a sequence's, or InvalidOid */
@@ -114,20 +113,27 @@ linked_sequence(Oid table)
 }
 
 /*
- * A table must have its sequence's name and owner, except that in a restore it
- * still belongs to the restoring role.  Two long names can have the same short
- * form, so the table may be another sequence's.
+ * Returns the table that may be recorded as a sequence's, or InvalidOid.
+ *
+ * Neither may be tied already: two long names can have the same short form, so
+ * the table may be another sequence's.  It must have the sequence's owner,
+ * except that in a restore it still belongs to the restoring role.
  */
-static bool
-belongs_to(Oid table, Oid sequence, bool in_restore)
+static Oid
+untied_table(Oid sequence, bool in_restore)
 {
-	Oid owner = sl_relation_owner(table);
+	Oid table = sl_find_counter_table(sequence);
+	Oid owner;
 
-	return OidIsValid(table) && table == sl_find_counter_table(sequence) &&
-		   !OidIsValid(linked_sequence(table)) &&
-		   (owner == sl_relation_owner(sequence) ||
-			(in_restore && owner == GetUserId() &&
-			 has_privs_of_role(owner, sl_relation_owner(sequence))));
+	if (!OidIsValid(table) || OidIsValid(linked_sequence(table)) ||
+		OidIsValid(sl_linked_table(sequence)))
+		return InvalidOid;
+	owner = sl_relation_owner(table);
+	if (owner == sl_relation_owner(sequence) ||
+		(in_restore && owner == GetUserId() &&
+		 has_privs_of_role(owner, sl_relation_owner(sequence))))
+		return table;
+	return InvalidOid;
 }
 
 /*
@@ -137,16 +143,16 @@ belongs_to(Oid table, Oid sequence, bool in_restore)
 bool
 sl_adopt_table(Oid sequence, bool in_restore)
 {
-	Oid table = sl_find_counter_table(sequence);
+	Oid table = untied_table(sequence, in_restore);
 	Relation rel;
 	bool fits;
 
-	if (!belongs_to(table, sequence, in_restore))
+	if (!OidIsValid(table))
 		return false;
 	LockRelationOid(sequence, AccessShareLock);
 	if ((rel = try_relation_open(table, AccessShareLock)) == NULL)
 		return false;
-	fits = belongs_to(table, sequence, in_restore) &&
+	fits = untied_table(sequence, in_restore) == table &&
 		   sl_is_counter_table(rel) &&
 		   rel->rd_rel->relpersistence != RELPERSISTENCE_UNLOGGED;
 	relation_close(rel, NoLock);
@@ -171,11 +177,8 @@ seqlocal_adopt_tables(PG_FUNCTION_ARGS)
 
 	foreach(cell, sl_sequences_in(InvalidOid))
 	{
-		Oid sequence = lfirst_oid(cell);
-
-		if (belongs_to(sl_find_counter_table(sequence), sequence, false) &&
-			!OidIsValid(sl_linked_table(sequence)))
-			untied = lappend_oid(untied, sequence);
+		if (OidIsValid(untied_table(lfirst_oid(cell), false)))
+			untied = lappend_oid(untied, lfirst_oid(cell));
 	}
 
 	/* This closes no cycle of waits.  If it gives up, we queue after all. */
