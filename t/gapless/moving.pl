@@ -129,7 +129,7 @@ for my $name (sort keys %refusals)
 	like(($node->psql('migrated', $refusals{$name}[1]))[2],
 		qr/ERROR: .*_sl_counters" already exists/, "a table $name makes way for no other");
 }
-is($node->safe_psql('migrated', "$RELABEL $CREATE; $NEXT"), '1|1', 'any other table makes way');
+is($node->safe_psql('migrated', "$RELABEL $CREATE; $NEXT"), '1|1', q{a label's unused table makes way for one that fits});
 $node->safe_psql('migrated', $RELABEL);
 is($node->safe_psql('migrated', $CREATE =~ s/TABLE/TABLE IF NOT EXISTS/r . "; $NEXT"),
 	'1|1', 'a migration that is run again keeps the table');

@@ -53,15 +53,16 @@ sub partition_of_another_role
 		q{CREATE TABLE t (id serial) PARTITION BY RANGE (id);
 		  CREATE TABLE high PARTITION OF t DEFAULT; ALTER TABLE high OWNER TO plain;
 		  CREATE TABLE low PARTITION OF t FOR VALUES FROM (0) TO (100);
-		  INSERT INTO t VALUES (50); GRANT SELECT ON t TO plain});
+		  INSERT INTO t VALUES (50); GRANT SELECT ON t, t_id_seq TO plain});
 	$plain->query(
 		q{ALTER TABLE high ADD CHECK (tell()); CREATE INDEX ON high (id) WHERE tell();
 		  CREATE STATISTICS told ON (id + tell()::int) FROM high;
 		  INSERT INTO high VALUES (2000000000)});
 
 	my $EXCLUDE = 'SET constraint_exclusion = on';
-	unlike(told($admin, "$EXCLUDE; SELECT seqlocal.health()"),
-		qr/running as/, "health runs no code of a partition's");
+	unlike(told($_, "$EXCLUDE; SELECT seqlocal.health()"),
+		qr/running as/, "health runs no code of a partition's, whoever calls it")
+	  for $plain, $admin;
 	like(
 		told($admin, "$EXCLUDE; SELECT new_value FROM seqlocal.catch_up('public')"),
 		qr/\A01000 passing over column public\.high\.id.*\n50\z/,

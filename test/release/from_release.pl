@@ -203,6 +203,9 @@ sub check_update
 
 	my $session = draws_go_on($node, 1000, "$title: a session holds blocks");
 
+	is($session->attempt('CREATE SEQUENCE early USING ordered')->{state},
+		'42704', "$title: a new method is unknown until the update")
+	  if $release eq '1.0';
 	query($node, 'ALTER EXTENSION seqlocal UPDATE');
 	is(query($node, $VERSION), $version, "$title: updated");
 	is($session->query('SELECT draw_from_all(10)'),
