@@ -16,7 +16,8 @@ version := $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" \
 SQL = $(addprefix core/,schemas routing/targets dispatch/registry dispatch/info \
 		dispatch/reserve page/stats ddl/alter ddl/label) \
 	$(addprefix features/,ordered/method blocks/method snowflake/method \
-		gapless/method gapless/next_in high_water/mark) \
+		gapless/method gapless/next_in gapless/numbering gapless/audit \
+		high_water/mark) \
 	$(addprefix features/repair/,advance inspect range text_search uses \
 		order_uses catch_up health) \
 	$(addprefix features/widen/,properties definitions widen) \

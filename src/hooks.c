@@ -10,9 +10,9 @@
  * needed; docs/design.md lists them.
  *
  * The hooks for object access and for the executor's finish cannot tell that
- * cheaply, and matter only once a session has run a command or planned a call
- * of a function that is not the server's.  A client's session does without
- * them until then.
+ * cheaply, and matter only once a session has run a command, or planned a WITH
+ * that writes or a call of a function that is not the server's.  A client's
+ * session does without them until then.
  *
  *-------------------------------------------------------------------------
  */
@@ -22,7 +22,6 @@
 #include "catalog/objectaccess.h"
 #include "miscadmin.h"
 #include "optimizer/planner.h"
-#include "utils/memutils.h"
 #include "utils/plancache.h"
 
 #include "core/ddl/changes.h"
@@ -38,6 +37,7 @@
 #include "features/gapless/gapless.h"
 #include "features/upserts/upserts.h"
 #include "hooks.h"
+#include "lib/shmem.h"
 
 /* Makes a call as a statement, which ends however the call does. */
 #define AS_STATEMENT(call)                                                    \
@@ -101,7 +101,7 @@ plan_and_route(SL_PLANNER_PARAMETERS)
 	if (!sl_extension_known_absent() &&
 		(likely(++plans % 128 != 0) || sl_extension_installed()))
 		sl_route_plan(stmt);
-	if (may_call_us(stmt) && !watching)
+	if (!watching && (may_call_us(stmt) || stmt->hasModifyingCTE))
 		watch_closely();
 	return stmt;
 }
@@ -154,7 +154,7 @@ run_utility(SlUtility *call)
 	switch (nodeTag(call->pstmt->utilityStmt))
 	{
 		case T_CopyStmt:
-			sl_gapless_check_copy(call, sl_route_copy);
+			sl_route_copy(call);
 			break;
 		case T_CallStmt:
 			sl_route_call(call);
@@ -304,6 +304,6 @@ sl_hooks_init(void)
 	 * A backend that loads the library late may have cached plans whose calls
 	 * are not routed.  Have them made again.
 	 */
-	if (MessageContext != NULL)
+	if (!sl_preloaded)
 		ResetPlanCache();
 }

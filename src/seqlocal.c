@@ -20,6 +20,7 @@
 #include "postgres.h"
 
 #include "utils/guc.h"
+#include "utils/memutils.h"
 
 #include "core/ddl/ddl.h"
 #include "core/dispatch/epoch.h"
@@ -34,7 +35,7 @@
 #include "features/snowflake/method.h"
 #include "features/upserts/upserts.h"
 #include "hooks.h"
-#include "status.h"
+#include "lib/shmem.h"
 
 PG_MODULE_MAGIC;
 
@@ -43,6 +44,9 @@ PGDLLEXPORT void _PG_init(void);
 void
 _PG_init(void)
 {
+	/* A backend makes this context after it has loaded its preloads. */
+	sl_preloaded = MessageContext == NULL;
+
 	sl_stats_init();
 	sl_registry_init();
 	sl_epoch_init();
@@ -57,7 +61,6 @@ _PG_init(void)
 	sl_gapless_init();
 	sl_upserts_init();
 
-	sl_status_init();
 	sl_hooks_init();
 	MarkGUCPrefixReserved(SL_NAME);
 }

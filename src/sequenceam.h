@@ -159,14 +159,25 @@ typedef enum SequenceAmSync
 	SEQUENCE_AM_AFTER_ALTER,
 
 	/* All the sequence's counters are about to be deleted. */
-	SEQUENCE_AM_AFTER_RESTART
+	SEQUENCE_AM_AFTER_RESTART,
+
+	/*
+	 * A table of the sequence is about to be emptied or dropped.  Runs that
+	 * pass check_runs now need not pass it at the commit.
+	 */
+	SEQUENCE_AM_BEFORE_ROWS_GO
 } SequenceAmSync;
 
-/* Finds the furthest number that a scope's rows have, or returns false. */
-typedef struct SequenceAmFurthest
+/* Numbers that a transaction has drawn in one scope, each a step further */
+typedef struct SequenceAmRun
 {
-	bool (*find)(const struct SequenceAmFurthest *self, int64 *value);
-} SequenceAmFurthest;
+	Oid relid;
+	const char *scope; /* NULL for nextval */
+	int64 first;
+	int64 increment;
+	uint64 drawn; /* at least one */
+	uint64 kept;  /* the others were taken back, and will be issued again */
+} SequenceAmRun;
 
 typedef struct SequenceAmRoutine
 {
@@ -209,8 +220,11 @@ typedef struct SequenceAmRoutine
 	 */
 	int64 (*reserve)(SequenceAmState *state, int64 count);
 
-	/* Not used.  It keeps the later members in their places. */
-	void *reserved;
+	/*
+	 * Optional, with next_in.  Makes a scope as it was before its first draw,
+	 * unless the transaction rolls back.
+	 */
+	void (*restart_in)(SequenceAmState *state, const char *scope);
 
 	/*
 	 * Optional.  Raises an error if the method cannot serve the sequence as
@@ -245,10 +259,9 @@ typedef struct SequenceAmRoutine
 	bool sparse_low_bits;
 
 	/*
-	 * A rollback undoes draws, so that their values are issued again.  No
-	 * value may then be skipped: a statement fails if take_back cannot have
-	 * the value of a row that is not inserted, or if its draws cannot be
-	 * routed.
+	 * A rollback undoes draws, so that their values are issued again.  The
+	 * values of rows that are not written are always offered to take_back, and
+	 * a COPY fails if its draws cannot be routed.
 	 */
 	bool transactional;
 
@@ -304,11 +317,11 @@ typedef struct SequenceAmRoutine
 
 	/*
 	 * Optional, but only together.  The first returns the next value within a
-	 * scope.  If "furthest" is not NULL, a new scope begins beyond what it
-	 * finds. The second is seqlocal.advance for a scope.
+	 * scope, and its last argument is always NULL.  The second is
+	 * seqlocal.advance for a scope.
 	 */
 	int64 (*next_in)(SequenceAmState *state, const char *scope,
-					 const SequenceAmFurthest *furthest);
+					 void *reserved);
 	int64 (*advance_in)(SequenceAmState *state, const char *scope,
 						int64 value);
 } SequenceAmRoutine;
@@ -386,13 +399,17 @@ typedef struct SequenceAmServices
 	/*
 	 * Waits for a scope's counter, and locks it until the transaction or the
 	 * current savepoint is rolled back or the transaction commits.  Gets its
-	 * latest position, or returns false if the scope is new.  NULL is the
-	 * scope of nextval, which is never new.
+	 * latest position, moved as by follow_rows, or returns false if the scope
+	 * is new.  NULL is the scope of nextval, which is never new, and is not
+	 * moved.
 	 */
 	bool (*lock_counter)(Oid relid, const char *scope,
 						 SequenceAmPosition *position);
 
-	/* Stores a locked counter.  Call it once, just before the commit. */
+	/*
+	 * Stores a locked counter.  Call it once, just before the commit.  A scope
+	 * that has issued nothing is removed.
+	 */
 	void (*store_counter)(Oid relid, const char *scope,
 						  SequenceAmPosition position);
 
@@ -404,6 +421,21 @@ typedef struct SequenceAmServices
 	 */
 	void (*store_position)(Oid relid, SequenceAmPosition position,
 						   SequenceAmPosition otherwise);
+
+	/*
+	 * Moves the position of a locked scope beyond the numbers that its rows
+	 * hold, and returns whether that took any step.
+	 */
+	bool (*follow_rows)(const SequenceAmState *options, const char *scope,
+						SequenceAmPosition *position);
+
+	/*
+	 * Is each number that was kept in exactly one row of its scope, and each
+	 * other in one at most?  With must_pass, the answer no is an error that
+	 * names the number.  A run passes if no column is tied to its scope.  This
+	 * reorders the array.
+	 */
+	bool (*check_runs)(SequenceAmRun *runs, int64 count, bool must_pass);
 } SequenceAmServices;
 
 #endif /* SEQUENCEAM_H */

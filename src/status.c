@@ -24,22 +24,13 @@
 #include "core/syntax/syntax.h"
 #include "hooks.h"
 #include "lib/compat.h"
-#include "status.h"
+#include "lib/shmem.h"
 
 PG_FUNCTION_INFO_V1(seqlocal_status);
 
 #define PRELOAD_CURE                                                          \
 	"Add shared_preload_libraries = 'seqlocal' to postgresql.conf, with "     \
 	"seqlocal ahead of any libraries already listed, and restart the server."
-
-static bool preloaded;
-
-void
-sl_status_init(void)
-{
-	/* A backend makes this context after it has loaded its preloads. */
-	preloaded = MessageContext == NULL;
-}
 
 /* A feature is available unless there is a reason. */
 static void
@@ -173,9 +164,9 @@ seqlocal_status(PG_FUNCTION_ARGS)
 
 	InitMaterializedSRF(fcinfo, 0);
 	report(result, "preloaded",
-		   preloaded ? NULL :
-					   "Sessions that do not load the library treat every "
-					   "sequence as builtin.",
+		   sl_preloaded ? NULL :
+						  "Sessions that do not load the library treat every "
+						  "sequence as builtin.",
 		   PRELOAD_CURE);
 	report_using(result);
 	report(result, "copy",

@@ -20,6 +20,7 @@
 #include "executor/executor.h"
 #include "miscadmin.h"
 #include "parser/parse_node.h"
+#include "parser/parse_relation.h"
 #include "storage/buf_internals.h"
 #include "storage/lmgr.h"
 #include "storage/proc.h"
@@ -254,6 +255,33 @@ sl_require_insert(ParseState *pstate, ParseNamespaceItem *item,
 	item->p_rte->requiredPerms = ACL_INSERT;
 	item->p_rte->insertedCols = columns;
 	ExecCheckRTPerms(pstate->p_rtable, true);
+#endif
+}
+
+/* Readies an executor to update some columns of one table, without a plan. */
+static inline void
+sl_init_update(EState *estate, EPQState *recheck, RangeTblEntry *table,
+			   Bitmapset *columns)
+{
+#if PG_VERSION_NUM >= 160000
+	List *permissions = NIL;
+
+	addRTEPermissionInfo(&permissions, table)->updatedCols = columns;
+#if PG_VERSION_NUM >= 180000
+	ExecInitRangeTable(estate, list_make1(table), permissions,
+					   bms_make_singleton(1));
+#else
+	ExecInitRangeTable(estate, list_make1(table), permissions);
+#endif
+	EvalPlanQualInit(recheck, estate, NULL, NIL, -1, NIL);
+#else
+	/* 15.1 takes the generated columns to compute from here. */
+	table->updatedCols = columns;
+	table->extraUpdatedCols = bms_add_range(
+		NULL, 1 - FirstLowInvalidHeapAttributeNumber,
+		MaxHeapAttributeNumber - FirstLowInvalidHeapAttributeNumber);
+	ExecInitRangeTable(estate, list_make1(table));
+	EvalPlanQualInit(recheck, estate, NULL, NIL, -1);
 #endif
 }
 

@@ -19,6 +19,8 @@
 #include "lib/attempt.h"
 #include "lib/shmem.h"
 
+bool sl_preloaded;
+
 static SlSharedArray *arrays = NULL;
 static shmem_request_hook_type prev_shmem_request = NULL;
 static shmem_startup_hook_type prev_shmem_startup = NULL;

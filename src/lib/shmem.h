@@ -27,6 +27,9 @@ typedef struct SlSharedArray
 	struct SlSharedArray *next;
 } SlSharedArray;
 
+/* Does every session have the library from its start? */
+extern bool sl_preloaded;
+
 extern void sl_shmem_register(SlSharedArray *array);
 extern bool sl_shmem_attach(SlSharedArray *array);
 

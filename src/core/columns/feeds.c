@@ -237,7 +237,11 @@ visit_children(Walk *walk, SlColumn *from)
 			(child = visit(walk, relid, attnum, from->link)) != NULL)
 		{
 			child->parent = from;
-			child->scope_columns = from->scope_columns;
+			if (from->link == SL_SCOPED)
+			{
+				child->link = SL_SCOPED;
+				child->scope_columns = from->scope_columns;
+			}
 		}
 		else if (from->link == SL_DIRECT &&
 				 !was_visited(walk, relid, attnum) &&
@@ -327,14 +331,16 @@ visit_columns_of_domain(Walk *walk, Oid domain, Oid sequence)
 static void
 visit_numbered(Walk *walk, Oid trigger)
 {
-	SlColumnId id;
-	List *scope_columns;
+	SlColumn filled;
 	SlColumn *fed;
 
-	if (sl_trigger_hook != NULL &&
-		sl_trigger_hook(trigger, &id, &scope_columns) &&
-		(fed = visit(walk, id.relid, id.attnum, SL_SCOPED)) != NULL)
-		fed->scope_columns = scope_columns;
+	if (sl_trigger_hook != NULL && sl_trigger_hook(trigger, &filled) &&
+		(fed = visit(walk, filled.column.relid, filled.column.attnum,
+					 filled.link)) != NULL)
+	{
+		fed->link = filled.link;
+		fed->scope_columns = filled.scope_columns;
+	}
 }
 
 /* Visits the column that owns a sequence, unless its default led there. */

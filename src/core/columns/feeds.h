@@ -64,11 +64,11 @@ typedef struct SlFeed
 } SlFeed;
 
 /*
- * Lets a feature say which column one of its triggers fills, and name the
- * columns of the scope.  It returns false for any other trigger.
+ * Lets a feature say which column one of its triggers fills.  It sets the
+ * link, the column's table and number, and the columns of any scope.  It
+ * returns false for any other trigger.
  */
-typedef bool (*SlTriggerHook)(Oid trigger, SlColumnId *filled,
-							  List **scope_columns);
+typedef bool (*SlTriggerHook)(Oid trigger, SlColumn *filled);
 extern SlTriggerHook sl_trigger_hook;
 
 extern List *sl_columns_fed_by(Oid sequence);

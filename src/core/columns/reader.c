@@ -76,9 +76,12 @@ check_access(const SequenceAmColumn *column)
 	return SL_NO_OBSTACLE;
 }
 
-/* A query on a parent shows all its children's rows, whatever their grants. */
-static SlObstacle
-check_any_access(const SlColumn *column)
+/*
+ * May the current role read all of a column, and of its scope's?  A query on a
+ * parent shows all its children's rows, whatever their grants.
+ */
+SlObstacle
+sl_check_column_access(const SlColumn *column)
 {
 	SlObstacle obstacle = SL_NO_PRIVILEGE;
 
@@ -175,7 +178,7 @@ read_locked(Relation rel, Relation index, int16 attnum, SlSearch *search,
 	{
 		Oid role = foreign_reader(rel);
 
-		if (!OidIsValid(role) || search->read_table != NULL)
+		if (!OidIsValid(role))
 			return SL_FOREIGN_OWNER;
 		if (!search->may_scan)
 			return SL_LONG_SCAN;
@@ -185,13 +188,10 @@ read_locked(Relation rel, Relation index, int16 attnum, SlSearch *search,
 
 	if (!RelationIsPermanent(rel) && RecoveryInProgress())
 		return SL_UNLOGGED;
-	if ((index == NULL || search->read_table != NULL) && !search->may_scan &&
+	if (index == NULL && !search->may_scan &&
 		RelationGetNumberOfBlocks(rel) > LONG_SCAN / BLCKSZ)
 		return SL_LONG_SCAN;
-	if (search->read_table != NULL)
-		search->read_table(search, rel, attnum);
-	else
-		sl_scan_table(rel, index, attnum, search, ends);
+	sl_scan_table(rel, index, attnum, search, ends);
 	return SL_NO_OBSTACLE;
 }
 
@@ -220,7 +220,7 @@ read_column(const SlColumn *column, SlSearch *search, SlEnds *ends)
 		return SL_IS_OTHER_TEMP;
 	if (!sl_type_holds_ids(column->column.type))
 		return SL_WRONG_TYPE;
-	if ((obstacle = check_any_access(column)) != SL_NO_OBSTACLE)
+	if ((obstacle = sl_check_column_access(column)) != SL_NO_OBSTACLE)
 		return get_rel_name(relid) ? obstacle : SL_NO_OBSTACLE;
 
 	do
@@ -231,8 +231,9 @@ read_column(const SlColumn *column, SlSearch *search, SlEnds *ends)
 	} while (!open_index(rel, attnum, &index));
 
 	/* Whoever we waited for may have taken the privilege away. */
-	obstacle = rel->rd_rel->relkind == RELKIND_VIEW ? SL_IS_VIEW :
-													  check_any_access(column);
+	obstacle = rel->rd_rel->relkind == RELKIND_VIEW ?
+				   SL_IS_VIEW :
+				   sl_check_column_access(column);
 	if (obstacle == SL_NO_OBSTACLE)
 		obstacle = read_locked(rel, index, attnum, search, ends);
 	if (index != NULL)

@@ -58,6 +58,7 @@ typedef struct SlComparison
 
 extern bool sl_holds_rows(const SlColumn *column);
 extern const SlColumn *sl_root_of(const SlColumn *column);
+extern SlObstacle sl_check_column_access(const SlColumn *column);
 extern bool sl_compare_column(SlComparison *comparison, const SlColumn *column,
 							  SlSearch *search, SlEnds *ends);
 extern char *sl_describe_obstacle(SlObstacle obstacle);

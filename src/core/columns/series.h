@@ -27,9 +27,6 @@ typedef struct SlSearch
 
 	/* Optional.  May change the series once the rows to be read are fixed. */
 	void (*after_snapshot)(struct SlSearch *search);
-
-	/* Optional.  Reads the whole of a locked table, in place of the search. */
-	void (*read_table)(struct SlSearch *search, Relation rel, int16 attnum);
 } SlSearch;
 
 /* The earliest and the latest member of a series that have been found */

@@ -177,7 +177,7 @@ sl_create_sequence(SlUtility *call)
 		sl_validate(sl_validator_of(this.relid), this.relid,
 					SEQUENCE_AM_CREATE);
 		if ((store = sl_store_of(this.relid)) != NULL)
-			store->attach(this.relid, false);
+			store->attach(this.relid, false, false);
 	}
 }
 

@@ -168,7 +168,7 @@ prepare_switch(Oid relid, const char *method, bool by_label)
 	else
 		sl_after_alter(relid, false);
 	if (store != NULL)
-		store->attach(relid, by_label);
+		store->attach(relid, by_label, !differs);
 
 	/* This makes all backends look at the label again. */
 	CacheInvalidateRelcacheByRelid(relid);

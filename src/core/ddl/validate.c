@@ -172,6 +172,8 @@ validate_feed(SlFeed feed)
 
 	if (routine != NULL && OidIsValid(proposal.type))
 		ask(routine, &proposal, feed.columns);
+	if (sl_store_for(routine) != NULL)
+		sl_store_for(routine)->validate_columns(feed.sequence, feed.columns);
 }
 
 static bool

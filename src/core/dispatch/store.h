@@ -13,14 +13,6 @@
 
 struct SlComparison;
 
-/* A scope that has yet to issue a number which a row holds already */
-typedef struct SlLaggingScope
-{
-	const char *scope;
-	SlPosition position;
-	int64 row;
-} SlLaggingScope;
-
 /*
  * The callbacks of a feature that keeps some methods' positions itself.
  *
@@ -50,28 +42,27 @@ typedef struct SlStore
 	void (*after_alter)(Oid relid, const SequenceAmRoutine *routine,
 						bool restarted);
 
-	/* A sequence is getting such a method, perhaps by SECURITY LABEL. */
-	void (*attach)(Oid relid, bool by_label);
+	/*
+	 * A sequence is getting such a method, perhaps by SECURITY LABEL, and
+	 * perhaps the one that it has.
+	 */
+	void (*attach)(Oid relid, bool by_label, bool had_method);
+
+	/* These SlColumns of a sequence are new or changed.  It may refuse them.
+	 */
+	void (*validate_columns)(Oid relid, const List *columns);
 
 	/* A sequence is losing its method, whose handler may be gone already. */
 	void (*detach)(Oid relid);
-
-	/* Returns the last committed position of a scope. */
-	SlPosition (*read_scope)(Oid relid, const char *scope);
-
-	/* Moves a scope beyond a value, and returns its last_value. */
-	int64 (*advance_scope)(Oid relid, const char *scope, int64 value);
 
 	/* Moves a copy of a position up to that of the furthest scope. */
 	void (*find_furthest)(const SequenceAmState *options,
 						  SlPosition *position);
 
-	/*
-	 * Compares the scopes with their rows.  Returns a list of SlLaggingScope.
-	 */
-	List *(*lagging_scopes)(struct SlComparison *comparison);
+	/* Does a position go on beyond this column's values by itself? */
+	bool (*follows)(Oid relid, const SequenceAmColumn *column);
 
-	/* Likewise for seqlocal.health, and reports whatever is wrong. */
+	/* Compares the positions with their rows, for seqlocal.health. */
 	void (*check)(const SequenceAmCheckup *checkup,
 				  struct SlComparison *comparison);
 } SlStore;

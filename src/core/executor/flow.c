@@ -29,6 +29,12 @@ typedef struct Search
 static PlanState *
 input_of(PlanState *node)
 {
+	const AppendState *append = (AppendState *) node;
+
+	if (IsA(node, AppendState))
+		return append->as_whichplan >= 0 && append->as_nasyncplans == 0 ?
+				   append->appendplans[append->as_whichplan] :
+				   NULL;
 	if (IsA(node, SubqueryScanState))
 		return ((SubqueryScanState *) node)->subplan;
 	return IsA(node, ResultState) || IsA(node, LimitState) ?
@@ -109,23 +115,6 @@ sl_action_of_call(ModifyTableState *node, const Node *call)
 	return NULL;
 }
 
-/* An UPDATE of several tables may compute its values in the scan of each. */
-static PlanState *
-source_of_update(PlanState *node, const Node *call)
-{
-	while (node != NULL &&
-		   columns_in(node->plan->targetlist, (Search){NULL, call}) == NULL)
-	{
-		const AppendState *append = (AppendState *) node;
-
-		if (IsA(node, AppendState) && append->as_whichplan >= 0)
-			node = append->appendplans[append->as_whichplan];
-		else
-			node = IsA(node, ResultState) ? outerPlanState(node) : NULL;
-	}
-	return node;
-}
-
 /*
  * The columns that depend on a call.  An update numbers them by their places
  * in its SET list.
@@ -138,12 +127,26 @@ sl_columns_of_call(ModifyTableState *node, const Node *call)
 
 	if (action != NULL)
 		return columns_in(action->targetList, (Search){NULL, call});
-	if (node->operation == CMD_UPDATE)
-		source = source_of_update(source, call);
-	else if (node->operation != CMD_INSERT)
-		source = NULL;
-	if (source != NULL)
+	if (node->operation == CMD_INSERT || node->operation == CMD_UPDATE)
 		return columns_in(source->plan->targetlist, (Search){source, call});
+	return NULL;
+}
+
+/*
+ * The row that a node's source has made last, before any trigger has changed
+ * it, or NULL if we cannot tell.  sl_keep_rows must have been called for it.
+ */
+TupleTableSlot *
+sl_row_of_source(ModifyTableState *node)
+{
+	for (PlanState *source = outerPlanState(node); source != NULL;
+		 source = input_of(source))
+	{
+		if (source->ps_ProjInfo != NULL)
+			return source->ps_ResultTupleSlot;
+		if (IsA(source, ValuesScanState))
+			return ((ScanState *) source)->ss_ScanTupleSlot;
+	}
 	return NULL;
 }
 

@@ -13,6 +13,7 @@
 extern Bitmapset *sl_columns_of_call(ModifyTableState *node, const Node *call);
 extern const MergeAction *sl_action_of_call(ModifyTableState *node,
 											const Node *call);
+extern TupleTableSlot *sl_row_of_source(ModifyTableState *node);
 extern bool sl_is_whole_column(ModifyTableState *node, const Node *call,
 							   int column);
 

@@ -41,7 +41,7 @@
 #include "core/routing/copy.h"
 #include "core/routing/plan.h"
 
-const SlCopyHook *sl_copy_hook = NULL;
+SlCopyHook sl_copy_hook = NULL;
 
 /* May the current role read the file, or run the program, that COPY names? */
 static bool
@@ -69,7 +69,7 @@ has_default_option(const CopyStmt *stmt)
 
 /*
  * Returns the defaults that this COPY could evaluate, and that have a call to
- * route or that the hook wants to watch.
+ * route.
  */
 static List *
 defaults_to_route(const CopyStmt *stmt, Relation rel, const List *columns)
@@ -92,8 +92,6 @@ defaults_to_route(const CopyStmt *stmt, Relation rel, const List *columns)
 			continue;
 		if ((copy = sl_routed_copy((Expr *) expr)) != NULL)
 			routed = lappend(routed, copy);
-		else if (sl_copy_hook != NULL && sl_copy_hook->watches(expr))
-			routed = lappend(routed, expr);
 	}
 	return routed;
 }
@@ -114,8 +112,6 @@ swap_defaults(CopyFromState cstate)
 		expr = (*state)->expr;
 		if (sl_route_expression(&expr))
 			*state = ExecInitExpr(expr, NULL);
-		if (sl_copy_hook != NULL)
-			*state = sl_copy_hook->wrap(*state, (Node *) expr);
 	}
 	MemoryContextSwitchTo(caller);
 }
@@ -196,7 +192,7 @@ sl_route_copy(const SlUtility *call)
 			}
 
 			if (sl_copy_hook != NULL)
-				sl_copy_hook->unrouted(stmt, defaults);
+				sl_copy_hook(stmt, defaults);
 
 			/*
 			 * The server is about to draw from the page, which is past the

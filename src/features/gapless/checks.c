@@ -1,208 +1,195 @@
 /*-------------------------------------------------------------------------
  *
  * checks.c
- *	  Comparing the numbers in a sequence's tables with its counters
+ *	  health's checks for a sequence with counters
  *
- * Rows and counters commit together, but we read them one after the other.  So
- * a counter is compared as it was before the rows were read, to find numbers
- * that are missing, and as it is afterwards, to find it behind.
+ * Rows are read only on request, by audit.c.
  *
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
 
+#include "access/relation.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
-#include "utils/snapmgr.h"
 
+#include "features/gapless/audit.h"
 #include "features/gapless/checks.h"
 #include "features/gapless/counter_table.h"
-#include "features/gapless/scopes.h"
+#include "features/gapless/counters.h"
+#include "features/gapless/tables.h"
 #include "lib/catalog.h"
 
-/* So many scopes get a row of their own in one report. */
+/* So many scopes get a row of their own for each problem. */
 #define MAX_REPORTED 10
 
-typedef struct Tally
+typedef struct Findings
 {
-	SlSearch search; /* must come first */
-	const SlColumn *column;
-	HTAB *numbers;
-} Tally;
+	const SequenceAmCheckup *checkup;
+	int64 with_gaps;
+	int64 with_repeats;
+	int64 unbound;
+} Findings;
 
 static void
-tally_table(SlSearch *search, Relation rel, int16 attnum)
+check_counter_table(const SequenceAmCheckup *checkup)
 {
-	Tally *tally = (Tally *) search;
-	SlLayout *layout =
-		sl_layout_of(rel, get_attname(RelationGetRelid(rel), attnum, false),
-					 tally->column->scope_columns);
+	Oid sequence = checkup->options->relid;
 
-	PushActiveSnapshot(GetLatestSnapshot());
-	sl_numbers_scan(tally->numbers, rel, layout, GetActiveSnapshot());
-	PopActiveSnapshot();
+	if (sl_counters_are_missing(sequence))
+		checkup->report(
+			checkup, "missing_counters",
+			psprintf("Table %s is missing. Restore it, or make a new one.",
+					 quote_identifier(sl_counter_table_name(sequence))),
+			sl_counters_cure(sequence));
 }
 
-/*
- * Reads the columns with one kind of link.  Returns NULL unless it has read
- * all.
- */
-static HTAB *
-read_numbers(SlComparison *comparison, SlLink link)
+/* Like the other checks, this locks only what the role may read. */
+static void
+check_index(const SequenceAmCheckup *checkup, SlBoundColumn *bound)
 {
-	Tally tally = {
-		{.may_scan = comparison->may_scan, .read_table = tally_table},
-		.numbers = sl_numbers_create()};
-	bool complete = true;
+	Relation rel;
+
+	if (!bound->is_shown || bound->column->relkind != RELKIND_RELATION ||
+		sl_check_column_access(bound->column) == SL_NO_PRIVILEGE ||
+		(rel = try_relation_open(bound->relid, AccessShareLock)) == NULL)
+		return;
+	if (sl_describe_bound(bound) != NULL && !sl_has_number_index(bound, rel))
+		checkup->report(
+			checkup, "missing_index",
+			psprintf(
+				"Each transaction that draws has to read all of column %s.",
+				sl_column_name(&sl_root_of(bound->column)->column)),
+			sl_index_cure(bound));
+	relation_close(rel, AccessShareLock);
+}
+
+static bool
+note_any(const SlCounterRow *row, void *found)
+{
+	*(bool *) found = true;
+	return false;
+}
+
+/* Returns whether the sequence has any column to audit. */
+static bool
+check_binding(const SequenceAmCheckup *checkup)
+{
+	const SlBinding *binding = sl_binding_of(checkup->options->relid);
+	bool has_scoped_column = false;
+	bool has_scopes = false;
 	ListCell *cell;
 
-	foreach(cell, comparison->columns)
+	foreach(cell, binding->columns)
 	{
-		SlEnds unused = {0};
+		SlBoundColumn *bound = lfirst(cell);
 
-		tally.column = lfirst(cell);
-		if (tally.column->link == link && sl_holds_rows(tally.column))
-			complete &= sl_compare_column(comparison, tally.column,
-										  &tally.search, &unused);
+		has_scoped_column |= bound->is_shown && bound->fixed != NULL;
+		check_index(checkup, bound);
 	}
-	return complete ? tally.numbers : NULL;
+	if (!has_scoped_column)
+		sl_counters_each(binding->sequence, NULL, note_any, &has_scopes);
+	if (has_scopes)
+		checkup->report(
+			checkup, "unbound",
+			"Nothing checks the numbers of its scopes. Let seqlocal.number_rows draw them, so that it is known which rows hold them.",
+			NULL);
+	else if (!binding->has_shown)
+		checkup->report(
+			checkup, "unbound",
+			"Nothing checks its numbers, since no integer column is known to hold them.",
+			psprintf("ALTER SEQUENCE %s OWNED BY :column;",
+					 checkup->sequence));
+	else if (!binding->has_followed)
+		checkup->report(
+			checkup, "unbound",
+			"It does not go on above its rows. " SL_UNTRUSTED_OWNER,
+			psprintf("GRANT UPDATE ON SEQUENCE %s TO :owner;",
+					 checkup->sequence));
+	return binding->has_shown;
 }
 
-/*
- * A scope without a counter is not behind: number_rows starts above its rows.
- */
-static List *
-find_lags(const SequenceAmState *options, HTAB *numbers)
+static char *
+name_of(const char *scope)
 {
-	const SlNumbers *found;
-	HASH_SEQ_STATUS all;
-	List *lags = NIL;
-
-	if (numbers == NULL)
-		return NIL;
-	hash_seq_init(&all, numbers);
-	while ((found = hash_seq_search(&all)) != NULL)
-	{
-		SlCounterRow counter = sl_counter_read(options->relid, found->scope);
-		int64 row = options->increment > 0 ? found->highest : found->lowest;
-
-		if (counter.has_value &&
-			sl_is_beyond(options->increment, row, counter.value) &&
-			sl_distance(row, counter.value) >= sl_stride(options->increment) &&
-			sl_is_beyond(options->increment, sl_limit_of(options), row))
-		{
-			SlLaggingScope *lag = palloc(sizeof(SlLaggingScope));
-
-			*lag = (SlLaggingScope){found->scope, {counter.value, true}, row};
-			lags = lappend(lags, lag);
-		}
-	}
-	return lags;
-}
-
-/* Returns a list of SlLaggingScope. */
-List *
-sl_lagging_scopes(SlComparison *comparison)
-{
-	return find_lags(&comparison->info->options,
-					 read_numbers(comparison, SL_SCOPED));
+	return scope ? psprintf("Scope %s", quote_literal_cstr(scope)) : "It";
 }
 
 static void
-note_counter(const SlCounterRow *row, void *counters)
+report_scope(const SlAudit *audit, void *arg)
 {
-	sl_numbers_add(counters, row->scope, row->value);
-}
+	Findings *findings = arg;
+	const SequenceAmCheckup *checkup = findings->checkup;
+	const char *cure = psprintf("SELECT * FROM seqlocal.audit(%s);",
+								quote_literal_cstr(checkup->sequence));
 
-/*
- * Reports the scopes that hold fewer numbers than lie from their first to
- * their last.
- */
-static void
-report_holes(const SequenceAmCheckup *checkup, HTAB *numbers, HTAB *counters,
-			 bool is_scoped)
-{
-	int64 step = checkup->options->increment;
-	const SlNumbers *found;
-	HASH_SEQ_STATUS all;
-	int reported = 0;
-
-	if (numbers == NULL)
-		return;
-	hash_seq_init(&all, numbers);
-	while ((found = hash_seq_search(&all)) != NULL)
-	{
-		const SlNumbers *counter =
-			hash_search(counters, &found->scope, HASH_FIND, NULL);
-		int64 first = step > 0 ? found->lowest : found->highest;
-		int64 last = step > 0 ? found->highest : found->lowest;
-		uint64 steps;
-
-		if (counter != NULL && sl_is_beyond(step, counter->highest, last))
-			last = counter->highest;
-		steps = sl_distance(first, last) / sl_stride(step);
-		if (steps >= found->count && reported++ < MAX_REPORTED)
-			checkup->report(
-				checkup, "has_gaps",
-				psprintf("%s lacks %llu of the numbers from %lld to %lld.",
-						 is_scoped ? psprintf("Scope %s", quote_literal_cstr(
-															  found->scope)) :
-									 "It",
-						 (unsigned long long) (steps - found->count + 1),
-						 (long long) first, (long long) last),
-				NULL);
-	}
-	if (reported > MAX_REPORTED)
+	if (audit->missing.count > 0 && findings->with_gaps++ < MAX_REPORTED)
 		checkup->report(
 			checkup, "has_gaps",
-			psprintf("So do %d more scopes.", reported - MAX_REPORTED), NULL);
+			psprintf("%s lacks %llu of its numbers, and first %lld.",
+					 name_of(audit->scope),
+					 (unsigned long long) audit->missing.count,
+					 (long long) audit->missing.first),
+			cure);
+	if (audit->repeated.count > 0 && findings->with_repeats++ < MAX_REPORTED)
+		checkup->report(
+			checkup, "has_repeats",
+			psprintf("%s repeats %llu of its numbers, and first %lld.",
+					 name_of(audit->scope),
+					 (unsigned long long) audit->repeated.count,
+					 (long long) audit->repeated.first),
+			cure);
+	if (!audit->is_bound && audit->scope != NULL &&
+		findings->unbound++ < MAX_REPORTED)
+		checkup->report(checkup, "unbound",
+						psprintf("%s has a counter, but no row can be in it.",
+								 name_of(audit->scope)),
+						NULL);
 }
 
-/*
- * health's checks for a sequence with counters.  Gaps are looked for on
- * request.
- */
+static void
+report_more(const SequenceAmCheckup *checkup, const char *problem, int64 count)
+{
+	if (count > MAX_REPORTED)
+		checkup->report(checkup, problem,
+						psprintf("The same goes for %lld more scopes.",
+								 (long long) count - MAX_REPORTED),
+						NULL);
+}
+
+/* Tells the comparison's caller of each column that the role may not read. */
+static bool
+may_audit(Oid sequence, SlComparison *comparison)
+{
+	bool may = true;
+	ListCell *cell;
+
+	foreach(cell, sl_binding_of(sequence)->columns)
+	{
+		const SlBoundColumn *bound = lfirst(cell);
+		SlObstacle obstacle = bound->is_shown && sl_holds_rows(bound->column) ?
+								  sl_check_column_access(bound->column) :
+								  SL_NO_OBSTACLE;
+
+		if (obstacle != SL_NO_OBSTACLE)
+			comparison->skipped(comparison, bound->column, obstacle, NULL);
+		may &= obstacle == SL_NO_OBSTACLE;
+	}
+	return may;
+}
+
 void
 sl_check_numbers(const SequenceAmCheckup *checkup, SlComparison *comparison)
 {
-	const SlSequenceInfo *info = comparison->info;
-	HTAB *counters = sl_numbers_create();
-	HTAB *own = sl_numbers_create();
-	HTAB *numbers;
-	List *lags;
-	ListCell *cell;
+	Oid sequence = checkup->options->relid;
+	Findings findings = {checkup};
 
-	sl_counters_each(info->options.relid, note_counter, counters);
-	numbers = read_numbers(comparison, SL_SCOPED);
-	lags = find_lags(&info->options, numbers);
-	foreach(cell, lags)
-	{
-		const SlLaggingScope *lag = lfirst(cell);
-
-		if (foreach_current_index(cell) == MAX_REPORTED)
-		{
-			checkup->report(checkup, "behind_column",
-							psprintf("So are %d more scopes.",
-									 list_length(lags) - MAX_REPORTED),
-							psprintf("SELECT * FROM seqlocal.catch_up(%u);",
-									 get_rel_namespace(info->options.relid)));
-			break;
-		}
-		checkup->report(
-			checkup, "behind_column",
-			psprintf("Scope %s is at %lld, but a row already holds %lld.",
-					 quote_literal_cstr(lag->scope),
-					 (long long) lag->position.last_value,
-					 (long long) lag->row),
-			psprintf("SELECT seqlocal.advance(%s, %lld, %s);",
-					 quote_literal_cstr(checkup->sequence),
-					 (long long) lag->row, quote_literal_cstr(lag->scope)));
-	}
-	if (!comparison->may_scan)
+	check_counter_table(checkup);
+	if (!check_binding(checkup) || !comparison->may_scan ||
+		!may_audit(sequence, comparison))
 		return;
-
-	report_holes(checkup, numbers, counters, true);
-	if (info->position.is_called)
-		sl_numbers_add(own, "", info->position.last_value);
-	report_holes(checkup, read_numbers(comparison, SL_DIRECT), own, false);
+	sl_audit(sequence, report_scope, &findings);
+	report_more(checkup, "has_gaps", findings.with_gaps);
+	report_more(checkup, "has_repeats", findings.with_repeats);
+	report_more(checkup, "unbound", findings.unbound);
 }

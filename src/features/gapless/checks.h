@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * checks.h
- *	  Comparing the numbers in a sequence's tables with its counters
+ *	  health's checks for a sequence with counters
  *
  *-------------------------------------------------------------------------
  */
@@ -10,7 +10,6 @@
 
 #include "core/columns/reader.h"
 
-extern List *sl_lagging_scopes(SlComparison *comparison);
 extern void sl_check_numbers(const SequenceAmCheckup *checkup,
 							 SlComparison *comparison);
 

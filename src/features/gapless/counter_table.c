@@ -10,7 +10,9 @@
  *
  * We read and write it directly.  That needs no privilege on the table, runs
  * no trigger, and sees the latest version of a row whatever the isolation
- * level, so that no transaction fails to serialize over a counter.
+ * level, so that no transaction fails to serialize over a counter.  But if the
+ * table has triggers, somebody needs to hear of each change, as pg_repack does
+ * while it copies the table.  We then write by SQL, as the owner.
  *
  * Locking: the right to draw in a scope is the lock on its row, or having
  * inserted the row, until the transaction ends.  Row locks take no shared
@@ -25,21 +27,28 @@
 #include "access/tableam.h"
 #include "access/xact.h"
 #include "access/xlog.h"
+#include "catalog/dependency.h"
 #include "catalog/index.h"
 #include "catalog/indexing.h"
 #include "catalog/pg_am.h"
 #include "catalog/pg_collation.h"
+#include "executor/spi.h"
 #include "mb/pg_wchar.h"
+#include "replication/logicalworker.h"
 #include "storage/lmgr.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
+#include "utils/memutils.h"
 #include "utils/snapmgr.h"
 #include "utils/syscache.h"
 
 #include "features/gapless/counter_table.h"
+#include "features/gapless/scopes.h"
+#include "lib/catalog.h"
 #include "lib/compat.h"
 #include "lib/lock.h"
+#include "lib/run.h"
 
 enum
 {
@@ -61,6 +70,14 @@ typedef struct Table
 	Relation index; /* the primary key */
 	LOCKMODE mode;	/* to release on closing */
 } Table;
+
+/* For replace_by_sql */
+typedef struct Change
+{
+	const Table *table;
+	HeapTuple old;
+	HeapTuple new;
+} Change;
 
 static ItemPointerData last_row; /* see remember_row */
 
@@ -92,6 +109,39 @@ sl_find_counter_table(Oid sequence)
 				  InvalidOid;
 }
 
+/* The table that is recorded as a sequence's, or InvalidOid */
+Oid
+sl_linked_table(Oid sequence)
+{
+	ListCell *cell;
+
+	foreach(cell, sl_dependents(RelationRelationId, sequence, 0))
+	{
+		Form_pg_depend row = lfirst(cell);
+
+		if (row->classid == RelationRelationId &&
+			row->deptype == DEPENDENCY_AUTO &&
+			get_rel_relkind(row->objid) == RELKIND_RELATION)
+			return row->objid;
+	}
+	return InvalidOid;
+}
+
+/* The table with the right name, or else the one that has lost that name */
+static Oid
+table_of(Oid sequence)
+{
+	Oid table = sl_find_counter_table(sequence);
+
+	return OidIsValid(table) ? table : sl_linked_table(sequence);
+}
+
+bool
+sl_counters_are_missing(Oid sequence)
+{
+	return !OidIsValid(table_of(sequence));
+}
+
 /* Does a relation have the columns of a table of counters? */
 bool
 sl_is_counter_table(Relation rel)
@@ -113,8 +163,8 @@ sl_is_counter_table(Relation rel)
 		   !TupleDescAttr(columns, LAST_VALUE)->attnotnull;
 }
 
-static void
-report_busy(Oid sequence)
+void
+sl_report_busy_counter(Oid sequence)
 {
 	ereport(ERROR, errcode(ERRCODE_LOCK_NOT_AVAILABLE),
 			errmsg("a counter of sequence \"%s\" is in use",
@@ -130,7 +180,7 @@ open_part(Oid sequence, Oid relid, LOCKMODE mode)
 	if (sl_may_wait())
 		return try_relation_open(relid, mode);
 	if (!sl_try_lock(relid, mode))
-		report_busy(sequence);
+		sl_report_busy_counter(sequence);
 	rel = try_relation_open(relid, mode);
 	UnlockRelationOid(relid, mode);
 	return rel;
@@ -184,18 +234,21 @@ close_table(Table *table)
 }
 
 /*
- * Opens a sequence's counters.  A writer fails unless they are in order.  For
- * a reader, who keeps no lock, there are then none.
+ * Opens a sequence's counters, or returns false if they are missing.  A writer
+ * fails unless they are in order.  For a reader, who keeps no lock, there are
+ * then none.
  */
 static bool
 open_table(Table *table, Oid sequence, LOCKMODE mode)
 {
-	Oid relid = sl_find_counter_table(sequence);
+	Oid relid = table_of(sequence);
 	Relation rel = OidIsValid(relid) ? open_part(sequence, relid, mode) : NULL;
 
+	if (rel == NULL)
+		return false;
 	*table = (Table){sequence, rel,
 					 .mode = mode == AccessShareLock ? mode : NoLock};
-	if (rel != NULL && sl_is_counter_table(rel) &&
+	if (sl_is_counter_table(rel) &&
 		rel->rd_rel->relpersistence == get_rel_persistence(sequence) &&
 		rel->rd_rel->relowner == GetSysCacheOid1(RELOID,
 												 Anum_pg_class_relowner,
@@ -210,11 +263,8 @@ open_table(Table *table, Oid sequence, LOCKMODE mode)
 				   get_rel_name(sequence)),
 			errdetail(
 				"Table \"%s\" must have its schema, owner and persistence, and the columns and the one index that it was made with.",
-				sl_counter_table_name(sequence)),
-			errhint(
-				"If the table is missing, restore it, or have ALTER SEQUENCE ... SET ACCESS METHOD make a new one."));
-	if (rel != NULL)
-		close_table(table);
+				RelationGetRelationName(rel)));
+	close_table(table);
 	return false;
 }
 
@@ -287,7 +337,7 @@ recall_row(const Table *table, const char *scope, Snapshot snapshot)
 {
 	static uint8 uses = 0;
 	HeapTupleData tuple = {.t_self = last_row};
-	const char *found;
+	SlCounterRow found;
 	HeapTuple copy;
 	Buffer buffer;
 
@@ -298,27 +348,28 @@ recall_row(const Table *table, const char *scope, Snapshot snapshot)
 		return NULL;
 	copy = heap_copytuple(&tuple);
 	ReleaseBuffer(buffer);
-	found = read_tuple(table, copy).scope;
-	return (found && scope ? strcmp(found, scope) == 0 : found == scope) ?
+
+	/* SL_LOST_MARK has no origin, and so cannot pass for a counter. */
+	found = read_tuple(table, copy);
+	return !found.is_copy && sl_compare_scopes(found.scope, scope) == 0 ?
 			   copy :
 			   NULL;
 }
 
-/* Returns a copy of a scope's row, or NULL. */
+/* Returns a copy of the row with this key, or NULL. */
 static HeapTuple
-find_row(const Table *table, const char *scope, Snapshot snapshot)
+search_index(const Table *table, bool scoped, const char *scope,
+			 Snapshot snapshot)
 {
 	bool is_mvcc = IsMVCCSnapshot(snapshot);
 	ScanKeyData keys[2];
 	SysScanDesc scan;
-	HeapTuple tuple = is_mvcc ? NULL : recall_row(table, scope, snapshot);
+	HeapTuple tuple;
 
-	if (tuple != NULL)
-		return tuple;
 	ScanKeyInit(&keys[0], SCOPED + 1, BTEqualStrategyNumber, F_BOOLEQ,
-				BoolGetDatum(scope != NULL));
+				BoolGetDatum(scoped));
 	ScanKeyInit(&keys[1], SCOPE + 1, BTEqualStrategyNumber, F_TEXTEQ,
-				CStringGetTextDatum(scope ? scope : ""));
+				CStringGetTextDatum(scope));
 	scan = systable_beginscan(table->rel, RelationGetRelid(table->index), true,
 							  is_mvcc ? SnapshotAny : snapshot, lengthof(keys),
 							  keys);
@@ -326,6 +377,18 @@ find_row(const Table *table, const char *scope, Snapshot snapshot)
 									 systable_getnext(scan));
 	systable_endscan(scan);
 	return tuple;
+}
+
+/* Returns a copy of a scope's row, or NULL. */
+static HeapTuple
+find_row(const Table *table, const char *scope, Snapshot snapshot)
+{
+	HeapTuple tuple =
+		IsMVCCSnapshot(snapshot) ? NULL : recall_row(table, scope, snapshot);
+
+	return tuple ? tuple :
+				   search_index(table, scope != NULL, scope ? scope : "",
+								snapshot);
 }
 
 /*
@@ -379,7 +442,7 @@ try_to_lock(const Table *table, const char *scope, TupleTableSlot *slot)
 	if (TransactionIdIsValid(dirty.xmin))
 	{
 		if (!sl_may_wait())
-			report_busy(table->sequence);
+			sl_report_busy_counter(table->sequence);
 		if (dirty.speculativeToken != 0)
 			SpeculativeInsertionWait(dirty.xmin, dirty.speculativeToken);
 		else
@@ -406,11 +469,14 @@ try_to_lock(const Table *table, const char *scope, TupleTableSlot *slot)
 						 sl_may_wait() ? LockWaitBlock : LockWaitSkip,
 						 TUPLE_LOCK_FLAG_FIND_LAST_VERSION, &failure);
 	if (result == TM_WouldBlock)
-		report_busy(table->sequence);
+		sl_report_busy_counter(table->sequence);
 	return result == TM_Ok;
 }
 
-/* Takes the right to draw in a scope, and returns its latest row. */
+/*
+ * Takes the right to draw in a scope, and returns its latest row.  If that is
+ * unknown, the table is missing, and nothing is locked.
+ */
 SlCounterRow
 sl_counter_lock(Oid sequence, const char *scope)
 {
@@ -418,7 +484,8 @@ sl_counter_lock(Oid sequence, const char *scope)
 	SlCounterRow row;
 	Table table;
 
-	(void) open_table(&table, sequence, RowExclusiveLock);
+	if (!open_table(&table, sequence, RowExclusiveLock))
+		return (SlCounterRow){scope, .is_unknown = true};
 	slot = table_slot_create(table.rel, NULL);
 	while (!try_to_lock(&table, scope, slot))
 		CHECK_FOR_INTERRUPTS();
@@ -448,59 +515,175 @@ sl_counter_read(Oid sequence, const char *scope)
 	return row;
 }
 
-/*
- * Stores a row that this transaction has locked, in an earlier command.  The
- * table's owner may have deleted it since.
- */
-void
-sl_counter_write(Oid sequence, SlCounterRow row)
+/* Runs a statement whose parameters are the columns of a row. */
+static void
+run_for_row(const char *sql, Datum *values, const bool *nulls)
 {
-	HeapTuple old;
-	HeapTuple tuple;
-	Table table;
+	Oid types[NUM_COLUMNS] = {BOOLOID, TEXTOID, INT8OID, INT8OID};
+	char marks[NUM_COLUMNS];
 
-	(void) open_table(&table, sequence, RowExclusiveLock);
-	tuple = make_tuple(&table, row);
-	if ((old = find_row(&table, row.scope, SnapshotSelf)) != NULL)
-		CatalogTupleUpdate(table.rel, &old->t_self, tuple);
+	for (int i = 0; i < NUM_COLUMNS; i++)
+		marks[i] = nulls[i] ? 'n' : ' ';
+	if (SPI_execute_snapshot(SPI_prepare(sql, NUM_COLUMNS, types), values,
+							 marks, GetLatestSnapshot(), InvalidSnapshot,
+							 false, true, 0) < 0)
+		elog(ERROR, "could not run \"%s\"", sql);
+}
+
+/* The triggers have not seen try_to_insert, so an UPDATE would not do. */
+static void
+replace_by_sql(void *arg)
+{
+	const Change *change = arg;
+	Relation rel = change->table->rel;
+	TupleDesc columns = RelationGetDescr(rel);
+	const char *name = sl_relation_name(RelationGetRelid(rel));
+	const char *const path[][2] = {
+		{"search_path", psprintf("pg_catalog, %s, pg_temp",
+								 quote_identifier(get_namespace_name(
+									 RelationGetNamespace(rel))))}};
+	Datum values[NUM_COLUMNS];
+	bool nulls[NUM_COLUMNS];
+	int context;
+	Oid owner;
+
+	/* sl_run_as undoes both. */
+	(void) sl_fix_settings(path, lengthof(path));
+	GetUserIdAndSecContext(&owner, &context);
+	SetUserIdAndSecContext(owner, context | SECURITY_NOFORCE_RLS);
+
+	SPI_connect();
+	heap_deform_tuple(change->new ? change->new : change->old, columns, values,
+					  nulls);
+	run_for_row(
+		psprintf(
+			"DELETE FROM %s WHERE (%s, %s) = ($1, $2)", name,
+			quote_identifier(NameStr(TupleDescAttr(columns, SCOPED)->attname)),
+			quote_identifier(NameStr(TupleDescAttr(columns, SCOPE)->attname))),
+		values, nulls);
+	if (change->new != NULL)
+		run_for_row(psprintf("INSERT INTO %s VALUES ($1, $2, $3, $4)", name),
+					values, nulls);
+	SPI_finish();
+}
+
+/* Puts one row in the place of another.  Either may be NULL. */
+static void
+replace_row(const Table *table, HeapTuple old, HeapTuple new)
+{
+	if (old == NULL && new == NULL)
+		return;
+	if (table->rel->trigdesc != NULL)
+		sl_run_as(table->rel->rd_rel->relowner, replace_by_sql,
+				  &(Change){table, old, new});
+	else if (new == NULL)
+		simple_heap_delete(table->rel, &old->t_self);
 	else
-		CatalogTupleInsert(table.rel, tuple);
-	remember_row(&table, &tuple->t_self);
-	close_table(&table);
+	{
+		if (old != NULL)
+			CatalogTupleUpdate(table->rel, &old->t_self, new);
+		else
+			CatalogTupleInsert(table->rel, new);
+		remember_row(table, &new->t_self);
+	}
 }
 
 /*
- * Calls a function for the latest committed row of each scope that has a
- * value.
+ * Stores a row that this transaction has locked, in an earlier command.  The
+ * table's owner may have deleted it since.  A scope without a value needs no
+ * row.  Returns false if the table is missing.
+ */
+bool
+sl_counter_write(Oid sequence, SlCounterRow row)
+{
+	Table table;
+
+	if (!open_table(&table, sequence, RowExclusiveLock))
+		return false;
+	replace_row(&table, find_row(&table, row.scope, SnapshotSelf),
+				row.has_value || row.scope == NULL ? make_tuple(&table, row) :
+													 NULL);
+	close_table(&table);
+	return true;
+}
+
+/* To be called for a new table that stands in for one that was lost */
+void
+sl_mark_scopes_lost(Oid sequence)
+{
+	Datum values[NUM_COLUMNS] = {BoolGetDatum(false),
+								 CStringGetTextDatum(SL_LOST_MARK)};
+	bool nulls[NUM_COLUMNS] = {[LAST_VALUE] = true, [ORIGIN] = true};
+	Table table;
+
+	if (!open_table(&table, sequence, RowExclusiveLock))
+		return;
+	replace_row(&table, NULL,
+				heap_form_tuple(RelationGetDescr(table.rel), values, nulls));
+	close_table(&table);
+}
+
+/* Does the table stand in for one that was lost, and its scopes with it? */
+bool
+sl_scopes_were_lost(Oid sequence)
+{
+	Table table;
+	bool were_lost;
+
+	if (!open_table(&table, sequence, AccessShareLock))
+		return false;
+	were_lost =
+		search_index(&table, false, SL_LOST_MARK, SnapshotSelf) != NULL;
+	close_table(&table);
+	return were_lost;
+}
+
+/*
+ * Calls a function for the row of each scope that has a value, as of a
+ * snapshot or else as last committed, until it returns false.
  */
 void
-sl_counters_each(Oid sequence,
-				 void (*visit)(const SlCounterRow *row, void *arg), void *arg)
+sl_counters_each(Oid sequence, Snapshot snapshot,
+				 bool (*visit)(const SlCounterRow *row, void *arg), void *arg)
 {
-	Snapshot snapshot;
+	MemoryContext caller = CurrentMemoryContext;
+	MemoryContext scratch;
 	SysScanDesc scan;
 	HeapTuple tuple;
 	Table table;
+	bool goes_on = true;
 
 	if (!open_table(&table, sequence, AccessShareLock))
 		return;
-	snapshot = RegisterSnapshot(GetLatestSnapshot());
+	scratch = AllocSetContextCreate(caller, "seqlocal counter",
+									ALLOCSET_SMALL_SIZES);
+	snapshot = RegisterSnapshot(snapshot ? snapshot : GetLatestSnapshot());
 	scan =
 		systable_beginscan(table.rel, InvalidOid, false, SnapshotAny, 0, NULL);
-	while ((tuple = next_visible(scan, snapshot)) != NULL)
+	while (goes_on && (tuple = next_visible(scan, snapshot)) != NULL)
 	{
-		SlCounterRow row = read_tuple(&table, tuple);
+		SlCounterRow row;
 
 		CHECK_FOR_INTERRUPTS();
+		MemoryContextSwitchTo(scratch);
+		row = read_tuple(&table, tuple);
 		if (row.scope != NULL && row.has_value)
-			visit(&row, arg);
+			goes_on = visit(&row, arg);
+		MemoryContextSwitchTo(caller);
+		MemoryContextReset(scratch);
 	}
+	MemoryContextDelete(scratch);
 	systable_endscan(scan);
 	UnregisterSnapshot(snapshot);
 	close_table(&table);
 }
 
-/* Deletes every counter of a sequence that is locked against draws. */
+/*
+ * Deletes every counter of a sequence that is locked against draws.
+ *
+ * A replication worker gets here only when its transaction ends.  The rows
+ * that it has written by then are the publisher's from after the restart.
+ */
 void
 sl_counters_delete(Oid sequence)
 {
@@ -510,13 +693,18 @@ sl_counters_delete(Oid sequence)
 	Table table;
 
 	CommandCounterIncrement();
-	(void) open_table(&table, sequence, RowExclusiveLock);
+	if (!open_table(&table, sequence, RowExclusiveLock))
+		return;
 	snapshot = RegisterSnapshot(GetLatestSnapshot());
 	PushActiveSnapshot(snapshot);
 	scan =
 		systable_beginscan(table.rel, InvalidOid, false, SnapshotAny, 0, NULL);
 	while ((tuple = next_visible(scan, snapshot)) != NULL)
-		simple_heap_delete(table.rel, &tuple->t_self);
+	{
+		if (!IsLogicalWorker() || !TransactionIdIsCurrentTransactionId(
+									  HeapTupleHeaderGetXmin(tuple->t_data)))
+			replace_row(&table, tuple, NULL);
+	}
 	systable_endscan(scan);
 	PopActiveSnapshot();
 	UnregisterSnapshot(snapshot);

@@ -3,10 +3,13 @@
  * ddl.c
  *	  Following the commands that concern a sequence's counters and triggers
  *
- * The table of counters and the triggers of number_rows both name their
+ * The table of counters and the triggers that number rows both name their
  * sequence, and depend on it.  A dump has no such dependencies, so they are
  * recorded whenever a command leaves a table or a trigger that fits.  And when
- * a command renames or moves the sequence, both are made to follow.
+ * a command renames or moves anything that they name, they are made to follow.
+ *
+ * The server reports each change as it makes it.  We take notes, and act when
+ * the command is complete.
  *
  *-------------------------------------------------------------------------
  */
@@ -15,6 +18,8 @@
 #include "access/xact.h"
 #include "catalog/dependency.h"
 #include "catalog/namespace.h"
+#include "catalog/pg_attrdef.h"
+#include "catalog/pg_inherits.h"
 #include "catalog/pg_trigger.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
@@ -22,38 +27,107 @@
 #include "core/ddl/changes.h"
 #include "core/ddl/label.h"
 #include "core/ddl/validate.h"
+#include "core/dispatch/info.h"
 #include "core/dispatch/registry.h"
 #include "core/dispatch/store.h"
+#include "features/gapless/binding.h"
 #include "features/gapless/counter_table.h"
+#include "features/gapless/counters.h"
 #include "features/gapless/gapless.h"
 #include "features/gapless/link.h"
+#include "features/gapless/setup.h"
 #include "features/gapless/triggers.h"
 #include "lib/catalog.h"
 #include "lib/compat.h"
+#include "lib/shmem.h"
 
-/* Of ObjectAddress: what the running commands have created or altered */
+PG_FUNCTION_INFO_V1(seqlocal_follow_command);
+
+/* An object that a running command has created, altered or dropped */
+typedef struct Note
+{
+	ObjectAddress object; /* for a default, its column */
+	bool is_new;
+	const char *name; /* that a column had before */
+} Note;
+
 static List *noted = NIL;
 static LocalTransactionId noted_in = InvalidLocalTransactionId;
 
-/* To be called for what the object access hook reports */
+static bool
+has_triggers(Oid table)
+{
+	FormData_pg_class class;
+
+	return sl_read_class(table, &class) && class.relhastriggers;
+}
+
+/* For a default and for a link to a parent, the OID is that of the table. */
+static bool
+concerns_us(ObjectAccessType access, Oid classid, Oid oid, int subid)
+{
+	if (access == OAT_POST_CREATE)
+		return classid == TriggerRelationId ||
+			   (classid == RelationRelationId && subid == 0) ||
+			   (classid == AttrDefaultRelationId && has_triggers(oid));
+	if (access == OAT_DROP)
+		return classid == RelationRelationId && subid > 0 && has_triggers(oid);
+	if (access != OAT_POST_ALTER)
+		return false;
+	return classid == NamespaceRelationId ||
+		   ((classid == RelationRelationId || classid == InheritsRelationId) &&
+			(has_triggers(oid) || get_rel_relkind(oid) == RELKIND_SEQUENCE));
+}
+
+/*
+ * To be called before a table is emptied or dropped.  That takes the numbers
+ * of earlier transactions too, and should not keep this one from committing.
+ */
+static void
+before_rows_go(Oid table)
+{
+	ListCell *sequence;
+	ListCell *cell;
+
+	foreach(sequence, sl_sequences_drawn_from())
+	{
+		Oid relid = lfirst_oid(sequence);
+		const SequenceAmRoutine *routine =
+			sl_traits_of(sl_sequence_method(relid));
+		SequenceAmState options = {0};
+		bool is_bound = false;
+
+		foreach(cell, sl_binding_of(relid)->columns)
+			is_bound |= ((SlBoundColumn *) lfirst(cell))->relid == table;
+		if (is_bound && routine->sync != NULL &&
+			OidIsValid(sl_read_options(relid, &options)))
+			(void) routine->sync(&options, SEQUENCE_AM_BEFORE_ROWS_GO,
+								 (SlPosition){0});
+	}
+}
+
+/*
+ * To be called for what the object access hook reports.  The change is not yet
+ * visible then, so a column still has its old name.
+ */
 void
 sl_gapless_object_access(ObjectAccessType access, Oid classid, Oid oid,
 						 int subid)
 {
-	bool is_relation = classid == RelationRelationId && subid == 0;
-	ObjectAddress *address;
 	MemoryContext caller;
+	Note *note;
 
-	if (access == OAT_POST_CREATE ?
-			!is_relation && classid != TriggerRelationId :
-			access != OAT_POST_ALTER || !is_relation ||
-				get_rel_relkind(oid) != RELKIND_SEQUENCE)
+	if (access == OAT_TRUNCATE)
+		before_rows_go(oid);
+	if (!concerns_us(access, classid, oid, subid))
 		return;
 
 	caller = MemoryContextSwitchTo(TopTransactionContext);
-	address = palloc(sizeof(ObjectAddress));
-	*address = (ObjectAddress){classid, oid};
-	noted = lappend(noted_in == MyLocalXid ? noted : NIL, address);
+	note = palloc(sizeof(Note));
+	*note = (Note){{classid, oid, subid},
+				   access == OAT_POST_CREATE,
+				   subid > 0 ? get_attname(oid, subid, true) : NULL};
+	noted = lappend(noted_in == MyLocalXid ? noted : NIL, note);
 	noted_in = MyLocalXid;
 	MemoryContextSwitchTo(caller);
 }
@@ -82,22 +156,27 @@ table_created(Oid table)
 	}
 }
 
-/* A trigger that does not fit says so when it fires. */
 static void
-trigger_created(Oid trigger)
+trigger_created(Oid oid)
 {
-	SlNumbering numbering;
-	Oid sequence;
+	SlTrigger *trigger = sl_read_trigger(oid);
 
-	if (!sl_read_numbering(trigger, &numbering))
+	if (trigger == NULL)
 		return;
-	sequence =
-		sl_numbering_sequence(numbering.table, linitial(numbering.arguments));
-	if (get_rel_relkind(sequence) == RELKIND_SEQUENCE)
-	{
-		sl_depend_on(sequence, TriggerRelationId, trigger, DEPENDENCY_NORMAL);
-		sl_name_sequence_in(trigger, sequence);
-	}
+	if (list_length(trigger->arguments) >= 2)
+		sl_tie_trigger(trigger);
+	sl_validate_trigger(trigger, true);
+	if (!trigger->is_clone)
+		sl_hide_counters(sl_tied_sequence(oid));
+}
+
+static void
+tie_triggers(const List *triggers)
+{
+	ListCell *cell;
+
+	foreach(cell, triggers)
+		sl_tie_trigger(lfirst(cell));
 }
 
 /* This is called for a new sequence too, whose table may have come first. */
@@ -105,48 +184,144 @@ static void
 sequence_altered(Oid sequence)
 {
 	Oid table = sl_linked_table(sequence);
-	SlNumbering numbering;
+	SlTrigger *trigger;
 	ListCell *cell;
 
-	if (!OidIsValid(table))
+	if (OidIsValid(table))
 	{
-		(void) sl_adopt_table(sequence, false);
-		return;
+		sl_follow_sequence(sequence, table);
+		sl_hide_counters(sequence);
 	}
-	sl_follow_sequence(sequence, table);
+	else
+		(void) sl_adopt_table(sequence, false);
 	foreach(cell, sl_dependents(RelationRelationId, sequence, 0))
 	{
 		Form_pg_depend row = lfirst(cell);
 
 		if (row->classid == TriggerRelationId &&
-			sl_read_numbering(row->objid, &numbering))
-			sl_name_sequence_in(row->objid, sequence);
+			(trigger = sl_read_trigger(row->objid)) != NULL)
+			sl_tie_trigger(trigger);
 	}
+}
+
+/* A column has been renamed or dropped, or has a new type or default. */
+static void
+column_changed(const Note *note)
+{
+	Oid table = note->object.objectId;
+	FormData_pg_attribute column;
+	bool exists = sl_read_attribute(table, note->object.objectSubId, &column);
+	ListCell *cell;
+
+	foreach(cell, note->name ? sl_triggers_on(table) : NIL)
+	{
+		SlTrigger *trigger = lfirst(cell);
+
+		if (!sl_trigger_has_column(trigger, note->name))
+			continue;
+		if (!exists)
+			ereport(
+				ERROR, errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
+				errmsg(
+					"cannot drop column \"%s\" of table \"%s\" because a trigger numbers rows by it",
+					note->name, get_rel_name(table)),
+				errhint("Drop %s first.",
+						getObjectDescription(
+							&(ObjectAddress){TriggerRelationId, trigger->oid},
+							false)));
+		if (strcmp(NameStr(column.attname), note->name) != 0)
+			sl_rename_column_in(trigger, note->name, NameStr(column.attname));
+		else
+			sl_validate_trigger(trigger, false);
+	}
+}
+
+static void
+follow_note(const Note *note)
+{
+	Oid oid = note->object.objectId;
+
+	if (note->object.classId == TriggerRelationId)
+		trigger_created(oid);
+	else if (note->object.classId == NamespaceRelationId)
+		tie_triggers(sl_all_triggers());
+	else if (note->object.objectSubId > 0)
+		column_changed(note);
+	else if (get_rel_relkind(oid) == RELKIND_SEQUENCE)
+		sequence_altered(oid);
+	else if (!note->is_new)
+		tie_triggers(sl_triggers_on(oid));
+	else if (get_rel_relkind(oid) == RELKIND_RELATION)
+		table_created(oid);
 }
 
 /* Sees to the objects that were noted, now that their changes are complete. */
 static void
 update_dependents(void)
 {
-	List *objects = noted_in == MyLocalXid ? noted : NIL;
+	List *notes = noted_in == MyLocalXid ? noted : NIL;
 	ListCell *cell;
 
 	noted = NIL;
-	if (objects == NIL || (!IsBinaryUpgrade && !sl_extension_installed()))
+	if (notes == NIL || (!IsBinaryUpgrade && !sl_extension_installed()))
 		return;
-	foreach(cell, objects)
+	foreach(cell, notes)
 	{
-		const ObjectAddress *object = lfirst(cell);
-
 		CommandCounterIncrement();
-		if (object->classId == TriggerRelationId)
-			trigger_created(object->objectId);
-		else if (get_rel_relkind(object->objectId) == RELKIND_RELATION)
-			table_created(object->objectId);
-		else if (get_rel_relkind(object->objectId) == RELKIND_SEQUENCE)
-			sequence_altered(object->objectId);
+		follow_note(lfirst(cell));
 	}
-	list_free_deep(objects);
+	list_free_deep(notes);
+}
+
+/*
+ * For the event triggers that load the library in a session that lacks it.
+ * Our utility hook then misses the command, though the notes are taken.
+ */
+Datum
+seqlocal_follow_command(PG_FUNCTION_ARGS)
+{
+	static bool has_loaded = false;
+	ListCell *cell;
+
+	if (!PG_GETARG_BOOL(0) || sl_preloaded || has_loaded)
+		PG_RETURN_VOID();
+	has_loaded = true;
+	update_dependents();
+	CommandCounterIncrement();
+	foreach(cell, sl_all_triggers())
+	{
+		const SlTrigger *trigger = lfirst(cell);
+
+		if (!trigger->is_clone)
+			sl_hide_counters(sl_tied_sequence(trigger->oid));
+	}
+	PG_RETURN_VOID();
+}
+
+/* The server does not report a change of row security. */
+static void
+hide_counters_of(const AlterTableStmt *stmt)
+{
+	ListCell *cell;
+
+	CommandCounterIncrement();
+	foreach(cell,
+			sl_sequences_tied_to(
+				RangeVarGetRelid(stmt->relation, NoLock, true), SL_ANY_PART))
+		sl_hide_counters(lfirst_oid(cell));
+}
+
+/* The server reports a dropped table only when its ties are gone. */
+static void
+before_drop(const DropStmt *stmt)
+{
+	ListCell *cell;
+
+	if (stmt->removeType != OBJECT_TABLE || sl_sequences_drawn_from() == NIL)
+		return;
+	foreach(cell, stmt->objects)
+		before_rows_go(RangeVarGetRelid(makeRangeVarFromNameList(lfirst(cell)),
+										NoLock, true));
 }
 
 /*
@@ -209,15 +384,21 @@ sl_gapless_follow_command(SlUtility *call, void (*run)(SlUtility *call))
 	const Node *stmt = call->pstmt->utilityStmt;
 	bool grants = IsA(stmt, GrantStmt);
 	bool sets_unlogged = sl_has_subcommand(stmt, AT_SetUnLogged);
+	bool secures = sl_has_subcommand(stmt, AT_EnableRowSecurity) ||
+				   sl_has_subcommand(stmt, AT_ForceRowSecurity);
 	Oid waiting = InvalidOid; /* a sequence whose table has made way */
 
 	if (IsA(stmt, CreateStmt))
 		waiting = sl_make_way_for((const CreateStmt *) stmt);
+	else if (IsA(stmt, DropStmt))
+		before_drop((const DropStmt *) stmt);
 	run(call);
 	if (grants)
 		close_counter_tables((const GrantStmt *) stmt);
 	else if (sets_unlogged && sl_extension_installed())
 		validate_unlogged((const AlterTableStmt *) stmt);
+	if (secures && sl_extension_installed())
+		hide_counters_of((const AlterTableStmt *) stmt);
 	update_dependents();
 
 	/* If the new table does not fit, the error brings the old one back. */

@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * fate.h
- *	  What has become of a row that a number was drawn for
+ *	  Whether an UPDATE or MERGE has written the row that it drew for
  *
  *-------------------------------------------------------------------------
  */
@@ -19,21 +19,7 @@ typedef struct SlProgress
 	double rechecks;
 } SlProgress;
 
-typedef enum SlRowFate
-{
-	SL_ROW_WRITTEN,
-	SL_ROW_UNUSED, /* nobody has kept it */
-	SL_ROW_DROPPED /* perhaps by code that has stored it elsewhere */
-} SlRowFate;
-
-extern bool sl_may_lose_rows(const ModifyTableState *node);
-extern bool sl_is_in_do_update(const ModifyTableState *node);
 extern SlProgress sl_progress_of(ModifyTableState *node, CmdType command);
-extern SlRowFate sl_fate_of_row(ModifyTableState *node, SlRowPlace known,
-								SlProgress then);
-extern ResultRelInfo *sl_table_with_trigger(ModifyTableState *node,
-											const Trigger *trigger);
-extern bool sl_has_later_trigger(const ResultRelInfo *table,
-								 const Trigger *trigger);
+extern bool sl_row_was_written(ModifyTableState *node, SlProgress then);
 
 #endif /* SEQLOCAL_GAPLESS_FATE_H */

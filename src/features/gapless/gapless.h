@@ -21,8 +21,4 @@ extern void sl_gapless_object_access(ObjectAccessType access, Oid classid,
 extern void sl_gapless_follow_command(SlUtility *call,
 									  void (*run)(SlUtility *call));
 
-/* copy.c */
-extern void sl_gapless_check_copy(const SlUtility *call,
-								  void (*run)(const SlUtility *call));
-
 #endif /* SEQLOCAL_GAPLESS_H */

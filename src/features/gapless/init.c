@@ -7,27 +7,46 @@
  * is what that API promises to a method with counters, scopes or the trait
  * "transactional", and so serves another extension's method as well:
  *
- * 	counter_table.c	the counters, as rows of a table
- * 	link.c, ddl.c	keeping that table with its sequence
- * 	position.c		the counter of nextval, which is also on the page
- * 	store.c			counters, as the commands and the tools see them
+ * Where the numbers are
+ * 	binding.c		the columns that hold them; triggers.c has the triggers'
+ *rows scopes.c		a row's scope tables.c, rows.c	finding and reading the
+ *rows of a scope
+ *
+ * The promise
+ * 	follow.c		a scope goes on beyond its rows
+ * 	verify.c		a commit finds its numbers in rows
+ * 	setup.c, copy.c	what could not be checked is refused
+ *
+ * Counters
+ * 	counters.c		locking and storing them
+ * 	counter_table.c	as rows of a table; link.c keeps that with its sequence
+ * 	position.c		that of nextval, which is also on the page
+ * 	store.c, ddl.c	as the commands and the tools see them
+ *
+ * Drawing
  * 	next_in.c		the SQL functions for scopes
- * 	number_rows.c	the trigger; triggers.c has its catalog rows
- * 	scopes.c		a row's scope, and the numbers that a table has in it
- * 	watch.c, fate.c	taking back the numbers of rows that are not written
- * 	copy.c			noticing that a COPY has skipped a numbered row
- * 	checks.c		comparing counters with rows, for health and catch_up
+ * 	add_numbering.c	makes the triggers, which share numbering.c
+ * 	number_rows.c	numbers a row, or at_commit.c does; keep.c guards it
+ * 	offer.c			a trigger's row that is not stored takes no number
+ * 	watch.c			nor does one of nextval; with fate.c and copies.c
+ *
+ * Reports
+ * 	audit.c, checks.c	seqlocal.audit, and the checks of health
  *
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
 
 #include "core/page/services.h"
+#include "core/routing/copy.h"
 #include "features/gapless/copy.h"
+#include "features/gapless/counters.h"
+#include "features/gapless/follow.h"
 #include "features/gapless/gapless.h"
 #include "features/gapless/position.h"
 #include "features/gapless/store.h"
 #include "features/gapless/triggers.h"
+#include "features/gapless/verify.h"
 #include "features/gapless/watch.h"
 
 void
@@ -36,8 +55,10 @@ sl_gapless_init(void)
 	sl_services.lock_counter = sl_lock_counter;
 	sl_services.store_counter = sl_store_counter;
 	sl_services.store_position = sl_store_position;
+	sl_services.follow_rows = sl_follow_rows;
+	sl_services.check_runs = sl_check_runs;
 	sl_register_store(&sl_counter_store);
 	sl_register_draw_hook(&sl_gapless_draw_hook);
-	sl_copy_hook = &sl_gapless_copy_hook;
+	sl_copy_hook = sl_refuse_unrouted_copy;
 	sl_trigger_hook = sl_column_of_trigger;
 }

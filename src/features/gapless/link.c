@@ -16,6 +16,7 @@
 
 #include "access/relation.h"
 #include "access/xact.h"
+#include "catalog/dependency.h"
 #include "catalog/namespace.h"
 #include "commands/extension.h"
 #include "commands/tablecmds.h"
@@ -26,9 +27,11 @@
 #include "utils/syscache.h"
 
 #include "core/ddl/label.h"
+#include "features/gapless/binding.h"
 #include "features/gapless/counter_table.h"
 #include "features/gapless/link.h"
 #include "features/gapless/position.h"
+#include "features/gapless/triggers.h"
 #include "lib/catalog.h"
 #include "lib/compat.h"
 #include "lib/lock.h"
@@ -39,32 +42,13 @@ PG_FUNCTION_INFO_V1(seqlocal_adopt_tables);
 /* Tables that this session's labels have made, in what may be a restore */
 static List *provisional = NIL;
 
-/* The table that is recorded as a sequence's, or InvalidOid */
-Oid
-sl_linked_table(Oid sequence)
+static void
+record_table(Oid sequence, Oid table)
 {
-	ListCell *cell;
-
-	foreach(cell, sl_dependents(RelationRelationId, sequence, 0))
-	{
-		Form_pg_depend row = lfirst(cell);
-
-		if (row->classid == RelationRelationId &&
-			row->deptype == DEPENDENCY_AUTO &&
-			get_rel_relkind(row->objid) == RELKIND_RELATION)
-			return row->objid;
-	}
-	return InvalidOid;
-}
-
-/* Records that a table or a trigger belongs to a sequence. */
-void
-sl_depend_on(Oid sequence, Oid classid, Oid oid, DependencyType type)
-{
-	ObjectAddress dependent = {classid, oid};
+	ObjectAddress dependent = {RelationRelationId, table};
 	ObjectAddress referenced = {RelationRelationId, sequence};
 
-	recordDependencyOn(&dependent, &referenced, type);
+	recordDependencyOn(&dependent, &referenced, DEPENDENCY_AUTO);
 	CommandCounterIncrement();
 }
 
@@ -93,6 +77,45 @@ sl_revoke_writes(Oid table)
 										quote_identifier(GetUserNameFromId(
 											item.ai_grantee, false))));
 	}
+}
+
+static void
+run_command(void *command)
+{
+	sl_run_command(command);
+}
+
+/*
+ * If a sequence's rows are under row security, so must its counters be, or
+ * SELECT on them would show each tenant the others' counts.  They get no
+ * policy.  Whoever may dump the rows can still dump them.
+ */
+void
+sl_hide_counters(Oid sequence)
+{
+	Oid table = sl_linked_table(sequence);
+	FormData_pg_class counters;
+	FormData_pg_class rows;
+	bool is_needed = false;
+	bool is_forced = false;
+	ListCell *cell;
+
+	if (IsBinaryUpgrade || !sl_read_class(table, &counters))
+		return;
+	foreach(cell, sl_binding_of(sequence)->guarded)
+	{
+		if (!sl_read_class(lfirst_oid(cell), &rows))
+			continue;
+		is_forced |= rows.relforcerowsecurity &&
+					 !counters.relforcerowsecurity &&
+					 rows.relowner == counters.relowner;
+		is_needed |= is_forced || !counters.relrowsecurity;
+	}
+	if (is_needed)
+		sl_run_as(counters.relowner, run_command,
+				  psprintf("ALTER TABLE %s ENABLE ROW LEVEL SECURITY%s",
+						   sl_relation_name(table),
+						   is_forced ? ", FORCE ROW LEVEL SECURITY" : ""));
 }
 
 /* The sequence that a table is recorded for, or InvalidOid */
@@ -158,15 +181,18 @@ sl_adopt_table(Oid sequence, bool in_restore)
 	relation_close(rel, NoLock);
 	if (!fits)
 		return false;
-	sl_depend_on(sequence, RelationRelationId, table, DEPENDENCY_AUTO);
+	record_table(sequence, table);
 	sl_revoke_writes(table);
+	sl_hide_counters(sequence);
 	return true;
 }
 
 /*
  * Nobody has recorded the tables that were restored before the extension, so
- * its scripts call this.  The tables are the user's: the server must not take
- * their privileges for those of the extension's own objects.
+ * its scripts call this.  So it also ties the triggers that were made without
+ * the library, and hides the counters of an earlier release.  The tables are
+ * the user's: the server must not take their privileges for those of the
+ * extension's own objects.
  */
 Datum
 seqlocal_adopt_tables(PG_FUNCTION_ARGS)
@@ -188,6 +214,13 @@ seqlocal_adopt_tables(PG_FUNCTION_ARGS)
 	creating_extension = false;
 	foreach(cell, untied)
 		(void) sl_adopt_table(lfirst_oid(cell), false);
+	foreach(cell, sl_all_triggers())
+		sl_tie_trigger(lfirst(cell));
+	foreach(cell, sl_sequences_in(InvalidOid))
+	{
+		if (OidIsValid(sl_find_counter_table(lfirst_oid(cell))))
+			sl_hide_counters(lfirst_oid(cell));
+	}
 	creating_extension = in_script;
 	PG_RETURN_VOID();
 }
@@ -245,7 +278,7 @@ create_table(Oid sequence, bool is_provisional)
 	table = sl_find_counter_table(sequence);
 	sl_revoke_writes(table);
 	if (!OidIsValid(sl_linked_table(sequence)))
-		sl_depend_on(sequence, RelationRelationId, table, DEPENDENCY_AUTO);
+		record_table(sequence, table);
 	if (is_provisional)
 	{
 		MemoryContext caller = MemoryContextSwitchTo(TopMemoryContext);
@@ -256,23 +289,29 @@ create_table(Oid sequence, bool is_provisional)
 }
 
 /*
- * Readies a sequence that is getting a method with counters.
+ * Readies a sequence that is getting a method with counters, or that has it
+ * already.
  *
  * A dump creates the table after the label.  If it does not, the counters were
- * left out of it, and an empty table would start every scope over.  So a
- * dump's label creates none, and draws fail until there is one.
+ * left out of it, and an empty table would start scopes over.  So a dump's
+ * label creates none.  A table that replaces a lost one says so in a row.
  */
 void
-sl_attach_counters(Oid sequence, bool by_label)
+sl_attach_counters(Oid sequence, bool by_label, bool had_method)
 {
 	bool may_create = !by_label || !is_dump();
 	SlPosition position;
 
 	if (!OidIsValid(sl_linked_table(sequence)) &&
 		!sl_adopt_table(sequence, sl_is_restoring()) && may_create)
+	{
 		create_table(sequence, by_label && sl_is_restoring());
+		if (had_method)
+			sl_mark_scopes_lost(sequence);
+	}
 	if (OidIsValid(sl_linked_table(sequence)) && may_create)
 		sl_follow_sequence(sequence, sl_linked_table(sequence));
+	sl_hide_counters(sequence);
 	(void) sl_adopt_position(sequence, false, &position);
 	sl_refresh_counter(sequence);
 }

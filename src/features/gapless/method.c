@@ -8,6 +8,10 @@
  * and the counter is stored once, just before the commit.  A rollback has
  * nothing to undo.
  *
+ * The rows are the truth.  Each statement first moves the counter beyond those
+ * of its scope.  And we keep account of the runs of numbers that we draw, so
+ * that the commit can fail unless they are all in rows.
+ *
  * A rollback to a savepoint does.  So the first change of a counter in each
  * subtransaction saves what it was, and an abort puts that back.  If the
  * counter was locked in that subtransaction, the server has released the lock,
@@ -38,14 +42,26 @@ typedef struct Key
 	const char *scope; /* NULL for the sequence's own counter */
 } Key;
 
+/* Numbers that were drawn one after another; see SequenceAmRun */
+typedef struct Run
+{
+	int64 first;
+	int64 increment;
+	uint64 drawn;
+	uint64 kept;
+	const struct Run *earlier; /* which never changes any more */
+} Run;
+
 /* The part of a counter that a savepoint restores */
 typedef struct Count
 {
-	bool locked;
 	SequenceAmPosition now;
 	SequenceAmPosition before; /* what holds if we do not commit */
+	Run run;				   /* the one that ends at "now" */
+	uint64 followed_in;		   /* the statement that last looked at the rows */
 	int storage; /* rises when a command gives the sequence a new page */
 	SubTransactionId saved_in;
+	bool locked;
 } Count;
 
 typedef struct Counter
@@ -64,8 +80,8 @@ typedef struct Saved
 typedef struct GaplessSequence
 {
 	SequenceAmState seq;
-	Counter *own; /* to spare each draw a search */
-	uint64 found_in;
+	uint64 statement;
+	Counter *own; /* NULL until this statement's first nextval */
 } GaplessSequence;
 
 PG_FUNCTION_INFO_V1(seqlocal_gapless_handler);
@@ -75,7 +91,8 @@ static const SequenceAmServices *services;
 /* These live in the transaction's memory. */
 static HTAB *counters = NULL;
 static List *saved = NIL;
-static uint64 transactions = 1;
+
+static uint64 statements = 0;
 
 static uint32
 hash_key(const void *arg, Size size)
@@ -157,27 +174,63 @@ enter(Oid relid, const char *scope)
 	return counter;
 }
 
-/* Locks a counter, unless we have it.  A new one is placed by "furthest". */
+/* Puts a counter somewhere else than at its next number, which ends a run. */
+static void
+move(Count *count, SequenceAmPosition position)
+{
+	if (count->run.drawn > 0)
+	{
+		Run *ended = MemoryContextAlloc(TopTransactionContext, sizeof(Run));
+
+		*ended = count->run;
+		count->run = (Run){.earlier = ended};
+	}
+	count->now = position;
+	count->followed_in = 0;
+}
+
+/* Locks a counter, unless we have it. */
 static Counter *
-lock(const SequenceAmState *seq, const char *scope,
-	 const SequenceAmFurthest *furthest)
+lock(const SequenceAmState *seq, const char *scope, uint64 statement)
 {
 	SequenceAmPosition position = {seq->start, false};
 	Counter *counter = find_locked(seq->relid, scope);
 	Count *count;
-	int64 value;
 
 	if (counter != NULL)
 		return counter;
-	if (!services->lock_counter(seq->relid, scope, &position) &&
-		furthest != NULL && furthest->find(furthest, &value))
-		(void) services->step_beyond(seq, value, &position);
-
+	(void) services->lock_counter(seq->relid, scope, &position);
 	counter = enter(seq->relid, scope);
 	count = to_change(counter);
 	count->locked = true;
 	count->now = count->before = position;
+	count->followed_in = scope != NULL ? statement : 0;
 	return counter;
+}
+
+/* Returns a counter that is locked, and beyond the rows of its scope. */
+static Counter *
+ready(const SequenceAmState *seq, const char *scope)
+{
+	uint64 statement = ((const GaplessSequence *) seq)->statement;
+	Counter *counter = lock(seq, scope, statement);
+	SequenceAmPosition position = counter->count.now;
+
+	if (counter->count.followed_in == statement)
+		return counter;
+	if (services->follow_rows(seq, scope, &position))
+		move(to_change(counter), position);
+	counter->count.followed_in = statement;
+	return counter;
+}
+
+static void
+gapless_begin(SequenceAmState *state)
+{
+	GaplessSequence *gapless = (GaplessSequence *) state;
+
+	gapless->statement = ++statements;
+	gapless->own = NULL;
 }
 
 static pg_noinline void
@@ -200,6 +253,7 @@ take(const SequenceAmState *seq, Counter *counter, int64 n)
 	int64 first;
 	int64 span;
 	int64 last;
+	Count *count;
 
 	if (pg_add_s64_overflow(now.last_value, now.is_called ? seq->increment : 0,
 							&first) ||
@@ -207,7 +261,16 @@ take(const SequenceAmState *seq, Counter *counter, int64 n)
 		pg_add_s64_overflow(first, span, &last) || last > seq->max ||
 		last < seq->min)
 		report_limit(seq);
-	to_change(counter)->now = (SequenceAmPosition){last, true};
+
+	count = to_change(counter);
+	count->now = (SequenceAmPosition){last, true};
+	if (count->run.drawn == 0)
+	{
+		count->run.first = first;
+		count->run.increment = seq->increment;
+	}
+	count->run.kept += n;
+	count->run.drawn = Max(count->run.drawn, count->run.kept);
 	return first;
 }
 
@@ -216,12 +279,9 @@ take_own(SequenceAmState *state, int64 n)
 {
 	GaplessSequence *gapless = (GaplessSequence *) state;
 
-	if (unlikely(gapless->found_in != transactions ||
-				 !gapless->own->count.locked))
-	{
-		gapless->own = lock(state, NULL, NULL);
-		gapless->found_in = transactions;
-	}
+	if (unlikely(gapless->own == NULL || !gapless->own->count.locked ||
+				 gapless->own->count.followed_in != gapless->statement))
+		gapless->own = ready(state, NULL);
 	return take(state, gapless->own, n);
 }
 
@@ -232,19 +292,29 @@ gapless_nextval(SequenceAmState *state)
 }
 
 static int64
-gapless_next_in(SequenceAmState *state, const char *scope,
-				const SequenceAmFurthest *furthest)
+gapless_next_in(SequenceAmState *state, const char *scope, void *reserved)
 {
-	return take(state, lock(state, scope, furthest), 1);
+	return take(state, ready(state, scope), 1);
 }
 
 static int64
 gapless_advance_in(SequenceAmState *state, const char *scope, int64 value)
 {
-	Count *count = to_change(lock(state, scope, NULL));
+	Counter *counter = ready(state, scope);
+	SequenceAmPosition position = counter->count.now;
 
-	(void) services->step_beyond(state, value, &count->now);
-	return count->now.last_value;
+	if (services->step_beyond(state, value, &position))
+		move(to_change(counter), position);
+	return position.last_value;
+}
+
+static void
+gapless_restart_in(SequenceAmState *state, const char *scope)
+{
+	Count *count = to_change(lock(state, scope, 0));
+
+	count->before = (SequenceAmPosition){state->start, false};
+	move(count, count->before);
 }
 
 /* Only the last number can go back, or there would be a gap. */
@@ -254,10 +324,11 @@ gapless_take_back(SequenceAmState *state, const char *scope, int64 value)
 	Counter *counter = find_locked(state->relid, scope);
 	Count *count;
 
-	if (counter == NULL || !counter->count.now.is_called ||
+	if (counter == NULL || counter->count.run.kept == 0 ||
 		counter->count.now.last_value != value)
 		return false;
 	count = to_change(counter);
+	count->run.kept--;
 	if (!count->before.is_called && count->before.last_value == value)
 		count->now = count->before;
 	else
@@ -274,14 +345,14 @@ follow_setval(Counter *own, SequenceAmPosition position)
 {
 	ListCell *cell;
 
-	own->count.now = own->count.before = position;
+	move(&own->count, own->count.before = position);
 	foreach(cell, saved)
 	{
 		Saved *entry = lfirst(cell);
 
 		if (entry->counter == own &&
 			entry->count.storage == own->count.storage)
-			entry->count.now = entry->count.before = position;
+			move(&entry->count, entry->count.before = position);
 	}
 }
 
@@ -292,12 +363,19 @@ let_go(Counter *counter)
 	Count *count = to_change(counter);
 
 	count->locked = false;
+	count->run = (Run){0};
 	count->storage++;
 }
 
-/* A restart has deleted the counters, so we hold none any more. */
 static void
-forget_counters(Oid relid)
+forget_runs(Counter *counter)
+{
+	to_change(counter)->run = (Run){0};
+}
+
+/* Calls a function for each counter that we have of a sequence. */
+static void
+for_counters_of(Oid relid, void (*action)(Counter *counter))
 {
 	HASH_SEQ_STATUS all;
 	Counter *counter;
@@ -308,8 +386,69 @@ forget_counters(Oid relid)
 	while ((counter = hash_seq_search(&all)) != NULL)
 	{
 		if (counter->key.relid == relid)
-			let_go(counter);
+			action(counter);
 	}
+}
+
+/*
+ * How many numbers of a run must be in rows?  Those that a setval has gone
+ * back over will be issued again.
+ */
+static uint64
+still_issued(const Run *run, SequenceAmPosition now)
+{
+	bool ascends = run->increment > 0;
+	uint64 distance = (uint64) now.last_value - (uint64) run->first;
+	uint64 steps = ascends ? distance / (uint64) run->increment :
+							 -distance / -(uint64) run->increment;
+
+	if (ascends ? now.last_value < run->first : now.last_value > run->first)
+		return 0;
+	return steps >= run->kept ? run->kept : steps + now.is_called;
+}
+
+/* Checks the runs of one sequence, or of all for InvalidOid. */
+static bool
+check_runs(Oid relid, bool must_pass)
+{
+	MemoryContext own;
+	MemoryContext caller;
+	SequenceAmRun *runs;
+	HASH_SEQ_STATUS all;
+	const Counter *counter;
+	int64 room;
+	int64 count = 0;
+	bool passes;
+
+	if (counters == NULL)
+		return true;
+	own = AllocSetContextCreate(CurrentMemoryContext, "seqlocal runs",
+								ALLOCSET_DEFAULT_SIZES);
+	caller = MemoryContextSwitchTo(own);
+	room = hash_get_num_entries(counters) + 1;
+	runs = MemoryContextAllocHuge(own, room * sizeof(SequenceAmRun));
+	hash_seq_init(&all, counters);
+	while ((counter = hash_seq_search(&all)) != NULL)
+	{
+		for (const Run *run = &counter->count.run; run != NULL;
+			 run = run->earlier)
+		{
+			if (run->drawn == 0 ||
+				(OidIsValid(relid) && counter->key.relid != relid))
+				continue;
+			if (count == room)
+				runs =
+					repalloc_huge(runs, (room *= 2) * sizeof(SequenceAmRun));
+			runs[count++] = (SequenceAmRun){
+				counter->key.relid, counter->key.scope,
+				run->first,			run->increment,
+				run->drawn,			still_issued(run, counter->count.now)};
+		}
+	}
+	passes = services->check_runs(runs, count, must_pass);
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(own);
+	return passes;
 }
 
 static bool
@@ -317,11 +456,16 @@ gapless_sync(const SequenceAmState *seq, SequenceAmSync event,
 			 SequenceAmPosition position)
 {
 	Counter *own = event == SEQUENCE_AM_BEFORE_SETVAL ?
-					   lock(seq, NULL, NULL) :
+					   lock(seq, NULL, 0) :
 					   find_locked(seq->relid, NULL);
 
 	if (event == SEQUENCE_AM_AFTER_RESTART)
-		forget_counters(seq->relid);
+		for_counters_of(seq->relid, let_go);
+	else if (event == SEQUENCE_AM_BEFORE_ROWS_GO)
+	{
+		if (check_runs(seq->relid, false))
+			for_counters_of(seq->relid, forget_runs);
+	}
 	else if (own == NULL)
 		return false;
 	else if (event == SEQUENCE_AM_BEFORE_SETVAL ||
@@ -334,7 +478,7 @@ gapless_sync(const SequenceAmState *seq, SequenceAmSync event,
 	{
 		Count *count = to_change(own);
 
-		count->now = count->before = position;
+		move(count, count->before = position);
 		count->storage++;
 	}
 	return true;
@@ -381,10 +525,13 @@ gapless_transaction(SequenceAmState *state, XactEvent event)
 {
 	if (counters != NULL &&
 		(event == XACT_EVENT_PRE_COMMIT || event == XACT_EVENT_PRE_PREPARE))
+	{
+		(void) check_runs(InvalidOid, true);
 		store_all();
+	}
 	counters = NULL;
 	saved = NIL;
-	transactions++;
+	((GaplessSequence *) state)->own = NULL;
 }
 
 /*
@@ -437,6 +584,7 @@ seqlocal_gapless_handler(PG_FUNCTION_ARGS)
 	static const SequenceAmRoutine routine = {
 		.api_version = SEQUENCE_AM_API_VERSION,
 		.state_size = sizeof(GaplessSequence),
+		.begin = gapless_begin,
 		.nextval = gapless_nextval,
 		.reserve = take_own,
 		.validate = gapless_validate,
@@ -449,6 +597,7 @@ seqlocal_gapless_handler(PG_FUNCTION_ARGS)
 		.sync = gapless_sync,
 		.next_in = gapless_next_in,
 		.advance_in = gapless_advance_in,
+		.restart_in = gapless_restart_in,
 	};
 
 	services = (const SequenceAmServices *) PG_GETARG_POINTER(0);

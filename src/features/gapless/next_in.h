@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * next_in.h
- *	  Numbers within a scope: next_in, advance and the view of counters
+ *	  The SQL functions for scopes, and the view of counters
  *
  *-------------------------------------------------------------------------
  */
@@ -10,9 +10,9 @@
 
 #include "core/dispatch/entry.h"
 
+extern void sl_require_scopes(Oid relid, const SequenceAmRoutine *routine);
 extern SlEntry *sl_begin_scoped(Oid relid, AclMode any_of,
 								const char *function);
 extern void sl_check_scope(const char *scope);
-extern int64 sl_advance_scope(Oid relid, const char *scope, int64 value);
 
 #endif /* SEQLOCAL_GAPLESS_NEXT_IN_H */

@@ -1,4 +1,4 @@
--- Numbers within a scope; see next_in.c and number_rows.c
+-- Numbers within a scope; see next_in.c
 
 CREATE FUNCTION seqlocal.next_in(sequence regclass, scope text) RETURNS bigint
 AS 'MODULE_PATHNAME', 'seqlocal_next_in' LANGUAGE C;
@@ -9,10 +9,10 @@ AS 'MODULE_PATHNAME', 'seqlocal_advance_in' LANGUAGE C;
 COMMENT ON FUNCTION seqlocal.advance(regclass, bigint, text) IS
     'make the next number within a scope lie beyond a value';
 
-CREATE FUNCTION seqlocal.number_rows() RETURNS trigger
-AS 'MODULE_PATHNAME', 'seqlocal_number_rows' LANGUAGE C;
-COMMENT ON FUNCTION seqlocal.number_rows IS
-    'a BEFORE INSERT row trigger that takes a sequence, a column and the columns of a scope';
+CREATE FUNCTION seqlocal.restart_scope(sequence regclass, scope text) RETURNS void
+AS 'MODULE_PATHNAME', 'seqlocal_restart_scope' LANGUAGE C;
+COMMENT ON FUNCTION seqlocal.restart_scope IS
+    'remove the counter of a scope, which then goes on from its rows or starts over';
 
 CREATE FUNCTION seqlocal_internal.counters()
 RETURNS TABLE (sequence regclass, scope text, last_value bigint)

@@ -1,240 +1,194 @@
 /*-------------------------------------------------------------------------
  *
  * number_rows.c
- *	  The trigger that gives each row the next number in its scope
+ *	  The triggers that give each row the next number in its scope
+ *
+ * number_rows is for users' own triggers, and issue_number for those that
+ * add_numbering makes.  A row that has a number keeps it.
  *
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
 
-#include "access/table.h"
-#include "catalog/pg_inherits.h"
-#include "commands/trigger.h"
-#include "utils/builtins.h"
-#include "utils/lsyscache.h"
-#include "utils/memutils.h"
-#include "utils/snapmgr.h"
+#include "catalog/pg_trigger.h"
+#include "utils/rel.h"
 
-#include "core/dispatch/call.h"
-#include "features/gapless/copy.h"
-#include "features/gapless/next_in.h"
-#include "features/gapless/scopes.h"
-#include "features/gapless/triggers.h"
+#include "core/dispatch/statement.h"
+#include "features/gapless/at_commit.h"
+#include "features/gapless/binding.h"
+#include "features/gapless/copies.h"
+#include "features/gapless/follow.h"
+#include "features/gapless/numbering.h"
+#include "features/gapless/offer.h"
 #include "features/gapless/watch.h"
 
 PG_FUNCTION_INFO_V1(seqlocal_number_rows);
+PG_FUNCTION_INFO_V1(seqlocal_issue_number);
 
-/* What one trigger keeps for the length of a statement */
-typedef struct Numbering
+/* What a BEFORE trigger keeps for the length of a statement */
+typedef struct Numberer
 {
-	SequenceAmFurthest furthest; /* must come first */
-	const TriggerData *call;
-	const char *scope; /* the present row's */
+	SlNumbering numbering; /* must come first */
+	bool is_ready;
+	uint64 brought; /* the count below, at its last draw */
 
-	Oid sequence;
-	SlEntry *entry; /* NULL before the first draw */
-	Oid user;		/* has the privilege */
-	SlLayout *layout;
-	List *scope_columns;
-	Oid domain; /* the number column's, or InvalidOid */
-	void *domain_cache;
+	/* What may happen to a row after this trigger */
+	bool stores_inserts; /* nothing can keep an INSERT's row from its table */
+	bool keeps_offers; /* we cannot tell who has a copy of a skipped number */
+	List *other_tables;
 	SlTriggerWatch watch;
-	SlCopyTally *tally; /* NULL except in a COPY */
+} Numberer;
 
-	/* The tables that have no index on the scope, and all their numbers */
-	List *scanned;
-	HTAB *numbers;
-} Numbering;
+/* How many rows have come with their own numbers */
+static uint64 brought = 0;
 
-/* Adds what one table holds in the present row's scope to "found". */
-static void
-search_table(Numbering *numbering, Relation rel, HTAB *found)
+/* Will a trigger that is not ours get the row after this one? */
+static bool
+has_later_trigger(const TriggerData *call)
 {
-	const char *column = numbering->call->tg_trigger->tgargs[1];
-	SlLayout *layout = sl_layout_of(rel, column, numbering->scope_columns);
-	MemoryContext caller;
+	const TriggerDesc *triggers = call->tg_relation->trigdesc;
 
-	if (list_member_oid(numbering->scanned, RelationGetRelid(rel)) ||
-		sl_numbers_probe(found, rel, layout, numbering->layout,
-						 numbering->call->tg_trigslot))
-		return;
+	for (int i = 0; triggers != NULL && i < triggers->numtriggers; i++)
+	{
+		const Trigger *other = &triggers->triggers[i];
 
-	/* One scan serves every new scope of the statement. */
-	caller = MemoryContextSwitchTo(numbering->layout->context);
-	if (numbering->numbers == NULL)
-		numbering->numbers = sl_numbers_create();
-	numbering->scanned =
-		lappend_oid(numbering->scanned, RelationGetRelid(rel));
-	MemoryContextSwitchTo(caller);
-	sl_numbers_scan(numbering->numbers, rel, layout, SnapshotSelf);
+		if (TRIGGER_FOR_ROW(other->tgtype) &&
+			TRIGGER_FOR_BEFORE(other->tgtype) &&
+			strcmp(other->tgname, call->tg_trigger->tgname) > 0 &&
+			sl_trigger_kind(other->tgfoid) == SL_OTHER_TRIGGER)
+			return true;
+	}
+	return false;
+}
+
+/* Partitions are left out: they may be many, and the server routes to them. */
+static List *
+other_tables_of(Oid sequence, Oid table)
+{
+	List *tables = NIL;
+	ListCell *cell;
+
+	foreach(cell, sl_binding_of(sequence)->columns)
+	{
+		const SlBoundColumn *bound = lfirst(cell);
+
+		if (bound->relid != table && !bound->column->is_partition)
+			tables = lappend_oid(tables, bound->relid);
+	}
+	return tables;
 }
 
 /*
- * Finds the furthest number that a scope without a counter has already.  Its
- * rows may be in any partition of the table that the trigger was created on.
+ * If this very trigger has loaded the library, no hook has seen the statement
+ * begin, and we cannot find its plan.
  */
-static bool
-find_furthest(const SequenceAmFurthest *furthest, int64 *value)
+static void
+look_ahead(Numberer *numberer, const TriggerData *call)
 {
-	Numbering *numbering =
-		(Numbering *) unconstify(SequenceAmFurthest *, furthest);
-	const SequenceAmState *options = &numbering->entry->seq->state;
-	const Trigger *trigger = numbering->call->tg_trigger;
-	MemoryContext scratch = AllocSetContextCreate(
-		CurrentMemoryContext, "seqlocal furthest", ALLOCSET_DEFAULT_SIZES);
-	MemoryContext caller = MemoryContextSwitchTo(scratch);
-	List *tables =
-		list_make1_oid(RelationGetRelid(numbering->call->tg_relation));
-	HTAB *found = sl_numbers_create();
-	const SlNumbers *numbers;
-	ListCell *cell;
+	const SlNumbering *numbering = &numberer->numbering;
+	MemoryContext caller = MemoryContextSwitchTo(numbering->layout->context);
+	const char *column = NameStr(numbering->layout->number.attname);
+	bool has_later = has_later_trigger(call);
+	bool is_known = sl_watch_trigger(&numberer->watch, call, column) ||
+					sl_statement != NULL;
 
-	if (trigger->tgisclone)
-		tables = find_all_inheritors(sl_trigger_origin(trigger->tgoid),
-									 AccessShareLock, NULL);
-	foreach(cell, tables)
+	numberer->stores_inserts =
+		is_known && !has_later && numberer->watch.node == NULL;
+	if (has_later)
 	{
-		Relation rel;
-
-		if (get_rel_relkind(lfirst_oid(cell)) != RELKIND_RELATION)
-			continue;
-		rel = table_open(lfirst_oid(cell), NoLock);
-		search_table(numbering, rel, found);
-		table_close(rel, NoLock);
+		numberer->other_tables = other_tables_of(
+			numbering->sequence, RelationGetRelid(call->tg_relation));
+		numberer->watch.may_be_copied = sl_trigger_may_read(
+			call->tg_relation, column, call->tg_trigger->tgname);
+		numberer->keeps_offers = !is_known && numberer->watch.may_be_copied;
 	}
-	if (numbering->numbers != NULL &&
-		(numbers = hash_search(numbering->numbers, &numbering->scope,
-							   HASH_FIND, NULL)) != NULL)
-		sl_numbers_add(found, numbering->scope,
-					   options->increment > 0 ? numbers->highest :
-												numbers->lowest);
-
-	if ((numbers = hash_search(found, &numbering->scope, HASH_FIND, NULL)) !=
-		NULL)
-		*value = options->increment > 0 ? Min(numbers->highest, options->max) :
-										  Max(numbers->lowest, options->min);
+	numberer->is_ready = true;
 	MemoryContextSwitchTo(caller);
-	MemoryContextDelete(scratch);
-	return numbers != NULL;
 }
 
-static Numbering *
-begin_numbering(FunctionCallInfo fcinfo)
+/* The statement's later draws must go on above such a row. */
+static void
+note_brought(Numberer *numberer, const TriggerData *call, int64 number)
 {
-	const TriggerData *call = (TriggerData *) fcinfo->context;
-	MemoryContext caller = MemoryContextSwitchTo(fcinfo->flinfo->fn_mcxt);
-	Numbering *numbering = palloc0(sizeof(Numbering));
-	char **arguments;
-	Oid type;
+	SlNumbering *numbering = &numberer->numbering;
+	bool inserts = TRIGGER_FIRED_BY_INSERT(call->tg_event);
+	const char *null_column;
+	const char *scope;
 
-	if (!CALLED_AS_TRIGGER(fcinfo) || !TRIGGER_FIRED_BEFORE(call->tg_event) ||
-		!TRIGGER_FIRED_FOR_ROW(call->tg_event) ||
-		!TRIGGER_FIRED_BY_INSERT(call->tg_event))
-		ereport(
-			ERROR, errcode(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED),
-			errmsg("number_rows must be fired BEFORE INSERT, FOR EACH ROW"));
-	if (call->tg_trigger->tgnargs < 2)
-		ereport(
-			ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-			errmsg(
-				"number_rows needs a sequence, a column, and the columns of the scope"));
-
-	arguments = call->tg_trigger->tgargs;
-	numbering->furthest.find = find_furthest;
-	numbering->sequence = sl_numbering_sequence(
-		RelationGetRelid(call->tg_relation), arguments[0]);
-	if (!OidIsValid(numbering->sequence))
-		ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
-				errmsg("relation \"%s\" does not exist", arguments[0]));
-	for (int i = 2; i < call->tg_trigger->tgnargs; i++)
-		numbering->scope_columns =
-			lappend(numbering->scope_columns, arguments[i]);
-	numbering->layout = sl_layout_of(call->tg_relation, arguments[1],
-									 numbering->scope_columns);
-	type = TupleDescAttr(RelationGetDescr(call->tg_relation),
-						 numbering->layout->number - 1)
-			   ->atttypid;
-	numbering->domain =
-		type != numbering->layout->number_type ? type : InvalidOid;
-	if (!sl_watch_trigger(&numbering->watch, call, numbering->layout->number))
-		numbering->tally = sl_copy_tally(call->tg_trigger->tgname);
-	MemoryContextSwitchTo(caller);
-	return numbering;
+	brought++;
+	if (!sl_has_summaries())
+		return;
+	scope = sl_scope_of_row(numbering, call, sl_new_row(call), &null_column);
+	if (null_column == NULL)
+		sl_note_brought_number(numbering->sequence,
+							   RelationGetRelid(call->tg_relation), scope,
+							   number, inserts && numberer->stores_inserts);
 }
 
-/* Converts a number for its column, as an assignment would. */
-static Datum
-datum_for(Numbering *numbering, int64 number)
+static HeapTuple
+number_row(Numberer *numberer, const TriggerData *call)
 {
-	Oid type = numbering->layout->number_type;
-	Datum datum = Int64GetDatum(number);
+	SlNumbering *numbering = &numberer->numbering;
+	bool inserts = TRIGGER_FIRED_BY_INSERT(call->tg_event);
+	TupleTableSlot *row = sl_new_row(call);
+	bool *withdrawn = NULL;
+	const char *scope;
+	HeapTuple tuple;
+	int64 number;
+	int64 old;
 
-	if (type != INT8OID)
-		datum = DirectFunctionCall1(type == INT4OID ? int84 : int82, datum);
-	if (OidIsValid(numbering->domain))
-		domain_check(datum, false, numbering->domain, &numbering->domain_cache,
-					 numbering->layout->context);
-	return datum;
-}
-
-/* The checks are repeated if the catalogs or the role have changed. */
-static int64
-draw(Numbering *numbering)
-{
-	SlEntry *entry = numbering->entry;
-
-	if (entry == NULL || entry->relid != numbering->sequence ||
-		entry->state_read != sl_catalog_generation ||
-		entry->subscriber == NULL || numbering->user != GetUserId())
+	if (!numberer->is_ready)
+		look_ahead(numberer, call);
+	if (sl_number_of(numbering->layout, row, &number))
 	{
-		entry = numbering->entry = sl_begin_scoped(
-			numbering->sequence, ACL_USAGE | ACL_UPDATE, "number_rows()");
-		numbering->user = GetUserId();
+		if (inserts ||
+			!sl_number_of(numbering->layout, call->tg_trigslot, &old) ||
+			old != number)
+			note_brought(numberer, call, number);
+		return sl_new_tuple(call);
 	}
-	entry->seq->counts[SL_SERVED]++;
-	return entry->routine->next_in(&entry->seq->state, numbering->scope,
-								   &numbering->furthest);
+
+	/* A second number would leave a gap where the first one was. */
+	if (!inserts && sl_number_of(numbering->layout, call->tg_trigslot, &old) &&
+		sl_stays_in_scope(numbering, call))
+		return sl_with_number(numbering, call->tg_relation, sl_new_tuple(call),
+							  old);
+
+	scope = sl_scope_to_draw_in(numbering, call, row);
+	sl_close_replaced_offers(row);
+	number = sl_draw_for_row(numbering, scope, numberer->brought != brought);
+	numberer->brought = brought;
+	tuple = sl_with_number(numbering, call->tg_relation, sl_new_tuple(call),
+						   number);
+
+	if (inserts && numberer->watch.node != NULL)
+		withdrawn = sl_watch_offer(&numberer->watch, numbering->entry, call,
+								   tuple, scope, number);
+	if (!inserts || !(numberer->stores_inserts || numberer->keeps_offers))
+		sl_open_offer(call, row, numbering->entry, scope, number,
+					  numberer->other_tables, withdrawn);
+	return tuple;
 }
 
 Datum
 seqlocal_number_rows(PG_FUNCTION_ARGS)
 {
+	SlNumbering *numbering =
+		sl_begin_numbering(fcinfo, SL_NUMBER_ROWS, sizeof(Numberer));
+
+	return PointerGetDatum(
+		number_row((Numberer *) numbering, (TriggerData *) fcinfo->context));
+}
+
+Datum
+seqlocal_issue_number(PG_FUNCTION_ARGS)
+{
+	SlNumbering *numbering =
+		sl_begin_numbering(fcinfo, SL_ISSUE_NUMBER, sizeof(Numberer));
 	const TriggerData *call = (TriggerData *) fcinfo->context;
-	Numbering *numbering = fcinfo->flinfo->fn_extra;
-	const char *null_column;
-	bool isnull = false;
-	int64 number;
-	Datum datum;
-	int column;
 
-	if (numbering == NULL || !CALLED_AS_TRIGGER(fcinfo) ||
-		!TRIGGER_FIRED_BY_INSERT(call->tg_event))
-		numbering = fcinfo->flinfo->fn_extra = begin_numbering(fcinfo);
-	numbering->call = call;
-	numbering->scope =
-		sl_scope_of(numbering->layout, call->tg_trigslot, &null_column);
-	if (numbering->tally != NULL)
-		numbering->tally->rows++;
-
-	if (sl_number_of(numbering->layout, call->tg_trigslot, &number))
-	{
-		if (numbering->numbers != NULL && numbering->scope != NULL)
-			sl_numbers_add(numbering->numbers, numbering->scope, number);
-		return PointerGetDatum(call->tg_trigtuple);
-	}
-	if (numbering->scope == NULL)
-		ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
-				errmsg("scope column \"%s\" must not be null", null_column));
-	sl_check_scope(numbering->scope);
-
-	number = draw(numbering);
-	if (numbering->tally != NULL)
-		numbering->tally->sequence = numbering->sequence;
-	sl_note_numbered_row(&numbering->watch, numbering->entry, call,
-						 numbering->scope, number);
-	datum = datum_for(numbering, number);
-	column = numbering->layout->number;
-	return PointerGetDatum(heap_modify_tuple_by_cols(
-		call->tg_trigtuple, RelationGetDescr(call->tg_relation), 1, &column,
-		&datum, &isnull));
+	if (TRIGGER_FIRED_BEFORE(call->tg_event))
+		return PointerGetDatum(number_row((Numberer *) numbering, call));
+	sl_number_stored_row(numbering, call);
+	return PointerGetDatum(NULL);
 }

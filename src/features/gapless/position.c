@@ -36,7 +36,7 @@
 #include "utils/snapmgr.h"
 
 #include "core/page/buffer.h"
-#include "features/gapless/counter_table.h"
+#include "features/gapless/binding.h"
 #include "features/gapless/position.h"
 
 /* A marker is the lowest bigint plus these, which the server never writes. */
@@ -147,7 +147,8 @@ take_over(SlSequence *seq, SlCounterRow row)
 				(long long) position.last_value, (long long) page.last_value),
 			errdetail(
 				"The numbers in between were drawn while the dump was made, or by the server's own nextval."),
-			errhint("If any row holds one of them, run seqlocal.catch_up."));
+			errhint(
+				"If no column is tied to the sequence, but some row holds one of them, use seqlocal.advance."));
 
 	if (!has_marker(&page) && page.is_called && !shows(row, position))
 		ereport(
@@ -162,40 +163,37 @@ take_over(SlSequence *seq, SlCounterRow row)
 	return position;
 }
 
-bool
-sl_lock_counter(Oid relid, const char *scope, SequenceAmPosition *position)
+/* Likewise, for a sequence whose own counter has just been locked */
+SlPosition
+sl_take_over_position(Oid relid, SlCounterRow row)
 {
-	SlCounterRow row = sl_counter_lock(relid, scope);
 	SlSequence seq = {0};
 
-	if (scope != NULL)
-	{
-		if (row.has_value)
-			*position = (SlPosition){row.value, true};
-		return row.has_value;
-	}
 	if (!sl_sequence_read(&seq, relid))
 		elog(ERROR, "could not read sequence %u", relid);
-	*position = take_over(&seq, row);
-	return true;
+	return take_over(&seq, row);
 }
 
 /*
- * The row may have been inserted by the current command, which cannot update
- * it.
+ * Writes a position to a counter that is locked, or returns false if the table
+ * is missing.  The row may have been inserted by the current command, which
+ * cannot update it.
  */
-void
-sl_store_counter(Oid relid, const char *scope, SequenceAmPosition position)
+bool
+sl_write_position(Oid relid, const char *scope, SlPosition position)
 {
+	bool has_table;
+
 	CommandCounterIncrement();
 
 	/* The sequence may have been dropped since. */
 	if (get_rel_name(relid) == NULL)
-		return;
+		return true;
 	PushActiveSnapshot(GetTransactionSnapshot());
-	sl_counter_write(
+	has_table = sl_counter_write(
 		relid, (SlCounterRow){scope, position.is_called, position.last_value});
 	PopActiveSnapshot();
+	return has_table;
 }
 
 void
@@ -206,6 +204,7 @@ sl_store_position(Oid relid, SequenceAmPosition position,
 	uint64 distance =
 		(uint64) position.last_value - (uint64) otherwise.last_value;
 	uint64 steps;
+	int64 agreed = ROW_AGREED;
 	bool is_ours;
 
 	if (!sl_sequence_read(&seq, relid))
@@ -213,6 +212,17 @@ sl_store_position(Oid relid, SequenceAmPosition position,
 	steps = seq.state.increment > 0 ?
 				distance / (uint64) seq.state.increment :
 				-distance / -(uint64) seq.state.increment;
+
+	/*
+	 * A marker cannot go back over a leap to some far row.  It goes back as
+	 * far as it can, and from there the rows lead on again.
+	 */
+	if (steps > MAX_STEPS && sl_binding_of(relid)->has_followed)
+	{
+		steps = MAX_STEPS;
+		agreed = 0;
+		otherwise.is_called = true;
+	}
 	if (steps > MAX_STEPS)
 		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
 				errmsg("too many values of sequence \"%s\" in one transaction",
@@ -221,7 +231,7 @@ sl_store_position(Oid relid, SequenceAmPosition position,
 	sl_buffer_lock(&seq);
 	if ((is_ours = has_marker(seq.data)))
 		sl_position_write(&seq, position,
-						  PG_INT64_MIN + (seq.data->log_cnt & ROW_AGREED) +
+						  PG_INT64_MIN + (seq.data->log_cnt & agreed) +
 							  (int64) steps +
 							  (otherwise.is_called ? 0 : WAS_UNCALLED));
 	sl_buffer_unlock(&seq);
@@ -276,7 +286,7 @@ sl_refresh_counter(Oid relid)
 		return;
 	position = take_over(&seq, row);
 	if (!shows(row, position))
-		sl_store_counter(relid, NULL, position);
+		(void) sl_write_position(relid, NULL, position);
 }
 
 /*

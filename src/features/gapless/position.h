@@ -9,15 +9,15 @@
 #define SEQLOCAL_GAPLESS_POSITION_H
 
 #include "core/page/position.h"
+#include "features/gapless/counter_table.h"
 
-/* sequenceam.h describes these. */
-extern bool sl_lock_counter(Oid relid, const char *scope,
-							SequenceAmPosition *position);
-extern void sl_store_counter(Oid relid, const char *scope,
-							 SequenceAmPosition position);
+/* sequenceam.h describes this. */
 extern void sl_store_position(Oid relid, SequenceAmPosition position,
 							  SequenceAmPosition otherwise);
 
+extern SlPosition sl_take_over_position(Oid relid, SlCounterRow row);
+extern bool sl_write_position(Oid relid, const char *scope,
+							  SlPosition position);
 extern SlPosition sl_committed_position(SlSequence *seq);
 extern bool sl_position_has_marker(Oid relid);
 extern bool sl_position_is_restored(SlSequence *seq);

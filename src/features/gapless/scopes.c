@@ -1,68 +1,53 @@
 /*-------------------------------------------------------------------------
  *
  * scopes.c
- *	  The scope of a row, and the numbers that a table has in each scope
+ *	  The columns that make up a scope, and its text
  *
  * The scope of one column is its text, and that of several is their text as a
  * row, such as (7,2025).  Equal values must give the same text in every
- * session.  So settings are fixed while the text is made, and types whose
- * equal values can be spelled differently are brought to one spelling.
- *
- * Tables are read without a query, for the reasons given in
- * core/columns/scan.c.
+ * session.  So settings are fixed while the text is made or read, and types
+ * whose equal values can be spelled differently are brought to one spelling.
  *
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
 
-#include "access/genam.h"
 #include "access/nbtree.h"
-#include "access/tableam.h"
-#include "catalog/pg_am.h"
 #include "catalog/pg_collation.h"
-#include "common/hashfn.h"
 #include "lib/stringinfo.h"
 #include "utils/builtins.h"
 #include "utils/datum.h"
 #include "utils/formatting.h"
 #include "utils/guc.h"
 #include "utils/lsyscache.h"
-#include "utils/memutils.h"
-#include "utils/snapmgr.h"
-#include "utils/syscache.h"
 #include "utils/typcache.h"
 
 #include "core/columns/width.h"
 #include "features/gapless/scopes.h"
+#include "lib/attempt.h"
+#include "lib/catalog.h"
 #include "lib/compat.h"
 #include "lib/run.h"
 
-typedef struct ScopeColumn
+/* For sl_parse_scope */
+typedef struct Parsing
 {
-	Form_pg_attribute attribute;
-	Oid type; /* the base type */
-	bool ignores_case;
-	FmgrInfo output;
-	Datum last; /* its value in the last scope */
-} ScopeColumn;
+	const SlLayout *layout;
+	const List *fields;
+	Datum *values;
+} Parsing;
 
-static Form_pg_attribute
-column_named(Relation rel, const char *name)
+static FormData_pg_attribute
+column_named(Oid relid, const char *name)
 {
-	int attnum = get_attnum(RelationGetRelid(rel), name);
+	int attnum = get_attnum(relid, name);
+	FormData_pg_attribute attribute;
 
-	if (attnum <= 0)
+	if (attnum <= 0 || !sl_read_attribute(relid, attnum, &attribute))
 		ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
 				errmsg("column \"%s\" of relation \"%s\" does not exist", name,
-					   RelationGetRelationName(rel)));
-	if (TupleDescAttr(RelationGetDescr(rel), attnum - 1)->attgenerated)
-		ereport(
-			ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-			errmsg("cannot number rows with generated column \"%s\"", name),
-			errdetail("It is computed only after the triggers have run."));
-	return memcpy(palloc(ATTRIBUTE_FIXED_PART_SIZE),
-				  TupleDescAttr(RelationGetDescr(rel), attnum - 1),
-				  ATTRIBUTE_FIXED_PART_SIZE);
+					   get_rel_name(relid)));
+	return attribute;
 }
 
 /*
@@ -70,7 +55,7 @@ column_named(Relation rel, const char *name)
  * same bytes, which B-trees know, or if text_of sees to it.
  */
 static bool
-has_one_spelling(const ScopeColumn *column)
+has_one_spelling(const SlScopeColumn *column)
 {
 	const TypeCacheEntry *type =
 		lookup_type_cache(column->type, TYPECACHE_BTREE_OPFAMILY);
@@ -79,53 +64,68 @@ has_one_spelling(const ScopeColumn *column)
 
 	return column->type == NUMERICOID || column->ignores_case ||
 		   (OidIsValid(test) && DatumGetBool(OidFunctionCall1Coll(
-									test, column->attribute->attcollation,
+									test, column->attribute.attcollation,
 									ObjectIdGetDatum(type->btree_opintype))));
 }
 
-/* Finds the columns in a table, or fails.  No scope column means one scope. */
+static void
+describe_column(SlScopeColumn *column, Oid relid, const char *name)
+{
+	Oid output;
+	bool is_varlena;
+
+	column->attribute = column_named(relid, name);
+	column->type = getBaseType(column->attribute.atttypid);
+	getTypeOutputInfo(column->type, &output, &is_varlena);
+	fmgr_info(output, &column->output);
+	column->ignores_case = column->type >= FirstNormalObjectId &&
+						   strcmp(get_func_name(output), "citextout") == 0;
+	if (!has_one_spelling(column))
+		ereport(
+			ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+			errmsg("column \"%s\" cannot be part of a scope", name),
+			errdetail(
+				"Its type or collation lets equal values be spelled differently."));
+	if (column->attribute.attgenerated &&
+		column->attribute.attgenerated != ATTRIBUTE_GENERATED_STORED)
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("column \"%s\" cannot be part of a scope", name),
+				errhint("Make it a STORED generated column."));
+}
+
+/* Finds the columns in a table, or fails if they cannot serve. */
 SlLayout *
-sl_layout_of(Relation rel, const char *number, const List *scope_columns)
+sl_layout_of(Oid relid, const char *number, const List *scope_columns,
+			 const char *fixed)
 {
 	SlLayout *layout = palloc0(sizeof(SlLayout));
-	Form_pg_attribute attribute = column_named(rel, number);
 	ListCell *cell;
 
-	layout->number = attribute->attnum;
-	layout->number_type = getBaseType(attribute->atttypid);
+	layout->number = column_named(relid, number);
+	layout->number_type = getBaseType(layout->number.atttypid);
 	if (!sl_is_integer(layout->number_type))
 		ereport(
 			ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
 			errmsg("column \"%s\" must be of type smallint, integer or bigint",
 				   number));
+	if (list_length(scope_columns) >= INDEX_MAX_KEYS)
+		ereport(
+			ERROR, errcode(ERRCODE_TOO_MANY_COLUMNS),
+			errmsg("a scope can have at most %d columns", INDEX_MAX_KEYS - 1));
 
+	layout->fixed = fixed;
 	layout->context = CurrentMemoryContext;
-	layout->scope_context = AllocSetContextCreate(
-		CurrentMemoryContext, "seqlocal scope", ALLOCSET_SMALL_SIZES);
+	layout->last = palloc0(list_length(scope_columns) * sizeof(Datum));
 	layout->columns =
-		palloc0(list_length(scope_columns) * sizeof(ScopeColumn));
+		palloc0(list_length(scope_columns) * sizeof(SlScopeColumn));
 	foreach(cell, scope_columns)
 	{
-		ScopeColumn *column = &layout->columns[layout->ncolumns++];
-		Oid output;
-		bool is_varlena;
+		SlScopeColumn *column = &layout->columns[layout->ncolumns++];
 
-		column->attribute = column_named(rel, lfirst(cell));
-		column->type = getBaseType(column->attribute->atttypid);
-		getTypeOutputInfo(column->type, &output, &is_varlena);
-		fmgr_info(output, &column->output);
-		column->ignores_case = column->type >= FirstNormalObjectId &&
-							   strcmp(get_func_name(output), "citextout") == 0;
+		describe_column(column, relid, lfirst(cell));
 		layout->needs_settings |=
 			!sl_is_integer(column->type) && column->type != TEXTOID &&
 			column->type != VARCHAROID && column->type != UUIDOID;
-		if (!has_one_spelling(column))
-			ereport(
-				ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-				errmsg("column \"%s\" cannot be part of a scope",
-					   (char *) lfirst(cell)),
-				errdetail(
-					"Its type or collation lets equal values be spelled differently."));
 	}
 	return layout;
 }
@@ -137,7 +137,7 @@ static const char *const settings[][2] = {
 	{"search_path", "pg_catalog"}, {"quote_all_identifiers", "off"}};
 
 static char *
-text_of(ScopeColumn *column, Datum value)
+text_of(SlScopeColumn *column, Datum value)
 {
 	char *text;
 
@@ -169,30 +169,24 @@ append_field(StringInfo scope, const char *text)
 }
 
 static char *
-make_scope(SlLayout *layout, const TupleTableSlot *row)
+make_scope(SlLayout *layout, const Datum *values)
 {
 	int level = layout->needs_settings ?
 					sl_fix_settings(settings, lengthof(settings)) :
 					0;
 	StringInfoData scope;
 
-	initStringInfo(&scope);
-	for (int i = 0; i < layout->ncolumns; i++)
+	if (layout->ncolumns == 1)
+		scope.data = text_of(&layout->columns[0], values[0]);
+	else
 	{
-		ScopeColumn *column = &layout->columns[i];
-
-		column->last =
-			datumCopy(row->tts_values[column->attribute->attnum - 1],
-					  column->attribute->attbyval, column->attribute->attlen);
-		if (layout->ncolumns == 1)
-			appendStringInfoString(&scope, text_of(column, column->last));
-		else
+		initStringInfo(&scope);
+		for (int i = 0; i < layout->ncolumns; i++)
 		{
 			appendStringInfoChar(&scope, i == 0 ? '(' : ',');
-			append_field(&scope, text_of(column, column->last));
-			appendStringInfoString(&scope,
-								   i + 1 == layout->ncolumns ? ")" : "");
+			append_field(&scope, text_of(&layout->columns[i], values[i]));
 		}
+		appendStringInfoChar(&scope, ')');
 	}
 	if (layout->needs_settings)
 		AtEOXact_GUC(true, level);
@@ -200,37 +194,169 @@ make_scope(SlLayout *layout, const TupleTableSlot *row)
 }
 
 /*
- * Returns a row's scope, which lasts until the next call.  If a column is
- * null, returns NULL and that column's name.
+ * Returns the scope that has these values, which lasts until the next call.
+ * Making it leaves garbage in the current memory context.
+ *
+ * Rows mostly come scope by scope, so the last one is remembered.  A caller
+ * that keeps a layout for more than a statement must have it forget that,
+ * since the label of an enum can be changed.
  */
 const char *
-sl_scope_of(SlLayout *layout, TupleTableSlot *row, const char **null_column)
+sl_scope_of(SlLayout *layout, const Datum *values)
 {
 	bool is_same = layout->scope != NULL;
 	MemoryContext caller;
+	char *scope;
 
-	for (int i = 0; i < layout->ncolumns; i++)
-	{
-		const ScopeColumn *column = &layout->columns[i];
-		bool isnull;
-		Datum value = slot_getattr(row, column->attribute->attnum, &isnull);
-
-		*null_column = NameStr(column->attribute->attname);
-		if (isnull)
-			return NULL;
-		is_same = is_same && datumIsEqual(value, column->last,
-										  column->attribute->attbyval,
-										  column->attribute->attlen);
-	}
+	if (layout->ncolumns == 0)
+		return layout->fixed;
+	for (int i = 0; is_same && i < layout->ncolumns; i++)
+		is_same = datumIsEqual(values[i], layout->last[i],
+							   layout->columns[i].attribute.attbyval,
+							   layout->columns[i].attribute.attlen);
 	if (is_same)
 		return layout->scope;
 
-	layout->scope = NULL;
-	MemoryContextReset(layout->scope_context);
-	caller = MemoryContextSwitchTo(layout->scope_context);
-	layout->scope = make_scope(layout, row);
+	scope = make_scope(layout, values);
+	sl_forget_scope(layout);
+	caller = MemoryContextSwitchTo(layout->context);
+	for (int i = 0; i < layout->ncolumns; i++)
+		layout->last[i] =
+			datumCopy(values[i], layout->columns[i].attribute.attbyval,
+					  layout->columns[i].attribute.attlen);
+	layout->scope = pstrdup(scope);
 	MemoryContextSwitchTo(caller);
 	return layout->scope;
+}
+
+void
+sl_forget_scope(SlLayout *layout)
+{
+	if (layout->scope == NULL)
+		return;
+	for (int i = 0; i < layout->ncolumns; i++)
+	{
+		if (!layout->columns[i].attribute.attbyval)
+			pfree(DatumGetPointer(layout->last[i]));
+	}
+	pfree(layout->scope);
+	layout->scope = NULL;
+}
+
+/*
+ * Gets the values of a stored row's scope.  Returns the name of a column that
+ * is null, or NULL if none is.
+ */
+const char *
+sl_scope_values(const SlLayout *layout, TupleTableSlot *row, Datum *values)
+{
+	for (int i = 0; i < layout->ncolumns; i++)
+	{
+		bool isnull;
+
+		values[i] =
+			slot_getattr(row, layout->columns[i].attribute.attnum, &isnull);
+		if (isnull)
+			return NameStr(layout->columns[i].attribute.attname);
+	}
+	return NULL;
+}
+
+/* The reverse of append_field, for a whole row.  Returns NIL for other text.
+ */
+static List *
+split_fields(const char *scope)
+{
+	char *field = palloc(strlen(scope) + 1);
+	char *end = field;
+	List *fields = NIL;
+	bool quoted = false;
+
+	if (*scope != '(')
+		return NIL;
+	while (*++scope != '\0')
+	{
+		if (scope[1] != '\0' &&
+			(*scope == '\\' || (quoted && *scope == '"' && scope[1] == '"')))
+			*end++ = *++scope;
+		else if (*scope == '"')
+			quoted = !quoted;
+		else if (quoted || (*scope != ',' && *scope != ')'))
+			*end++ = *scope;
+		else
+		{
+			*end++ = '\0';
+			fields = lappend(fields, field);
+			field = end;
+			if (*scope == ')')
+				return scope[1] == '\0' ? fields : NIL;
+		}
+	}
+	return NIL;
+}
+
+static void
+parse_fields(void *arg)
+{
+	const Parsing *parsing = arg;
+	const SlLayout *layout = parsing->layout;
+	int level = layout->needs_settings ?
+					sl_fix_settings(settings, lengthof(settings)) :
+					0;
+
+	for (int i = 0; i < layout->ncolumns; i++)
+	{
+		Oid input;
+		Oid parameter;
+
+		getTypeInputInfo(layout->columns[i].type, &input, &parameter);
+		parsing->values[i] = OidInputFunctionCall(
+			input, list_nth(parsing->fields, i), parameter, -1);
+	}
+	if (layout->needs_settings)
+		AtEOXact_GUC(true, level);
+}
+
+/*
+ * Returns the values that a scope's rows have in a table, or NULL if the table
+ * can have no such row.  Surviving a type's error takes a subtransaction, so
+ * the caller says whether the text may be any other than that of such values.
+ */
+Datum *
+sl_parse_scope(const SlLayout *layout, const char *scope, bool may_fail)
+{
+	Parsing parsing = {layout, NIL, palloc(layout->ncolumns * sizeof(Datum))};
+
+	if (layout->ncolumns == 0)
+		return sl_compare_scopes(scope, layout->fixed) == 0 ? parsing.values :
+															  NULL;
+	if (scope != NULL)
+		parsing.fields = layout->ncolumns == 1 ? list_make1(pstrdup(scope)) :
+												 split_fields(scope);
+	if (list_length(parsing.fields) != layout->ncolumns)
+		return NULL;
+	if (!may_fail)
+		parse_fields(&parsing);
+	else if (sl_catch(parse_fields, &parsing, SL_ANY_ERROR) != NULL)
+		return NULL;
+	return parsing.values;
+}
+
+/* Like strcmp.  The scope of nextval comes first. */
+int
+sl_compare_scopes(const char *a, const char *b)
+{
+	return a != NULL && b != NULL ? strcmp(a, b) : (a != NULL) - (b != NULL);
+}
+
+/* Names a series of numbers in a message. */
+char *
+sl_describe_scope(Oid sequence, const char *scope)
+{
+	if (scope == NULL)
+		return psprintf("sequence \"%s\"", get_rel_name(sequence));
+	return psprintf("scope %s of sequence \"%s\"", quote_literal_cstr(scope),
+					get_rel_name(sequence));
 }
 
 /* Returns false if the row has no number. */
@@ -238,181 +364,11 @@ bool
 sl_number_of(const SlLayout *layout, TupleTableSlot *row, int64 *number)
 {
 	bool isnull;
-	Datum value = slot_getattr(row, layout->number, &isnull);
+	Datum value = slot_getattr(row, layout->number.attnum, &isnull);
 
 	if (!isnull)
 		*number = layout->number_type == INT2OID ? DatumGetInt16(value) :
 				  layout->number_type == INT4OID ? DatumGetInt32(value) :
 												   DatumGetInt64(value);
 	return !isnull;
-}
-
-static uint32
-hash_scope(const void *key, Size size)
-{
-	const char *scope = *(const char *const *) key;
-
-	return hash_bytes((const unsigned char *) scope, strlen(scope));
-}
-
-static int
-compare_scopes(const void *a, const void *b, Size size)
-{
-	return strcmp(*(const char *const *) a, *(const char *const *) b);
-}
-
-/* Returns an empty table of SlNumbers, in the current memory context. */
-HTAB *
-sl_numbers_create(void)
-{
-	HASHCTL control = {.keysize = sizeof(char *),
-					   .entrysize = sizeof(SlNumbers),
-					   .hash = hash_scope,
-					   .match = compare_scopes,
-					   .hcxt = CurrentMemoryContext};
-
-	return hash_create("seqlocal numbers", 16, &control,
-					   HASH_ELEM | HASH_FUNCTION | HASH_COMPARE |
-						   HASH_CONTEXT);
-}
-
-void
-sl_numbers_add(HTAB *numbers, const char *scope, int64 number)
-{
-	bool found;
-	SlNumbers *entry = hash_search(numbers, &scope, HASH_ENTER, &found);
-
-	if (!found)
-		*entry = (SlNumbers){
-			MemoryContextStrdup(GetMemoryChunkContext(numbers), scope), number,
-			number};
-	entry->lowest = Min(entry->lowest, number);
-	entry->highest = Max(entry->highest, number);
-	entry->count++;
-}
-
-/*
- * Adds a scan's present row, and returns whether it has a number and a scope.
- */
-static bool
-add_row(HTAB *numbers, SlLayout *layout, TupleTableSlot *row)
-{
-	const char *null_column;
-	const char *scope;
-	int64 number;
-
-	CHECK_FOR_INTERRUPTS();
-	if (!sl_number_of(layout, row, &number) ||
-		(scope = sl_scope_of(layout, row, &null_column)) == NULL)
-		return false;
-	sl_numbers_add(numbers, scope, number);
-	return true;
-}
-
-/* Adds all the numbers of a locked table. */
-void
-sl_numbers_scan(HTAB *numbers, Relation rel, SlLayout *layout,
-				Snapshot snapshot)
-{
-	SysScanDesc scan =
-		systable_beginscan(rel, InvalidOid, false, snapshot, 0, NULL);
-
-	while (systable_getnext(scan) != NULL)
-		(void) add_row(numbers, layout, scan->slot);
-	systable_endscan(scan);
-}
-
-/*
- * Makes the keys for a row's scope, if a B-tree begins with just its columns.
- */
-static bool
-make_keys(ScanKey keys, Relation index, const SlLayout *layout,
-		  const SlLayout *model, TupleTableSlot *row)
-{
-	if (index->rd_rel->relam != BTREE_AM_OID || !index->rd_index->indisvalid ||
-		index->rd_index->indnkeyatts < layout->ncolumns ||
-		!heap_attisnull(index->rd_indextuple, Anum_pg_index_indpred, NULL))
-		return false;
-
-	for (int key = 0; key < layout->ncolumns; key++)
-	{
-		Oid type = index->rd_opcintype[key];
-		int i = 0;
-		bool isnull;
-
-		while (i < layout->ncolumns && layout->columns[i].attribute->attnum !=
-										   index->rd_index->indkey.values[key])
-			i++;
-		for (int earlier = 0; i < layout->ncolumns && earlier < key; earlier++)
-			i = keys[earlier].sk_attno ==
-						layout->columns[i].attribute->attnum ?
-					layout->ncolumns :
-					i;
-		if (i == layout->ncolumns ||
-			index->rd_opfamily[key] !=
-				lookup_type_cache(layout->columns[i].type,
-								  TYPECACHE_BTREE_OPFAMILY)
-					->btree_opf)
-			return false;
-		ScanKeyEntryInitialize(
-			&keys[key], 0, layout->columns[i].attribute->attnum,
-			BTEqualStrategyNumber, InvalidOid, index->rd_indcollation[key],
-			get_opcode(get_opfamily_member(index->rd_opfamily[key], type, type,
-										   BTEqualStrategyNumber)),
-			slot_getattr(row, model->columns[i].attribute->attnum, &isnull));
-	}
-	return true;
-}
-
-/* If the number is the index's next column, its two ends are enough. */
-static void
-read_scope(HTAB *numbers, Relation rel, Relation index, SlLayout *layout,
-		   ScanKey keys)
-{
-	int count = layout->ncolumns;
-	bool is_ordered = index->rd_index->indnkeyatts > count &&
-					  index->rd_index->indkey.values[count] == layout->number;
-
-	for (int pass = 0; pass < (is_ordered ? 2 : 1); pass++)
-	{
-		ScanKeyData copy[INDEX_MAX_KEYS];
-		SysScanDesc scan = systable_beginscan_ordered(
-			rel, index, SnapshotSelf, count,
-			memcpy(copy, keys, count * sizeof(ScanKeyData)));
-
-		while (systable_getnext_ordered(
-				   scan, pass == 0 ? ForwardScanDirection :
-									 BackwardScanDirection) != NULL)
-		{
-			if (add_row(numbers, layout, scan->slot) && is_ordered)
-				break;
-		}
-		systable_endscan_ordered(scan);
-	}
-}
-
-/*
- * Adds at least the lowest and the highest number that a locked table now has
- * in the scope of a row, which is laid out as "model" says.  Returns false if
- * the table has no index for that.
- */
-bool
-sl_numbers_probe(HTAB *numbers, Relation rel, SlLayout *layout,
-				 const SlLayout *model, TupleTableSlot *row)
-{
-	bool found = false;
-	ListCell *cell;
-
-	foreach(cell, layout->ncolumns <= INDEX_MAX_KEYS ?
-					  RelationGetIndexList(rel) :
-					  NIL)
-	{
-		Relation index = index_open(lfirst_oid(cell), AccessShareLock);
-		ScanKeyData keys[INDEX_MAX_KEYS];
-
-		if (!found && (found = make_keys(keys, index, layout, model, row)))
-			read_scope(numbers, rel, index, layout, keys);
-		index_close(index, AccessShareLock);
-	}
-	return found;
 }

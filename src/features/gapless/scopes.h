@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * scopes.h
- *	  The scope of a row, and the numbers that a table has in each scope
+ *	  The columns that make up a scope, and its text
  *
  *-------------------------------------------------------------------------
  */
@@ -9,44 +9,46 @@
 #define SEQLOCAL_GAPLESS_SCOPES_H
 
 #include "executor/tuptable.h"
-#include "utils/hsearch.h"
-#include "utils/relcache.h"
+#include "fmgr.h"
+#include "nodes/pg_list.h"
+
+typedef struct SlScopeColumn
+{
+	FormData_pg_attribute attribute;
+	Oid type; /* the base type */
+	bool ignores_case;
+	FmgrInfo output;
+} SlScopeColumn;
 
 /* Where one table keeps its numbers and their scopes */
 typedef struct SlLayout
 {
-	int16 number;
+	FormData_pg_attribute number;
 	Oid number_type; /* smallint, integer or bigint */
 	int ncolumns;
-	struct ScopeColumn *columns;
+	SlScopeColumn *columns;
 	bool needs_settings; /* might a setting change the text of a column? */
 
-	/* The last scope that was asked for */
+	/* The scope of every row, if there are no columns.  NULL is nextval's. */
+	const char *fixed;
+
+	/* The last scope that was asked for, and its values */
 	char *scope;
+	Datum *last;
 	MemoryContext context;
-	MemoryContext scope_context;
 } SlLayout;
 
-/* What has been found in one scope */
-typedef struct SlNumbers
-{
-	const char *scope; /* hash key */
-	int64 lowest;
-	int64 highest;
-	uint64 count;
-} SlNumbers;
-
-extern SlLayout *sl_layout_of(Relation rel, const char *number,
-							  const List *scope_columns);
-extern const char *sl_scope_of(SlLayout *layout, TupleTableSlot *row,
-							   const char **null_column);
+extern SlLayout *sl_layout_of(Oid relid, const char *number,
+							  const List *scope_columns, const char *fixed);
+extern const char *sl_scope_of(SlLayout *layout, const Datum *values);
+extern void sl_forget_scope(SlLayout *layout);
+extern const char *sl_scope_values(const SlLayout *layout, TupleTableSlot *row,
+								   Datum *values);
+extern Datum *sl_parse_scope(const SlLayout *layout, const char *scope,
+							 bool may_fail);
+extern int sl_compare_scopes(const char *a, const char *b);
+extern char *sl_describe_scope(Oid sequence, const char *scope);
 extern bool sl_number_of(const SlLayout *layout, TupleTableSlot *row,
 						 int64 *number);
-extern HTAB *sl_numbers_create(void);
-extern void sl_numbers_add(HTAB *numbers, const char *scope, int64 number);
-extern void sl_numbers_scan(HTAB *numbers, Relation rel, SlLayout *layout,
-							Snapshot snapshot);
-extern bool sl_numbers_probe(HTAB *numbers, Relation rel, SlLayout *layout,
-							 const SlLayout *model, TupleTableSlot *row);
 
 #endif /* SEQLOCAL_GAPLESS_SCOPES_H */

@@ -12,13 +12,18 @@
  */
 #include "postgres.h"
 
+#include "catalog/pg_authid.h"
+#include "utils/acl.h"
+
 #include "core/ddl/label.h"
 #include "core/dispatch/call.h"
+#include "features/gapless/binding.h"
 #include "features/gapless/checks.h"
 #include "features/gapless/counter_table.h"
+#include "features/gapless/follow.h"
 #include "features/gapless/link.h"
-#include "features/gapless/next_in.h"
 #include "features/gapless/position.h"
+#include "features/gapless/setup.h"
 #include "features/gapless/store.h"
 #include "lib/lock.h"
 
@@ -66,6 +71,7 @@ after_setval(SlEntry *entry, bool locked)
 {
 	SlPosition position;
 
+	sl_forget_summaries();
 	if (sl_adopt_position(entry->relid, !locked, &position))
 		(void) entry->routine->sync(&entry->seq->state,
 									SEQUENCE_AM_AFTER_SETVAL, position);
@@ -91,6 +97,7 @@ after_alter(Oid relid, const SequenceAmRoutine *routine, bool restarted)
 	SequenceAmState options = {0};
 	SlPosition position;
 
+	sl_forget_summaries();
 	if (!OidIsValid(sl_read_options(relid, &options)))
 		return;
 	if (!sl_adopt_position(relid, false, &position))
@@ -119,13 +126,22 @@ detach(Oid relid)
 	UnlockRelationOid(relid, SL_ALTER_LOCK);
 }
 
-static SlPosition
-read_scope(Oid relid, const char *scope)
+static void
+attach(Oid relid, bool by_label, bool had_method)
 {
-	return (SlPosition){sl_counter_read(relid, scope).value, true};
+	if (!had_method)
+		sl_validate_bound(relid, sl_columns_fed_by(relid));
+	sl_attach_counters(relid, by_label, had_method);
 }
 
 static void
+validate_columns(Oid relid, const List *columns)
+{
+	sl_validate_bound(relid, columns);
+	sl_hide_counters(relid);
+}
+
+static bool
 move_up_to(const SlCounterRow *row, void *arg)
 {
 	Furthest *furthest = arg;
@@ -133,13 +149,26 @@ move_up_to(const SlCounterRow *row, void *arg)
 	if (!sl_is_beyond(furthest->step, furthest->position->last_value,
 					  row->value))
 		*furthest->position = (SlPosition){row->value, true};
+	return true;
 }
 
+/* A monitor must see a scope that runs out, and is nobody's tenant. */
 static void
 find_furthest(const SequenceAmState *options, SlPosition *position)
 {
-	sl_counters_each(options->relid, move_up_to,
-					 &(Furthest){options->increment, position});
+	if (has_privs_of_role(GetUserId(), ROLE_PG_READ_ALL_STATS) ||
+		!sl_scopes_are_hidden(options->relid, InvalidOid))
+		sl_counters_each(options->relid, NULL, move_up_to,
+						 &(Furthest){options->increment, position});
+}
+
+static bool
+follows(Oid relid, const SequenceAmColumn *column)
+{
+	const SlBoundColumn *bound =
+		sl_find_bound(sl_binding_of(relid), column->relid, column->attnum);
+
+	return bound != NULL && bound->is_followed;
 }
 
 const SlStore sl_counter_store = {
@@ -150,11 +179,10 @@ const SlStore sl_counter_store = {
 	.after_setval = after_setval,
 	.before_alter = before_alter,
 	.after_alter = after_alter,
-	.attach = sl_attach_counters,
+	.attach = attach,
+	.validate_columns = validate_columns,
 	.detach = detach,
-	.read_scope = read_scope,
-	.advance_scope = sl_advance_scope,
 	.find_furthest = find_furthest,
-	.lagging_scopes = sl_lagging_scopes,
+	.follows = follows,
 	.check = sl_check_numbers,
 };

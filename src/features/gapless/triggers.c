@@ -1,12 +1,15 @@
 /*-------------------------------------------------------------------------
  *
  * triggers.c
- *	  The triggers that number a table's rows from a sequence
+ *	  The catalog rows of the triggers that number a table's rows
  *
- * Such a trigger names its sequence in a string, which must mean the same
- * under any search_path, and after a dump.  So a name without a schema is
- * looked for beside the table first, and any other sequence is given its full
- * name.
+ * Such a trigger's arguments name its sequence and its columns.  We record a
+ * dependency on the sequence, and go by that.  But a dump has only the names,
+ * so they are kept up to date, and must mean the same under any search_path.
+ * A sequence's name without a schema is looked for beside the table first, and
+ * any other sequence is given its full name.
+ *
+ * The columns get no dependency, since that would forbid changing their types.
  *
  *-------------------------------------------------------------------------
  */
@@ -14,9 +17,12 @@
 
 #include "access/genam.h"
 #include "access/table.h"
+#include "access/xact.h"
+#include "catalog/dependency.h"
 #include "catalog/indexing.h"
 #include "catalog/namespace.h"
 #include "catalog/partition.h"
+#include "catalog/pg_attrdef.h"
 #include "catalog/pg_trigger.h"
 #include "lib/stringinfo.h"
 #include "utils/builtins.h"
@@ -25,30 +31,46 @@
 #include "utils/lsyscache.h"
 #include "utils/varlena.h"
 
+#include "core/dispatch/registry.h"
 #include "features/gapless/triggers.h"
 #include "lib/catalog.h"
 #include "lib/compat.h"
 
-/*
- * Returns a copy of a trigger's row, if it calls number_rows with arguments.
- */
+/* InvalidOid if this version of the extension lacks it */
+static Oid
+function_of(SlTriggerKind kind)
+{
+	static const char *const names[] = {"number_rows", "issue_number",
+										"keep_number"};
+
+	return sl_find_function(kind == SL_NUMBER_ROWS ? SL_NAME :
+													 SL_INTERNAL_SCHEMA,
+							names[kind], 0, NULL);
+}
+
+SlTriggerKind
+sl_trigger_kind(Oid function)
+{
+	SlTriggerKind kind = 0;
+
+	while (kind < SL_OTHER_TRIGGER && function_of(kind) != function)
+		kind++;
+	return kind;
+}
+
+/* Returns a copy of a trigger's row, or NULL. */
 static HeapTuple
 find_trigger(Relation catalog, Oid trigger)
 {
 	ScanKeyData key;
 	SysScanDesc scan;
 	HeapTuple tuple;
-	Form_pg_trigger form;
 
 	ScanKeyInit(&key, Anum_pg_trigger_oid, BTEqualStrategyNumber, F_OIDEQ,
 				ObjectIdGetDatum(trigger));
 	scan = systable_beginscan(catalog, TriggerOidIndexId, true, NULL, 1, &key);
 	tuple = heap_copytuple(systable_getnext(scan));
 	systable_endscan(scan);
-	form = tuple ? (Form_pg_trigger) GETSTRUCT(tuple) : NULL;
-	if (form == NULL || form->tgnargs < 2 ||
-		form->tgfoid != sl_find_function("seqlocal", "number_rows", 0, NULL))
-		return NULL;
 	return tuple;
 }
 
@@ -67,53 +89,116 @@ arguments_of(Relation catalog, HeapTuple tuple)
 	return arguments;
 }
 
-/* Returns false for any other trigger. */
-bool
-sl_read_numbering(Oid trigger, SlNumbering *numbering)
+/* Returns NULL unless the trigger is one of ours. */
+SlTrigger *
+sl_read_trigger(Oid oid)
 {
 	Relation catalog = table_open(TriggerRelationId, AccessShareLock);
-	HeapTuple tuple = find_trigger(catalog, trigger);
+	HeapTuple tuple = find_trigger(catalog, oid);
+	Form_pg_trigger form = tuple ? (Form_pg_trigger) GETSTRUCT(tuple) : NULL;
+	SlTriggerKind kind =
+		form ? sl_trigger_kind(form->tgfoid) : SL_OTHER_TRIGGER;
+	SlTrigger *trigger = NULL;
 
-	if (tuple != NULL)
+	if (kind != SL_OTHER_TRIGGER)
 	{
-		Form_pg_trigger form = (Form_pg_trigger) GETSTRUCT(tuple);
-
-		*numbering = (SlNumbering){form->tgrelid, OidIsValid(form->tgparentid),
-								   arguments_of(catalog, tuple)};
+		trigger = palloc(sizeof(SlTrigger));
+		*trigger = (SlTrigger){oid,
+							   form->tgrelid,
+							   kind,
+							   form->tgtype,
+							   OidIsValid(form->tgparentid),
+							   arguments_of(catalog, tuple)};
 	}
 	table_close(catalog, AccessShareLock);
-	return tuple != NULL;
+	return trigger;
 }
 
-/* The SlTriggerHook.  A partition's column is found through its parent's. */
-bool
-sl_column_of_trigger(Oid trigger, SlColumnId *filled, List **scope_columns)
+static List *
+add_if_ours(List *triggers, Oid oid)
 {
-	SlNumbering numbering;
+	SlTrigger *trigger = sl_read_trigger(oid);
 
-	if (!sl_read_numbering(trigger, &numbering) || numbering.is_clone)
-		return false;
-	*filled = (SlColumnId){
-		numbering.table,
-		get_attnum(numbering.table, lsecond(numbering.arguments))};
-	*scope_columns = list_copy_tail(numbering.arguments, 2);
-	return true;
+	return trigger && list_length(trigger->arguments) >= 2 ?
+			   lappend(triggers, trigger) :
+			   triggers;
 }
 
-/* The table on which a trigger, or the one that it copies, was created */
-Oid
-sl_trigger_origin(Oid trigger)
+/* These two return a list of SlTrigger, each with at least two arguments. */
+List *
+sl_triggers_on(Oid table)
 {
-	Oid table = InvalidOid;
-	List *rows;
+	List *triggers = NIL;
+	ListCell *cell;
 
-	while ((rows = sl_catalog_rows(TriggerRelationId, TriggerOidIndexId,
-								   Anum_pg_trigger_oid, trigger)) != NIL)
+	foreach(cell, sl_catalog_rows(TriggerRelationId, TriggerRelidNameIndexId,
+								  Anum_pg_trigger_tgrelid, table))
 	{
-		table = ((Form_pg_trigger) linitial(rows))->tgrelid;
-		trigger = ((Form_pg_trigger) linitial(rows))->tgparentid;
+		Form_pg_trigger row = lfirst(cell);
+
+		if (row->tgnargs > 0)
+			triggers = add_if_ours(triggers, row->oid);
 	}
-	return table;
+	return triggers;
+}
+
+List *
+sl_all_triggers(void)
+{
+	List *triggers = NIL;
+	ListCell *cell;
+
+	for (SlTriggerKind kind = 0; kind < SL_OTHER_TRIGGER; kind++)
+	{
+		foreach(cell, sl_dependents(ProcedureRelationId, function_of(kind), 0))
+		{
+			Form_pg_depend row = lfirst(cell);
+
+			if (row->classid == TriggerRelationId)
+				triggers = add_if_ours(triggers, row->objid);
+		}
+	}
+	return triggers;
+}
+
+/* Is this the column of the number, or one of the scope? */
+bool
+sl_trigger_has_column(const SlTrigger *trigger, const char *name)
+{
+	ListCell *cell;
+
+	for_each_from(cell, trigger->arguments, 1)
+	{
+		if (strcmp(lfirst(cell), name) == 0)
+			return true;
+	}
+	return false;
+}
+
+/*
+ * The SlTriggerHook.  A partition's column is found through its parent's.
+ *
+ * Without columns of a scope, add_numbering's triggers use the series of
+ * nextval, so that setval and RESTART WITH work.  number_rows has the scope
+ * ''.
+ */
+bool
+sl_column_of_trigger(Oid oid, SlColumn *filled)
+{
+	const SlTrigger *trigger = sl_read_trigger(oid);
+
+	if (trigger == NULL || trigger->is_clone ||
+		list_length(trigger->arguments) < 2)
+		return false;
+	filled->column.relid = trigger->table;
+	filled->column.attnum =
+		get_attnum(trigger->table, lsecond(trigger->arguments));
+	filled->scope_columns = list_copy_tail(trigger->arguments, 2);
+	filled->link =
+		filled->scope_columns != NIL || trigger->kind == SL_NUMBER_ROWS ?
+			SL_SCOPED :
+			SL_DIRECT;
+	return true;
 }
 
 /* A partition's trigger is a copy of its root's, wherever the partition is. */
@@ -125,60 +210,153 @@ home_of(Oid table)
 								 table);
 }
 
-/* The relation that a trigger on this table means by a name, or InvalidOid */
+/* The relation that a trigger's first argument names, or InvalidOid */
 Oid
-sl_numbering_sequence(Oid table, const char *name)
+sl_named_sequence(const SlTrigger *trigger)
 {
 	List *parts;
 	Oid relid;
 
-	if (!SplitIdentifierString(pstrdup(name), '.', &parts) || parts == NIL ||
-		list_length(parts) > 2)
+	if (!SplitIdentifierString(pstrdup(linitial(trigger->arguments)), '.',
+							   &parts) ||
+		parts == NIL || list_length(parts) > 2)
 		return InvalidOid;
 	if (list_length(parts) == 2)
 		return get_relname_relid(lsecond(parts),
-								 get_namespace_oid(linitial(parts), true));
-	relid = get_relname_relid(linitial(parts), home_of(table));
+								 LookupNamespaceNoError(linitial(parts)));
+	relid = get_relname_relid(linitial(parts), home_of(trigger->table));
 	return OidIsValid(relid) ? relid : RelnameGetRelid(linitial(parts));
 }
 
-/* Makes a trigger's first argument the present name of its sequence. */
-void
-sl_name_sequence_in(Oid trigger, Oid sequence)
+static List *
+add_sequences_of(List *sequences, Oid classid, Oid oid)
+{
+	ListCell *cell;
+
+	foreach(cell, sl_dependencies(classid, oid))
+	{
+		Form_pg_depend row = lfirst(cell);
+
+		if (row->refclassid == RelationRelationId &&
+			row->deptype == DEPENDENCY_NORMAL &&
+			get_rel_relkind(row->refobjid) == RELKIND_SEQUENCE)
+			sequences = list_append_unique_oid(sequences, row->refobjid);
+	}
+	return sequences;
+}
+
+/* The sequence that is recorded as a trigger's, or InvalidOid */
+Oid
+sl_tied_sequence(Oid trigger)
+{
+	List *sequences = add_sequences_of(NIL, TriggerRelationId, trigger);
+
+	return sequences ? linitial_oid(sequences) : InvalidOid;
+}
+
+/*
+ * The sequences that a column owns, or that its default or a trigger for it
+ * names.  SL_ANY_PART stands for all columns.
+ */
+List *
+sl_sequences_tied_to(Oid table, int16 attnum)
+{
+	List *sequences = NIL;
+	ListCell *cell;
+
+	foreach(cell, sl_dependents(RelationRelationId, table, attnum))
+	{
+		Form_pg_depend row = lfirst(cell);
+
+		if (row->classid == AttrDefaultRelationId)
+			sequences = add_sequences_of(sequences, row->classid, row->objid);
+		else if (row->classid == RelationRelationId &&
+				 get_rel_relkind(row->objid) == RELKIND_SEQUENCE)
+			sequences = list_append_unique_oid(sequences, row->objid);
+	}
+	foreach(cell, sl_triggers_on(table))
+	{
+		const SlTrigger *trigger = lfirst(cell);
+
+		if (attnum == SL_ANY_PART ||
+			get_attnum(table, lsecond(trigger->arguments)) == attnum)
+			sequences =
+				add_sequences_of(sequences, TriggerRelationId, trigger->oid);
+	}
+	return sequences;
+}
+
+static void
+store_arguments(const SlTrigger *trigger)
 {
 	Relation catalog = table_open(TriggerRelationId, RowExclusiveLock);
-	HeapTuple tuple = find_trigger(catalog, trigger);
-	Oid table =
-		tuple ? ((Form_pg_trigger) GETSTRUCT(tuple))->tgrelid : InvalidOid;
-	List *arguments = tuple ? arguments_of(catalog, tuple) : NIL;
-	bool is_beside =
-		tuple != NULL && get_rel_namespace(sequence) == home_of(table);
+	HeapTuple tuple = find_trigger(catalog, trigger->oid);
+	int column = Anum_pg_trigger_tgargs;
+	bool isnull = false;
+	StringInfoData stored;
+	Datum value;
+	ListCell *cell;
 
-	if (tuple != NULL &&
-		(sl_numbering_sequence(table, linitial(arguments)) != sequence ||
-		 !is_beside))
+	initStringInfo(&stored);
+	foreach(cell, trigger->arguments)
+		appendBinaryStringInfo(&stored, lfirst(cell),
+							   strlen(lfirst(cell)) + 1);
+	value = PointerGetDatum(cstring_to_text_with_len(stored.data, stored.len));
+	if (tuple != NULL)
 	{
-		const char *name = is_beside ?
-							   quote_identifier(get_rel_name(sequence)) :
-							   sl_relation_name(sequence);
-		int column = Anum_pg_trigger_tgargs;
-		bool isnull = false;
-		StringInfoData stored;
-		Datum value;
-		ListCell *cell;
-
-		initStringInfo(&stored);
-		linitial(arguments) = pstrdup(name);
-		foreach(cell, arguments)
-			appendBinaryStringInfo(&stored, lfirst(cell),
-								   strlen(lfirst(cell)) + 1);
-		value =
-			PointerGetDatum(cstring_to_text_with_len(stored.data, stored.len));
 		CatalogTupleUpdate(
 			catalog, &tuple->t_self,
 			heap_modify_tuple_by_cols(tuple, RelationGetDescr(catalog), 1,
 									  &column, &value, &isnull));
-		CacheInvalidateRelcacheByRelid(table);
+		CacheInvalidateRelcacheByRelid(trigger->table);
 	}
 	table_close(catalog, RowExclusiveLock);
+	CommandCounterIncrement();
+}
+
+/*
+ * Records the sequence that a trigger names, unless one is recorded.  Then
+ * makes the first argument the present name of that one.
+ */
+void
+sl_tie_trigger(SlTrigger *trigger)
+{
+	Oid sequence = sl_tied_sequence(trigger->oid);
+	const char *name;
+
+	if (!OidIsValid(sequence))
+	{
+		sequence = sl_named_sequence(trigger);
+		if (get_rel_relkind(sequence) != RELKIND_SEQUENCE)
+			return;
+		recordDependencyOn(&(ObjectAddress){TriggerRelationId, trigger->oid},
+						   &(ObjectAddress){RelationRelationId, sequence},
+						   DEPENDENCY_NORMAL);
+		CacheInvalidateRelcacheByRelid(trigger->table);
+		CommandCounterIncrement();
+	}
+	if (get_rel_namespace(sequence) != home_of(trigger->table))
+		name = sl_relation_name(sequence);
+	else if (sl_named_sequence(trigger) != sequence)
+		name = quote_identifier(get_rel_name(sequence));
+	else
+		return;
+	if (strcmp(linitial(trigger->arguments), name) != 0)
+	{
+		linitial(trigger->arguments) = pstrdup(name);
+		store_arguments(trigger);
+	}
+}
+
+void
+sl_rename_column_in(SlTrigger *trigger, const char *from, const char *to)
+{
+	ListCell *cell;
+
+	for_each_from(cell, trigger->arguments, 1)
+	{
+		if (strcmp(lfirst(cell), from) == 0)
+			lfirst(cell) = pstrdup(to);
+	}
+	store_arguments(trigger);
 }

@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * triggers.h
- *	  The triggers that number a table's rows from a sequence
+ *	  The catalog rows of the triggers that number a table's rows
  *
  *-------------------------------------------------------------------------
  */
@@ -12,19 +12,35 @@
 
 #include "core/columns/feeds.h"
 
-/* The arguments of a trigger that calls seqlocal.number_rows */
-typedef struct SlNumbering
+typedef enum SlTriggerKind
 {
+	SL_NUMBER_ROWS,
+	SL_ISSUE_NUMBER, /* add_numbering makes this and the next */
+	SL_KEEP_NUMBER,
+	SL_OTHER_TRIGGER
+} SlTriggerKind;
+
+typedef struct SlTrigger
+{
+	Oid oid;
 	Oid table;
+	SlTriggerKind kind;
+	int16 type;		 /* tgtype */
 	bool is_clone;	 /* of a partitioned table's trigger */
 	List *arguments; /* the sequence, the column and the scope's columns */
-} SlNumbering;
+} SlTrigger;
 
-extern bool sl_read_numbering(Oid trigger, SlNumbering *numbering);
-extern bool sl_column_of_trigger(Oid trigger, SlColumnId *filled,
-								 List **scope_columns);
-extern Oid sl_trigger_origin(Oid trigger);
-extern Oid sl_numbering_sequence(Oid table, const char *name);
-extern void sl_name_sequence_in(Oid trigger, Oid sequence);
+extern SlTriggerKind sl_trigger_kind(Oid function);
+extern SlTrigger *sl_read_trigger(Oid oid);
+extern List *sl_triggers_on(Oid table);
+extern List *sl_all_triggers(void);
+extern bool sl_trigger_has_column(const SlTrigger *trigger, const char *name);
+extern bool sl_column_of_trigger(Oid oid, SlColumn *filled);
+extern Oid sl_named_sequence(const SlTrigger *trigger);
+extern Oid sl_tied_sequence(Oid trigger);
+extern List *sl_sequences_tied_to(Oid table, int16 attnum);
+extern void sl_tie_trigger(SlTrigger *trigger);
+extern void sl_rename_column_in(SlTrigger *trigger, const char *from,
+								const char *to);
 
 #endif /* SEQLOCAL_GAPLESS_TRIGGERS_H */

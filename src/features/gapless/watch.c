@@ -1,20 +1,16 @@
 /*-------------------------------------------------------------------------
  *
  * watch.c
- *	  Taking back the numbers of rows that are not written
+ *	  Taking back the numbers of rows that a statement does not write
  *
- * A transactional method may skip no value.  So we have core/executor/watch.c
- * follow each one that is drawn for a row which might not be written.
+ * nextval draws a row's number before the statement knows whether it will
+ *write the row.  An upsert may find a conflict.  An UPDATE or MERGE may find
+ *that somebody has changed the row, and skip it or draw for it again.  So that
+ *these can commit, we have core/executor/watch.c follow the number, and take
+ *it back. A number that we lose sight of fails the commit; see verify.c.
  *
- * If the row conflicts, its numbers go back whoever has seen them, as they
- * would at a rollback.  UPDATE and MERGE also draw before they know if they
- * will write.  If somebody has changed the row meanwhile, they skip it or draw
- * for it again, and the first numbers go back then too.
- *
- * If a number cannot go back, the statement fails.  It also fails if a trigger
- * drops the row, since the trigger may have stored the row elsewhere.  For the
- * same reason it fails if the row conflicts, and a function or subquery has
- * drawn a number for it out of our sight.
+ * A number cannot go back if the conflict has used it.  The statement fails
+ * then, also if the number is a trigger's offer.
  *
  *-------------------------------------------------------------------------
  */
@@ -25,133 +21,136 @@
 #include "core/dispatch/call.h"
 #include "core/executor/flow.h"
 #include "core/executor/watch.h"
+#include "features/gapless/copies.h"
 #include "features/gapless/fate.h"
+#include "features/gapless/scopes.h"
 #include "features/gapless/watch.h"
 
 /* A number that was drawn for a row */
 typedef struct Number
 {
-	SlDraw draw;	  /* must come first */
-	SlRowPlace place; /* empty unless a trigger has told us */
+	SlDraw draw; /* must come first */
 	SlProgress progress;
 	const char *scope; /* NULL for nextval; its text follows the struct */
-} Number;
 
-void
-sl_report_gap(Oid sequence, const char *detail)
-{
-	ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-			errmsg("this statement would leave a gap in sequence \"%s\"",
-				   get_rel_name(sequence)),
-			errdetail_internal("%s", detail));
-}
+	/* These are zero unless it is a trigger's offer. */
+	SlRowPlace place;
+	HeapTuple numbered; /* the row then, if a later trigger may copy from it */
+	bool is_withdrawn;
+} Number;
 
 static Bitmapset *
 columns_of(ModifyTableState *node, const Node *call)
 {
-	return sl_may_lose_rows(node) ? sl_columns_of_call(node, call) : NULL;
+	return node->operation != CMD_INSERT || sl_has_on_conflict(node) ?
+			   sl_columns_of_call(node, call) :
+			   NULL;
 }
 
 static void
 take_back(const Number *number)
 {
-	const SlDraw *draw = &number->draw;
-	bool is_same = sl_has_same_state(draw);
-
-	if (is_same && number->scope == NULL)
-		(void) sl_undo_currval(draw);
-	if (!is_same || !sl_take_back(draw, number->scope))
-		sl_report_gap(draw->relid,
-					  "A later number was drawn before the row was skipped.");
+	if (number->is_withdrawn || !sl_has_same_state(&number->draw))
+		return;
+	if (number->scope == NULL && number->place.slot == NULL)
+		(void) sl_undo_currval(&number->draw);
+	(void) sl_take_back(&number->draw, number->scope);
 }
 
-/* Takes back the number of a row that has conflicted, unless it is in use. */
-static void
-settle_conflict(SlWatch *watch, const Number *number)
+/* May a trigger of the table have read a number that a call has drawn? */
+static bool
+is_read_by_trigger(SlWatch *watch, const SlDraw *draw, ResultRelInfo *table)
 {
+	SlConflict *conflict = sl_conflict_of(watch, draw, table);
+	Relation rel = table->ri_RelationDesc;
+	bool *is_read = conflict->extra;
+
+	if (is_read != NULL)
+		return *is_read;
+	is_read = conflict->extra = palloc0(sizeof(bool));
+	for (int attnum = -1;
+		 (attnum = bms_next_member(conflict->in_table, attnum)) >= 0;)
+		*is_read |= sl_trigger_may_read(
+			rel, get_attname(RelationGetRelid(rel), attnum, false), "");
+	return *is_read;
+}
+
+/* Adds to a draw's columns those that may have got a copy of its number. */
+static void
+add_copies(SlWatch *watch, Number *number, SlRowPlace row)
+{
+	SlOrigin *origin = &number->draw.origin;
+	bool is_offer = number->place.slot != NULL;
+	ListCell *cell;
+
+	if (is_offer ? number->numbered != NULL :
+				   is_read_by_trigger(watch, &number->draw, row.table))
+		origin->columns = sl_add_changed_columns(origin->columns, watch->node,
+												 row, number->numbered);
+	foreach(cell, is_offer ? NIL : outerPlan(watch->node->ps.plan)->targetlist)
+	{
+		const TargetEntry *entry = lfirst(cell);
+
+		if (!entry->resjunk &&
+			sl_calls_currval((Node *) entry->expr, number->draw.relid))
+			origin->columns = bms_add_member(origin->columns, entry->resno);
+	}
+}
+
+static void
+report_use(const Number *number, const char *detail, const char *hint)
+{
+	ereport(
+		ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+		errmsg("number %lld of %s was drawn for a row that is not inserted",
+			   (long long) number->draw.value,
+			   sl_describe_scope(number->draw.relid, number->scope)),
+		errdetail_internal("%s", detail), errhint("%s", hint));
+}
+
+static void
+settle_conflict(SlWatch *watch, Number *number)
+{
+	const ModifyTable *plan = (ModifyTable *) watch->node->ps.plan;
 	SlRowPlace row =
 		number->place.slot ? number->place : sl_locate_row(watch->node);
 	const SlConflict *conflict;
 
 	if (row.slot == NULL)
-		sl_report_gap(number->draw.relid,
-					  "The row that conflicted cannot be examined.");
-	conflict = sl_conflict_of(watch, &number->draw, row.table);
-	if (sl_value_may_conflict(watch->node, conflict, row.slot))
 		return;
-	if (conflict->copied)
-		sl_report_gap(
-			number->draw.relid,
-			"ON CONFLICT refers to the number of a row that is not inserted.");
+	add_copies(watch, number, row);
+	conflict = sl_conflict_of(watch, &number->draw, row.table);
+	if (conflict->copied ||
+		(number->place.slot == NULL &&
+		 sl_calls_currval((Node *) plan->onConflictSet, number->draw.relid)))
+		report_use(
+			number,
+			"DO UPDATE uses it, or a value that may have been made from it.",
+			"Leave that column out of DO UPDATE. Make a label with a generated column.");
+	if (sl_value_may_conflict(watch->node, conflict, row.slot))
+		report_use(
+			number,
+			"The conflict is over the number, or over a value that may have been made from it.",
+			"If another row has that value, move the sequence beyond it with seqlocal.advance.");
 	take_back(number);
 }
 
 static bool
 settle(SlWatch *watch, SlDraw *draw, bool conflicted)
 {
-	const Number *number = (const Number *) draw;
-	SlRowFate fate;
+	Number *number = (Number *) draw;
 
 	if (conflicted)
-	{
 		settle_conflict(watch, number);
-		return false;
-	}
-	fate = sl_fate_of_row(watch->node, number->place, number->progress);
-	if (fate == SL_ROW_DROPPED)
-		sl_report_gap(draw->relid, SL_ROW_NOT_STORED);
-	if (fate == SL_ROW_UNUSED)
+	else if (watch->node->operation != CMD_INSERT &&
+			 !sl_row_was_written(watch->node, number->progress))
 		take_back(number);
+	if (number->numbered != NULL)
+		heap_freetuple(number->numbered);
 	return false;
 }
 
 static const SlWatchRules rules = {columns_of, settle};
-
-static bool
-settle_unseen(SlWatch *watch, SlDraw *draw, bool conflicted)
-{
-	if (conflicted)
-		sl_report_gap(
-			draw->relid,
-			"A function or subquery drew a number for a row that ON CONFLICT did not insert.");
-	return false;
-}
-
-/* For a number that a function or subquery has drawn for a row */
-static const SlWatchRules unseen_rules = {.settle = settle_unseen};
-
-/*
- * Tells each enclosing upsert of a draw that is not one of its columns, and
- * returns whether there is such an upsert.  That does not concern a call which
- * an INSERT stores itself.  Nor one in DO UPDATE, which is for the old row.
- */
-static bool
-note_unseen(SlEntry *entry, const Node *call)
-{
-	bool noted = false;
-	ListCell *cell;
-
-	foreach(cell, sl_running_nodes(false))
-	{
-		if (sl_columns_of_call(lfirst(cell), call) != NULL)
-			return false;
-	}
-	foreach(cell, sl_running_nodes(true))
-	{
-		ModifyTableState *node = lfirst(cell);
-
-		if (!sl_has_on_conflict(node) || node->mt_done)
-			continue;
-
-		/* They all have one origin, so that a row has at most one. */
-		if (!sl_is_in_do_update(node))
-			(void) sl_add_draw(sl_watch(node), entry,
-							   (SlOrigin){&unseen_rules, &unseen_rules},
-							   sizeof(SlDraw));
-		noted = true;
-	}
-	return noted;
-}
 
 /*
  * To be called before a call draws.  If an UPDATE or MERGE is beginning its
@@ -198,7 +197,7 @@ add_number(SlWatch *watch, SlEntry *entry, SlOrigin origin, CmdType command,
 	Number *number =
 		sl_add_draw(watch, entry, origin, sizeof(Number) + length);
 
-	number->place = (SlRowPlace){0};
+	*number = (Number){number->draw};
 	number->progress = sl_progress_of(watch->node, command);
 	number->scope = scope ? memcpy(number + 1, scope, length) : NULL;
 	return number;
@@ -215,12 +214,7 @@ draw_for_row(SlEntry *entry, const Node *call, int64 *value)
 	if (entry->routine->take_back == NULL)
 		return false;
 	if ((watch = sl_watch_call(&origin)) == NULL)
-	{
-		if (!note_unseen(entry, call))
-			return false;
-		*value = sl_draw(entry);
-		return true;
-	}
+		return false;
 	number =
 		add_number(watch, entry, origin, settle_first_try(watch, call), NULL);
 	*value = sl_serve_draw(&number->draw, sl_nextval_for_now(entry));
@@ -260,20 +254,55 @@ sl_draw_in_scope(SlEntry *entry, const Node *call, const char *scope)
 	entry->seq->counts[SL_SERVED]++;
 	if (watch != NULL)
 		add_number(watch, entry, origin, command, scope)->draw.value = value;
-	else if (entry->routine->transactional)
-		(void) note_unseen(entry, call);
 	return value;
+}
+
+/* Each table that a statement writes has its own copy of its triggers. */
+static bool
+has_trigger(const ResultRelInfo *table, const Trigger *trigger)
+{
+	for (int i = 0;
+		 table->ri_TrigDesc != NULL && i < table->ri_TrigDesc->numtriggers;
+		 i++)
+	{
+		if (&table->ri_TrigDesc->triggers[i] == trigger)
+			return true;
+	}
+	return false;
+}
+
+/* Returns NULL unless this node is the one that has fired the trigger. */
+static ResultRelInfo *
+table_with_trigger(ModifyTableState *node, const Trigger *trigger)
+{
+	ListCell *cell;
+
+	for (int i = 0; i < node->mt_nrels; i++)
+	{
+		if (has_trigger(&node->resultRelInfo[i], trigger))
+			return &node->resultRelInfo[i];
+	}
+	foreach(cell, node->ps.state->es_tuple_routing_result_relations)
+	{
+		ResultRelInfo *table = lfirst(cell);
+
+		if (table->ri_RootResultRelInfo == node->rootResultRelInfo &&
+			has_trigger(table, trigger))
+			return table;
+	}
+	return has_trigger(node->rootResultRelInfo, trigger) ?
+			   node->rootResultRelInfo :
+			   NULL;
 }
 
 /*
  * To be called at a statement's first call of a trigger that numbers a column.
- * Returns false if no plan node has fired it, as in a COPY.
+ * Returns false if we know of no plan node that has fired it, as in a COPY.
  */
 bool
-sl_watch_trigger(SlTriggerWatch *watch, const TriggerData *call, int16 attnum)
+sl_watch_trigger(SlTriggerWatch *watch, const TriggerData *call,
+				 const char *column)
 {
-	const char *name =
-		get_attname(RelationGetRelid(call->tg_relation), attnum, false);
 	ListCell *cell;
 
 	*watch = (SlTriggerWatch){0};
@@ -281,33 +310,47 @@ sl_watch_trigger(SlTriggerWatch *watch, const TriggerData *call, int16 attnum)
 	{
 		ModifyTableState *node = lfirst(cell);
 
-		if ((watch->table = sl_table_with_trigger(node, call->tg_trigger)) ==
+		if ((watch->table = table_with_trigger(node, call->tg_trigger)) ==
 			NULL)
 			continue;
-		if (sl_has_on_conflict(node) ||
-			sl_has_later_trigger(watch->table, call->tg_trigger))
+		if (sl_has_on_conflict(node))
+		{
 			watch->node = node;
-		watch->columns = bms_make_singleton(get_attnum(
-			RelationGetRelid(node->rootResultRelInfo->ri_RelationDesc), name));
+			watch->columns = bms_make_singleton(get_attnum(
+				RelationGetRelid(node->rootResultRelInfo->ri_RelationDesc),
+				column));
+		}
 		return true;
 	}
 	return false;
 }
 
-/* To be called when that trigger has drawn a value for a row */
-void
-sl_note_numbered_row(const SlTriggerWatch *watch, SlEntry *entry,
-					 const TriggerData *call, const char *scope, int64 value)
+/*
+ * To be called when that trigger has numbered a row of an upsert.  Returns a
+ * flag for sl_open_offer, which lasts until the node's next row, or NULL.
+ */
+bool *
+sl_watch_offer(const SlTriggerWatch *watch, SlEntry *entry,
+			   const TriggerData *call, HeapTuple numbered, const char *scope,
+			   int64 value)
 {
 	SlOrigin origin = {&rules, call->tg_trigger, watch->columns};
 	Number *number;
 
-	if (watch->node == NULL || !takes_back(entry))
-		return;
+	if (!takes_back(entry))
+		return NULL;
 	number =
 		add_number(sl_watch(watch->node), entry, origin, CMD_UNKNOWN, scope);
 	number->draw.value = value;
 	number->place = (SlRowPlace){watch->table, call->tg_trigslot};
-	if (sl_has_on_conflict(watch->node))
-		sl_keep_row_of_trigger(watch->node, call->tg_trigslot);
+	sl_keep_row_of_trigger(watch->node, call->tg_trigslot);
+	if (watch->may_be_copied)
+	{
+		MemoryContext caller =
+			MemoryContextSwitchTo(watch->node->ps.state->es_query_cxt);
+
+		number->numbered = heap_copytuple(numbered);
+		MemoryContextSwitchTo(caller);
+	}
+	return &number->is_withdrawn;
 }

@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * watch.h
- *	  Taking back the numbers of rows that are not written
+ *	  Taking back the numbers of rows that a statement does not write
  *
  *-------------------------------------------------------------------------
  */
@@ -12,26 +12,23 @@
 
 #include "core/dispatch/state.h"
 
-#define SL_ROW_NOT_STORED                                                     \
-	"A row that had its number already was not stored, perhaps because a trigger dropped it."
-
-/* How the rows that a trigger numbers are followed */
+/* The upsert whose rows a trigger numbers */
 typedef struct SlTriggerWatch
 {
-	ModifyTableState *node; /* NULL if it writes every row that it is given */
+	ModifyTableState *node; /* NULL for any other statement */
 	ResultRelInfo *table;	/* the trigger's */
 	Bitmapset *columns;		/* the number's, in the node's target */
+	bool may_be_copied;		/* by a later trigger; for the caller to set */
 } SlTriggerWatch;
 
 extern SlDrawHook sl_gapless_draw_hook;
 
-extern void sl_report_gap(Oid sequence, const char *detail);
 extern int64 sl_draw_in_scope(SlEntry *entry, const Node *call,
 							  const char *scope);
 extern bool sl_watch_trigger(SlTriggerWatch *watch, const TriggerData *call,
-							 int16 attnum);
-extern void sl_note_numbered_row(const SlTriggerWatch *watch, SlEntry *entry,
-								 const TriggerData *call, const char *scope,
-								 int64 value);
+							 const char *column);
+extern bool *sl_watch_offer(const SlTriggerWatch *watch, SlEntry *entry,
+							const TriggerData *call, HeapTuple numbered,
+							const char *scope, int64 value);
 
 #endif /* SEQLOCAL_GAPLESS_WATCH_H */

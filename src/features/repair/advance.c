@@ -39,8 +39,6 @@ PG_FUNCTION_INFO_V1(seqlocal_advance);
 typedef struct Goal
 {
 	Oid relid;
-	const SlStore *store; /* of the scope */
-	const char *scope;	  /* or NULL */
 	int64 value;
 	FunctionCallInfo fcinfo; /* whose result gets the row */
 } Goal;
@@ -160,12 +158,11 @@ seqlocal_advance(PG_FUNCTION_ARGS)
 }
 
 List *
-sl_add_goal(List *goals, Oid sequence, const SlStore *store, const char *scope,
-			int64 value)
+sl_add_goal(List *goals, Oid sequence, int64 value)
 {
 	Goal *goal = palloc(sizeof(Goal));
 
-	*goal = (Goal){sequence, store, scope ? pstrdup(scope) : NULL, value};
+	*goal = (Goal){sequence, value};
 	return lappend(goals, goal);
 }
 
@@ -195,15 +192,7 @@ reach(void *arg)
 	SlPosition after;
 
 	(void) check_advance(goal->relid, goal->value);
-	if (goal->scope != NULL)
-	{
-		before = goal->store->read_scope(goal->relid, goal->scope);
-		after = (SlPosition){
-			goal->store->advance_scope(goal->relid, goal->scope, goal->value),
-			true};
-		return_move(goal, before, after);
-	}
-	else if (advance(goal->relid, goal->value, &before, &after))
+	if (advance(goal->relid, goal->value, &before, &after))
 		return_move(goal, before, after);
 }
 
@@ -216,8 +205,6 @@ preview(void *arg)
 
 	if (!sl_info_read(&info, goal->relid, SL_POSITION) || !info.has_position)
 		return;
-	if (goal->scope != NULL)
-		info.position = goal->store->read_scope(goal->relid, goal->scope);
 	after = info.position;
 	if (sl_position_beyond(&info.options,
 						   target_for(&info.options, goal->value), &after))

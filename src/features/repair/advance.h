@@ -13,8 +13,7 @@
 
 #include "core/dispatch/store.h"
 
-extern List *sl_add_goal(List *goals, Oid sequence, const SlStore *store,
-						 const char *scope, int64 value);
+extern List *sl_add_goal(List *goals, Oid sequence, int64 value);
 extern void sl_pass_over(Oid sequence, const char *reason);
 extern void sl_preview_all(FunctionCallInfo fcinfo, const List *goals);
 extern void sl_advance_all(FunctionCallInfo fcinfo, const List *goals);

@@ -162,13 +162,11 @@ find_goal(SlComparison *comparison, int64 *value)
 }
 
 static void
-add_goal(CatchUp *job, const SlSequenceInfo *info, const char *scope,
-		 int64 value)
+add_goal(CatchUp *job, Oid sequence, int64 value)
 {
 	MemoryContext caller = MemoryContextSwitchTo(job->context);
 
-	job->goals = sl_add_goal(job->goals, info->options.relid,
-							 sl_store_for(info->routine), scope, value);
+	job->goals = sl_add_goal(job->goals, sequence, value);
 	MemoryContextSwitchTo(caller);
 }
 
@@ -179,9 +177,7 @@ plan_sequence(Oid relid, void *arg)
 	SlSequenceInfo info;
 	SlComparison comparison = {
 		.info = &info, .may_scan = true, .skipped = skipped, .arg = job};
-	const SlStore *store;
 	int64 value;
-	ListCell *cell;
 
 	job->mentioned = NIL;
 	job->in_doubt = false;
@@ -202,12 +198,7 @@ plan_sequence(Oid relid, void *arg)
 	if (!info.has_position)
 		sl_pass_over(relid, SL_UNLOGGED_POSITION);
 	else if (find_goal(&comparison, &value) && !job->in_doubt)
-		add_goal(job, &info, NULL, value);
-
-	store = sl_store_for(info.routine);
-	foreach(cell, store ? store->lagging_scopes(&comparison) : NIL)
-		add_goal(job, &info, ((SlLaggingScope *) lfirst(cell))->scope,
-				 ((SlLaggingScope *) lfirst(cell))->row);
+		add_goal(job, relid, value);
 }
 
 static void

@@ -212,7 +212,10 @@ check_columns(Checkup *checkup, const List *columns)
 			sl_column_is_trusted(lfirst(cell), checkup->relid) ? &trusted :
 																 &others;
 
-		comparison->columns = lappend(comparison->columns, lfirst(cell));
+		if (store == NULL ||
+			!store->follows(checkup->relid,
+							&((SlColumn *) lfirst(cell))->column))
+			comparison->columns = lappend(comparison->columns, lfirst(cell));
 	}
 	rows = check_rows(checkup, &trusted);
 	if ((ahead = sl_look_ahead(&others)).ends.found)

@@ -5,6 +5,10 @@ CREATE VIEW seqlocal.problems (problem, severity, meaning) AS VALUES
     ('behind_column', 'error', 'A column holds a value that the sequence has yet to issue.'),
     ('wrong_node', 'error', 'The sequence is not on this node''s ids.'),
     ('has_gaps', 'error', 'Numbers of a sequence that should have no gaps are missing.'),
+    ('has_repeats', 'error', 'A number of a sequence without gaps is in more than one row.'),
+    ('missing_counters', 'error', 'A sequence without gaps has lost its table of counters.'),
+    ('missing_index', 'warning', 'Checking the numbers of a sequence without gaps takes a scan.'),
+    ('unbound', 'warning', 'Nothing checks that the numbers of a sequence have no gaps.'),
     ('nearly_exhausted', 'warning', 'The sequence has used over 75% of its tightest range.'),
     ('needs_ordered', 'warning', 'Some code relies on what the sequence''s method does not give.'),
     ('not_dumped', 'warning', 'pg_dump omits the sequence''s method.'),
@@ -59,7 +63,8 @@ BEGIN
                'It feeds no known column. If the application fills one from it, name that.',
                format('ALTER SEQUENCE %s OWNED BY :column;', s.sequence)
         FROM (SELECT s.sequence FROM sequences s
-              EXCEPT SELECT t.sequence FROM texts t WHERE t.problem = 'not_checked') s
+              EXCEPT SELECT t.sequence FROM texts t WHERE t.problem = 'not_checked'
+              EXCEPT SELECT c.sequence FROM checks c WHERE c.problem = 'unbound') s
         WHERE NOT EXISTS (SELECT FROM seqlocal_internal.sequence_columns(s.sequence))
           AND EXISTS (SELECT FROM pg_sequence WHERE seqrelid = s.sequence OFFSET 0)
     )

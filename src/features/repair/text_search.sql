@@ -111,12 +111,15 @@ COMMENT ON FUNCTION seqlocal_internal.printed_arguments IS 'a trigger''s argumen
 CREATE FUNCTION seqlocal_internal.numbers_rows(trigger oid) RETURNS boolean
 LANGUAGE sql STABLE AS $$
     SELECT EXISTS (SELECT FROM pg_trigger t, pg_depend d
-                   WHERE t.oid = trigger AND tgfoid = 'seqlocal.number_rows'::regproc
+                   WHERE t.oid = trigger
+                     AND tgfoid IN ('seqlocal.number_rows'::regproc,
+                                    'seqlocal_internal.issue_number'::regproc,
+                                    'seqlocal_internal.keep_number'::regproc)
                      AND classid = 'pg_trigger'::regclass AND objid = trigger
                      AND (SELECT relkind FROM pg_class WHERE oid = refobjid) = 'S')
 $$;
 COMMENT ON FUNCTION seqlocal_internal.numbers_rows IS
-    'whether a trigger calls number_rows, and is tied to its sequence';
+    'whether a trigger is one that numbers rows, and is tied to its sequence';
 
 CREATE TYPE seqlocal_internal.piece AS (
     kind text,          -- function, rule, default or trigger

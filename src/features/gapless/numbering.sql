@@ -1,0 +1,67 @@
+-- The triggers that number rows; see add_numbering.c, number_rows.c and keep.c
+
+CREATE FUNCTION seqlocal.number_rows() RETURNS trigger
+AS 'MODULE_PATHNAME', 'seqlocal_number_rows' LANGUAGE C;
+COMMENT ON FUNCTION seqlocal.number_rows IS
+    'a BEFORE row trigger that takes a sequence, a column and the columns of a scope';
+
+CREATE FUNCTION seqlocal.add_numbering(
+    tbl regclass, col name, per name[] DEFAULT '{}', condition text DEFAULT NULL,
+    at_commit boolean DEFAULT false, allow_delete boolean DEFAULT false,
+    dry_run boolean DEFAULT false)
+RETURNS TABLE (command text)
+AS 'MODULE_PATHNAME', 'seqlocal_add_numbering' LANGUAGE C;
+COMMENT ON FUNCTION seqlocal.add_numbering IS 'set up numbers without gaps for a column';
+
+CREATE FUNCTION seqlocal_internal.issue_number() RETURNS trigger
+AS 'MODULE_PATHNAME', 'seqlocal_issue_number' LANGUAGE C;
+COMMENT ON FUNCTION seqlocal_internal.issue_number IS
+    'the trigger of add_numbering that gives a row its number';
+
+CREATE FUNCTION seqlocal_internal.keep_number() RETURNS trigger
+AS 'MODULE_PATHNAME', 'seqlocal_keep_number' LANGUAGE C;
+COMMENT ON FUNCTION seqlocal_internal.keep_number IS
+    'the trigger of add_numbering that keeps a number in its row';
+
+CREATE FUNCTION seqlocal_internal.follow_command(has_ended boolean) RETURNS void
+AS 'MODULE_PATHNAME', 'seqlocal_follow_command' LANGUAGE C STRICT;
+COMMENT ON FUNCTION seqlocal_internal.follow_command IS
+    'load the library, and see to what the present command has changed';
+
+-- Numbering triggers work on a server that does not preload the library, since
+-- they load it.  So must the commands that make one, or rename what one names.
+CREATE FUNCTION seqlocal_internal.load_for_triggers() RETURNS event_trigger
+LANGUAGE plpgsql AS $$
+BEGIN
+    IF NOT has_schema_privilege('seqlocal', 'USAGE')
+       OR NOT has_schema_privilege('seqlocal_internal', 'USAGE') THEN
+        RETURN;
+    ELSIF NOT has_function_privilege('seqlocal_internal.follow_command'::regproc, 'EXECUTE') THEN
+        RETURN;
+    ELSIF tg_tag = 'CREATE TRIGGER' OR EXISTS (
+        SELECT FROM pg_depend
+        WHERE refclassid = 'pg_proc'::regclass AND classid = 'pg_trigger'::regclass
+          AND refobjid IN ('seqlocal.number_rows'::regproc,
+                           'seqlocal_internal.issue_number'::regproc))
+    THEN
+        PERFORM seqlocal_internal.follow_command(tg_event = 'ddl_command_end');
+    END IF;
+EXCEPTION WHEN undefined_file OR invalid_schema_name THEN
+    -- Commands must go on working after the library's file has been deleted.
+    NULL;
+END
+$$;
+COMMENT ON FUNCTION seqlocal_internal.load_for_triggers IS
+    'load the library, which keeps the triggers that number rows in order';
+
+CREATE EVENT TRIGGER seqlocal_load_for_triggers ON ddl_command_start
+    WHEN TAG IN ('CREATE TRIGGER', 'ALTER TABLE', 'ALTER SEQUENCE', 'ALTER SCHEMA')
+    EXECUTE FUNCTION seqlocal_internal.load_for_triggers();
+COMMENT ON EVENT TRIGGER seqlocal_load_for_triggers IS
+    'load the library, which keeps the triggers that number rows in order';
+
+CREATE EVENT TRIGGER seqlocal_follow_triggers ON ddl_command_end
+    WHEN TAG IN ('CREATE TRIGGER', 'ALTER TABLE', 'ALTER SEQUENCE', 'ALTER SCHEMA')
+    EXECUTE FUNCTION seqlocal_internal.load_for_triggers();
+COMMENT ON EVENT TRIGGER seqlocal_follow_triggers IS
+    'complete the command that has loaded the library';

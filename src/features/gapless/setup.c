@@ -1,0 +1,196 @@
+/*-------------------------------------------------------------------------
+ *
+ * setup.c
+ *	  Refusing a set-up whose numbers could not be checked
+ *
+ * The command has run by the time we look, and our error undoes it.  A restore
+ * gets a warning instead: the dump has what an earlier release or another
+ *server has accepted, and its rows matter more.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/sysattr.h"
+#include "access/xact.h"
+#include "optimizer/optimizer.h"
+#include "utils/lsyscache.h"
+
+#include "core/ddl/label.h"
+#include "core/dispatch/registry.h"
+#include "features/gapless/next_in.h"
+#include "features/gapless/numbering.h"
+#include "features/gapless/setup.h"
+#include "features/gapless/tables.h"
+#include "lib/arguments.h"
+#include "lib/attempt.h"
+#include "lib/catalog.h"
+#include "lib/shmem.h"
+
+static void
+refuse_or_warn(void (*check)(void *arg), void *arg)
+{
+	ErrorData *error;
+
+	if (IsBinaryUpgrade)
+		return;
+	if (!sl_is_restoring())
+		check(arg);
+	else if ((error = sl_catch(check, arg, SL_ANY_ERROR)) != NULL)
+	{
+		error->elevel = WARNING;
+		ThrowErrorData(error);
+	}
+}
+
+/* Fails unless a trigger can number a column, and returns its layout. */
+SlLayout *
+sl_check_numbered_column(Oid table, const char *column,
+						 const List *scope_columns)
+{
+	SlLayout *layout = sl_layout_of(table, column, scope_columns, NULL);
+	const FormData_pg_attribute *number = &layout->number;
+
+	/* Each row would seem to bring its own number. */
+	if (number->atthasdef || number->attidentity ||
+		get_typdefault(number->atttypid) != NULL)
+		ereport(
+			ERROR, errcode(ERRCODE_INVALID_OBJECT_DEFINITION),
+			errmsg(
+				"column \"%s\" cannot both have a default and be numbered by a trigger",
+				column),
+			errhint(
+				"A column that a trigger numbers must be a plain one, and no identity or generated column."));
+	for (int i = 0; i < layout->ncolumns; i++)
+	{
+		const FormData_pg_attribute *part = &layout->columns[i].attribute;
+		bool is_repeated = part->attnum == number->attnum;
+		Bitmapset *used = NULL;
+
+		for (int earlier = 0; earlier < i; earlier++)
+			is_repeated |=
+				layout->columns[earlier].attribute.attnum == part->attnum;
+		if (is_repeated)
+			ereport(ERROR, errcode(ERRCODE_DUPLICATE_COLUMN),
+					errmsg("column \"%s\" specified more than once",
+						   NameStr(part->attname)));
+		if (part->attgenerated)
+			pull_varattnos(sl_read_default(table, part->attnum), 1, &used);
+		if (bms_is_member(number->attnum - FirstLowInvalidHeapAttributeNumber,
+						  used))
+			ereport(ERROR, errcode(ERRCODE_INVALID_OBJECT_DEFINITION),
+					errmsg("scope column \"%s\" is generated from the number",
+						   NameStr(part->attname)));
+	}
+	return layout;
+}
+
+/* A partition's copy has been checked with the trigger that it copies. */
+static void
+check_columns_of_trigger(void *arg)
+{
+	const SlTrigger *trigger = arg;
+
+	if (!trigger->is_clone)
+		(void) sl_check_numbered_column(trigger->table,
+										lsecond(trigger->arguments),
+										list_copy_tail(trigger->arguments, 2));
+}
+
+static bool
+has_same_scope(const SlTrigger *a, const SlTrigger *b)
+{
+	ListCell *first;
+	ListCell *second;
+
+	forboth(first, a->arguments, second, b->arguments)
+	{
+		if (foreach_current_index(first) >= 2 &&
+			strcmp(lfirst(first), lfirst(second)) != 0)
+			return false;
+	}
+	return list_length(a->arguments) == list_length(b->arguments);
+}
+
+static void
+check_new_trigger(void *arg)
+{
+	const SlTrigger *trigger = arg;
+	Oid sequence;
+	ListCell *cell;
+
+	sl_require_trigger_type(trigger->kind, trigger->type,
+							list_length(trigger->arguments));
+	if (!OidIsValid(sequence = sl_named_sequence(trigger)) &&
+		!OidIsValid(sequence = sl_tied_sequence(trigger->oid)))
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
+				errmsg("sequence \"%s\" does not exist",
+					   (char *) linitial(trigger->arguments)));
+	if (get_rel_relkind(trigger->table) == RELKIND_FOREIGN_TABLE)
+		sl_report_foreign(sequence, trigger->table);
+	if (trigger->is_clone)
+		return;
+
+	sl_require_sequence(sequence, ACL_USAGE | ACL_UPDATE);
+	sl_require_scopes(sequence,
+					  sl_method_routine(sl_sequence_method(sequence)));
+	check_columns_of_trigger(arg);
+	sl_refuse_rival(sl_binding_of(sequence));
+	foreach(cell, sl_triggers_on(trigger->table))
+	{
+		const SlTrigger *other = lfirst(cell);
+
+		if (strcmp(lsecond(other->arguments), lsecond(trigger->arguments)) ==
+				0 &&
+			sl_tied_sequence(other->oid) == sequence &&
+			!has_same_scope(other, trigger))
+			ereport(
+				ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("another trigger numbers column \"%s\" in other scopes",
+					   (char *) lsecond(trigger->arguments)));
+	}
+}
+
+/* For a trigger that is new, or one of whose columns has changed */
+void
+sl_validate_trigger(SlTrigger *trigger, bool is_new)
+{
+	refuse_or_warn(is_new ? check_new_trigger : check_columns_of_trigger,
+				   trigger);
+}
+
+static void
+check_bound(void *arg)
+{
+	const SlFeed *feed = arg;
+	const SlBinding *binding = sl_binding_of(feed->sequence);
+	ListCell *cell;
+
+	foreach(cell, feed->columns)
+	{
+		const SequenceAmColumn *column = &((SlColumn *) lfirst(cell))->column;
+		const SlBoundColumn *bound =
+			sl_find_bound(binding, column->relid, column->attnum);
+
+		if (bound != NULL && bound->column->relkind == RELKIND_FOREIGN_TABLE)
+			sl_report_foreign(feed->sequence, bound->relid);
+		if (bound != NULL && bound->by_default && !sl_preloaded)
+			ereport(
+				ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg(
+					"column %s cannot draw from sequence \"%s\" by default unless seqlocal is preloaded",
+					sl_column_name(column), get_rel_name(feed->sequence)),
+				errdetail("A session without the library would leave gaps."),
+				errhint(
+					"Add seqlocal to shared_preload_libraries, and restart the server. Or drop the default or identity, and use seqlocal.add_numbering, whose trigger loads the library."));
+	}
+}
+
+/* Takes some of the SlColumns that a sequence with counters feeds. */
+void
+sl_validate_bound(Oid sequence, const List *columns)
+{
+	CommandCounterIncrement();
+	refuse_or_warn(check_bound,
+				   &(SlFeed){sequence, unconstify(List *, columns)});
+}
