@@ -65,14 +65,15 @@ endif
 .PHONY: $(STANDALONE)
 
 scripts = $(source)/scripts
+with_npm = SEQLOCAL_NODE_MODULES=$$($(scripts)/npm-env)
 
 test:
 	@$(scripts)/install-packages test
-	@$(scripts)/sandbox scripts/run-suites $(SUITES)
+	@$(with_npm) $(scripts)/sandbox scripts/run-suites $(SUITES)
 
 sanitize:
 	@$(scripts)/install-packages test
-	@$(scripts)/sanitize scripts/run-suites $(SUITES)
+	@$(with_npm) $(scripts)/sanitize scripts/run-suites $(SUITES)
 
 demo:
 	@$(scripts)/install-packages build

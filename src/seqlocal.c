@@ -44,8 +44,16 @@ PGDLLEXPORT void _PG_init(void);
 void
 _PG_init(void)
 {
-	/* A backend makes this context after it has loaded its preloads. */
-	sl_preloaded = MessageContext == NULL;
+	/*
+	 * A backend makes this context after it has loaded its preloads.  As a
+	 * setting, SQL can ask for it without loading the library.
+	 */
+	DefineCustomBoolVariable(
+		"seqlocal.preloaded",
+		"Shows whether every session has the library from its start.", NULL,
+		&sl_preloaded, MessageContext == NULL, PGC_INTERNAL,
+		GUC_NO_SHOW_ALL | GUC_NOT_IN_SAMPLE | GUC_DISALLOW_IN_FILE, NULL, NULL,
+		NULL);
 
 	sl_stats_init();
 	sl_registry_init();

@@ -19,7 +19,7 @@ BEGIN
         WHERE refclassid = e.tableoid AND deptype = 'e' AND extname = 'seqlocal'
           AND (o.type IN ('view', 'function', 'procedure')
                OR objid IN (SELECT reltype FROM pg_class WHERE relkind = 'c'))
-          AND o.identity !~ '(_handler(_in|_out)?|load_before_drop)"?[(]'
+          AND o.identity !~ '(_handler(_in|_out)?|load_before_drop|load_for_triggers)"?[(]'
     LOOP
         EXECUTE format('GRANT %s %s TO PUBLIC',
                        CASE object.type WHEN 'view' THEN 'SELECT ON'
@@ -44,7 +44,7 @@ BEGIN
         SELECT p.oid, pronamespace = 'seqlocal'::regnamespace
         FROM pg_proc p JOIN pg_language l ON l.oid = prolang
         WHERE pronamespace IN ('seqlocal'::regnamespace, 'seqlocal_internal'::regnamespace)
-          AND lanname <> 'c' AND proname <> 'load_before_drop'
+          AND lanname <> 'c' AND prorettype <> 'event_trigger'::regtype
     LOOP
         EXECUTE format('ALTER FUNCTION %s SET search_path = pg_catalog, pg_temp', function);
         IF is_public THEN

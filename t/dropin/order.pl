@@ -22,7 +22,7 @@ sub start_afresh
 	$admin->query(
 		"DROP TABLE IF EXISTS t; DROP SEQUENCE IF EXISTS s;
 		 CREATE SEQUENCE s USING $method;
-		 CREATE TABLE t (id bigint DEFAULT nextval('s'), n int)");
+		 CREATE TABLE t (id $method->{unchecked} DEFAULT nextval('s'), n int)");
 	return @sessions = map { connect_to($node) } 1 .. $count;
 }
 

@@ -43,7 +43,7 @@ my @USE_TEMPORARY = (
 
 my @LEAVE_TEMPORARY = (
 	'SELECT 1',
-	q{SELECT nextval('lasting')},
+	q{INSERT INTO owner OVERRIDING SYSTEM VALUE VALUES (nextval('lasting'))},
 	q{SELECT currval('lasting')},
 	q{SELECT setval('lasting', 5)},
 	'TRUNCATE owner RESTART IDENTITY',
@@ -52,7 +52,11 @@ my @LEAVE_TEMPORARY = (
 	'ALTER TABLE owner ADD added bigserial',
 	'DROP TABLE owner',
 	unplanned('a CHECK', nextval => 'lasting'),
-	[ q{SELECT seqlocal.reserve('lasting', 5)}, q{SELECT nextval('lasting')} ],
+	[
+		q{INSERT INTO owner OVERRIDING SYSTEM VALUE
+		  SELECT generate_series(first_value, last_value) FROM seqlocal.reserve('lasting', 5)},
+		q{SELECT nextval('lasting')}
+	],
 	[
 		'ALTER SEQUENCE lasting SET ACCESS METHOD builtin',
 		'ALTER SEQUENCE lasting CACHE 1'
@@ -75,7 +79,7 @@ sub session_with_temporary
 		  CREATE TEMP SEQUENCE fleeting;
 		  CREATE TEMP TABLE filler WITH (fillfactor = 10) AS
 		    SELECT repeat('x', 800) FROM generate_series(1, 800);
-		  CREATE TABLE borrower (id bigint DEFAULT nextval('fleeting'), n int);
+		  CREATE TABLE borrower (id numeric DEFAULT nextval('fleeting'), n int);
 		  PREPARE echo (bigint) AS SELECT $1});
 	return $session;
 }
@@ -114,8 +118,10 @@ sub check_preparing
 		{
 			my $sql = ref $action ? $action->[ $method ? 0 : 1 ] : $action;
 
+			$session->query('BEGIN');
 			$method ? warm($session, $_, $method) : draw($session, $_)
 			  for qw(lasting fleeting);
+			$session->query($method && $method->{checks_rows} ? 'ROLLBACK' : 'COMMIT');
 
 			# With its page out of memory, the sequence has to be opened anew.
 			$session->query('SELECT count(*) FROM filler');

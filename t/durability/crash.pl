@@ -101,7 +101,9 @@ sub carries_on
 	for my $sequence (sort keys %{$committed})
 	{
 		my $before = $committed->{$sequence};
-		my $after = draw($session, $sequence);
+		my ($table) = $sequence =~ /(\w+)_id_seq/;
+		my $after =
+		  $table ? $session->query("INSERT INTO $table DEFAULT VALUES RETURNING id") : draw($session, $sequence);
 		my $increment = $session->query(
 			"SELECT seqincrement FROM pg_sequence
 			 WHERE seqrelid = '$sequence'::regclass");

@@ -36,6 +36,7 @@ sub torture
 	cmp_ok($crashed, '>=', $crashes, 'the server was crashed');
 
 	like($output, qr/^$_ +[1-9]/m, "the clients got to $_") for @ACTIONS, @own;
+	like($output, qr/^[1-9]\d* generated tables have [1-9]/m, 'random statements ran too') if @methods == 1;
 	return;
 }
 

@@ -76,7 +76,7 @@ sub crash_after
 	renew_schema(
 		$other, qq{
 		CREATE SEQUENCE s START $method->{start};
-		CREATE UNLOGGED TABLE unlogged (id bigint DEFAULT nextval('s'));
+		CREATE UNLOGGED TABLE unlogged (id $method->{unchecked} DEFAULT nextval('s'));
 		CREATE UNLOGGED TABLE checked (x int CHECK (nextval('s') > 0))});
 
 	# Reading the catalogs can prune them, and that WAL would be flushed at

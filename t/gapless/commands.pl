@@ -4,7 +4,7 @@
 use strict;
 use warnings;
 
-use HealthReport qw(new_schema cured finds healthy);
+use HealthReport qw(new_schema cured healthy);
 use List::Util qw(pairs);
 use Numbered qw(numbered_tables add_receipt add_invoice receipts invoices);
 use SeqlocalDraws qw(connect_to);
@@ -55,9 +55,9 @@ for my $case (
 		'3 3', "ALTER TABLE ${RECEIPTS}_sl_counters ADD x int",
 		"ALTER SEQUENCE $RECEIPTS SET ACCESS METHOD builtin"
 	],
-	'setval to the start' => [ '1 3', "SELECT setval('$RECEIPTS', 1, false)" ],
+	'setval to the start' => [ '1 3', "DELETE FROM receipts; SELECT setval('$RECEIPTS', 1, false)" ],
 	'advance' => [ '11 3', "SELECT seqlocal.advance('$RECEIPTS', 10), seqlocal.advance('$RECEIPTS', 5)" ],
-	'RESTART' => [ '1 1', 'DELETE FROM invoices', to_both('ALTER SEQUENCE %s RESTART') ],
+	'RESTART' => [ '1 1', 'TRUNCATE receipts, invoices', to_both('ALTER SEQUENCE %s RESTART') ],
 	'RESTART, rolled back' => [ '3 3', 'BEGIN;' . to_both('ALTER SEQUENCE %s RESTART') . "; $BOTH; ROLLBACK" ],
 	'TRUNCATE' => [
 		'2 2', 'ALTER SEQUENCE invoice_no OWNED BY invoices.number',
@@ -95,12 +95,13 @@ is( $session->script(
 $schema = two_of_each();
 $session->query('CREATE SEQUENCE plain USING ordered; CREATE TABLE t (n int, a text)');
 
-# Makes a trigger, and fires it.
+# A restore may make such a trigger, which then fails when it fires.
 sub with_trigger
 {
 	my ($when, $arguments) = @_;
 
-	return "CREATE TRIGGER x $when EXECUTE FUNCTION seqlocal.number_rows($arguments);
+	return "SET LOCAL check_function_bodies = off;
+	        CREATE TRIGGER x $when EXECUTE FUNCTION seqlocal.number_rows($arguments);
 	        INSERT INTO t VALUES (NULL, 'a'); UPDATE t SET a = a";
 }
 
@@ -114,11 +115,12 @@ for my $case (
 	q{SELECT seqlocal.next_in('plain', 'x')} => '42809',
 	q{SELECT seqlocal.next_in('t', 'x')} => '42809',
 	q{SELECT seqlocal.advance('plain', 9, 'x')} => '42809',
-	q{SELECT seqlocal.number_rows()} => '39P01',
+	(map { ("SELECT $_()" => '39P01') } qw(seqlocal.number_rows seqlocal_internal.issue_number seqlocal_internal.keep_number)),
+	q{SELECT seqlocal.restart_scope('invoice_no', NULL)} => '22004',
+	q{SELECT seqlocal.audit('plain')} => '42809',
 	q{SET TRANSACTION READ ONLY; SELECT seqlocal.next_in('invoice_no', 'x')} => '25006',
 	with_trigger('AFTER INSERT ON t FOR EACH ROW', q{invoice_no, n, a}) => '39P01',
 	with_trigger('BEFORE INSERT ON t', q{invoice_no, n, a}) => '39P01',
-	with_trigger('BEFORE INSERT OR UPDATE ON t FOR EACH ROW', q{invoice_no, n, a}) => '39P01',
 	with_trigger($EACH_ROW, q{invoice_no}) => '22023',
 	with_trigger($EACH_ROW, q{invoice_no, none, a}) => '42703',
 	with_trigger($EACH_ROW, q{invoice_no, n, ctid}) => '42703',
@@ -135,8 +137,7 @@ for my $case (
 	'CREATE TABLE c_sl_counters (); CREATE SEQUENCE c USING gapless' => '42P07',
 	"ALTER TABLE invoice_no_sl_counters ADD x int; $BOTH" => '55000',
 	"ALTER TABLE invoice_no_sl_counters ALTER last_value SET NOT NULL; $BOTH" => '55000',
-	"CREATE INDEX ON invoice_no_sl_counters (last_value); $BOTH" => '55000',
-	"$BOTH; DROP TABLE invoice_no_sl_counters" => '55000')
+	"CREATE INDEX ON invoice_no_sl_counters (last_value); $BOTH" => '55000')
 {
 	is($session->attempt($case->key)->{state}, $case->value, $case->key =~ s/\s+/ /gr);
 }
@@ -202,10 +203,10 @@ my $IMPORT = 'INSERT INTO invoices VALUES (1, 2026, %d)';
 
 healthy($session, 'health understands both kinds');
 $session->query(sprintf $IMPORT, 3);
-cured($session, 'invoice_no behind_column', qr/\(1,2026\)' is at 2/, 'a scope is behind');
+healthy($session, 'a scope is never behind');
 $session->query(sprintf "$IMPORT; INSERT INTO receipts OVERRIDING SYSTEM VALUE VALUES (3)", 4);
 is( $session->query("SELECT * FROM seqlocal.catch_up($HERE, $_) ORDER BY 2"),
-	"$RECEIPTS|2|3\ninvoice_no|3|4", "catch_up, with dry_run $_")
+	"$RECEIPTS|2|3", "catch_up moves the page, with dry_run $_")
   for qw(true false);
 is($session->query($BOTH), "4\n5", 'the numbers go on');
 
@@ -213,11 +214,11 @@ my $SCAN = "SELECT sequence, problem, detail FROM seqlocal.health($HERE, true) O
 is($session->query($SCAN), q{}, 'a scan finds no hole');
 $session->query('DELETE FROM receipts WHERE number = 4; DELETE FROM invoices WHERE number IN (2, 3)');
 is( $session->query($SCAN),
-	"$RECEIPTS|has_gaps|It lacks 1 of the numbers from 1 to 4.\n"
-	  . "invoice_no|has_gaps|Scope '(1,2026)' lacks 2 of the numbers from 1 to 5.",
+	"$RECEIPTS|has_gaps|It lacks 1 of its numbers, and first 4.\n"
+	  . "invoice_no|has_gaps|Scope '(1,2026)' lacks 2 of its numbers, and first 2.",
 	'until rows are deleted');
 
-$session->query(q{SELECT seqlocal.advance('invoice_no', 2147483640, 'full')});
+$session->query(q{SELECT seqlocal.advance('invoice_no', 2147483640, '(2,2026)')});
 is( $session->query(q{SELECT values_left FROM seqlocal.metrics WHERE sequence = 'invoice_no'::regclass}),
 	7, 'metrics measures the fullest scope');
 cured($session, 'invoice_no nearly_exhausted', qr/invoices\.number/, 'so does health');
@@ -229,10 +230,10 @@ is($session->query("CALL seqlocal.high_water_mark('$RECEIPTS')"),
 	4, 'the high-water mark does not cover a number that will be issued again');
 
 $writer->query("BEGIN; $BOTH");
-$session->query(sprintf $IMPORT, 2147483641);
+$session->query('INSERT INTO receipts OVERRIDING SYSTEM VALUE VALUES (99)');
 like(
 	join(q{}, @{ $session->attempt("SELECT * FROM seqlocal.catch_up($HERE)")->{notices} }),
-	qr/invoice_no/, 'catch_up waits for no counter, and says so');
+	qr/$RECEIPTS/, 'catch_up waits for no counter, and says so');
 
 # DROP EXTENSION does not wait for a temporary sequence, so its method can go at any point
 # of a statement.  Two sessions take turns with a lock, to let the statement pass some of

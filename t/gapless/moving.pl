@@ -86,7 +86,7 @@ my $RECEIPTS = 'books.receipts_number_seq';
 my $SWITCH = "ALTER SEQUENCE $RECEIPTS SET ACCESS METHOD";
 my %moves = (
 	by_a_new_column => "CREATE TABLE books.t AS SELECT generate_series(3, 9);
-		ALTER TABLE books.t ADD n int DEFAULT nextval('$RECEIPTS')",
+		ALTER TABLE books.t ADD n int UNIQUE DEFAULT nextval('$RECEIPTS')",
 	by_another_method => "$SWITCH builtin; SELECT setval('$RECEIPTS', 9); $SWITCH gapless",
 	by_a_later_load => "SET check_function_bodies = off; SELECT setval('$RECEIPTS', 9)");
 for my $name (sort keys %moves)
@@ -149,8 +149,8 @@ like(next_numbers($node, 'idempotent'), qr/\A3 4 3 /, 'and that has IF NOT EXIST
 new_database('partial');
 $node->safe_psql('partial',
 	(run_command([ 'pg_dump', '--inserts', '--exclude-table=books.invoice_no_sl_counters', $node->connstr('source') ]))[0]);
-like(next_numbers($node, 'partial'), qr/no usable table of counters/,
-	'a dump without the counters starts no scope over');
+like(next_numbers($node, 'partial'), qr/\A3 2 2 .*"invoice_no" has no table of counters/,
+	'a dump without the counters goes on from its rows, and says so');
 
 # The tables of a dump that comes before the extension follow their sequences too.
 ($script) = run_command([ qw(pg_dump --inserts --table=s --table=s_sl_counters), $node->connstr('migrated') ]);
@@ -243,9 +243,20 @@ $subscriber->safe_psql('postgres',
 	"CREATE SUBSCRIPTION s CONNECTION '" . $node->connstr . " dbname=source' PUBLICATION p");
 $subscriber->wait_for_subscription_sync($node, 's');
 $clerk->query($DRAWS);
+
+# The worker learns of the restart only after it has applied the new counter.
+$_->safe_psql($_ == $node ? 'source' : 'postgres',
+	'CREATE TABLE again (n int PRIMARY KEY); CREATE SEQUENCE again_no USING gapless OWNED BY again.n')
+  for $node, $subscriber;
+$subscriber->safe_psql('postgres', 'ALTER SUBSCRIPTION s REFRESH PUBLICATION');
+$subscriber->wait_for_subscription_sync($node, 's');
+$node->safe_psql('source', q{BEGIN; TRUNCATE again RESTART IDENTITY; INSERT INTO again VALUES (nextval('again_no'));
+	SELECT seqlocal.next_in('again_no', 'x'); COMMIT});
 $node->wait_for_catchup('s');
 $subscriber->safe_psql('postgres', 'DROP SUBSCRIPTION s');
 is(next_numbers($subscriber, 'postgres'), '4 5 4', 'a logical cut-over');
+is($subscriber->safe_psql('postgres', q{BEGIN; SELECT nextval('again_no'), seqlocal.next_in('again_no', 'x')}),
+	'2|2', 'also after a restart and an insert in one transaction');
 
 $node->backup('base');
 my $standby = PostgreSQL::Test::Cluster->new('standby');
@@ -253,7 +264,7 @@ $standby->init_from_backup($node, 'base', has_streaming => 1);
 $standby->start;
 $clerk->script($DRAWS, "BEGIN; $DRAWS; PREPARE TRANSACTION 'p'");
 $node->wait_for_catchup($standby);
-is( $standby->safe_psql('source', 'SELECT last_value FROM seqlocal.counters ORDER BY scope'),
+is( $standby->safe_psql('source', q{SELECT last_value FROM seqlocal.counters WHERE sequence::text ~ 'books' ORDER BY scope}),
 	"5\n4\n4", 'a standby shows the committed numbers');
 $node->stop('immediate');
 $standby->promote;
@@ -268,6 +279,7 @@ my @in_books = (database => 'source', search_path => 'books');
 my $bare = connect_to($node, @in_books);
 my $loaded = connect_to($node, @in_books, session_preload_libraries => 'seqlocal');
 
+$loaded->query('ALTER TABLE receipts DROP CONSTRAINT receipts_pkey; CREATE INDEX ON receipts (number)');
 is($loaded->query($DRAWS), "6\n7\n6", 'a crash');
 is($bare->query(add_receipt()), 7, 'a backend without the library goes on');
 my $result = $loaded->attempt('BEGIN;' . add_receipt());

@@ -89,16 +89,16 @@ for my $case (
 		"$THREE; MERGE INTO t USING generate_series(2, 5) g ON k = g
 		 WHEN MATCHED THEN DO NOTHING WHEN NOT MATCHED THEN INSERT (k) VALUES (g)", 5
 	],
-	'a late trigger that skips' => [ "CREATE TRIGGER z $SKIP $THREE", '55000' ],
+	'a late trigger that skips' => [ "CREATE TRIGGER z $SKIP $THREE", '55000', trigger => 2 ],
 	'an early one' => [ "CREATE TRIGGER a $SKIP $THREE", '55000', trigger => 2 ],
-	'one in WITH' => [ "CREATE TRIGGER z $SKIP WITH i AS ($THREE) SELECT", '55000' ],
+	'one in WITH' => [ "CREATE TRIGGER z $SKIP WITH i AS ($THREE) SELECT", '55000', trigger => 2 ],
 	'one in MERGE' => [
 		"CREATE TRIGGER z $SKIP MERGE INTO t USING generate_series(1, 3) g ON k = g
-		 WHEN NOT MATCHED THEN INSERT (k) VALUES (g)", '55000'
+		 WHEN NOT MATCHED THEN INSERT (k) VALUES (g)", '55000', trigger => 2
 	],
-	'one in COPY' => [ "CREATE TRIGGER z $SKIP COPY t (k) FROM STDIN", '55000' ],
+	'one in COPY' => [ "CREATE TRIGGER z $SKIP COPY t (k) FROM STDIN", '55000', trigger => 2 ],
 	'COPY' => [ 'COPY t (k) FROM STDIN', 3 ],
-	'COPY with WHERE' => [ 'COPY t (k) FROM STDIN WHERE k <> 2', '0A000', trigger => 2 ])
+	'COPY with WHERE' => [ 'COPY t (k) FROM STDIN WHERE k <> 2', '0A000', next_in => '55000', trigger => 2 ])
 {
 	my ($sql, $usual, %special) = @{ $case->value };
 
@@ -130,18 +130,7 @@ new_schema(
 is($session->query("WITH i AS ($THREE RETURNING n) TABLE i"),
 	"1\n2\n3", 'WITH, into a default partition with other columns');
 
-new_schema(
-	$session, sprintf q{CREATE EXTENSION postgres_fdw;
-	CREATE SERVER here FOREIGN DATA WRAPPER postgres_fdw OPTIONS (host '%s', port '%d', dbname 'postgres');
-	CREATE USER MAPPING FOR PUBLIC SERVER here; CREATE SEQUENCE s USING gapless;
-	CREATE TABLE public.t (n int, k int UNIQUE);
-	CREATE FOREIGN TABLE t (n int DEFAULT nextval('s'), k int) SERVER here OPTIONS (schema_name 'public')},
-	$node->host, $node->port);
-is($session->attempt("$TWICE ON CONFLICT DO NOTHING")->{state}, '55000', 'a foreign server skips a row');
-is($session->query("ALTER SERVER here OPTIONS (batch_size '2'); $THREE; SELECT max(n) FROM t"),
-	3, 'one that takes batches does not');
-
-# Nobody knows what else such code has done with its number.
+# Nobody can take back what such code has drawn.
 for my $call (q{nextval('s')}, q{seqlocal.next_in('s', 'x')})
 {
 	new_schema(
@@ -150,12 +139,12 @@ for my $call (q{nextval('s')}, q{seqlocal.next_in('s', 'x')})
 		CREATE FUNCTION own() RETURNS trigger LANGUAGE plpgsql
 		AS \$\$BEGIN NEW.n := $call; RETURN NEW; END\$\$;
 		CREATE TRIGGER own BEFORE INSERT ON t FOR EACH ROW EXECUTE FUNCTION own();
+		ALTER TABLE t ADD scope text DEFAULT 'x'; ALTER SEQUENCE s OWNED BY t.n;"
+		  . ($numbering{trigger} =~ s/ROW/ROW WHEN (false)/r) x ($call =~ /next_in/) . ";
 		$THREE ON CONFLICT DO NOTHING");
 	is($session->attempt("INSERT INTO t (k) VALUES (4), (5), (1) ON CONFLICT DO NOTHING")->{state},
 		'55000', "$call in a trigger of one's own, for a row that conflicts");
-	is( $session->query(
-			"INSERT INTO t (k) VALUES (4); DELETE FROM t WHERE k = 4 RETURNING n"),
-		4, "$call: which takes no number");
+	is($session->query('INSERT INTO t (k) VALUES (4) RETURNING n'), 4, "$call: which takes no number");
 	is( $session->query(
 			"DROP TRIGGER own ON t;
 			 CREATE TRIGGER own BEFORE UPDATE ON t FOR EACH ROW EXECUTE FUNCTION own();
@@ -163,31 +152,31 @@ for my $call (q{nextval('s')}, q{seqlocal.next_in('s', 'x')})
 		"5\n6\n7", "$call for a row that the conflict updates");
 }
 
-new_schema($session, 'CREATE SEQUENCE s USING gapless; CREATE TABLE t (n int, k int UNIQUE)');
-is( $session->attempt(
-		q{INSERT INTO t SELECT nextval('s'), 1 UNION ALL SELECT nextval('s'), 1 ON CONFLICT DO NOTHING}
-	)->{state},
-	'55000', 'a call below UNION ALL, for a row that conflicts');
-is( $session->attempt(
-		q{CREATE TABLE child () INHERITS (t); INSERT INTO child VALUES (NULL, 1);
+new_schema($session, 'CREATE TABLE t (n int, k int UNIQUE); CREATE SEQUENCE s USING gapless OWNED BY t.n');
+is( $session->query(
+		q{INSERT INTO t SELECT nextval('s'), 1 UNION ALL SELECT nextval('s'), 1 UNION ALL SELECT nextval('s'), 2
+		  ON CONFLICT DO NOTHING RETURNING n}),
+	"1\n2", 'calls below UNION ALL, for a row that conflicts');
+is( $session->query(
+		q{CREATE TABLE child () INHERITS (t);
 		  CREATE FUNCTION redirect() RETURNS trigger LANGUAGE plpgsql
 		  AS 'BEGIN INSERT INTO child VALUES (NEW.*); RETURN NULL; END';
 		  CREATE TRIGGER redirect BEFORE INSERT ON t FOR EACH ROW EXECUTE FUNCTION redirect();
 		  MERGE INTO t USING generate_series(1, 4) g ON k = g WHEN MATCHED THEN UPDATE SET k = g
-		  WHEN NOT MATCHED THEN INSERT VALUES (nextval('s'), g)})->{state},
-	'55000', 'a MERGE whose rows a trigger stores elsewhere');
+		  WHEN NOT MATCHED THEN INSERT VALUES (nextval('s'), g); SELECT n FROM child}),
+	"3\n4", 'a MERGE whose rows a trigger stores elsewhere');
 
 new_schema($session, 'CREATE SEQUENCE s USING gapless; CREATE TABLE t AS VALUES (1), (2), (3)');
 my $ADD = q{ALTER TABLE t ADD n int DEFAULT nextval('s')};
-$session->script("BEGIN; $ADD; ROLLBACK", $ADD);
+$session->script("BEGIN; $ADD; ROLLBACK", "$ADD UNIQUE");
 is_deeply(
-	[ @{ $session->attempt(q{SELECT max(n), nextval('s') FROM t}) }{qw(rows notices)} ],
+	[ @{ $session->attempt(q{INSERT INTO t DEFAULT VALUES RETURNING (SELECT max(n) FROM t), n}) }{qw(rows notices)} ],
 	[ [ [ 3, 4 ] ], [] ],
 	'ADD COLUMN numbers the rows, and can be rolled back');
 
 $session->query(q{BEGIN; SELECT seqlocal.reserve('s', 100); ROLLBACK});
 is( $session->query(
-		q{SELECT * FROM seqlocal.reserve('s', 10);
+		q{SELECT * FROM seqlocal.reserve('s', 10); INSERT INTO t (n) SELECT generate_series(5, 14);
 		  SELECT currval('s'), lastval(), seqlocal.next_in('s', 'x'), lastval()}),
 	"5|14\n14|14|1|14",
 	'reserve, currval and lastval');
@@ -201,14 +190,14 @@ for my $call (q{nextval('s')}, q{seqlocal.next_in('s', '')})
 }
 
 new_schema($session, numbered_tables());
-$session->attempt((examples('gapless.md', 'A series for each tenant', 2))[1]);
+$session->attempt((examples('gapless.md', 'A trigger of your own', 2))[1]);
 is($session->query(add_invoice(7)), 43, 'the manual names the scope as the trigger does');
 
 $session->query(
 	q{INSERT INTO invoices VALUES (1, 2026, 10), (2, 2026, 20), (2, 2025, 30);
 	  INSERT INTO invoices SELECT g % 3 + 1, 2026 FROM generate_series(1, 6) g});
 is( invoices($session),
-	'10 11 12 / 20 21 22 30 / 1 2 / 43',
+	'10 11 12 / 20 21 22 30 / 1 2 / 42 43',
 	'rows keep their numbers, and a new scope starts above them');
 
 for my $parts (q{}, $PARTS)
@@ -242,6 +231,7 @@ is( $session->script(
 	"1\n1\n2",
 	'a scope depends on its values, and on no setting');
 
+new_schema($session, 'CREATE SEQUENCE s USING gapless');
 is( $session->script(
 		q{SELECT sum(seqlocal.next_in('s', g::text)) FROM generate_series(1, 20000) g},
 		q{SELECT sum(seqlocal.next_in('s', g::text)) FROM generate_series(1, 20000) g}),

@@ -11,7 +11,7 @@ use SeqlocalTest qw(start_node);
 use Test::More;
 
 my $node = start_node('main');
-my ($writer, $rival) = map { connect_to($node) } 1 .. 2;
+my ($writer, $rival) = map { connect_to($node, client_min_messages => 'error') } 1 .. 2;
 my $PARTS = 'PARTITION BY LIST (k);
 	CREATE TABLE t1 PARTITION OF t FOR VALUES IN (1);
 	CREATE TABLE t2 PARTITION OF t DEFAULT';
@@ -29,8 +29,8 @@ sub race
 {
 	my ($sql, $call, $change, $parts) = @_;
 	my $schema = new_schema(
-		$writer, "CREATE SEQUENCE s USING gapless;
-		CREATE TABLE t (n int, k int, note text) $parts;
+		$writer, "CREATE TABLE t (n int, k int, note text) $parts;
+		CREATE SEQUENCE s USING gapless OWNED BY t.n;
 		INSERT INTO t (k) VALUES (1), (2), (3)");
 
 	$rival->script("SET search_path = $schema", "BEGIN; $change WHERE k = 2" =~ s/CALL/$call/gr);
@@ -38,7 +38,7 @@ sub race
 	$writer->wait_until_blocked($rival);
 	$rival->query('COMMIT');
 	return $writer->result->{state} . q{:}
-	  . $writer->query("SELECT string_agg(n::text, ' ' ORDER BY n), $call FROM t");
+	  . $writer->query("BEGIN; SELECT string_agg(n::text, ' ' ORDER BY n), $call FROM t; ROLLBACK");
 }
 
 for my $call (q{nextval('s')}, q{seqlocal.next_in('s', 'x')})
@@ -83,12 +83,15 @@ for my $case (
 	],
 	'rows that move' => [ ':1 2|3', 'UPDATE t SET k = 1, n = CALL', 'DELETE FROM t', $PARTS ],
 	'a trigger' => [ ':1 2 3|4', $UPDATE, 'UPDATE t SET n = CALL', $TRIGGER ],
-	'a trigger that may have dropped the row' => [ '55000:|1', $UPDATE, 'DELETE FROM t', $TRIGGER ],
+	'a trigger, and a row that has gone' => [ ':1 2|3', $UPDATE, 'DELETE FROM t', $TRIGGER ],
 	$writer->query('SHOW server_version_num') >= 170_000 ? @from_17 : ())
 {
 	my ($outcome, $sql, $change, $more) = @{ $case->value };
 
 	is(race($sql, q{nextval('s')}, $change, $more // q{}), $outcome, $case->key);
 }
+
+$writer->query(q{CREATE FUNCTION public.f() RETURNS bigint LANGUAGE plpgsql AS 'BEGIN RETURN nextval(''s''); END'});
+is(race($UPDATE, 'public.f()', 'UPDATE t SET n = CALL', q{}), '55000:1|2', 'a number that a function has drawn cannot go back');
 
 done_testing();

@@ -17,7 +17,7 @@ sub examples
 {
 	my ($page, $heading, $count) = @_;
 	my ($section) =
-	  slurp_file("docs/$page") =~ /^\#{2,} \Q$heading\E\n(.*?)(?:^\#{2,} |\z)/ms;
+	  slurp_file("docs/$page") =~ /^\#+ \Q$heading\E\n(.*?)(?:^\#{2,} |\z)/ms;
 	my @blocks = ($section // q{}) =~ /^```\w+\n(.*?)^```$/msg;
 
 	croak "\"$heading\" in $page has " . @blocks . " examples, not $count"

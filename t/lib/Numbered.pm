@@ -13,8 +13,8 @@ our @EXPORT_OK = qw(numbered_tables add_receipt add_invoice receipts invoices);
 # SQL that creates "receipts", with one series, and "invoices", with scopes
 sub numbered_tables
 {
-	return join q{}, examples('gapless.md', 'One series', 1),
-	  (examples('gapless.md', 'A series for each tenant', 2))[0];
+	return join q{}, examples('gapless.md', 'A default or an identity', 1),
+	  (examples('gapless.md', 'A trigger of your own', 2))[0];
 }
 
 sub add_receipt

@@ -31,7 +31,8 @@ SELECT nextval('bounded'), nextval('descending') FROM generate_series(1, 1000);
 SQL
 }
 
-# Each has given 1000 values, and those of the tables with a key 2000.
+# Each has given 1000 values, and those of the tables with a key 2000.  These last
+# rows are deleted, so that only the sequence knows of them.
 sub drawn_specimens
 {
 	my ($method) = @_;
@@ -52,10 +53,11 @@ ALTER SEQUENCE with_serial_id_seq RESTART $method->{start};
 CREATE TABLE with_identity (
 	id bigint GENERATED ALWAYS AS IDENTITY ($start) PRIMARY KEY);
 $unlogged
-INSERT INTO with_serial SELECT FROM generate_series(1, 1000);
-INSERT INTO with_identity SELECT FROM generate_series(1, 1000);
+INSERT INTO with_serial SELECT FROM generate_series(1, 2000);
+INSERT INTO with_identity SELECT FROM generate_series(1, 2000);
 SELECT count(nextval(seqrelid)) FROM pg_sequence, generate_series(1, 1000)
-WHERE pg_table_is_visible(seqrelid) OR seqrelid::regclass::text LIKE '%"$method"%';
+WHERE pg_table_is_visible(seqrelid) AND seqrelid::regclass::text !~ '^with_(serial|identity)'
+	OR seqrelid::regclass::text LIKE '%"$method"%';
 SQL
 }
 
@@ -74,6 +76,8 @@ sub create_specimens
 		renew_schema(
 			$session,
 			drawn_specimens($method),
+			(map { "DELETE FROM $_ WHERE id IN (SELECT id FROM $_ ORDER BY id OFFSET 1000)" }
+				  qw(with_serial with_identity)),
 			$method->{counting} ? specimens_with_options($method) : (),
 			"CREATE SEQUENCE never_called START $start;
 			 CREATE SEQUENCE set_uncalled;
@@ -120,13 +124,13 @@ sub states_of
 		WHERE c.oid = s.tableoid AND seqrelid = c.oid});
 }
 
-# Draws once from each sequence.
+# The next value of each sequence.  A gapless one may not keep it without a row.
 sub next_values
 {
 	my ($node, $database) = @_;
 
 	return for_each_sequence($node, $database,
-		'SELECT tableoid::regclass, nextval(tableoid) FROM @');
+		'BEGIN; SELECT tableoid::regclass, nextval(tableoid) FROM @; ROLLBACK');
 }
 
 1;

@@ -36,6 +36,9 @@ my $FUTURE_ID = 1 << 62;
 #                  it commits.  A transaction fails if the server's own nextval
 #                  moves the sequence under it.
 #   counter_table  each sequence has a table, <sequence>_sl_counters
+#   checks_rows    goes on above the rows of its integer columns, wants an index
+#                  on them, and commits only values that they hold.  A default
+#                  needs the library preloaded.
 #   bigint_only    refuses a narrower sequence or column
 #   logged_only    refuses an unlogged sequence
 #   new_storage    a switch to it gives the sequence new storage
@@ -54,6 +57,7 @@ my @METHODS = map { _complete($_) } (
 		consecutive => 1,
 		transactional => 0,
 		counter_table => 0,
+		checks_rows => 0,
 		bigint_only => 0,
 		logged_only => 0,
 		new_storage => 0,
@@ -70,6 +74,7 @@ my @METHODS = map { _complete($_) } (
 		consecutive => 1,
 		transactional => 0,
 		counter_table => 0,
+		checks_rows => 0,
 		bigint_only => 0,
 		logged_only => 0,
 		new_storage => 0,
@@ -86,6 +91,7 @@ my @METHODS = map { _complete($_) } (
 		consecutive => 0,
 		transactional => 0,
 		counter_table => 0,
+		checks_rows => 0,
 		bigint_only => 1,
 		logged_only => 0,
 		new_storage => 1,
@@ -102,6 +108,7 @@ my @METHODS = map { _complete($_) } (
 		consecutive => 0,
 		transactional => 1,
 		counter_table => 1,
+		checks_rows => 1,
 		bigint_only => 0,
 		logged_only => 1,
 		new_storage => 1,
@@ -115,6 +122,7 @@ my @METHODS = map { _complete($_) } (
 #   title            for the names of tests
 #   schema           where tests keep its objects apart from other methods'
 #   integer, serial  the narrowest of the usual types that it takes
+#   unchecked        a type for a column that need not get every value
 #   concurrent       several open transactions can draw from one sequence
 #   logs_ahead       one WAL record covers the values of later transactions
 #   statement_order  values lie beyond all that were drawn before the statement
@@ -128,6 +136,7 @@ sub _complete
 		schema => "with_$traits->{name}",
 		integer => $wide ? 'bigint' : 'integer',
 		serial => $wide ? 'bigserial' : 'serial',
+		unchecked => $traits->{checks_rows} ? 'numeric' : 'bigint',
 		concurrent => !$traits->{transactional},
 		logs_ahead => !$traits->{transactional},
 		statement_order => 1,
@@ -182,7 +191,7 @@ sub builtin_method
 {
 	my ($twin) = methods(qw(exact consecutive));
 	my @traits = qw(blocks exact counting consecutive transactional counter_table
-	  bigint_only logged_only new_storage promises_more step start settings);
+	  checks_rows bigint_only logged_only new_storage promises_more step start settings);
 
 	return _complete({ name => 'builtin', %{$twin}{@traits} });
 }

@@ -49,7 +49,7 @@ sub connect_loaded
 
 		$session->query($statement);
 		renew_schema(
-			$session, "CREATE TABLE t (id $method->{serial} PRIMARY KEY);
+			$session, "CREATE SEQUENCE ids; CREATE TABLE t (id $method->{unchecked} PRIMARY KEY DEFAULT nextval('ids'));
 			CREATE SEQUENCE s START $method->{start}") unless @sessions;
 		warm($session, 's', $method);
 		ok(was_routed($session, 's'), "$method->{title}, $how: the method draws");

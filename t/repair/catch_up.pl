@@ -104,6 +104,11 @@ my @behind = (
 		  ALTER SEQUENCE s OWNED BY t.id; INSERT INTO t VALUES (50)}, 51
 	],);
 
+my $INTEGERS_ONLY = q{
+	SELECT bool_and(coalesce(nullif(typbasetype, 0), t.oid) = ANY ('{int2, int4, int8}'::regtype[]))
+	FROM seqlocal_internal.sequence_columns('s') c (rel, num), pg_attribute, pg_type t
+	WHERE (attrelid, attnum, atttypid) = (rel, num, t.oid)};
+
 $session->query('SET extra_float_digits = -3');
 for my $method (builtin_method(), methods('counting'))
 {
@@ -114,7 +119,12 @@ for my $method (builtin_method(), methods('counting'))
 
 		$next = $closest if $closest && $method->{transactional};
 		new_schema($session, $sql);
-		is(problems($session), 's behind_column', "$name: health sees it");
+
+		# One that goes on above an integer column by itself is not behind.
+		local $HealthReport::WHERE = $method->{checks_rows} ? q{problem NOT IN ('missing_index', 'unbound')} : 'true';
+		is( problems($session),
+			$method->{checks_rows} && $session->query($INTEGERS_ONLY) eq 't' ? q{} : 's behind_column',
+			"$name: health");
 
 		my $preview = $session->query("SET TRANSACTION READ ONLY; $CATCH_UP" =~ s/\)\z/, true)/r);
 		my $result = $session->attempt($CATCH_UP);
@@ -125,7 +135,7 @@ for my $method (builtin_method(), methods('counting'))
 			['s'], "$name: moves, with no remark") or diag $result->{message};
 		healthy($session, "$name: health is silent");
 		is($session->query($CATCH_UP), q{}, "$name: moves only once");
-		is(draw($session, 's'), $next, "$name: next value");
+		is($session->query(q{BEGIN; SELECT nextval('s'); ROLLBACK}), $next, "$name: next value");
 	}
 }
 
@@ -134,7 +144,7 @@ for my $method (builtin_method(), methods('counting'))
 {
 	my $cache = $method eq 'builtin' ? 5000 : 1;
 	my $schema = new_schema($session,
-		"CREATE SEQUENCE s CACHE $cache; CREATE TABLE t (id int $DEFAULT);
+		"CREATE SEQUENCE s CACHE $cache; CREATE TABLE t (id $method->{unchecked} $DEFAULT);
 		 ALTER SEQUENCE s SET ACCESS METHOD $method");
 	my $holder = connect_to($node, 'seqlocal.statement_order' => 'off');
 	my $imported = 10 + warm($holder, "$schema.s", $method eq 'builtin' ? undef : $method);

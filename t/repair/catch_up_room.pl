@@ -108,8 +108,8 @@ while (my ($n, $case) = each @cases)
 is("@lost", q{}, 'no sequence has lost room');
 is($session->query(q{CREATE SCHEMA wide CREATE SEQUENCE s INCREMENT 7 USING gapless
 	CREATE TABLE t (n int DEFAULT nextval('s')); INSERT INTO wide.t VALUES (2);
-	SELECT * FROM seqlocal.catch_up('wide'); SELECT nextval('wide.s')}),
-	1, 'a row between two steps makes no gap');
+	SELECT * FROM seqlocal.catch_up('wide'); SELECT is_called FROM wide.s}),
+	'f', 'a gapless sequence is not moved for a row between two steps');
 is("@missed", q{}, 'none would have more beyond its furthest row');
 cmp_ok($moved, '>', $CASES / 10, 'many have moved');
 

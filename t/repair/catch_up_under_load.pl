@@ -37,9 +37,9 @@ for my $variant ((map { [ builtin_method(), $_ ] } 1, 100), map { [ $_, 1 ] } me
 		$session, "
 		SET LOCAL seqlocal.default_access_method = $method;
 		CREATE SEQUENCE one CACHE $cache; CREATE SEQUENCE two CACHE $cache;
-		CREATE TABLE a (id bigint PRIMARY KEY DEFAULT nextval('one'));
-		CREATE TABLE b (id bigint PRIMARY KEY DEFAULT nextval('two'));
-		CREATE TABLE imported (id bigint DEFAULT nextval('one'));
+		CREATE TABLE a (id $method->{unchecked} PRIMARY KEY DEFAULT nextval('one'));
+		CREATE TABLE b (id $method->{unchecked} PRIMARY KEY DEFAULT nextval('two'));
+		CREATE TABLE imported (id $method->{unchecked} DEFAULT nextval('one'));
 		CREATE SEQUENCE stop USING builtin; CREATE TABLE stopper (id int DEFAULT nextval('stop'))");
 	my @writers = map { connect_to($node, search_path => $schema) } 1, 2;
 
@@ -68,6 +68,7 @@ for my $variant ((map { [ builtin_method(), $_ ] } 1, 100), map { [ $_, 1 ] } me
 	my ($alarms, $short) = (q{}, 0);
 	for (1 .. $ROUNDS)
 	{
+		local $HealthReport::WHERE = q{problem <> 'unbound'};
 		$alarms .= problems($session);
 
 		# Far ahead for any method, and on the sequence's own steps

@@ -11,7 +11,7 @@ use Test::More;
 
 my $DEFAULT = q{DEFAULT nextval('s')};
 
-my $FED = "CREATE TABLE fed (id bigint $DEFAULT)";
+my $FED = "CREATE TABLE fed (id bigint PRIMARY KEY $DEFAULT)";
 
 my $node = start_node('main', conf => method_settings());
 my $session = connect_to($node);
@@ -122,6 +122,9 @@ my @healthy = (
 
 for my $method (builtin_method(), methods('counting'))
 {
+	# t/gapless/ has the tests of these two problems.
+	local $HealthReport::WHERE = $method->{checks_rows} ? q{problem NOT IN ('missing_index', 'unbound')} : 'true';
+
 	$session->query("SET seqlocal.default_access_method = $method");
 	for my $case (pairs @curable)
 	{
@@ -129,6 +132,11 @@ for my $method (builtin_method(), methods('counting'))
 
 		next if $sql =~ /CYCLE/ && !$method->{consecutive};
 		new_schema($session, $sql);
+		if ($method->{checks_rows} && $expected[0] =~ /behind_column/)
+		{
+			healthy($session, "$method, " . $case->key . ': it goes on above the rows');
+			next;
+		}
 		cured($session, @expected, "$method, " . $case->key);
 	}
 	for my $case (pairs @healthy)

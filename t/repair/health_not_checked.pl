@@ -8,7 +8,7 @@ use List::Util qw(pairs);
 use PostgreSQL::Test::Cluster;
 use PostgreSQL::Test::Utils;
 use SeqlocalDraws qw(connect_to);
-use SeqlocalTest qw(methods method_settings start_node);
+use SeqlocalTest qw(builtin_method methods method_settings start_node);
 use Test::More;
 
 my $DEFAULT = q{DEFAULT nextval('s')};
@@ -146,7 +146,7 @@ is($session->attempt("SELECT seqlocal.health($_->[0])")->{state},
 $session->query('CREATE DATABASE watched');
 $session = connect_to($node, database => 'watched');
 $session->query('CREATE EXTENSION seqlocal');
-my @methods = sort 'builtin', methods('counting');
+my @methods = sort { $a cmp $b } builtin_method(), methods('counting');
 $session->query(
 	"SET seqlocal.default_access_method = $_;
 	 CREATE SCHEMA in_$_; CREATE TABLE in_$_.t (id serial);
@@ -160,7 +160,9 @@ sub each_has
 
 	for my $method (@methods)
 	{
-		push @rows, map { "in_$method.t_id_seq|$_" } @problems;
+		# One that goes on above its rows is not compared with them.
+		push @rows, map { "in_$method.t_id_seq|$_" }
+		  grep { !$method->{checks_rows} || $_ eq 'nearly_exhausted' } @problems;
 	}
 	return join "\n", @rows;
 }

@@ -46,8 +46,10 @@ sub run_plans
 for my $method (methods())
 {
 	my $session = connect_to($node, search_path => $method->{schema});
-	my $switch =
-	  "SELECT seqlocal.set_schema_access_method('$method->{schema}', '$method')";
+
+	# As for a restore, which may make such an identity column without preloading
+	my $switch = ('SET check_function_bodies = off;' x $method->{checks_rows})
+	  . "SELECT seqlocal.set_schema_access_method('$method->{schema}', '$method')";
 
 	# In another session, since a DROP loads the library.
 	renew_schema(connect_to($node, search_path => $method->{schema}), $OBJECTS);

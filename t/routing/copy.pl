@@ -137,7 +137,7 @@ my @cases = (
 	  [ q{}, "$secure; ALTER ROLE clerk BYPASSRLS; $clerk", $copy ],
 	'read-only' => [ '25006', 'SET transaction_read_only = on', $copy ],
 	'read-only, temporary table' =>
-	  [ q{}, sprintf($temp, 'serial'), 'COPY tmp (n) FROM STDIN' ],
+	  [ q{}, sprintf($temp, 'serial PRIMARY KEY'), 'COPY tmp (n) FROM STDIN' ],
 	'read-only, temporary table, permanent sequence' => [
 		'25006', sprintf($temp, q{int DEFAULT nextval('t_id_seq')}),
 		'COPY tmp (n) FROM STDIN'
@@ -158,7 +158,7 @@ my @cases = (
 	'partition constraint' => [ '23514', q{}, 'COPY p1 (n) FROM STDIN' ],
 	'check constraint' =>
 	  [ '23514', 'ALTER TABLE t ADD CHECK (n <> 2)', $copy ],
-	'unique constraint' => [ '23505', q{SELECT setval('t_id_seq', 5)}, $copy ],
+	'unique constraint' => [ '23505', 'CREATE UNIQUE INDEX ON t ((n / 2)) WHERE id > 200', $copy ],
 	'foreign key' => [
 		'23503',
 		'ALTER TABLE i ADD UNIQUE (n); '

@@ -171,7 +171,7 @@ sub check_running_statement
 		'seqlocal.default_access_method' => "$method");
 
 	$app->query(
-		q{CREATE TABLE parted (id bigserial, n int) PARTITION BY LIST (n);
+		q{CREATE SEQUENCE spare; CREATE TABLE parted (id bigserial, n int) PARTITION BY LIST (n);
 		  CREATE TABLE early PARTITION OF parted FOR VALUES IN (1);
 		  CREATE TABLE late PARTITION OF parted FOR VALUES IN (2)});
 	$admin->query('SELECT pg_advisory_lock(2)');
@@ -179,7 +179,7 @@ sub check_running_statement
 		q{INSERT INTO parted (n)
 		  SELECT g FROM generate_series(1, 2) g
 		  WHERE pg_advisory_xact_lock(g) IS NOT NULL
-		  RETURNING nextval('parted_id_seq')});
+		  RETURNING nextval('spare')});
 	$app->wait_until_blocked($admin);
 	$admin->script($EVERYTHING, 'SELECT pg_advisory_unlock(2)');
 
@@ -188,7 +188,7 @@ sub check_running_statement
 	is($result->{message} // $result->{tags}[0],
 		'INSERT 0 2', "$method: a statement that is running survives a REVOKE");
 	is( $app->attempt(
-			'DROP TABLE parted; CREATE TEMP TABLE fresh (id bigserial); '
+			'DROP TABLE parted; DROP SEQUENCE spare; CREATE TEMP TABLE fresh (id bigserial); '
 			  . 'INSERT INTO fresh DEFAULT VALUES; TRUNCATE fresh RESTART IDENTITY'
 		)->{message},
 		undef,

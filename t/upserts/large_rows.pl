@@ -87,8 +87,10 @@ for my $table (pairs @tables)
 	}
 }
 
+# A sequence does not follow the rows of a stranger's table, so they can be in its way.
 # The row is looked at as the last trigger left it: only that makes the number
-# itself the conflict, which is then used up.
+# itself the conflict, and the statement then fails.
+$session->query('CREATE ROLE stranger');
 for my $draw (grep { $_->value->[0] eq 'gapless' } pairs @draws)
 {
 	new_schema(
@@ -97,9 +99,10 @@ for my $draw (grep { $_->value->[0] eq 'gapless' } pairs @draws)
 		CREATE FUNCTION note() RETURNS trigger LANGUAGE plpgsql
 		AS 'BEGIN NEW.note := repeat(''y'', 100000); RETURN NEW; END';
 		CREATE TRIGGER z BEFORE INSERT ON t FOR EACH ROW EXECUTE FUNCTION note();
-		INSERT INTO t (ref) VALUES ('a'); INSERT INTO t (ref, n) VALUES ('a', 2)");
-	is($session->script((q{INSERT INTO t (ref) VALUES ('a') ON CONFLICT DO NOTHING RETURNING n}) x 2),
-		3, $draw->key . ': a conflict on the number uses it up');
+		INSERT INTO t (ref) VALUES ('a'); INSERT INTO t (ref, n, scope) VALUES ('a', 2, 'y');
+		ALTER TABLE t OWNER TO stranger");
+	like($session->attempt(q{INSERT INTO t (ref) VALUES ('a') ON CONFLICT DO NOTHING})->{message},
+		qr/number 2 .* was drawn for a row that is not inserted/, $draw->key . ': a conflict on the number');
 }
 
 # The executor's memory may be freed long after an error, and the table with it.
@@ -116,6 +119,6 @@ is( $session->query(
 		      END LOOP;
 		  END$$;
 		  INSERT INTO t (ref) VALUES ('c') RETURNING n}),
-	4, 'a row that fails after it was numbered');
+	2, 'a row that fails after it was numbered');
 
 done_testing();

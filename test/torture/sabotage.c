@@ -14,11 +14,14 @@
 #include "access/xlog.h"
 #include "access/xloginsert.h"
 
+#include "sequenceam.h"
+
 /* Weak, because it exists only if XLogInsert is wrapped */
 extern XLogRecPtr __real_XLogInsert(RmgrId rmid, uint8 info)
 	__attribute__((weak));
 extern XLogRecPtr __wrap_XLogInsert(RmgrId rmid, uint8 info);
 extern SubTransactionId __wrap_GetCurrentSubTransactionId(void);
+extern bool __wrap_sl_check_runs(SequenceAmRun *runs, int64 count, bool must_pass);
 
 /* Drops the records of sequences. */
 XLogRecPtr
@@ -29,6 +32,13 @@ __wrap_XLogInsert(RmgrId rmid, uint8 info)
 
 	XLogResetInsertion();
 	return GetFlushRecPtr(NULL);
+}
+
+/* Lets every transaction commit. */
+bool
+__wrap_sl_check_runs(SequenceAmRun *runs, int64 count, bool must_pass)
+{
+	return true;
 }
 
 /* Hides every savepoint. */

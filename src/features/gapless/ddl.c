@@ -21,6 +21,7 @@
 #include "catalog/pg_attrdef.h"
 #include "catalog/pg_inherits.h"
 #include "catalog/pg_trigger.h"
+#include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 
@@ -39,7 +40,6 @@
 #include "features/gapless/triggers.h"
 #include "lib/catalog.h"
 #include "lib/compat.h"
-#include "lib/shmem.h"
 
 PG_FUNCTION_INFO_V1(seqlocal_follow_command);
 
@@ -54,12 +54,30 @@ typedef struct Note
 static List *noted = NIL;
 static LocalTransactionId noted_in = InvalidLocalTransactionId;
 
+/*
+ * Has a table a trigger of ours?  A command may report thousands of
+ * partitions, and has them open, so this reads no catalog.
+ */
 static bool
 has_triggers(Oid table)
 {
 	FormData_pg_class class;
+	Relation rel;
+	bool found = false;
 
-	return sl_read_class(table, &class) && class.relhastriggers;
+	if (!sl_read_class(table, &class) || !class.relhastriggers ||
+		(rel = RelationIdGetRelation(table)) == NULL)
+		return false;
+	for (int i = 0; rel->trigdesc != NULL && i < rel->trigdesc->numtriggers;
+		 i++)
+	{
+		const Trigger *trigger = &rel->trigdesc->triggers[i];
+
+		found |= trigger->tgnargs > 0 &&
+				 sl_trigger_kind(trigger->tgfoid) != SL_OTHER_TRIGGER;
+	}
+	RelationClose(rel);
+	return found;
 }
 
 /* For a default and for a link to a parent, the OID is that of the table. */
@@ -283,7 +301,8 @@ seqlocal_follow_command(PG_FUNCTION_ARGS)
 	static bool has_loaded = false;
 	ListCell *cell;
 
-	if (!PG_GETARG_BOOL(0) || sl_preloaded || has_loaded)
+	if (has_loaded ||
+		strcmp(text_to_cstring(PG_GETARG_TEXT_PP(0)), "ddl_command_end") != 0)
 		PG_RETURN_VOID();
 	has_loaded = true;
 	update_dependents();

@@ -23,32 +23,44 @@ AS 'MODULE_PATHNAME', 'seqlocal_keep_number' LANGUAGE C;
 COMMENT ON FUNCTION seqlocal_internal.keep_number IS
     'the trigger of add_numbering that keeps a number in its row';
 
-CREATE FUNCTION seqlocal_internal.follow_command(has_ended boolean) RETURNS void
+CREATE FUNCTION seqlocal_internal.follow_command(event text) RETURNS void
 AS 'MODULE_PATHNAME', 'seqlocal_follow_command' LANGUAGE C STRICT;
 COMMENT ON FUNCTION seqlocal_internal.follow_command IS
-    'load the library, and see to what the present command has changed';
+    'load the library, and at the end of a command see to what that has changed';
 
--- Numbering triggers work on a server that does not preload the library, since
--- they load it.  So must the commands that make one, or rename what one names.
-CREATE FUNCTION seqlocal_internal.load_for_triggers() RETURNS event_trigger
+CREATE FUNCTION seqlocal_internal.load_if_needed(tag text) RETURNS boolean
 LANGUAGE plpgsql AS $$
 BEGIN
-    IF NOT has_schema_privilege('seqlocal', 'USAGE')
-       OR NOT has_schema_privilege('seqlocal_internal', 'USAGE') THEN
-        RETURN;
-    ELSIF NOT has_function_privilege('seqlocal_internal.follow_command'::regproc, 'EXECUTE') THEN
-        RETURN;
-    ELSIF tg_tag = 'CREATE TRIGGER' OR EXISTS (
+    PERFORM seqlocal_internal.follow_command('')
+    WHERE tag = 'CREATE TRIGGER' OR EXISTS (
         SELECT FROM pg_depend
         WHERE refclassid = 'pg_proc'::regclass AND classid = 'pg_trigger'::regclass
           AND refobjid IN ('seqlocal.number_rows'::regproc,
-                           'seqlocal_internal.issue_number'::regproc))
-    THEN
-        PERFORM seqlocal_internal.follow_command(tg_event = 'ddl_command_end');
+                           'seqlocal_internal.issue_number'::regproc));
+    RETURN found;
+END
+$$;
+COMMENT ON FUNCTION seqlocal_internal.load_if_needed IS
+    'load the library if a command may concern a trigger that numbers rows';
+
+-- Numbering triggers work on a server that does not preload the library, since
+-- they load it.  So must the commands that make one, or rename what one names.
+-- This keeps the command's search_path, in which a sequence may be looked for.
+CREATE FUNCTION seqlocal_internal.load_for_triggers() RETURNS event_trigger
+LANGUAGE plpgsql AS $$
+BEGIN
+    IF pg_catalog.current_setting('seqlocal.preloaded', true) OPERATOR(pg_catalog.=) 'on' THEN
+        RETURN;
     END IF;
-EXCEPTION WHEN undefined_file OR invalid_schema_name THEN
-    -- Commands must go on working after the library's file has been deleted.
-    NULL;
+    BEGIN
+        IF NOT seqlocal_internal.load_if_needed(tg_tag) THEN
+            RETURN;
+        END IF;
+    EXCEPTION WHEN undefined_file OR insufficient_privilege OR invalid_schema_name THEN
+        -- Commands must go on working after the library's file has been deleted.
+        RETURN;
+    END;
+    PERFORM seqlocal_internal.follow_command(tg_event);
 END
 $$;
 COMMENT ON FUNCTION seqlocal_internal.load_for_triggers IS

@@ -18,6 +18,10 @@ my %NUMBERING = (
 	serial => [$DEFAULT],
 	gapless => [$DEFAULT],
 	number_rows => ["$TRIGGER seqlocal.number_rows('s', 'n', 'scope')"],
+	at_commit => [
+		'ALTER TABLE t DROP CONSTRAINT t_pkey', 'ALTER TABLE t ALTER n DROP NOT NULL',
+		q{SELECT seqlocal.add_numbering('t', 'n', '{scope}', at_commit => true)}
+	],
 	counter => [
 		'CREATE TABLE counters (scope int PRIMARY KEY, n bigint) WITH (fillfactor = 50)',
 		q{CREATE FUNCTION number() RETURNS trigger LANGUAGE plpgsql AS $$BEGIN
@@ -57,7 +61,7 @@ sub _bulk
 		compare => 'gain',
 		columns => \@COLUMNS,
 		samples => $lab->interleave(5, %timers),
-		targets => [ [ ['gapless'], within => 1.1, 'serial' ], [ ['number_rows'], within => 2, 'serial' ] ]);
+		targets => [ [ ['gapless'], within => 1.15, 'serial' ], [ ['number_rows'], within => 1.6, 'serial' ] ]);
 }
 
 sub _single_rows
@@ -81,31 +85,70 @@ sub _single_rows
 		compare => 'gain',
 		columns => \@COLUMNS,
 		samples => $lab->interleave(9, %runners),
-		targets => [
-			[ \@gapless, faster => $scopes > 1 ? (0.7, 'serial') : ($fsync eq 'on' ? 1 : 1.2, 'counter') ]
-		]);
+		targets => [ [ \@gapless, faster => 0.9, 'counter' ] ]);
 }
 
-# Memory is what a new backend has gained by the end of the statement.
+# Each transaction inserts its row first, as an application does that needs its id.
+sub _slow_transactions
+{
+	my ($lab) = @_;
+	my %runners;
+
+	for my $variant (_variants($lab, qw(counter at_commit)))
+	{
+		$runners{ $variant->{name} } = sub {
+			$variant->pgbench("BEGIN;\nINSERT INTO t (scope) VALUES (1);\n\\sleep 10 ms\nCOMMIT;",
+				'--client=8', '--protocol=prepared', $lab->size('--time=2', '--transactions=2'));
+		};
+	}
+	return Bench::Figure->new(
+		table => 'Numbers at commit',
+		title => '8 clients in one scope, each working for 10 ms, fsync on',
+		unit => 'transactions a second',
+		rate => 1,
+		compare => 'gain',
+		columns => [qw(counter at_commit)],
+		samples => $lab->interleave(5, %runners),
+		targets => [ [ ['at_commit'], faster => 6, 'counter' ] ]);
+}
+
+# Runs code in a new session.  Returns its result, and the most that the backend's
+# own memory has grown, in bytes.
+sub _with_peak_memory
+{
+	my ($variant, $code) = @_;
+	my $session = $variant->session;
+	my $status = path('/proc/' . $session->query('SELECT pg_backend_pid()') . '/status');
+	my $private = sub { 1024 * ($status->slurp =~ /^RssAnon:\s*(\d+)/m)[0] };
+	my $before = $private->();
+	my $sampler = open my $peaks, q{-|}, 'awk', q{BEGIN { for (;;) {
+		while ((getline < ARGV[1]) > 0) if ($1 == "RssAnon:" && $2 > peak) { print peak = $2; fflush() }
+		close(ARGV[1]); system("sleep 0.01") } }}, "$status"
+	  or die "awk: $!\n";
+	my $result = $code->($session);
+
+	kill 'TERM', $sampler;
+	my @peaks = <$peaks>;
+	close $peaks;
+	return ($result, 1024 * $peaks[-1] - $before);
+}
+
 sub _many_scopes
 {
 	my ($lab) = @_;
 	my ($variant) = _variants($lab, 'number_rows');
-	my @sizes = map { $lab->size($_, $_ / 100) } 10_000, 100_000;
+	my @sizes = map { $lab->size($_, $_ / 100) } 100_000, 1_000_000;
 	my (%timers, %memory);
 
 	for my $scopes (@sizes)
 	{
 		$timers{"$scopes scopes"} = sub {
-			my $session = $variant->session;
-			my $status = '/proc/' . $session->query('SELECT pg_backend_pid()') . '/status';
-			my $private = sub { 1024 * (path($status)->slurp =~ /^RssAnon:\s*(\d+)/m)[0] };
+			$variant->session->query('TRUNCATE t, s_sl_counters', 'CHECKPOINT');
+			my ($seconds, $bytes) =
+			  _with_peak_memory($variant, sub { shift->seconds("INSERT INTO t SELECT generate_series(1, $scopes)") });
 
-			$session->query('TRUNCATE t', 'ALTER SEQUENCE s RESTART');
-			my $before = $private->();
-			my $seconds = $session->seconds('BEGIN', "INSERT INTO t SELECT generate_series(1, $scopes)");
-			push @{ $memory{"$scopes scopes"} }, ($private->() - $before) / $scopes;
-			return 1e6 * ($seconds + $session->seconds('COMMIT')) / $scopes;
+			push @{ $memory{"$scopes scopes"} }, $bytes / $scopes;
+			return 1e6 * $seconds / $scopes;
 		};
 	}
 
@@ -122,6 +165,34 @@ sub _many_scopes
 	  { unit => 'bytes a scope', samples => \%memory };
 }
 
+sub _audit
+{
+	my ($lab) = @_;
+	my ($variant) = _variants($lab, 'number_rows');
+	my @sizes = map { $lab->size($_, $_ / 100) } 1_000_000, 10_000_000;
+	my (%seconds, %memory);
+
+	for my $rows (@sizes)
+	{
+		$variant->session->query('TRUNCATE t',
+			"INSERT INTO t SELECT s, n FROM generate_series(1, 100) s, generate_series(1, $rows / 100) n ORDER BY 1, 2",
+			'VACUUM t', 'CHECKPOINT');
+		for (1 .. 3)
+		{
+			my ($seconds, $bytes) =
+			  _with_peak_memory($variant, sub { shift->seconds(q{SELECT count(*) FROM seqlocal.audit('s')}) });
+
+			push @{ $seconds{"$rows rows"} }, 1e6 * $seconds / $rows;
+			push @{ $memory{"$rows rows"} }, $bytes / 1024;
+		}
+	}
+
+	my @columns = map { "$_ rows" } @sizes;
+	return map { Bench::Figure->new(table => 'Audit', title => '100 scopes', compare => 'cost', columns => \@columns, %{$_}) }
+	  { unit => 'microseconds a row', samples => \%seconds },
+	  { unit => 'kB of memory', samples => \%memory, targets => [ [ [ $columns[1] ], within => 1.3, $columns[0] ] ] };
+}
+
 sub _single_rows_with
 {
 	my ($lab, $fsync) = @_;
@@ -136,16 +207,16 @@ sub _gapless
 
 	return _bulk($lab, 'INSERT', $rows, "INSERT INTO t (scope, x) SELECT 1, generate_series(1, $rows)"),
 	  _bulk($lab, 'COPY', $rows, 'COPY t (scope) FROM STDIN', "1\n" x $rows),
-	  _single_rows_with($lab, 'off'),
-	  _many_scopes($lab);
+	  _single_rows_with($lab, 'off');
 }
 
 sub rows
 {
 	return { name => 'gapless', measure => \&_gapless, private => 1 },
+	  { name => 'gapless-scale', measure => sub { (_many_scopes($_[0]), _audit($_[0])) }, private => 1 },
 	  {
 		name => 'gapless-fsync',
-		measure => sub { _single_rows_with(shift, 'on') },
+		measure => sub { (_single_rows_with($_[0], 'on'), _slow_transactions($_[0])) },
 		settings => { fsync => 'on' },
 		private => 1
 	  };

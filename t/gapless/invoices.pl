@@ -1,0 +1,200 @@
+# add_numbering and audit, and the manual's examples of them
+
+use strict;
+use warnings;
+
+use HealthReport qw(new_schema healthy);
+use List::Util qw(pairs);
+use Manual qw(examples);
+use PostgreSQL::Test::Utils qw(slurp_file);
+use SeqlocalDraws qw(connect_to);
+use SeqlocalTest qw(start_node);
+use Test::More;
+
+my $node = start_node('main', conf => 'max_prepared_transactions = 1');
+my ($session, $rival) = map { connect_to($node) } 1, 2;
+my $TABLE = q{CREATE TABLE i (k int, tenant int DEFAULT 1, status text DEFAULT 'final', n int, PRIMARY KEY (k, tenant))};
+my $PARTS = 'PARTITION BY LIST (k); CREATE TABLE i1 PARTITION OF i FOR VALUES IN (1);
+	CREATE TABLE i2 (n int, status text, tenant int NOT NULL, k int NOT NULL); ALTER TABLE i ATTACH PARTITION i2 DEFAULT';
+my $NUMBERS = q{SELECT string_agg(k || ':' || coalesce(n::text, '-'), ' ' ORDER BY k) FROM i};
+
+sub numbered
+{
+	my ($options, $more) = @_;
+	my $schema = new_schema($session,
+		"$TABLE ${\ ($more // q{})}; SELECT seqlocal.add_numbering('i', 'n', '{tenant}', \$\$status = 'final'\$\$ $options)");
+
+	$rival->query("SET search_path = $schema");
+	return $schema;
+}
+
+# Runs an example statement by statement, and returns its rows other than commands.
+sub run_example
+{
+	my ($heading) = @_;
+	my @statements = split /;(?: *--.*)?\n/, (examples('gapless.md', $heading, 1))[0];
+
+	return join q{ }, grep { !/;\z/ } map { split /\n/, $session->query($_), -1 } @statements;
+}
+
+new_schema($session, q{});
+is(run_example('Numbers without gaps'), '1 2 1', 'the first example');
+is(run_example('Drafts, years and labels'), '2026-000001', 'a label');
+is( $session->query(q{INSERT INTO bills (status, issued_on, number)
+	VALUES ('final', '2026-05-05', 1234566), ('final', '2026-06-06', NULL), ('final', '2027-01-01', NULL) RETURNING label}),
+	"2026-1234566\n2026-1234567\n2027-000001", 'it grows with its number, and each year starts over');
+is(run_example('Many writers in one scope'), '1', 'at_commit');
+is(run_example('Import'), '5', 'an import');
+is( run_example('Audit'),
+	join(q{ }, map { s/ \| /|/gr } slurp_file('docs/gapless.md') =~ /^\| (\d .*) \|$/mg),
+	'the audit is as printed');
+is(run_example('Scopes') =~ s/ \w+_number_seq\|(?:20\d\d|)\|\d+//gr,
+	'499 invoices_number_seq|7|2 invoices_number_seq|9|5 invoices_number_seq|10|499', 'advance and restart_scope');
+is($session->query('INSERT INTO invoices (tenant_id) VALUES (8), (10) RETURNING number'),
+	"2\n500", 'a restarted scope goes on above its rows');
+is( $session->query(q{SELECT setval('orders_number_seq', 99); INSERT INTO orders DEFAULT VALUES;
+	SET CONSTRAINTS ALL IMMEDIATE; SELECT max(number) FROM orders}),
+	"99\n100", 'one series is that of nextval, and can be numbered before the commit');
+
+for my $variant (map { ([ $_, q{} ], [ $_, $PARTS ]) } q{}, ', at_commit => true')
+{
+	my $title = ($variant->[0] ? 'at commit' : 'at once') . ($variant->[1] && ', partitioned');
+	my $FINALISE = q{UPDATE i SET status = 'final' WHERE k = };
+
+	numbered(@{$variant});
+	$session->script(q{INSERT INTO i (k, status) SELECT generate_series(1, 5), 'draft'},
+		(map { $FINALISE . $_ } 3, 1, 3, 4, 1), 'DELETE FROM i WHERE k = 5');
+	is($session->query($NUMBERS), '1:2 2:- 3:1 4:3', "$title: drafts are numbered as they are finalised, once");
+
+	$rival->query("BEGIN; ${FINALISE}2");
+	$session->start("${FINALISE}2");
+	$session->wait_until_blocked($rival);
+	$rival->query('COMMIT');
+	is($session->result->{state} . $session->query($NUMBERS), '1:2 2:4 3:1 4:3', "$title: also by two sessions");
+
+	$session->script(
+		q{UPDATE i SET n = NULL, status = 'draft'},
+		'UPDATE i SET k = 9 WHERE k = 1',
+		q{INSERT INTO i (k, status) VALUES (5, 'draft'), (1, 'draft')},
+		q{INSERT INTO i (k) VALUES (2), (5), (6) ON CONFLICT (k, tenant) DO UPDATE SET status = excluded.status},
+		q{UPDATE i SET k = 7, status = 'final' WHERE k = 1},
+		q{BEGIN; INSERT INTO i (k) VALUES (8); PREPARE TRANSACTION 'p'}, q{COMMIT PREPARED 'p'});
+	is($session->query($NUMBERS), '2:4 3:1 4:3 5:5 6:6 7:7 8:8 9:2', "$title: nulls, upserts and moves keep the numbers");
+	is($session->attempt($_)->{state}, '23001', "$title: $_")
+	  for 'UPDATE i SET n = 20 WHERE k = 2', 'UPDATE i SET tenant = 2, n = NULL WHERE k = 2',
+	  'UPDATE i SET k = 1, n = 20 WHERE k = 2', 'DELETE FROM i WHERE k = 8',
+	  'MERGE INTO i USING (VALUES (3)) v (key) ON k = key WHEN MATCHED THEN DELETE';
+	is( $session->script('TRUNCATE i', 'INSERT INTO i (k) VALUES (1)', $NUMBERS, 'TRUNCATE i RESTART IDENTITY',
+			'INSERT INTO i (k) VALUES (1)', $NUMBERS),
+		"1:9\n1:1", "$title: only RESTART IDENTITY starts over");
+	$session->script(q{SELECT seqlocal.widen('i_n_seq')}, 'INSERT INTO i (k) VALUES (2)');
+	is($session->query("$NUMBERS; SELECT DISTINCT pg_typeof(n) FROM i"), "1:1 2:2\nbigint", "$title: widen");
+	healthy($session, "$title: all is well");
+}
+
+numbered(', at_commit => true');
+$rival->query('BEGIN; INSERT INTO i (k) VALUES (1)');
+$session->script(q{SET lock_timeout = '10s'}, 'INSERT INTO i (k) VALUES (2)', 'RESET lock_timeout');
+$rival->query(q{INSERT INTO i (k) VALUES (3), (4), (5); DELETE FROM i WHERE k = 3;
+	UPDATE i SET status = 'draft' WHERE k = 4; UPDATE i SET tenant = 2 WHERE k = 5; COMMIT});
+is($session->query($NUMBERS), '1:2 2:1 4:- 5:1', 'at commit: nobody waits before, and the last version of a row counts');
+
+my $FUNCTION = q{CREATE FUNCTION f() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN %s; END';
+	CREATE TRIGGER "%s" BEFORE %s ON i FOR EACH ROW EXECUTE FUNCTION f();};
+for my $body ('RETURN NULL', 'RETURN OLD', 'NEW.tenant := 3; RETURN NEW')
+{
+	is($session->attempt(sprintf($FUNCTION, $body, 'z', 'UPDATE') . 'INSERT INTO i (k) VALUES (6)')->{state},
+		'55000', "at commit: a trigger that does $body");
+}
+
+numbered(q{});
+is( $session->query(
+		sprintf($FUNCTION, 'NEW.tenant := 2; RETURN NEW', 'zzz', 'INSERT') . 'INSERT INTO i (k) VALUES (1), (2) RETURNING tenant, n'),
+	"2|1\n2|2", q{the user's trigger sets the scope first});
+is( $session->attempt('DROP FUNCTION f CASCADE;' . sprintf($FUNCTION, 'NEW.n := 9; RETURN NEW', '~~', 'UPDATE') . 'UPDATE i SET k = k WHERE k = 1')->{state},
+	'23001', 'one that comes later still cannot change a number');
+
+numbered(', allow_delete => true');
+is( $session->script('INSERT INTO i (k) VALUES (1), (2)', 'DELETE FROM i WHERE k = 2', 'INSERT INTO i (k) VALUES (3)', $NUMBERS),
+	'1:1 3:3', 'allow_delete does not issue a number again');
+is( $session->script(q{DELETE FROM i; SELECT seqlocal.restart_scope('i_n_seq', '1')}, 'SELECT count(*) FROM i_n_seq_sl_counters',
+		'INSERT INTO i (k) VALUES (1)', q{BEGIN; DELETE FROM i; SELECT seqlocal.restart_scope('i_n_seq', '1'); ROLLBACK},
+		'DELETE FROM i', 'INSERT INTO i (k) VALUES (2)', $NUMBERS),
+	"0\n2:2", 'restart_scope removes a counter, unless it is rolled back');
+
+my $ODD = q{CREATE TABLE "it's ""i""" ("a b" text, "N" smallint)};
+my $ADD = q{SELECT * FROM seqlocal.add_numbering('"it''s ""i"""', 'N', '{"a b"}', $$NEW."a b" <> '\'$$, dry_run => %s)};
+new_schema($session, $ODD);
+my $commands = $session->query('SET TRANSACTION READ ONLY;' . sprintf $ADD, 'true');
+is($session->query('BEGIN;' . sprintf($ADD, 'false') . '; ROLLBACK'), $commands, 'a dry run gives the commands');
+is($session->query(qq{$commands INSERT INTO "it's ""i""" VALUES ('x'), ('\\'), ('x') RETURNING "N"}),
+	"1\n\n2", 'which can be pasted, with odd names');
+
+new_schema(
+	$session, "$TABLE; ALTER TABLE i ADD d int DEFAULT 0, ADD nn int NOT NULL, ADD f float8, ADD s serial,
+	ADD g int GENERATED ALWAYS AS (n / 10) STORED; CREATE VIEW v AS TABLE i;
+	CREATE TABLE p (n int) PARTITION BY RANGE (n); CREATE TABLE base (n int); CREATE TABLE child () INHERITS (base);
+	CREATE TABLE done (n int); SELECT seqlocal.add_numbering('done', 'n'); CREATE ROLE clerk");
+for my $case (
+	pairs
+	q{NULL, 'n'} => '22004', q{'i', 'n', '{NULL}'} => '22004', q{0, 'n'} => '42P01',
+	q{'v', 'n'} => '42809', q{'i', 'none'} => '42703', q{'i', 'n', '{ctid}'} => '42703',
+	q{'i', 'status'} => '42804', q{'i', 'd'} => '42P17', q{'i', 's'} => '42P17', q{'i', 'g'} => '42P17',
+	q{'i', 'n', '{g}'} => '42P17', q{'i', 'n', '{n}'} => '42701', q{'i', 'n', '{k, k}'} => '42701',
+	q{'i', 'n', '{f}'} => '0A000', q{'p', 'n'} => '0A000', q{'base', 'n'} => '0A000', q{'done', 'n'} => '42710',
+	q{'i', 'nn', condition => 'k > 0'} => '42P16', q{'i', 'nn', at_commit => true} => '42P16',
+	(map { ("'i', 'n', condition => '$_'" => '42601') } q{}, 'k >', 'true; DROP TABLE i', 'true) OR (true', 'true FROM i', 'true, true'),
+	q{'i', 'n', condition => 'k'} => '42804', q{'i', 'n', condition => 'none'} => '42703',
+	q{'i', 'n', condition => 'g > 0'} => '0A000', q{'i', 'n', condition => '(SELECT true)'} => '0A000')
+{
+	is($session->attempt('SELECT seqlocal.add_numbering(' . $case->key . ", dry_run => $_)")->{state},
+		$case->value, 'add_numbering(' . $case->key . "), with dry_run $_") for qw(true false);
+}
+
+my $schema = numbered(', at_commit => true');
+$session->query("GRANT USAGE ON SCHEMA $schema TO clerk; GRANT INSERT ON i TO clerk");
+is($session->attempt(q{SET LOCAL ROLE clerk; SELECT seqlocal.add_numbering('i', 'k')})->{state}, '42501', 'it is for the owner');
+is($session->script('SET LOCAL ROLE clerk; INSERT INTO i (k) VALUES (1)', $NUMBERS), '1:1', 'but INSERT is enough to get a number');
+is($session->attempt(q{SET LOCAL ROLE clerk; SELECT seqlocal.audit('i_n_seq')})->{state}, '42501', 'and not to audit');
+
+# damage => what audit says of the numbers 1 to 6, and what health does
+for my $case (
+	pairs
+	'SELECT' => [ '1|6|6|6|{}|{}', q{} ],
+	'DELETE FROM t WHERE n < 3' => [ '3|6|4|6|{[1,3)}|{}', 'has_gaps' ],
+	'DELETE FROM t WHERE n > 4' => [ '1|4|4|6|{[5,7)}|{}', 'has_gaps' ],
+	'DELETE FROM t' => [ '||0|6|{[1,7)}|{}', 'has_gaps' ],
+	'UPDATE t SET n = NULL WHERE n IN (2, 4)' => [ '1|6|4|6|{[2,3),[4,5)}|{}', 'has_gaps' ],
+	'UPDATE t SET n = 3 WHERE n = 2' => [ '1|6|6|6|{[2,3)}|{[3,4)}', 'has_gaps has_repeats' ],
+	'INSERT INTO t VALUES (1), (1), (2), (9)' => [ '1|9|10|6|{[7,9)}|{[1,3)}', 'has_gaps has_repeats' ],
+	'DELETE FROM t WHERE n < 3; ALTER SEQUENCE s START 3' => [ '3|6|4|6|{}|{}', q{} ])
+{
+	for my $numbering (q{ALTER TABLE t ALTER n SET DEFAULT nextval('s')},
+		q{CREATE TRIGGER x BEFORE INSERT ON t FOR EACH ROW EXECUTE FUNCTION seqlocal.number_rows('s', 'n', 'scope')})
+	{
+		my $scope = $numbering =~ /TRIGGER/ ? 'x' : q{};
+
+		new_schema(
+			$session, "CREATE SEQUENCE s USING gapless; CREATE TABLE t (n int, scope text DEFAULT 'x');
+			CREATE INDEX ON t (n); CREATE INDEX ON t (scope, n); $numbering; INSERT INTO t SELECT FROM generate_series(1, 6)");
+		$session->query($case->key);
+		is_deeply(
+			[
+				map { $session->query($_) } q{SELECT * FROM seqlocal.audit('s')},
+				q{SELECT string_agg(problem, ' ') FROM seqlocal.health(current_schema::regnamespace, scan => true)}
+			],
+			[ "$scope|" . $case->value->[0], $case->value->[1] ],
+			'after ' . $case->key . ", in scope '$scope'");
+	}
+}
+
+new_schema(
+	$session, q{CREATE SEQUENCE s USING gapless INCREMENT -5 START -2; CREATE TABLE t (n bigint PRIMARY KEY DEFAULT nextval('s'));
+	INSERT INTO t VALUES (-2), (-7), (-9), (-22);
+	CREATE SEQUENCE top USING gapless START 9223372036854775806; CREATE TABLE u (n bigint PRIMARY KEY DEFAULT nextval('top'));
+	INSERT INTO u SELECT FROM generate_series(1, 2); CREATE SEQUENCE loose USING gapless});
+is( $session->query(q{DELETE FROM u; SELECT first_number, missing FROM unnest('{s, top}'::regclass[]) s, seqlocal.audit(s)}),
+	"-2|{[-17,-11)}\n|{[9223372036854775806,)}", 'a descending series in steps, and one that has reached the end');
+is($session->attempt(q{SELECT seqlocal.audit('loose')})->{state}, '55000', 'a sequence without a column cannot pass an audit');
+
+done_testing();
