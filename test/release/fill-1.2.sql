@@ -8,9 +8,17 @@ CREATE SEQUENCE books.invoice_no USING gapless;
 CREATE TRIGGER number BEFORE INSERT ON books.invoices FOR EACH ROW
     EXECUTE FUNCTION seqlocal.number_rows('invoice_no', 'number', 'tenant');
 
+ALTER TABLE books.invoices ENABLE ROW LEVEL SECURITY;
+CREATE TABLE books.notes (number int);
+CREATE SEQUENCE books.note_no USING gapless;
+CREATE TRIGGER number BEFORE INSERT ON books.notes FOR EACH ROW
+    EXECUTE FUNCTION seqlocal.number_rows('note_no', 'number');
+
 -- The last rows are gone, so only the counters know their numbers.
 INSERT INTO books.receipts SELECT FROM generate_series(1, 5);
 INSERT INTO books.invoices SELECT unnest('{1, 1, 1, 2}'::int[]);
+INSERT INTO books.notes VALUES (NULL), (NULL);
+DELETE FROM books.notes WHERE number > 1;
 DELETE FROM books.receipts WHERE number > 1;
 DELETE FROM books.invoices WHERE number > 1;
 SELECT seqlocal.advance('books.invoice_no', 40, 'other');

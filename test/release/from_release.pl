@@ -100,9 +100,10 @@ sub check_use
 			BEGIN;
 			INSERT INTO books.receipts DEFAULT VALUES RETURNING number;
 			INSERT INTO books.invoices VALUES (1), (2), (3) RETURNING number;
+			INSERT INTO books.notes VALUES (NULL) RETURNING number;
 			SELECT seqlocal.next_in('books.invoice_no', 'other');
 			ROLLBACK}),
-		"6\n4\n2\n1\n41",
+		"6\n4\n2\n1\n3\n41",
 		"$title: each gapless series goes on") if $release ge '1.2';
 	survives_crashes($node, $title);
 
@@ -169,7 +170,10 @@ sub check_tools
 		"4194311|7\n0", "$title: the user's views and indexes on them")
 	  if $release ne '1.0';
 	is(query($node, 'SELECT count(*) FROM my_scopes JOIN my_metrics USING (sequence)'),
-		4, "$title: and those on the counters")
+		5, "$title: and those on the counters")
+	  if $release ge '1.2';
+	is( query($node, q{SELECT relname FROM pg_class WHERE relname ~ '_sl_counters$' AND relrowsecurity}),
+		'invoice_no_sl_counters', "$title: counters are hidden like their rows")
 	  if $release ge '1.2';
 	return;
 }

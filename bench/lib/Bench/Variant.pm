@@ -41,8 +41,6 @@ sub prepare
 	my $name = $self->{name};
 	my ($method) = grep { $name =~ /\A(?:old_)?$_\z/ } @METHODS, 'gapless';
 
-	$method = 'gapless' if $name eq 'number_rows';
-
 	$self->query("DROP SCHEMA IF EXISTS of_$name CASCADE", "CREATE SCHEMA of_$name");
 	$self->query(
 		q{CREATE FUNCTION nextval(regclass) RETURNS bigint

@@ -17,7 +17,7 @@ my $TRIGGER = 'CREATE TRIGGER number BEFORE INSERT ON t FOR EACH ROW EXECUTE FUN
 my %NUMBERING = (
 	serial => [$DEFAULT],
 	gapless => [$DEFAULT],
-	number_rows => ["$TRIGGER seqlocal.number_rows('s', 'n', 'scope')"],
+	number_rows => [ 'ALTER SEQUENCE s SET ACCESS METHOD gapless', "$TRIGGER seqlocal.number_rows('s', 'n', 'scope')" ],
 	at_commit => [
 		'ALTER TABLE t DROP CONSTRAINT t_pkey', 'ALTER TABLE t ALTER n DROP NOT NULL',
 		q{SELECT seqlocal.add_numbering('t', 'n', '{scope}', at_commit => true)}
