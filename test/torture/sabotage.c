@@ -21,7 +21,8 @@ extern XLogRecPtr __real_XLogInsert(RmgrId rmid, uint8 info)
 	__attribute__((weak));
 extern XLogRecPtr __wrap_XLogInsert(RmgrId rmid, uint8 info);
 extern SubTransactionId __wrap_GetCurrentSubTransactionId(void);
-extern bool __wrap_sl_check_runs(SequenceAmRun *runs, int64 count, bool must_pass);
+extern bool __wrap_sl_check_runs(SequenceAmRun *runs, int64 count,
+								 bool must_pass);
 
 /* Drops the records of sequences. */
 XLogRecPtr

@@ -14,8 +14,7 @@
  * check at the commit.  A stranger can then neither move the sequence nor hold
  * up its users.
  *
- * A new tie invalidates only the table, of which we have yet to hear.  So all
- * that is cached here goes at any invalidation of a relation.  The memory is
+ * All that is cached here goes at any change of the catalogs.  The memory is
  * freed at the next call of sl_binding_of, and lasts until then.
  *
  *-------------------------------------------------------------------------
@@ -28,7 +27,6 @@
 #include "catalog/pg_attrdef.h"
 #include "nodes/nodeFuncs.h"
 #include "utils/builtins.h"
-#include "utils/inval.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/rls.h"
@@ -37,29 +35,16 @@
 #include "core/dispatch/registry.h"
 #include "core/dispatch/store.h"
 #include "features/gapless/binding.h"
+#include "features/gapless/generation.h"
 #include "features/gapless/triggers.h"
 #include "lib/catalog.h"
 #include "lib/compat.h"
 
 static MemoryContext cache_context = NULL;
 static HTAB *bindings = NULL;
-static uint64 invalidations = 0;
 
 /* The last transaction to use a scope that no column can hold */
 static LocalTransactionId odd_scope_in = InvalidLocalTransactionId;
-
-static void
-count_invalidation(Datum arg, Oid relid)
-{
-	invalidations++;
-}
-
-/* Changes with any relation, and with the roles. */
-static uint64
-generation(void)
-{
-	return invalidations + sl_catalog_generation;
-}
 
 static HTAB *
 create_hash(Size key, Size entry)
@@ -328,16 +313,13 @@ sl_binding_of(Oid sequence)
 	MemoryContext caller;
 
 	if (cache_context == NULL)
-	{
 		cache_context = AllocSetContextCreate(
 			TopMemoryContext, "seqlocal bindings", ALLOCSET_DEFAULT_SIZES);
-		CacheRegisterRelcacheCallback(count_invalidation, 0);
-	}
-	if (bindings == NULL || read_in != generation())
+	if (bindings == NULL || read_in != sl_gapless_generation())
 	{
 		bindings = NULL;
 		MemoryContextReset(cache_context);
-		read_in = generation();
+		read_in = sl_gapless_generation();
 		bindings = create_hash(sizeof(Oid), sizeof(SlBinding));
 	}
 	if ((binding = hash_search(bindings, &sequence, HASH_FIND, NULL)) != NULL)
@@ -375,7 +357,7 @@ sl_refuse_rival(const SlBinding *binding)
 SlLayout *
 sl_describe_bound(SlBoundColumn *bound)
 {
-	uint64 now = generation();
+	uint64 now = sl_gapless_generation();
 	MemoryContext caller;
 	const char *name;
 

@@ -22,6 +22,7 @@ typedef struct SlNumberIndex
 	Oid equals[INDEX_MAX_KEYS];	   /* and its function */
 	Oid at_least;				   /* these compare the number with a bigint */
 	Oid at_most;
+	Oid exactly;
 } SlNumberIndex;
 
 /* A column of numbers.  Its table may be partitioned, and then has no rows. */

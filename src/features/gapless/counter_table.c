@@ -44,6 +44,7 @@
 #include "utils/syscache.h"
 
 #include "features/gapless/counter_table.h"
+#include "features/gapless/generation.h"
 #include "features/gapless/scopes.h"
 #include "lib/catalog.h"
 #include "lib/compat.h"
@@ -78,6 +79,14 @@ typedef struct Change
 	HeapTuple old;
 	HeapTuple new;
 } Change;
+
+/* The last table that open_table has accepted */
+static struct
+{
+	Oid sequence;
+	Oid table;
+	uint64 generation;
+} approved;
 
 static ItemPointerData last_row; /* see remember_row */
 
@@ -127,11 +136,20 @@ sl_linked_table(Oid sequence)
 	return InvalidOid;
 }
 
+/* Has nothing changed since a sequence's table was last found in order? */
+static bool
+is_approved(Oid sequence)
+{
+	return approved.sequence == sequence &&
+		   approved.generation == sl_gapless_generation();
+}
+
 /* The table with the right name, or else the one that has lost that name */
 static Oid
 table_of(Oid sequence)
 {
-	Oid table = sl_find_counter_table(sequence);
+	Oid table = is_approved(sequence) ? approved.table :
+										sl_find_counter_table(sequence);
 
 	return OidIsValid(table) ? table : sl_linked_table(sequence);
 }
@@ -233,6 +251,14 @@ close_table(Table *table)
 	relation_close(table->rel, table->mode);
 }
 
+static bool
+is_in_order(Relation rel, Oid sequence)
+{
+	return sl_is_counter_table(rel) &&
+		   rel->rd_rel->relpersistence == get_rel_persistence(sequence) &&
+		   rel->rd_rel->relowner == sl_relation_owner(sequence);
+}
+
 /*
  * Opens a sequence's counters, or returns false if they are missing.  A writer
  * fails unless they are in order.  For a reader, who keeps no lock, there are
@@ -241,6 +267,7 @@ close_table(Table *table)
 static bool
 open_table(Table *table, Oid sequence, LOCKMODE mode)
 {
+	uint64 generation = sl_gapless_generation();
 	Oid relid = table_of(sequence);
 	Relation rel = OidIsValid(relid) ? open_part(sequence, relid, mode) : NULL;
 
@@ -248,13 +275,14 @@ open_table(Table *table, Oid sequence, LOCKMODE mode)
 		return false;
 	*table = (Table){sequence, rel,
 					 .mode = mode == AccessShareLock ? mode : NoLock};
-	if (sl_is_counter_table(rel) &&
-		rel->rd_rel->relpersistence == get_rel_persistence(sequence) &&
-		rel->rd_rel->relowner == GetSysCacheOid1(RELOID,
-												 Anum_pg_class_relowner,
-												 ObjectIdGetDatum(sequence)) &&
+	if ((is_approved(sequence) || is_in_order(rel, sequence)) &&
 		open_indexes(table, mode))
+	{
+		approved.sequence = sequence;
+		approved.table = relid;
+		approved.generation = generation;
 		return true;
+	}
 
 	if (mode != AccessShareLock)
 		ereport(

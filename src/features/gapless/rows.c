@@ -47,6 +47,7 @@ sl_rows_in_scope(SlRows *rows, SlBoundColumn *bound, Relation rel,
 	const SlLayout *layout = bound->layout;
 	int count = layout->ncolumns;
 	ScanKeyData keys[INDEX_MAX_KEYS + 1];
+	bool has_end = from != to && Max(from, to) < PG_INT64_MAX;
 	bool is_descending;
 
 	begin_rows(rows, bound, rel, snapshot);
@@ -58,18 +59,21 @@ sl_rows_in_scope(SlRows *rows, SlBoundColumn *bound, Relation rel,
 			BTEqualStrategyNumber, InvalidOid,
 			rows->index->rd_indcollation[key], index->equals[key],
 			values[index->columns[key]]);
-	ScanKeyEntryInitialize(&keys[count], 0, layout->number.attnum,
-						   BTGreaterEqualStrategyNumber, INT8OID, InvalidOid,
-						   index->at_least, Int64GetDatum(Min(from, to)));
-	ScanKeyEntryInitialize(&keys[count + 1], 0, layout->number.attnum,
-						   BTLessEqualStrategyNumber, INT8OID, InvalidOid,
-						   index->at_most, Int64GetDatum(Max(from, to)));
+	ScanKeyEntryInitialize(
+		&keys[count], 0, layout->number.attnum,
+		from == to ? BTEqualStrategyNumber : BTGreaterEqualStrategyNumber,
+		INT8OID, InvalidOid, from == to ? index->exactly : index->at_least,
+		Int64GetDatum(Min(from, to)));
+	if (has_end)
+		ScanKeyEntryInitialize(&keys[count + 1], 0, layout->number.attnum,
+							   BTLessEqualStrategyNumber, INT8OID, InvalidOid,
+							   index->at_most, Int64GetDatum(Max(from, to)));
 
 	is_descending = (rows->index->rd_indoption[count] & INDOPTION_DESC) != 0;
 	rows->direction = (from > to) != is_descending ? BackwardScanDirection :
 													 ForwardScanDirection;
 	rows->scan = systable_beginscan_ordered(
-		rel, rows->index, &rows->candidates, count + 2, keys);
+		rel, rows->index, &rows->candidates, count + 1 + has_end, keys);
 }
 
 /* Begins to read every row that has a number and a scope, in any order. */
@@ -142,7 +146,12 @@ sl_end_rows(SlRows *rows)
 	if (rows->index != NULL)
 	{
 		systable_endscan_ordered(rows->scan);
-		index_close(rows->index, AccessShareLock);
+
+		/* A writer will be back at its commit, and holds up DDL anyway. */
+		index_close(rows->index, sl_holds_lock(rows->index->rd_index->indrelid,
+											   RowExclusiveLock, false) ?
+									 NoLock :
+									 AccessShareLock);
 	}
 	else
 	{

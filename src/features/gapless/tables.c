@@ -127,22 +127,23 @@ static void
 walk_table(Walk *walk, SlBoundColumn *bound, const Datum *values)
 {
 	bool is_parent = bound->column->relkind == RELKIND_PARTITIONED_TABLE;
+	bool is_written = sl_holds_lock(bound->relid, RowExclusiveLock, false);
+	LOCKMODE mode = is_written ? NoLock : AccessShareLock;
 	bool is_pruned = false;
 	Oid partition = InvalidOid;
 	Relation rel = NULL;
 	ListCell *cell;
 
 	check_stack_depth();
-	if (bound->is_followed ||
-		sl_holds_lock(bound->relid, RowExclusiveLock, false))
+	if (bound->is_followed || is_written)
 	{
-		if ((rel = try_relation_open(bound->relid, AccessShareLock)) == NULL)
+		if ((rel = try_relation_open(bound->relid, mode)) == NULL)
 			return;
 		if (values == NULL)
 			values = sl_values_in(walk->binding, bound, walk->scope);
 		if (values == NULL || sl_describe_bound(bound) == NULL)
 		{
-			relation_close(rel, AccessShareLock);
+			relation_close(rel, mode);
 			return;
 		}
 		walk->is_bound = true;
@@ -159,7 +160,7 @@ walk_table(Walk *walk, SlBoundColumn *bound, const Datum *values)
 			walk_table(walk, lfirst(cell), values);
 	}
 	if (rel != NULL)
-		relation_close(rel, AccessShareLock);
+		relation_close(rel, mode);
 }
 
 /*
@@ -200,6 +201,13 @@ has_all_numbers(HeapTuple index, const SlLayout *layout)
 			((Var *) test->arg)->varattno == layout->number.attnum);
 }
 
+static Oid
+comparison(const SlLayout *layout, StrategyNumber strategy)
+{
+	return get_opcode(get_opfamily_member(
+		INTEGER_BTREE_FAM_OID, layout->number_type, INT8OID, strategy));
+}
+
 /* Fills in all but the OID, if a locked index can find a scope's numbers. */
 static bool
 fits(Relation index, const SlLayout *layout, SlNumberIndex *found)
@@ -234,12 +242,9 @@ fits(Relation index, const SlLayout *layout, SlNumberIndex *found)
 		found->equals[key] = get_opcode(get_opfamily_member(
 			index->rd_opfamily[key], type, type, BTEqualStrategyNumber));
 	}
-	found->at_least = get_opcode(
-		get_opfamily_member(INTEGER_BTREE_FAM_OID, layout->number_type,
-							INT8OID, BTGreaterEqualStrategyNumber));
-	found->at_most = get_opcode(
-		get_opfamily_member(INTEGER_BTREE_FAM_OID, layout->number_type,
-							INT8OID, BTLessEqualStrategyNumber));
+	found->at_least = comparison(layout, BTGreaterEqualStrategyNumber);
+	found->at_most = comparison(layout, BTLessEqualStrategyNumber);
+	found->exactly = comparison(layout, BTEqualStrategyNumber);
 	return true;
 }
 

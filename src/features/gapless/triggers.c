@@ -32,6 +32,7 @@
 #include "utils/varlena.h"
 
 #include "core/dispatch/registry.h"
+#include "features/gapless/generation.h"
 #include "features/gapless/triggers.h"
 #include "lib/catalog.h"
 #include "lib/compat.h"
@@ -245,13 +246,34 @@ add_sequences_of(List *sequences, Oid classid, Oid oid)
 	return sequences;
 }
 
-/* The sequence that is recorded as a trigger's, or InvalidOid */
+/*
+ * The sequence that is recorded as a trigger's, or InvalidOid.  Each statement
+ * asks, and reading pg_depend would cost it as much as its insert.
+ */
 Oid
 sl_tied_sequence(Oid trigger)
 {
-	List *sequences = add_sequences_of(NIL, TriggerRelationId, trigger);
+	static struct
+	{
+		Oid trigger;
+		Oid sequence;
+		uint64 read_in;
+	} known[64];
+	int place = trigger % lengthof(known);
+	uint64 generation = sl_gapless_generation();
 
-	return sequences ? linitial_oid(sequences) : InvalidOid;
+	if (known[place].trigger != trigger ||
+		known[place].read_in != generation ||
+		!OidIsValid(known[place].sequence))
+	{
+		List *sequences = add_sequences_of(NIL, TriggerRelationId, trigger);
+
+		known[place].trigger = trigger;
+		known[place].sequence =
+			sequences ? linitial_oid(sequences) : InvalidOid;
+		known[place].read_in = generation;
+	}
+	return known[place].sequence;
 }
 
 /*

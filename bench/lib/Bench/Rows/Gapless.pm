@@ -16,7 +16,7 @@ my $DEFAULT = q{ALTER TABLE t ALTER n SET DEFAULT nextval('s')};
 my $TRIGGER = 'CREATE TRIGGER number BEFORE INSERT ON t FOR EACH ROW EXECUTE FUNCTION';
 my %NUMBERING = (
 	serial => [$DEFAULT],
-	gapless => [$DEFAULT],
+	gapless => [ $DEFAULT, 'ALTER TABLE t DROP CONSTRAINT t_pkey, ADD PRIMARY KEY (n, scope)' ],
 	number_rows => [ 'ALTER SEQUENCE s SET ACCESS METHOD gapless', "$TRIGGER seqlocal.number_rows('s', 'n', 'scope')" ],
 	at_commit => [
 		'ALTER TABLE t DROP CONSTRAINT t_pkey', 'ALTER TABLE t ALTER n DROP NOT NULL',
