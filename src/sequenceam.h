@@ -318,7 +318,7 @@ typedef struct SequenceAmRoutine
 	/*
 	 * Optional, but only together.  The first returns the next value within a
 	 * scope, and its last argument is always NULL.  The second is
-	 * seqlocal.advance for a scope.
+	 * seqlocal.advance for a scope, which may be NULL for that of nextval.
 	 */
 	int64 (*next_in)(SequenceAmState *state, const char *scope,
 					 void *reserved);

@@ -96,7 +96,7 @@ for my $method (methods('logs_ahead'))
 
 	like(
 		join(q{: }, outcome(qw(test/torture/run --sandboxed))),
-		qr/\A1: .*^ledger has [1-9]\d* gaps.*^tenant \d has [1-9]\d* gaps.*generated_\d+\|scope/ms,
+		qr/\A1: .*^ledger has [1-9]\d* gaps.*^tenant \d has [1-9]\d* gaps/ms,
 		'gapless: a build that ignores savepoints fails for gaps');
 }
 

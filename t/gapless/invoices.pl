@@ -3,7 +3,7 @@
 use strict;
 use warnings;
 
-use HealthReport qw(new_schema healthy);
+use HealthReport qw(new_schema finds healthy);
 use List::Util qw(pairs);
 use Manual qw(examples);
 use PostgreSQL::Test::Utils qw(slurp_file);
@@ -80,13 +80,20 @@ for my $variant (map { ([ $_, q{} ], [ $_, $PARTS ]) } q{}, ', at_commit => true
 		q{UPDATE i SET k = 7, status = 'final' WHERE k = 1},
 		q{BEGIN; INSERT INTO i (k) VALUES (8); PREPARE TRANSACTION 'p'}, q{COMMIT PREPARED 'p'});
 	is($session->query($NUMBERS), '2:4 3:1 4:3 5:5 6:6 7:7 8:8 9:2', "$title: nulls, upserts and moves keep the numbers");
+	$session->query(q{INSERT INTO i (k, n) VALUES (2, NULL), (3, 1) ON CONFLICT (k, tenant) DO UPDATE SET n = excluded.n;
+		INSERT INTO i (k, status) VALUES (10, 'draft'), (11, 'draft');
+		INSERT INTO i (k) VALUES (4), (10) ON CONFLICT (k, tenant)
+		DO UPDATE SET n = coalesce(i.n, excluded.n), status = excluded.status WHERE i IS DISTINCT FROM excluded;
+		INSERT INTO i (k) VALUES (11) ON CONFLICT (k, tenant) DO UPDATE SET n = excluded.n});
+	is($session->query($NUMBERS), '2:4 3:1 4:3 5:5 6:6 7:7 8:8 9:2 10:9 11:-', "$title: so does an upsert of every column");
 	is($session->attempt($_)->{state}, '23001', "$title: $_")
-	  for 'UPDATE i SET n = 20 WHERE k = 2', 'UPDATE i SET tenant = 2, n = NULL WHERE k = 2',
+	  for 'WITH gone AS (DELETE FROM i WHERE k = 2 RETURNING n) INSERT INTO i (k, n) SELECT 20, n FROM gone',
+	  'UPDATE i SET n = 20 WHERE k = 2', 'UPDATE i SET tenant = 2, n = NULL WHERE k = 2',
 	  'UPDATE i SET k = 1, n = 20 WHERE k = 2', 'DELETE FROM i WHERE k = 8',
 	  'MERGE INTO i USING (VALUES (3)) v (key) ON k = key WHEN MATCHED THEN DELETE';
 	is( $session->script('TRUNCATE i', 'INSERT INTO i (k) VALUES (1)', $NUMBERS, 'TRUNCATE i RESTART IDENTITY',
 			'INSERT INTO i (k) VALUES (1)', $NUMBERS),
-		"1:9\n1:1", "$title: only RESTART IDENTITY starts over");
+		"1:10\n1:1", "$title: only RESTART IDENTITY starts over");
 	$session->script(q{SELECT seqlocal.widen('i_n_seq')}, 'INSERT INTO i (k) VALUES (2)');
 	is($session->query("$NUMBERS; SELECT DISTINCT pg_typeof(n) FROM i"), "1:1 2:2\nbigint", "$title: widen");
 	healthy($session, "$title: all is well");
@@ -114,6 +121,35 @@ is( $session->query(
 is( $session->attempt('DROP FUNCTION f CASCADE;' . sprintf($FUNCTION, 'NEW.n := 9; RETURN NEW', '~~', 'UPDATE') . 'UPDATE i SET k = k WHERE k = 1')->{state},
 	'23001', 'one that comes later still cannot change a number');
 
+numbered(', allow_delete => true', "; INSERT INTO i (k, n) VALUES (1, 7)");
+is( $session->script('TRUNCATE i', q{INSERT INTO i VALUES (2, 2, 'draft', 20), (3, 3, 'draft', NULL)},
+		'UPDATE i SET n = 30 WHERE k = 3', q{INSERT INTO i VALUES (2, 2, 'final', 99) ON CONFLICT DO NOTHING}, 'DELETE FROM i',
+		'INSERT INTO i VALUES (1, 1), (2, 2), (3, 3)', $NUMBERS),
+	'1:8 2:21 3:31', 'numbers that were there before, or that rows have brought, count as issued');
+is($session->attempt('INSERT INTO i (k, tenant, n) VALUES (5, NULL, 5)')->{state}, '22004', 'such a row needs a scope');
+$rival->query('BEGIN; INSERT INTO i (k, n) VALUES (5, 9)');
+$session->start('INSERT INTO i (k) VALUES (6) RETURNING n');
+$session->wait_until_blocked($rival);
+$rival->query('INSERT INTO i (k) VALUES (7); COMMIT');
+is($session->result->{rows}[0][0], 11, 'and holds it, so that its transaction can go on to draw');
+
+is($session->attempt($_->key)->{state}, $_->value, $_->key)
+  for pairs 'ALTER TABLE i DROP status CASCADE' => '2BP01', 'CREATE TABLE child () INHERITS (i)' => '0A000',
+  'ALTER SEQUENCE i_n_seq OWNED BY NONE; DELETE FROM i; UPDATE i SET k = k; INSERT INTO i (k) VALUES (8)' => '55000';
+$session->query('ALTER TABLE i DISABLE TRIGGER "~n_number"');
+finds($session, 'i_n_seq unbound', qr/is disabled/, 'a disabled trigger');
+
+# A detach that has been interrupted leaves a partition without ancestors.
+numbered(q{}, 'PARTITION BY LIST (k); CREATE TABLE i1 PARTITION OF i FOR VALUES IN (1); CREATE SEQUENCE own USING gapless;
+	ALTER TABLE i ADD m int; CREATE TRIGGER m BEFORE INSERT ON i1 FOR EACH ROW EXECUTE FUNCTION seqlocal.number_rows(own, m)');
+$rival->query('BEGIN; TABLE i');
+$session->query(q{SET statement_timeout = '200ms'});
+is($session->attempt('ALTER TABLE i DETACH PARTITION i1 CONCURRENTLY')->{state}, '57014', 'a detach is interrupted');
+$rival->query('COMMIT');
+is( $session->script('RESET statement_timeout', 'ALTER SEQUENCE own RENAME TO mine', 'ALTER SEQUENCE i_n_seq RENAME TO theirs',
+		'INSERT INTO i1 (k) VALUES (1) RETURNING n, m'),
+	'1|1', 'and its triggers still follow their sequences');
+
 numbered(', allow_delete => true');
 is( $session->script('INSERT INTO i (k) VALUES (1), (2)', 'DELETE FROM i WHERE k = 2', 'INSERT INTO i (k) VALUES (3)', $NUMBERS),
 	'1:1 3:3', 'allow_delete does not issue a number again');
@@ -131,7 +167,7 @@ is($session->query(qq{$commands INSERT INTO "it's ""i""" VALUES ('x'), ('\\'), (
 	"1\n\n2", 'which can be pasted, with odd names');
 
 new_schema(
-	$session, "$TABLE; ALTER TABLE i ADD d int DEFAULT 0, ADD nn int NOT NULL, ADD f float8, ADD s serial,
+	$session, "CREATE DOMAIN whole int NOT NULL; $TABLE; ALTER TABLE i ADD d int DEFAULT 0, ADD nn int NOT NULL, ADD f float8, ADD s serial, ADD dom whole,
 	ADD g int GENERATED ALWAYS AS (n / 10) STORED; CREATE VIEW v AS TABLE i;
 	CREATE TABLE p (n int) PARTITION BY RANGE (n); CREATE TABLE base (n int); CREATE TABLE child () INHERITS (base);
 	CREATE TABLE done (n int); SELECT seqlocal.add_numbering('done', 'n'); CREATE ROLE clerk");
@@ -142,8 +178,8 @@ for my $case (
 	q{'i', 'status'} => '42804', q{'i', 'd'} => '42P17', q{'i', 's'} => '42P17', q{'i', 'g'} => '42P17',
 	q{'i', 'n', '{g}'} => '42P17', q{'i', 'n', '{n}'} => '42701', q{'i', 'n', '{k, k}'} => '42701',
 	q{'i', 'n', '{f}'} => '0A000', q{'p', 'n'} => '0A000', q{'base', 'n'} => '0A000', q{'done', 'n'} => '42710',
-	q{'i', 'nn', condition => 'k > 0'} => '42P16', q{'i', 'nn', at_commit => true} => '42P16',
-	(map { ("'i', 'n', condition => '$_'" => '42601') } q{}, 'k >', 'true; DROP TABLE i', 'true) OR (true', 'true FROM i', 'true, true'),
+	q{'i', 'dom'} => '42P16', q{'i', 'nn', condition => 'k > 0'} => '42P16', q{'i', 'nn', at_commit => true} => '42P16',
+	(map { ("'i', 'n', condition => '$_'" => '42601') } q{}, '*', 'k >', 'true; DROP TABLE i', 'true) OR (true', 'true FROM i', 'true, true'),
 	q{'i', 'n', condition => 'k'} => '42804', q{'i', 'n', condition => 'none'} => '42703',
 	q{'i', 'n', condition => 'g > 0'} => '0A000', q{'i', 'n', condition => '(SELECT true)'} => '0A000')
 {

@@ -80,6 +80,11 @@ for my $variant (map { ([ $_, 1 ], [ $_, 0 ]) } $DEFAULT, $TRIGGER)
 		],
 		'a table that is truncated' => [ '1 2 3', "$NEXT; TRUNCATE t; $NEXT", $NEXT ],
 		'which hides no lost number' => [ '55000', "SELECT $draw; TRUNCATE t" ],
+		'nor does another table' => [
+			'55000', sprintf("CREATE TABLE u (LIKE t); $variant->[0]", 'u'), "$NEXT; TRUNCATE u; DELETE FROM t"
+		],
+		'nor a restart below rows' => [ '55000', "$NEXT; SELECT $draw; $NEXT; ALTER SEQUENCE s RESTART" ],
+		'another increment between draws' => [ '1 11', "$NEXT; ALTER SEQUENCE s INCREMENT 10; $NEXT" ],
 		'a table that is dropped' => [ '1', sprintf("CREATE TABLE u (LIKE t); $variant->[0]", 'u'), "$NEXT; DROP TABLE t" ],
 		'a trigger changes the scope' =>
 		  [ [ '1', '55000' ], sprintf($OWN_TRIGGER, 'NEW.tenant := 2'), $NEXT ],
@@ -198,6 +203,11 @@ is(outcome("SET LOCAL lock_timeout = '5s'; $NEXT", q{SELECT row_count FROM seqlo
 	'1 1', q{a stranger's table neither moves a sequence nor holds it up});
 $rival->query('COMMIT; RESET ROLE');
 is(outcome('DELETE FROM mine; INSERT INTO mine DEFAULT VALUES RETURNING n'), 2, 'but it can hold a number that was drawn for it');
+
+$schema = tables($TRIGGER, 1);
+$session->query("GRANT ALL ON SCHEMA $schema TO stranger");
+$rival->query(q{SET ROLE stranger; CREATE TABLE mine (n bigint DEFAULT seqlocal.next_in('s', 'x')); RESET ROLE});
+is(outcome(q{SELECT seqlocal.advance('s', 499, '01')}, $NEXT), '499 500', q{nor does it change how a scope is spelled});
 
 new_schema($session, 'CREATE SEQUENCE s USING gapless');
 my $LOOSE = q{SELECT seqlocal.next_in('s', 'x')};

@@ -97,7 +97,7 @@ for my $name (sort keys %nodes)
 		q{SELECT seqlocal.next_in('s', '2')} => '42501',
 		q{SELECT seqlocal.advance('s', 0, '2')} => '42501',
 		q{SELECT seqlocal.restart_scope('s', '2')} => '42501',
-		q{SELECT values_left FROM seqlocal.metrics WHERE sequence = 's'::regclass} => 2**31 - 1,
+		q{SELECT values_left FROM seqlocal.metrics WHERE sequence = 's'::regclass} => q{},
 		q{SELECT DISTINCT problem FROM seqlocal.health(current_schema::regnamespace, true) ORDER BY 1} =>
 		'missing_index not_checked',
 		map {
@@ -108,8 +108,25 @@ for my $name (sort keys %nodes)
 		$admin->query('REVOKE UPDATE ON SEQUENCE s FROM tenant') if $case->key =~ /mine/;
 		is($alone->($case->key, user => 'tenant'), $case->value, "$name, under row security: " . $case->key);
 	}
+
+	# Anybody can pose as a restore.
+	$admin->query('REVOKE ALL ON SEQUENCE s FROM tenant');
+	is( $alone->(
+			"SET check_function_bodies = off; CREATE TABLE mine (n int, tenant int);" . $USUAL =~ s/ON t/ON mine/r
+			  . q{SELECT count(*) FROM pg_depend WHERE refobjid = 's'::regclass AND classid = 'pg_trigger'::regclass},
+			user => 'tenant'),
+		1, "$name: a role without USAGE ties no trigger");
 	is($alone->(qq{SELECT values_left FROM seqlocal.metrics WHERE sequence::text = '$schema.s'}, user => 'monitor'),
 		2**31 - 778, "$name: a monitor still sees the fullest scope");
+
+	my @steps = ('ALTER TABLE p ENABLE ROW LEVEL SECURITY', 'ALTER TABLE p ATTACH PARTITION t DEFAULT');
+	for my $order ([@steps], [ reverse @steps ])
+	{
+		$schema = new_schema($admin, "$TABLE $USUAL INSERT INTO t DEFAULT VALUES; CREATE TABLE p (LIKE t) PARTITION BY LIST (k)");
+		$alone->($_) for "GRANT USAGE ON SCHEMA $schema TO tenant; GRANT SELECT ON p, s, s_sl_counters TO tenant", @{$order};
+		is($alone->('TABLE s_sl_counters; SELECT 0 FROM seqlocal.counters', user => 'tenant'),
+			q{}, "$name: a parent's row security counts, after $order->[1]");
+	}
 
 	$schema = new_schema($admin, "$TABLE $USUAL INSERT INTO t DEFAULT VALUES; ALTER TABLE t OWNER TO tenant; ALTER SEQUENCE s OWNER TO tenant");
 	$alone->("GRANT USAGE ON SCHEMA $schema TO tenant; ALTER TABLE t ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY");

@@ -6,10 +6,10 @@ use strict;
 use warnings;
 
 use Exporter qw(import);
-use SeqlocalDraws qw(connect_for renew_schema);
+use SeqlocalDraws qw(connect_for renew_schema warm);
 use SeqlocalTest qw(methods);
 
-our @EXPORT_OK = qw(create_specimens methods_of states_of next_values);
+our @EXPORT_OK = qw(create_specimens methods_of states_of next_values warm_table next_identity);
 
 my $BUILTIN = <<'SQL';
 CREATE SCHEMA "Odd schema";
@@ -85,6 +85,20 @@ sub create_specimens
 		$session->quit;
 	}
 	return;
+}
+
+# Like SeqlocalDraws::warm, for the sequence of a table
+sub warm_table
+{
+	my ($session, $table, $method) = @_;
+
+	return warm($session, "${table}_id_seq", $method) if !$method->{checks_rows};
+	return $session->query("INSERT INTO $table SELECT FROM generate_series(1, 1001); SELECT lastval()");
+}
+
+sub next_identity
+{
+	return shift->query('INSERT INTO with_identity DEFAULT VALUES RETURNING id');
 }
 
 # Reads the labels, so that it works without the extension too.

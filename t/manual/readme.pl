@@ -42,10 +42,11 @@ is( $node->safe_psql(
 		'troubled', join q{;},
 		'CREATE EXTENSION seqlocal; SET seqlocal.node_id = 1',
 		'CREATE TABLE orders (id serial PRIMARY KEY, k int UNIQUE)',
+		'CREATE TABLE invoices (number int)',
 		'INSERT INTO orders VALUES (2147483647, 0)', @cures,
 		'INSERT INTO orders (k) VALUES (0), (1) ON CONFLICT DO NOTHING RETURNING id',
-		q{BEGIN; SELECT nextval('invoice_no'); ROLLBACK; SELECT nextval('invoice_no')},
-		q{SELECT seqlocal.snowflake_node(nextval('order_ids'))}) =~ s/\A.*(?=^\(orders)//msr,
+		(map { "BEGIN; INSERT INTO invoices DEFAULT VALUES RETURNING number; $_" } qw(ROLLBACK COMMIT)),
+		q{SELECT seqlocal.snowflake_node(nextval('order_ids'))}) =~ s/\A.*(?=^\(orders)//msr =~ s/^.*;\n//mgr,
 	"(orders_id_seq,1,2147483647)\n2147483647\n2147483648\n1\n1\n1",
 	'the statements of the first table cure their troubles');
 

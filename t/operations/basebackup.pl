@@ -6,7 +6,7 @@ use warnings;
 
 use PostgreSQL::Test::Cluster;
 use SeqlocalDraws qw(connect_for draw warm);
-use SeqlocalSpecimens qw(create_specimens methods_of);
+use SeqlocalSpecimens qw(next_identity create_specimens methods_of);
 use SeqlocalTest qw(methods method_settings start_node);
 use Test::More;
 
@@ -60,7 +60,7 @@ for my $method (methods())
 
 	cmp_ok($highest_row, '>', $method->value(2000),
 		"$method: the backup has some of the writer's rows");
-	$method->resumes_ok(draw($session, 'with_identity_id_seq'),
+	$method->resumes_ok(next_identity($session),
 		$highest_row, "$method: the sequence is above them");
 	$method->resumes_ok(draw($session, 'plain'),
 		$covered{$method},

@@ -4,8 +4,8 @@ use strict;
 use warnings;
 
 use PostgreSQL::Test::Utils;
-use SeqlocalDraws qw(connect_for draw warm was_routed);
-use SeqlocalSpecimens qw(create_specimens methods_of states_of next_values);
+use SeqlocalDraws qw(connect_for draw was_routed);
+use SeqlocalSpecimens qw(create_specimens methods_of states_of next_values warm_table);
 use SeqlocalTest qw(methods method_settings start_node);
 use Test::More;
 
@@ -97,7 +97,7 @@ for my $method (methods())
 {
 	my $session = connect_for($preloaded, $method, database => 'parallel');
 
-	cmp_ok(warm($session, 'with_identity_id_seq', $method),
+	cmp_ok(warm_table($session, 'with_identity', $method),
 		'>', $method->value(3000), "$method: a restored sequence carries on");
 	ok(was_routed($session, 'with_identity_id_seq'), "$method: with its method");
 	$session->quit;
@@ -160,7 +160,7 @@ is(insert_into($bare, 'unlabelled', $_), $_->value(2001), "$_: but takes the res
 
 # The dump must cover what a session has drawn, and may yet draw from its block.
 my %session = map { $_ => connect_for($source, $_) } methods();
-my %covered = map { $_ => warm($session{$_}, 'with_serial_id_seq', $_) } methods();
+my %covered = map { $_ => warm_table($session{$_}, 'with_serial', $_) } methods();
 
 take_dump('live', only_tables('with_serial'));
 $covered{$_} = draw($session{$_}, 'with_serial_id_seq', 10) for methods('blocks');

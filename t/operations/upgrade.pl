@@ -11,8 +11,8 @@ use File::Basename qw(dirname);
 use Numbered qw(numbered_tables add_receipt add_invoice);
 use PostgreSQL::Test::Cluster;
 use PostgreSQL::Test::Utils;
-use SeqlocalDraws qw(connect_for draw warm was_routed);
-use SeqlocalSpecimens qw(create_specimens methods_of states_of next_values);
+use SeqlocalDraws qw(connect_for was_routed);
+use SeqlocalSpecimens qw(create_specimens methods_of states_of next_values warm_table next_identity);
 use SeqlocalTest qw(methods method_settings);
 use Test::More;
 
@@ -48,6 +48,11 @@ $old->safe_psql('postgres', 'CREATE DATABASE books');
 $old->safe_psql('books', 'CREATE EXTENSION seqlocal;' . numbered_tables() . $DRAWS x 2);
 $old->safe_psql('books', "DELETE FROM invoices; BEGIN; $DRAWS ROLLBACK");
 
+$old->safe_psql(
+	'books', q{CREATE TABLE bills (tenant int, n int);
+	SELECT seqlocal.add_numbering('bills', 'n', '{tenant}', at_commit => true, allow_delete => true);
+	INSERT INTO bills VALUES (1), (1); DELETE FROM bills});
+
 my $methods = methods_of($old, 'postgres');
 my $states = states_of($old, 'postgres');
 $old->stop;
@@ -81,16 +86,18 @@ is( methods_of($new, 'label_only'),
 
 is($new->safe_psql('books', "ALTER SEQUENCE invoice_no RENAME TO renamed; $DRAWS"),
 	"3\n3", 'gapless numbers go on');
+is($new->safe_psql('books', 'ALTER TABLE bills RENAME tenant TO t; INSERT INTO bills VALUES (1); SELECT n FROM bills'),
+	3, 'and so do those of add_numbering');
 
 my $SEQUENCE = 'with_identity_id_seq';
 my %session = map { $_ => connect_for($new, $_) } methods();
-my %committed = map { $_ => warm($session{$_}, $SEQUENCE, $_) } methods();
+my %committed = map { $_ => warm_table($session{$_}, 'with_identity', $_) } methods();
 
 ok(was_routed($session{$_}, $SEQUENCE), "$_: the new cluster uses it")
   for methods();
 $new->stop('immediate');
 $new->start;
-$_->resumes_ok(draw(connect_for($new, $_), $SEQUENCE),
+$_->resumes_ok(next_identity(connect_for($new, $_)),
 	$committed{$_}, "$_: and keeps its values over a crash")
   for methods();
 

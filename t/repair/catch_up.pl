@@ -18,7 +18,7 @@ my $session = connect_to($node);
 
 # Each leaves sequence s behind its columns: name => [SQL, the next value].  A
 # third element is the next value of a transactional method, which leaves no
-# increment free for a pooled allocator.
+# increment free for a pooled allocator, and goes on above any row.
 my @behind = (
 	'a plain default' => [
 		"CREATE SEQUENCE s; CREATE TABLE t (id bigint $DEFAULT);
@@ -74,7 +74,7 @@ my @behind = (
 	],
 	'a placeholder at the limit' => [
 		"CREATE SEQUENCE s; CREATE TABLE t (id int PRIMARY KEY $DEFAULT);
-		 INSERT INTO t VALUES (1), (50), (2147483647)", 51
+		 INSERT INTO t VALUES (1), (50), (2147483647)", 51, 2**31
 	],
 	'an index on a function that needs the search path' => [
 		"CREATE SEQUENCE s; CREATE TABLE t (id int $DEFAULT); INSERT INTO t VALUES (50);

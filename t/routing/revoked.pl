@@ -171,7 +171,7 @@ sub check_running_statement
 		'seqlocal.default_access_method' => "$method");
 
 	$app->query(
-		q{CREATE SEQUENCE spare; CREATE TABLE parted (id bigserial, n int) PARTITION BY LIST (n);
+		q{CREATE SEQUENCE spare; CREATE TABLE parted (id bigserial, n int, UNIQUE (id, n)) PARTITION BY LIST (n);
 		  CREATE TABLE early PARTITION OF parted FOR VALUES IN (1);
 		  CREATE TABLE late PARTITION OF parted FOR VALUES IN (2)});
 	$admin->query('SELECT pg_advisory_lock(2)');

@@ -48,15 +48,19 @@ typedef struct SlStore
 	 */
 	void (*attach)(Oid relid, bool by_label, bool had_method);
 
-	/* These SlColumns of a sequence are new or changed.  It may refuse them.
+	/*
+	 * These SlColumns of a sequence are new or changed.  It may refuse them.
 	 */
 	void (*validate_columns)(Oid relid, const List *columns);
 
 	/* A sequence is losing its method, whose handler may be gone already. */
 	void (*detach)(Oid relid);
 
-	/* Moves a copy of a position up to that of the furthest scope. */
-	void (*find_furthest)(const SequenceAmState *options,
+	/*
+	 * Moves a copy of a position up to that of the furthest scope.  Returns
+	 * false if the current role may not know that.
+	 */
+	bool (*find_furthest)(const SequenceAmState *options,
 						  SlPosition *position);
 
 	/* Does a position go on beyond this column's values by itself? */

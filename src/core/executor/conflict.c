@@ -118,7 +118,6 @@ sl_describe_conflict(ModifyTableState *node, SlConflict *conflict)
 	const ModifyTable *plan = (ModifyTable *) node->ps.plan;
 	Relation target = node->resultRelInfo->ri_RelationDesc;
 	Relation rel = conflict->table->ri_RelationDesc;
-	Bitmapset *excluded;
 
 	conflict->in_target = add_generated(bms_copy(conflict->columns), target);
 	conflict->in_table =
@@ -126,10 +125,11 @@ sl_describe_conflict(ModifyTableState *node, SlConflict *conflict)
 	conflict->arbiters = arbiters_with(conflict->table, conflict->in_table);
 
 	/* The planner makes EXCLUDED the inner row. */
-	excluded = bms_union(conflict->in_target,
-						 same_columns(conflict->in_table, rel, target));
-	conflict->copied = sl_mentions(plan->onConflictSet, INNER_VAR, excluded) ||
-					   sl_mentions(plan->onConflictWhere, INNER_VAR, excluded);
+	conflict->excluded = bms_union(
+		conflict->in_target, same_columns(conflict->in_table, rel, target));
+	conflict->copied =
+		sl_mentions(plan->onConflictSet, INNER_VAR, conflict->excluded) ||
+		sl_mentions(plan->onConflictWhere, INNER_VAR, conflict->excluded);
 }
 
 /* Does a row conflict with another in an index that goes by the value? */

@@ -19,6 +19,7 @@ typedef struct SlConflict
 	/* The same columns and those generated from them, in each numbering */
 	Bitmapset *in_target;
 	Bitmapset *in_table;
+	Bitmapset *excluded; /* both together, as EXCLUDED numbers them */
 
 	bool copied;	/* ON CONFLICT refers to them, as EXCLUDED */
 	List *arbiters; /* the indexes in which they could be the conflict */

@@ -4,12 +4,12 @@
  *	  seqlocal.add_numbering: the commands that make a column an invoice number
  *
  * All that can be wrong is checked first, and then ordinary commands are run
- *as the caller.  So a dry run finds the same errors, and its commands can be
- *pasted into a migration.
+ * as the caller.  So a dry run finds the same errors, and its commands can be
+ * pasted into a migration.
  *
  * Triggers fire in the order of their names.  Ours begin with a tilde, which
  * comes after every other ASCII character, so that the user's triggers have
- *set the scope by then.
+ * set the scope by then.
  *
  *-------------------------------------------------------------------------
  */
@@ -161,6 +161,22 @@ place_error(void *condition)
 	}
 }
 
+/* The grammar for an expression admits all that may follow SELECT. */
+static bool
+is_one_expression(const SelectStmt *parsed)
+{
+	SelectStmt *bare = makeNode(SelectStmt);
+	const ResTarget *target =
+		parsed->targetList ? linitial(parsed->targetList) : NULL;
+
+	bare->targetList = parsed->targetList;
+	bare->limitOption = parsed->limitOption;
+	return list_length(parsed->targetList) == 1 && target->name == NULL &&
+		   equal(parsed, bare) &&
+		   !(IsA(target->val, ColumnRef) &&
+			 IsA(linitial(((ColumnRef *) target->val)->fields), A_Star));
+}
+
 /* Takes an expression over the table's columns, and prints it for WHEN. */
 static char *
 translate_condition(const Numbering *plan, char *condition, bool at_commit)
@@ -168,7 +184,6 @@ translate_condition(const Numbering *plan, char *condition, bool at_commit)
 	ErrorContextCallback context = {error_context_stack, place_error,
 									condition};
 	ParseState *pstate = make_parsestate(NULL);
-	SelectStmt *bare = makeNode(SelectStmt);
 	const SelectStmt *parsed;
 	Bitmapset *used = NULL;
 	Node *expr;
@@ -178,11 +193,7 @@ translate_condition(const Numbering *plan, char *condition, bool at_commit)
 	parsed = (SelectStmt *) linitial_node(
 				 RawStmt, raw_parser(condition, RAW_PARSE_PLPGSQL_EXPR))
 				 ->stmt;
-	bare->targetList = parsed->targetList;
-	bare->limitOption = parsed->limitOption;
-	if (list_length(parsed->targetList) != 1 ||
-		linitial_node(ResTarget, parsed->targetList)->name != NULL ||
-		!equal(parsed, bare))
+	if (!is_one_expression(parsed))
 		ereport(ERROR, errcode(ERRCODE_SYNTAX_ERROR),
 				errmsg("the condition must be one expression"));
 	addNSItemToQuery(
@@ -334,13 +345,15 @@ add_triggers(Numbering *plan, const char *condition, bool at_commit,
 		condition =
 			psprintf("new.%s IS NULL%s%s", quote_identifier(plan->column),
 					 condition ? " AND " : "", condition ? condition : "");
-	add_trigger(plan, "keep", "BEFORE UPDATE", false, NULL, "keep_number");
+	add_trigger(plan, "keep", "BEFORE INSERT OR UPDATE", false, NULL,
+				"keep_number");
 	add_trigger(plan, "number",
 				at_commit ? "AFTER INSERT OR UPDATE" :
 							"BEFORE INSERT OR UPDATE",
 				at_commit, condition, "issue_number");
 	add_trigger(plan, "check",
-				allow_delete ? "AFTER UPDATE" : "AFTER UPDATE OR DELETE",
+				allow_delete ? "AFTER INSERT OR UPDATE" :
+							   "AFTER INSERT OR UPDATE OR DELETE",
 				false, NULL, "keep_number");
 }
 

@@ -5,7 +5,8 @@
  *
  * With at_commit, issue_number is a deferred trigger, so a transaction holds
  * its scopes only while it commits.  The trigger fires for each version of a
- *row that meets the condition and has no number.  Only the latest one gets it.
+ * row that meets the condition and has no number.  Only the latest one gets
+ * it.
  *
  * We update the row as a replication worker would, without a query.  Its row
  * triggers fire, its constraints are checked, and its generated columns are

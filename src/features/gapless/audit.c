@@ -5,10 +5,10 @@
  *
  * The numbers of all bound tables and the counters go through one sort, which
  * spills to disk beyond work_mem.  So memory grows only with the list of what
- *is wrong in one scope.
+ * is wrong in one scope.
  *
  * A number is missing if the sequence has passed it on its way from START to
- *the scope's counter or furthest row, and no row holds it.
+ * the scope's counter or furthest row, and no row holds it.
  *
  * Rows and counters commit together, and are read with one snapshot.  The
  * position of nextval is on the page, and is read before that is taken.
@@ -125,7 +125,7 @@ require_access(const SlBoundColumn *bound)
  * locked, since a rewrite would hide rows from our snapshot.
  */
 static List *
-lock_tables(const SlBinding *binding)
+lock_tables(const SlBinding *binding, bool is_for_user)
 {
 	List *locked = NIL;
 	ListCell *cell;
@@ -136,7 +136,8 @@ lock_tables(const SlBinding *binding)
 
 		if (!bound->is_shown || !sl_holds_rows(bound->column))
 			continue;
-		require_access(bound);
+		if (is_for_user)
+			require_access(bound);
 		if (bound->column->relkind == RELKIND_FOREIGN_TABLE)
 			sl_report_foreign(binding->sequence, bound->relid);
 		LockRelationOid(bound->relid, AccessShareLock);
@@ -293,12 +294,12 @@ read_scope(Job *job)
 }
 
 /*
- * Calls a function for each scope that has a row or a counter.  Fails unless
- * the current role may read all the rows.
+ * Calls a function for each scope that has a row or a counter.  If the user is
+ * to see the result, this fails unless the current role may read all the rows.
  */
 void
-sl_audit(Oid sequence, void (*report)(const SlAudit *audit, void *arg),
-		 void *arg)
+sl_audit(Oid sequence, bool is_for_user,
+		 void (*report)(const SlAudit *audit, void *arg), void *arg)
 {
 	MemoryContext caller = CurrentMemoryContext;
 	MemoryContext scratch = AllocSetContextCreate(caller, "seqlocal audit",
@@ -310,8 +311,9 @@ sl_audit(Oid sequence, void (*report)(const SlAudit *audit, void *arg),
 	ListCell *cell;
 	bool has_more;
 
-	sl_require_visible_scopes(sequence, InvalidOid);
-	columns = lock_tables(sl_binding_of(sequence));
+	if (is_for_user)
+		sl_require_visible_scopes(sequence, InvalidOid);
+	columns = lock_tables(sl_binding_of(sequence), is_for_user);
 	if (!sl_peek_position(sequence, true, &own) ||
 		!OidIsValid(sl_read_options(sequence, &job.options)))
 		sl_report_missing(sequence);
@@ -367,7 +369,8 @@ return_scope(const SlAudit *audit, void *arg)
 	tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
 }
 
-/* An empty result would pass for a clean one, so that must not mean "unknown".
+/*
+ * An empty result would pass for a clean one, so that must not mean "unknown".
  */
 Datum
 seqlocal_audit(PG_FUNCTION_ARGS)
@@ -387,6 +390,6 @@ seqlocal_audit(PG_FUNCTION_ARGS)
 					   get_rel_name(sequence)),
 				errhint("Name one with ALTER SEQUENCE ... OWNED BY."));
 	InitMaterializedSRF(fcinfo, 0);
-	sl_audit(sequence, return_scope, fcinfo->resultinfo);
+	sl_audit(sequence, true, return_scope, fcinfo->resultinfo);
 	PG_RETURN_VOID();
 }

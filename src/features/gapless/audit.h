@@ -38,7 +38,7 @@ typedef struct SlAudit
 	SlRanges repeated;
 } SlAudit;
 
-extern void sl_audit(Oid sequence,
+extern void sl_audit(Oid sequence, bool is_for_user,
 					 void (*report)(const SlAudit *audit, void *arg),
 					 void *arg);
 

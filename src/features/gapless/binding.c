@@ -135,8 +135,8 @@ holds_numbers(const SlColumn *column, Oid sequence, const char **fixed)
 	}
 
 	/* A staging table that was made with LIKE is no place for a number. */
-	if (isTempNamespace(schema) &&
-		!isTempNamespace(get_rel_namespace(sequence)) && origin == column)
+	if (isTempNamespace(get_rel_namespace(origin->column.relid)) &&
+		!isTempNamespace(get_rel_namespace(sequence)))
 		return false;
 	if (column->link == SL_DIRECT)
 		return true;
@@ -148,7 +148,7 @@ holds_numbers(const SlColumn *column, Oid sequence, const char **fixed)
 }
 
 /*
- * Has a column's owner anything to do with the sequence?  Making a trigger
+ * Has a column's owner anything to do with the sequence?  Tying a trigger
  * takes a privilege on it.
  */
 static bool
@@ -163,6 +163,19 @@ is_invited(const SlColumn *origin, Oid sequence)
 								 &missing) == ACLCHECK_OK;
 }
 
+/* A table may also be read through a parent that knows of no sequence. */
+static void
+add_if_guarded(SlBinding *binding, Oid table, bool with_parents)
+{
+	FormData_pg_class class;
+	ListCell *cell;
+
+	if (sl_read_class(table, &class) && class.relrowsecurity)
+		binding->guarded = lappend_oid(binding->guarded, table);
+	foreach(cell, with_parents ? sl_parents_of(table) : NIL)
+		add_if_guarded(binding, lfirst_oid(cell), true);
+}
+
 static void
 add_column(SlBinding *binding, const SlColumn *column)
 {
@@ -173,14 +186,13 @@ add_column(SlBinding *binding, const SlColumn *column)
 		!isAnyTempNamespace(get_rel_namespace(binding->sequence));
 	bool is_shown = !is_temporary && is_invited(origin, binding->sequence);
 	FormData_pg_attribute attribute;
-	FormData_pg_class class;
+
 	SlBoundColumn *bound;
 	const char *fixed;
 	bool found;
 
-	if (is_shown && sl_read_class(column->column.relid, &class) &&
-		class.relrowsecurity)
-		binding->guarded = lappend_oid(binding->guarded, column->column.relid);
+	if (is_shown)
+		add_if_guarded(binding, column->column.relid, origin == column);
 	if (!holds_numbers(column, binding->sequence, &fixed))
 		return;
 	bound = hash_search(binding->by_key, &key, HASH_ENTER, &found);
@@ -276,6 +288,7 @@ read_binding(Oid sequence)
 	SlBinding binding = {sequence, .by_key = create_hash(
 									   sizeof(uint64), sizeof(SlBoundColumn))};
 	const SlBoundColumn *scoped = NULL;
+	const SlBoundColumn *shown = NULL;
 	int32 attnum;
 	ListCell *cell;
 
@@ -297,6 +310,11 @@ read_binding(Oid sequence)
 		binding.has_mixed_scopes |=
 			scoped != NULL && scopes_differ(scoped, root);
 		scoped = root;
+		if (!root->is_shown)
+			continue;
+		binding.shows_mixed_scopes |=
+			shown != NULL && scopes_differ(shown, root);
+		shown = root;
 	}
 	(void) sequenceIsOwned(sequence, DEPENDENCY_AUTO, &binding.owning_table,
 						   &attnum);
@@ -410,7 +428,7 @@ sl_resolve_scope(const SlBinding *binding, const char **scope)
 		if (values == NULL)
 			continue;
 		sl_forget_scope(layout);
-		if (*scope != NULL && !binding->has_mixed_scopes)
+		if (*scope != NULL && !binding->shows_mixed_scopes)
 			*scope = pstrdup(sl_scope_of(layout, values));
 		return true;
 	}
@@ -430,9 +448,14 @@ sl_scopes_are_hidden(Oid sequence, Oid except_owner)
 
 	foreach(cell, sl_binding_of(sequence)->guarded)
 	{
-		if (sl_relation_owner(lfirst_oid(cell)) != except_owner &&
+		Oid owner = sl_relation_owner(lfirst_oid(cell));
+
+		/* Another role's table cannot shut the owner out of its sequence. */
+		if (owner != except_owner &&
 			check_enable_rls(lfirst_oid(cell), InvalidOid, true) ==
-				RLS_ENABLED)
+				RLS_ENABLED &&
+			(owner == sl_relation_owner(sequence) ||
+			 !has_privs_of_role(GetUserId(), sl_relation_owner(sequence))))
 			return true;
 	}
 	return false;

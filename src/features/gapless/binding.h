@@ -55,8 +55,9 @@ typedef struct SlBinding
 	Oid owning_table;  /* that the sequence is OWNED BY, or InvalidOid */
 	bool has_followed; /* is any column? */
 	bool has_shown;
-	bool has_mixed_scopes; /* do their scopes differ in type? */
-	List *guarded;		   /* the tables whose row security hides the scopes */
+	bool has_mixed_scopes;	 /* do their scopes differ in type? */
+	bool shows_mixed_scopes; /* even those of the shown ones? */
+	List *guarded; /* the tables whose row security hides the scopes */
 
 	/* Another sequence that follows one of the columns, and that column */
 	Oid rival;

@@ -18,6 +18,7 @@
 #include "features/gapless/counter_table.h"
 #include "features/gapless/counters.h"
 #include "features/gapless/tables.h"
+#include "features/gapless/triggers.h"
 #include "lib/catalog.h"
 
 /* So many scopes get a row of their own for each problem. */
@@ -64,6 +65,26 @@ check_index(const SequenceAmCheckup *checkup, SlBoundColumn *bound)
 	relation_close(rel, AccessShareLock);
 }
 
+static void
+check_triggers(const SequenceAmCheckup *checkup, const SlBoundColumn *bound)
+{
+	ListCell *cell;
+
+	foreach(cell, bound->is_shown ? sl_triggers_on(bound->relid) : NIL)
+	{
+		const SlTrigger *trigger = lfirst(cell);
+
+		if (!trigger->is_enabled &&
+			sl_tied_sequence(trigger->oid) == checkup->options->relid)
+			checkup->report(
+				checkup, "unbound",
+				psprintf(
+					"A trigger for column %s is disabled, so its rows may get no number or lose it.",
+					sl_column_name(&sl_root_of(bound->column)->column)),
+				NULL);
+	}
+}
+
 static bool
 note_any(const SlCounterRow *row, void *found)
 {
@@ -86,6 +107,7 @@ check_binding(const SequenceAmCheckup *checkup)
 
 		has_scoped_column |= bound->is_shown && bound->fixed != NULL;
 		check_index(checkup, bound);
+		check_triggers(checkup, bound);
 	}
 	if (!has_scoped_column)
 		sl_counters_each(binding->sequence, NULL, note_any, &has_scopes);
@@ -188,7 +210,7 @@ sl_check_numbers(const SequenceAmCheckup *checkup, SlComparison *comparison)
 	if (!check_binding(checkup) || !comparison->may_scan ||
 		!may_audit(sequence, comparison))
 		return;
-	sl_audit(sequence, report_scope, &findings);
+	sl_audit(sequence, true, report_scope, &findings);
 	report_more(checkup, "has_gaps", findings.with_gaps);
 	report_more(checkup, "has_repeats", findings.with_repeats);
 	report_more(checkup, "unbound", findings.unbound);

@@ -5,12 +5,12 @@
  *
  * A trigger may make a label such as 'INV-' || number.  If the row then
  * conflicts, and DO UPDATE keeps that label, the number must not go to the
- *next row, which would get the same label.  No check of the numbers would
- *notice.
+ * next row, which would get the same label.  No check of the numbers would
+ * notice.
  *
  * So we take any column that a trigger has changed for a copy, if that trigger
  * can have read the number.  Its text may show that it cannot, and we need
- *that: most triggers only set a time or a total, and must not stop an upsert.
+ * that: most triggers only set a time or a total, and must not stop an upsert.
  *
  *-------------------------------------------------------------------------
  */

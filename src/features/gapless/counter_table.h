@@ -18,7 +18,8 @@
 	"scoped pg_catalog.bool, scope pg_catalog.text COLLATE pg_catalog.\"C\", " \
 	"last_value pg_catalog.int8, origin pg_catalog.int8, PRIMARY KEY (scoped, scope)"
 
-/* The "scope" of a further row that is not "scoped"; see sl_scopes_were_lost
+/*
+ * The "scope" of a further row that is not "scoped"; see sl_scopes_were_lost
  */
 #define SL_LOST_MARK "lost"
 

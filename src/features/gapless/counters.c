@@ -89,7 +89,8 @@ lock_without_table(const SequenceAmState *options, const char *scope)
 		LOCKACQUIRE_NOT_AVAIL)
 		sl_report_busy_counter(options->relid);
 
-	/* position.c needs this to tell whether the page's last commit has failed.
+	/*
+	 * position.c needs this to tell whether the page's last commit has failed.
 	 */
 	if (scope == NULL)
 		row.has_value = sl_furthest_row(

@@ -35,6 +35,7 @@
 #include "features/gapless/counter_table.h"
 #include "features/gapless/counters.h"
 #include "features/gapless/gapless.h"
+#include "features/gapless/keep.h"
 #include "features/gapless/link.h"
 #include "features/gapless/setup.h"
 #include "features/gapless/triggers.h"
@@ -46,9 +47,9 @@ PG_FUNCTION_INFO_V1(seqlocal_follow_command);
 /* An object that a running command has created, altered or dropped */
 typedef struct Note
 {
-	ObjectAddress object; /* for a default, its column */
+	ObjectAddress object; /* for a default or a dropped trigger, its table */
 	bool is_new;
-	const char *name; /* that a column had before */
+	const char *name; /* that a column had before, or that trigger's */
 } Note;
 
 static List *noted = NIL;
@@ -97,6 +98,18 @@ concerns_us(ObjectAccessType access, Oid classid, Oid oid, int subid)
 			(has_triggers(oid) || get_rel_relkind(oid) == RELKIND_SEQUENCE));
 }
 
+/* Has this transaction written to a column that is in a table, or below it? */
+static bool
+may_hold_our_rows(const SlBoundColumn *bound, Oid table)
+{
+	const SlColumn *column = bound->column;
+
+	while (column != NULL && column->column.relid != table)
+		column = column->parent;
+	return column != NULL &&
+		   sl_holds_lock(bound->relid, RowExclusiveLock, false);
+}
+
 /*
  * To be called before a table is emptied or dropped.  That takes the numbers
  * of earlier transactions too, and should not keep this one from committing.
@@ -116,12 +129,24 @@ before_rows_go(Oid table)
 		bool is_bound = false;
 
 		foreach(cell, sl_binding_of(relid)->columns)
-			is_bound |= ((SlBoundColumn *) lfirst(cell))->relid == table;
+			is_bound |= may_hold_our_rows(lfirst(cell), table);
 		if (is_bound && routine->sync != NULL &&
 			OidIsValid(sl_read_options(relid, &options)))
 			(void) routine->sync(&options, SEQUENCE_AM_BEFORE_ROWS_GO,
 								 (SlPosition){0});
 	}
+}
+
+static void
+take_note(Note note)
+{
+	MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
+
+	note.name = note.name ? pstrdup(note.name) : NULL;
+	noted = lappend(noted_in == MyLocalXid ? noted : NIL,
+					memcpy(palloc(sizeof(Note)), &note, sizeof(Note)));
+	noted_in = MyLocalXid;
+	MemoryContextSwitchTo(caller);
 }
 
 /*
@@ -132,22 +157,23 @@ void
 sl_gapless_object_access(ObjectAccessType access, Oid classid, Oid oid,
 						 int subid)
 {
-	MemoryContext caller;
-	Note *note;
+	const SlTrigger *trigger;
 
 	if (access == OAT_TRUNCATE)
 		before_rows_go(oid);
-	if (!concerns_us(access, classid, oid, subid))
-		return;
-
-	caller = MemoryContextSwitchTo(TopTransactionContext);
-	note = palloc(sizeof(Note));
-	*note = (Note){{classid, oid, subid},
-				   access == OAT_POST_CREATE,
-				   subid > 0 ? get_attname(oid, subid, true) : NULL};
-	noted = lappend(noted_in == MyLocalXid ? noted : NIL, note);
-	noted_in = MyLocalXid;
-	MemoryContextSwitchTo(caller);
+	else if (access == OAT_DROP && classid == TriggerRelationId)
+	{
+		if ((trigger = sl_read_trigger(oid)) != NULL &&
+			trigger->kind == SL_ISSUE_NUMBER && !OidIsValid(trigger->parent) &&
+			list_length(trigger->arguments) >= 2)
+			take_note((Note){{classid, trigger->table},
+							 false,
+							 lsecond(trigger->arguments)});
+	}
+	else if (concerns_us(access, classid, oid, subid))
+		take_note((Note){{classid, oid, subid},
+						 access == OAT_POST_CREATE,
+						 subid > 0 ? get_attname(oid, subid, true) : NULL});
 }
 
 /*
@@ -178,23 +204,57 @@ static void
 trigger_created(Oid oid)
 {
 	SlTrigger *trigger = sl_read_trigger(oid);
+	Oid sequence;
 
 	if (trigger == NULL)
 		return;
-	if (list_length(trigger->arguments) >= 2)
-		sl_tie_trigger(trigger);
+	sequence = list_length(trigger->arguments) >= 2 ? sl_tie_trigger(trigger) :
+													  InvalidOid;
 	sl_validate_trigger(trigger, true);
-	if (!trigger->is_clone)
-		sl_hide_counters(sl_tied_sequence(oid));
+	if (OidIsValid(trigger->parent))
+		return;
+	sl_hide_counters(sequence);
+	if (trigger->kind == SL_KEEP_NUMBER && TRIGGER_FOR_BEFORE(trigger->type) &&
+		!sl_is_restoring() && !IsBinaryUpgrade)
+		sl_count_stored_numbers(sequence);
+}
+
+/*
+ * Dropping a column or function of a condition with CASCADE takes the trigger
+ * that numbers rows, and leaves a table that only seems to be numbered.
+ */
+static void
+trigger_dropped(const Note *note)
+{
+	Oid table = note->object.objectId;
+
+	if (sl_has_trigger(table, note->name, SL_KEEP_NUMBER) &&
+		!sl_has_trigger(table, note->name, SL_ISSUE_NUMBER))
+		ereport(
+			ERROR, errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
+			errmsg(
+				"cannot drop what the numbering of column \"%s\" of table \"%s\" depends on",
+				note->name, get_rel_name(table)),
+			errhint(
+				"Drop its sequence with CASCADE first, and call seqlocal.add_numbering again afterwards."));
 }
 
 static void
-tie_triggers(const List *triggers)
+rename_sequences_in(const List *triggers)
 {
 	ListCell *cell;
 
 	foreach(cell, triggers)
-		sl_tie_trigger(lfirst(cell));
+		sl_rename_sequence_in(lfirst(cell));
+}
+
+static void
+hide_counters_of(Oid table)
+{
+	ListCell *cell;
+
+	foreach(cell, sl_sequences_tied_to(table, SL_ANY_PART))
+		sl_hide_counters(lfirst_oid(cell));
 }
 
 /* This is called for a new sequence too, whose table may have come first. */
@@ -218,7 +278,7 @@ sequence_altered(Oid sequence)
 
 		if (row->classid == TriggerRelationId &&
 			(trigger = sl_read_trigger(row->objid)) != NULL)
-			sl_tie_trigger(trigger);
+			sl_rename_sequence_in(trigger);
 	}
 }
 
@@ -259,16 +319,21 @@ follow_note(const Note *note)
 {
 	Oid oid = note->object.objectId;
 
-	if (note->object.classId == TriggerRelationId)
+	if (note->object.classId == TriggerRelationId && note->is_new)
 		trigger_created(oid);
+	else if (note->object.classId == TriggerRelationId)
+		trigger_dropped(note);
 	else if (note->object.classId == NamespaceRelationId)
-		tie_triggers(sl_all_triggers());
+		rename_sequences_in(sl_all_triggers());
 	else if (note->object.objectSubId > 0)
 		column_changed(note);
 	else if (get_rel_relkind(oid) == RELKIND_SEQUENCE)
 		sequence_altered(oid);
 	else if (!note->is_new)
-		tie_triggers(sl_triggers_on(oid));
+	{
+		rename_sequences_in(sl_triggers_on(oid));
+		hide_counters_of(oid);
+	}
 	else if (get_rel_relkind(oid) == RELKIND_RELATION)
 		table_created(oid);
 }
@@ -311,7 +376,7 @@ seqlocal_follow_command(PG_FUNCTION_ARGS)
 	{
 		const SlTrigger *trigger = lfirst(cell);
 
-		if (!trigger->is_clone)
+		if (!OidIsValid(trigger->parent))
 			sl_hide_counters(sl_tied_sequence(trigger->oid));
 	}
 	PG_RETURN_VOID();
@@ -319,15 +384,16 @@ seqlocal_follow_command(PG_FUNCTION_ARGS)
 
 /* The server does not report a change of row security. */
 static void
-hide_counters_of(const AlterTableStmt *stmt)
+table_secured(const AlterTableStmt *stmt)
 {
+	Oid table;
 	ListCell *cell;
 
 	CommandCounterIncrement();
+	table = RangeVarGetRelid(stmt->relation, NoLock, true);
 	foreach(cell,
-			sl_sequences_tied_to(
-				RangeVarGetRelid(stmt->relation, NoLock, true), SL_ANY_PART))
-		sl_hide_counters(lfirst_oid(cell));
+			OidIsValid(table) ? find_all_inheritors(table, NoLock, NULL) : NIL)
+		hide_counters_of(lfirst_oid(cell));
 }
 
 /* The server reports a dropped table only when its ties are gone. */
@@ -405,6 +471,9 @@ sl_gapless_follow_command(SlUtility *call, void (*run)(SlUtility *call))
 	bool sets_unlogged = sl_has_subcommand(stmt, AT_SetUnLogged);
 	bool secures = sl_has_subcommand(stmt, AT_EnableRowSecurity) ||
 				   sl_has_subcommand(stmt, AT_ForceRowSecurity);
+	bool drops_trigger =
+		IsA(stmt, DropStmt) &&
+		((const DropStmt *) stmt)->removeType == OBJECT_TRIGGER;
 	Oid waiting = InvalidOid; /* a sequence whose table has made way */
 
 	if (IsA(stmt, CreateStmt))
@@ -417,7 +486,11 @@ sl_gapless_follow_command(SlUtility *call, void (*run)(SlUtility *call))
 	else if (sets_unlogged && sl_extension_installed())
 		validate_unlogged((const AlterTableStmt *) stmt);
 	if (secures && sl_extension_installed())
-		hide_counters_of((const AlterTableStmt *) stmt);
+		table_secured((const AlterTableStmt *) stmt);
+
+	/* Whoever names a trigger means to be without it. */
+	if (drops_trigger)
+		noted = NIL;
 	update_dependents();
 
 	/* If the new table does not fit, the error brings the old one back. */

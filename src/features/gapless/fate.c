@@ -4,8 +4,8 @@
  *	  Whether an UPDATE or MERGE has written the row that it drew for
  *
  * This mirrors executor/nodeModifyTable.c.  On a new major version, compare
- *the slot in which ExecUpdate keeps a row, where it and MERGE count one, and
- *when they recheck it with EvalPlanQual.
+ * the slot in which ExecUpdate keeps a row, where it and MERGE count one, and
+ * when they recheck it with EvalPlanQual.
  *
  *-------------------------------------------------------------------------
  */

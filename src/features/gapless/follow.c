@@ -6,16 +6,17 @@
  * A counter is only a floor.  Rows may have brought their own numbers, or have
  * outlived a counter that was lost.  So whoever has locked a scope looks for a
  * row beyond it, and does so again in each statement, since its own
- *transaction may have imported some meanwhile.  With an index, that is one
- *probe which mostly finds nothing.
+ * transaction may have imported some meanwhile.  With an index, that is one
+ * probe which mostly finds nothing.
  *
  * If the furthest row has yet to commit, we wait for its transaction, as a
  * unique index would.  To go on above it or below it would be a guess.
  *
  * A table without the index is scanned, and a summary of all its scopes is
- *kept for the transaction.  It is exact within the command that made it. Later
- *we believe it only if it has no row ahead of the scope, and nothing suggests
- *that one has come.  Should that be wrong, verify.c finds the repeated number.
+ * kept for the transaction.  It is exact within the command that made it.
+ * Later we believe it only if it has no row ahead of the scope, and nothing
+ * suggests that one has come.  Should that be wrong, verify.c finds the
+ * repeated number.
  *
  *-------------------------------------------------------------------------
  */

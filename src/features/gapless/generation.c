@@ -4,7 +4,7 @@
  *	  Telling when what was read from the catalogs may be out of date
  *
  * A new tie between a table and a sequence invalidates only the table, of
- *which we have yet to hear.  So any invalidation of any relation counts.
+ * which we have yet to hear.  So any invalidation of any relation counts.
  *
  *-------------------------------------------------------------------------
  */

@@ -8,9 +8,12 @@
  * "transactional", and so serves another extension's method as well:
  *
  * Where the numbers are
- * 	binding.c		the columns that hold them; triggers.c has the triggers'
- *rows scopes.c		a row's scope tables.c, rows.c	finding and reading the
- *rows of a scope
+ * 	binding.c		the columns that hold them
+ * 	triggers.c		the triggers that say so, in the catalogs
+ * 	generation.c	when those must be read again
+ * 	scopes.c		a row's scope
+ * 	tables.c		the tables that may have a scope's rows
+ * 	rows.c			reading them
  *
  * The promise
  * 	follow.c		a scope goes on beyond its rows

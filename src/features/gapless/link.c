@@ -215,7 +215,10 @@ seqlocal_adopt_tables(PG_FUNCTION_ARGS)
 	foreach(cell, untied)
 		(void) sl_adopt_table(lfirst_oid(cell), false);
 	foreach(cell, sl_all_triggers())
-		sl_tie_trigger(lfirst(cell));
+	{
+		(void) sl_tie_trigger(lfirst(cell));
+		sl_rename_sequence_in(lfirst(cell));
+	}
 	foreach(cell, sl_sequences_in(InvalidOid))
 	{
 		if (OidIsValid(sl_find_counter_table(lfirst_oid(cell))))

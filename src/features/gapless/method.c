@@ -263,6 +263,9 @@ take(const SequenceAmState *seq, Counter *counter, int64 n)
 		report_limit(seq);
 
 	count = to_change(counter);
+	if (unlikely(count->run.increment != seq->increment) &&
+		count->run.drawn > 0)
+		move(count, now);
 	count->now = (SequenceAmPosition){last, true};
 	if (count->run.drawn == 0)
 	{
@@ -362,8 +365,8 @@ let_go(Counter *counter)
 {
 	Count *count = to_change(counter);
 
+	move(count, count->now);
 	count->locked = false;
-	count->run = (Run){0};
 	count->storage++;
 }
 
@@ -391,18 +394,20 @@ for_counters_of(Oid relid, void (*action)(Counter *counter))
 }
 
 /*
- * How many numbers of a run must be in rows?  Those that a setval has gone
- * back over will be issued again.
+ * How many numbers of a run must be in rows?  Those that a setval or a restart
+ * has gone back over will be issued again.
  */
 static uint64
-still_issued(const Run *run, SequenceAmPosition now)
+still_issued(const Run *run, const Count *count)
 {
+	SequenceAmPosition now = count->now;
 	bool ascends = run->increment > 0;
 	uint64 distance = (uint64) now.last_value - (uint64) run->first;
 	uint64 steps = ascends ? distance / (uint64) run->increment :
 							 -distance / -(uint64) run->increment;
 
-	if (ascends ? now.last_value < run->first : now.last_value > run->first)
+	if (!count->locked ||
+		(ascends ? now.last_value < run->first : now.last_value > run->first))
 		return 0;
 	return steps >= run->kept ? run->kept : steps + now.is_called;
 }
@@ -442,7 +447,7 @@ check_runs(Oid relid, bool must_pass)
 			runs[count++] = (SequenceAmRun){
 				counter->key.relid, counter->key.scope,
 				run->first,			run->increment,
-				run->drawn,			still_issued(run, counter->count.now)};
+				run->drawn,			still_issued(run, &counter->count)};
 		}
 	}
 	passes = services->check_runs(runs, count, must_pass);

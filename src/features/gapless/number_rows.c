@@ -94,6 +94,7 @@ look_ahead(Numberer *numberer, const TriggerData *call)
 
 	numberer->stores_inserts =
 		is_known && !has_later && numberer->watch.node == NULL;
+	numberer->watch.is_guarded = numbering->kind == SL_ISSUE_NUMBER;
 	if (has_later)
 	{
 		numberer->other_tables = other_tables_of(

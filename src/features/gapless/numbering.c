@@ -11,8 +11,6 @@
  */
 #include "postgres.h"
 
-#include "catalog/partition.h"
-#include "catalog/pg_inherits.h"
 #include "catalog/pg_trigger.h"
 #include "rewrite/rewriteHandler.h"
 #include "optimizer/optimizer.h"
@@ -23,6 +21,8 @@
 #include "features/gapless/binding.h"
 #include "features/gapless/next_in.h"
 #include "features/gapless/numbering.h"
+#include "features/gapless/tables.h"
+#include "lib/arguments.h"
 #include "lib/compat.h"
 
 /* Fails unless a function can work in a trigger with this tgtype. */
@@ -30,10 +30,8 @@ void
 sl_require_trigger_type(SlTriggerKind kind, int16 type, int nargs)
 {
 	if (!TRIGGER_FOR_ROW(type) || TRIGGER_FOR_INSTEAD(type) ||
-		(kind == SL_KEEP_NUMBER ?
-			 TRIGGER_FOR_INSERT(type) ||
-				 (TRIGGER_FOR_BEFORE(type) && TRIGGER_FOR_DELETE(type)) :
-			 TRIGGER_FOR_DELETE(type)) ||
+		(TRIGGER_FOR_DELETE(type) &&
+		 (kind != SL_KEEP_NUMBER || TRIGGER_FOR_BEFORE(type))) ||
 		(kind == SL_NUMBER_ROWS && !TRIGGER_FOR_BEFORE(type)))
 		ereport(
 			ERROR, errcode(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED),
@@ -54,29 +52,20 @@ sl_require_trigger_type(SlTriggerKind kind, int16 type, int nargs)
  * a new partition's copy may be.
  */
 static Oid
-sequence_of(const TriggerData *call)
+sequence_of(const Trigger *trigger)
 {
-	Oid table = RelationGetRelid(call->tg_relation);
-	Oid sequence = sl_tied_sequence(call->tg_trigger->tgoid);
-	ListCell *relative;
-	ListCell *cell;
+	Oid sequence = sl_tied_sequence(trigger->tgoid);
+	SlTrigger *row;
 
 	if (OidIsValid(sequence))
 		return sequence;
-	foreach(relative, lappend_oid(get_partition_ancestors(table), table))
-	{
-		foreach(cell, sl_triggers_on(lfirst_oid(relative)))
-		{
-			if (!OidIsValid(
-					sl_tied_sequence(((SlTrigger *) lfirst(cell))->oid)))
-				sl_tie_trigger(lfirst(cell));
-		}
-	}
-	if (!OidIsValid(sequence = sl_tied_sequence(call->tg_trigger->tgoid)))
-		ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
-				errmsg("sequence \"%s\" does not exist",
-					   call->tg_trigger->tgargs[0]));
-	return sequence;
+	row = sl_read_trigger(trigger->tgoid);
+	if (row != NULL && OidIsValid(sequence = sl_tie_trigger(row)))
+		return sequence;
+	if (row != NULL && OidIsValid(sequence = sl_named_sequence(row)))
+		sl_require_sequence(sequence, ACL_USAGE | ACL_UPDATE);
+	ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
+			errmsg("sequence \"%s\" does not exist", trigger->tgargs[0]));
 }
 
 /* The check at the commit must look where this trigger puts its numbers. */
@@ -132,7 +121,9 @@ sl_begin_numbering(FunctionCallInfo fcinfo, SlTriggerKind kind, Size size)
 									 kind == SL_NUMBER_ROWS ? "" : NULL);
 	MemoryContextSwitchTo(caller);
 	numbering->kind = kind;
-	numbering->sequence = sequence_of(call);
+	numbering->sequence = sequence_of(trigger);
+	if (call->tg_relation->rd_rel->relkind != RELKIND_RELATION)
+		sl_report_foreign(numbering->sequence, table);
 	numbering->table_owner = call->tg_relation->rd_rel->relowner;
 
 	binding = sl_binding_of(numbering->sequence);
@@ -146,8 +137,13 @@ sl_begin_numbering(FunctionCallInfo fcinfo, SlTriggerKind kind, Size size)
 				"The column is generated, or gets the numbers of sequence \"%s\" in other scopes too.",
 				get_rel_name(numbering->sequence)));
 	numbering->is_followed = bound->is_followed;
-	numbering->needs_usage =
-		kind == SL_NUMBER_ROWS || binding->owning_table != bound->root->relid;
+	if (kind != SL_NUMBER_ROWS && binding->owning_table != bound->root->relid)
+		ereport(
+			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg(
+				"sequence \"%s\" must be owned by the column that it numbers",
+				get_rel_name(numbering->sequence)),
+			errhint("Use ALTER SEQUENCE ... OWNED BY."));
 	return fcinfo->flinfo->fn_extra = numbering;
 }
 
@@ -243,27 +239,34 @@ sl_stays_in_scope(SlNumbering *numbering, const TriggerData *call)
  * The checks are repeated if the catalogs or the role have changed.  That also
  * begins a new statement for the method, which then looks at the rows again.
  */
-int64
-sl_draw_for_row(SlNumbering *numbering, const char *scope, bool rows_have_come)
+SlEntry *
+sl_entry_of(SlNumbering *numbering, bool rows_have_come)
 {
 	SlEntry *entry = numbering->entry;
 
-	if (entry == NULL || entry->relid != numbering->sequence ||
-		entry->state_read != sl_catalog_generation ||
-		entry->subscriber == NULL || numbering->user != GetUserId() ||
-		rows_have_come)
-	{
-		/* A table of one's own must not serve to see other tenants' numbers.
-		 */
-		if (!numbering->is_followed)
-			sl_require_visible_scopes(numbering->sequence,
-									  numbering->table_owner);
-		entry = numbering->entry = sl_begin_scoped(
-			numbering->sequence,
-			numbering->needs_usage ? ACL_USAGE | ACL_UPDATE : ACL_NO_RIGHTS,
-			"number_rows()");
-		numbering->user = GetUserId();
-	}
+	if (entry != NULL && entry->relid == numbering->sequence &&
+		entry->state_read == sl_catalog_generation &&
+		entry->subscriber != NULL && numbering->user == GetUserId() &&
+		!rows_have_come)
+		return entry;
+
+	/* A table of one's own must not show other tenants' numbers. */
+	if (!numbering->is_followed)
+		sl_require_visible_scopes(numbering->sequence, numbering->table_owner);
+	numbering->entry = sl_begin_scoped(numbering->sequence,
+									   numbering->kind == SL_NUMBER_ROWS ?
+										   ACL_USAGE | ACL_UPDATE :
+										   ACL_NO_RIGHTS,
+									   "number_rows()");
+	numbering->user = GetUserId();
+	return numbering->entry;
+}
+
+int64
+sl_draw_for_row(SlNumbering *numbering, const char *scope, bool rows_have_come)
+{
+	SlEntry *entry = sl_entry_of(numbering, rows_have_come);
+
 	entry->seq->counts[SL_SERVED]++;
 	return scope ? entry->routine->next_in(&entry->seq->state, scope, NULL) :
 				   entry->routine->nextval(&entry->seq->state);

@@ -20,7 +20,7 @@ typedef struct SlNumbering
 	SlTriggerKind kind;
 	Oid sequence;
 	SlLayout *layout;
-	bool needs_usage; /* must the role that draws have that privilege? */
+
 	bool is_followed; /* as in SlBoundColumn */
 	Oid table_owner;
 
@@ -44,6 +44,7 @@ extern const char *sl_scope_to_draw_in(SlNumbering *numbering,
 									   const TriggerData *call,
 									   TupleTableSlot *row);
 extern bool sl_stays_in_scope(SlNumbering *numbering, const TriggerData *call);
+extern SlEntry *sl_entry_of(SlNumbering *numbering, bool rows_have_come);
 extern int64 sl_draw_for_row(SlNumbering *numbering, const char *scope,
 							 bool rows_have_come);
 extern HeapTuple sl_with_number(SlNumbering *numbering, Relation rel,

@@ -8,7 +8,7 @@
  * which is withdrawn unless the row arrives, and goes to the next row instead.
  *
  * Whatever runs the trigger, a plan or COPY, frees the trigger's memory when
- *it is done with the row, and before it touches the next.  At that moment the
+ * it is done with the row, and before it touches the next.  At that moment the
  * row's slot has an address if the row was stored.  That needs no index, and
  * it tells a row that was dropped from one whose scope a later trigger has
  * changed.  A nested insert comes while the offer is open, and gets the next
@@ -16,7 +16,7 @@
  *
  * A row can also arrive by way of another slot: an UPDATE moves it to another
  * partition, or a later trigger inserts it into another table.  The counts
- *that the server keeps for its statistics show that.
+ * that the server keeps for its statistics show that.
  *
  * We only ever guess here.  A wrong guess fails the commit; see verify.c.
  *
@@ -130,6 +130,27 @@ is_in_table(const Offer *offer)
 										  SnapshotSelf, stored);
 	ExecDropSingleTupleTableSlot(stored);
 	return found;
+}
+
+/*
+ * Was this number offered to a row from which the trigger's caller has turned
+ * to the present one, as DO UPDATE does?
+ */
+bool
+sl_is_replaced_offer(const TupleTableSlot *row, Oid sequence, int64 number)
+{
+	dlist_iter iter;
+
+	dlist_foreach(iter, &open_offers)
+	{
+		const Offer *offer = dlist_container(Offer, link, iter.cur);
+
+		if (offer->memory == CurrentMemoryContext && offer->row != row &&
+			offer->seq->state.relid == sequence && offer->number == number &&
+			!is_in_table(offer))
+			return true;
+	}
+	return false;
 }
 
 /*

@@ -12,6 +12,8 @@
 
 #include "core/dispatch/entry.h"
 
+extern bool sl_is_replaced_offer(const TupleTableSlot *row, Oid sequence,
+								 int64 number);
 extern void sl_close_replaced_offers(const TupleTableSlot *row);
 extern void sl_open_offer(const TriggerData *call, TupleTableSlot *row,
 						  SlEntry *entry, const char *scope, int64 number,

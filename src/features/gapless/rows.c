@@ -11,7 +11,7 @@
  * snapshot, as a serializable transaction would then take predicate locks, and
  * might fail over a read that it has not asked for.  We scan for all versions
  * that are not dead to everybody, and test each.  That also lets an index
- *forget the dead ones, of which a rolled-back load can leave millions.
+ * forget the dead ones, of which a rolled-back load can leave millions.
  *
  *-------------------------------------------------------------------------
  */

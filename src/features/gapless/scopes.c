@@ -262,7 +262,8 @@ sl_scope_values(const SlLayout *layout, TupleTableSlot *row, Datum *values)
 	return NULL;
 }
 
-/* The reverse of append_field, for a whole row.  Returns NIL for other text.
+/*
+ * The reverse of append_field, for a whole row.  Returns NIL for other text.
  */
 static List *
 split_fields(const char *scope)

@@ -5,16 +5,19 @@
  *
  * The command has run by the time we look, and our error undoes it.  A restore
  * gets a warning instead: the dump has what an earlier release or another
- *server has accepted, and its rows matter more.
+ * server has accepted, and its rows matter more.
  *
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
 
+#include "access/htup_details.h"
 #include "access/sysattr.h"
 #include "access/xact.h"
+#include "catalog/pg_type.h"
 #include "optimizer/optimizer.h"
 #include "utils/lsyscache.h"
+#include "utils/syscache.h"
 
 #include "core/ddl/label.h"
 #include "core/dispatch/registry.h"
@@ -43,6 +46,16 @@ refuse_or_warn(void (*check)(void *arg), void *arg)
 	}
 }
 
+static bool
+refuses_nulls(Oid type)
+{
+	HeapTuple tuple = SearchSysCacheCopy1(TYPEOID, ObjectIdGetDatum(type));
+	Form_pg_type form = tuple ? (Form_pg_type) GETSTRUCT(tuple) : NULL;
+
+	return form != NULL &&
+		   (form->typnotnull || refuses_nulls(form->typbasetype));
+}
+
 /* Fails unless a trigger can number a column, and returns its layout. */
 SlLayout *
 sl_check_numbered_column(Oid table, const char *column,
@@ -61,6 +74,12 @@ sl_check_numbered_column(Oid table, const char *column,
 				column),
 			errhint(
 				"A column that a trigger numbers must be a plain one, and no identity or generated column."));
+	if (refuses_nulls(number->atttypid))
+		ereport(
+			ERROR, errcode(ERRCODE_INVALID_TABLE_DEFINITION),
+			errmsg("the type of column \"%s\" must allow nulls", column),
+			errdetail(
+				"A domain is checked before a trigger can number the row."));
 	for (int i = 0; i < layout->ncolumns; i++)
 	{
 		const FormData_pg_attribute *part = &layout->columns[i].attribute;
@@ -91,7 +110,7 @@ check_columns_of_trigger(void *arg)
 {
 	const SlTrigger *trigger = arg;
 
-	if (!trigger->is_clone)
+	if (!OidIsValid(trigger->parent))
 		(void) sl_check_numbered_column(trigger->table,
 										lsecond(trigger->arguments),
 										list_copy_tail(trigger->arguments, 2));
@@ -121,14 +140,14 @@ check_new_trigger(void *arg)
 
 	sl_require_trigger_type(trigger->kind, trigger->type,
 							list_length(trigger->arguments));
-	if (!OidIsValid(sequence = sl_named_sequence(trigger)) &&
-		!OidIsValid(sequence = sl_tied_sequence(trigger->oid)))
+	if (!OidIsValid(sequence = sl_tied_sequence(trigger->oid)) &&
+		!OidIsValid(sequence = sl_named_sequence(trigger)))
 		ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
 				errmsg("sequence \"%s\" does not exist",
 					   (char *) linitial(trigger->arguments)));
 	if (get_rel_relkind(trigger->table) == RELKIND_FOREIGN_TABLE)
 		sl_report_foreign(sequence, trigger->table);
-	if (trigger->is_clone)
+	if (OidIsValid(trigger->parent))
 		return;
 
 	sl_require_sequence(sequence, ACL_USAGE | ACL_UPDATE);
@@ -159,6 +178,25 @@ sl_validate_trigger(SlTrigger *trigger, bool is_new)
 				   trigger);
 }
 
+/*
+ * The triggers of add_numbering do not fire for an inheritance child's rows.
+ */
+static void
+refuse_unguarded_child(const SlBoundColumn *bound)
+{
+	const char *name =
+		get_attname(bound->relid, bound->column->column.attnum, false);
+
+	if (bound != bound->root && !bound->column->is_partition &&
+		sl_has_trigger(bound->root->relid, name, SL_KEEP_NUMBER))
+		ereport(
+			ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+			errmsg(
+				"table \"%s\" cannot have inheritance children, since its rows are numbered",
+				get_rel_name(bound->root->relid)),
+			errhint("Use partitions."));
+}
+
 static void
 check_bound(void *arg)
 {
@@ -172,9 +210,12 @@ check_bound(void *arg)
 		const SlBoundColumn *bound =
 			sl_find_bound(binding, column->relid, column->attnum);
 
-		if (bound != NULL && bound->column->relkind == RELKIND_FOREIGN_TABLE)
+		if (bound == NULL)
+			continue;
+		refuse_unguarded_child(bound);
+		if (bound->column->relkind == RELKIND_FOREIGN_TABLE)
 			sl_report_foreign(feed->sequence, bound->relid);
-		if (bound != NULL && bound->by_default && !sl_preloaded)
+		if (bound->by_default && !sl_preloaded)
 			ereport(
 				ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg(

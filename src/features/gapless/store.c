@@ -153,13 +153,15 @@ move_up_to(const SlCounterRow *row, void *arg)
 }
 
 /* A monitor must see a scope that runs out, and is nobody's tenant. */
-static void
+static bool
 find_furthest(const SequenceAmState *options, SlPosition *position)
 {
-	if (has_privs_of_role(GetUserId(), ROLE_PG_READ_ALL_STATS) ||
-		!sl_scopes_are_hidden(options->relid, InvalidOid))
-		sl_counters_each(options->relid, NULL, move_up_to,
-						 &(Furthest){options->increment, position});
+	if (!has_privs_of_role(GetUserId(), ROLE_PG_READ_ALL_STATS) &&
+		sl_scopes_are_hidden(options->relid, InvalidOid))
+		return false;
+	sl_counters_each(options->relid, NULL, move_up_to,
+					 &(Furthest){options->increment, position});
+	return true;
 }
 
 static bool

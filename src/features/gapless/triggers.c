@@ -24,6 +24,7 @@
 #include "catalog/partition.h"
 #include "catalog/pg_attrdef.h"
 #include "catalog/pg_trigger.h"
+#include "commands/trigger.h"
 #include "lib/stringinfo.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
@@ -108,7 +109,8 @@ sl_read_trigger(Oid oid)
 							   form->tgrelid,
 							   kind,
 							   form->tgtype,
-							   OidIsValid(form->tgparentid),
+							   form->tgenabled != TRIGGER_DISABLED,
+							   form->tgparentid,
 							   arguments_of(catalog, tuple)};
 	}
 	table_close(catalog, AccessShareLock);
@@ -162,6 +164,22 @@ sl_all_triggers(void)
 	return triggers;
 }
 
+bool
+sl_has_trigger(Oid table, const char *column, SlTriggerKind kind)
+{
+	ListCell *cell;
+
+	foreach(cell, sl_triggers_on(table))
+	{
+		const SlTrigger *trigger = lfirst(cell);
+
+		if (trigger->kind == kind &&
+			strcmp(lsecond(trigger->arguments), column) == 0)
+			return true;
+	}
+	return false;
+}
+
 /* Is this the column of the number, or one of the scope? */
 bool
 sl_trigger_has_column(const SlTrigger *trigger, const char *name)
@@ -188,7 +206,7 @@ sl_column_of_trigger(Oid oid, SlColumn *filled)
 {
 	const SlTrigger *trigger = sl_read_trigger(oid);
 
-	if (trigger == NULL || trigger->is_clone ||
+	if (trigger == NULL || OidIsValid(trigger->parent) ||
 		list_length(trigger->arguments) < 2)
 		return false;
 	filled->column.relid = trigger->table;
@@ -202,13 +220,13 @@ sl_column_of_trigger(Oid oid, SlColumn *filled)
 	return true;
 }
 
-/* A partition's trigger is a copy of its root's, wherever the partition is. */
+/* A partition is at home with its root, even while it is being detached. */
 static Oid
 home_of(Oid table)
 {
-	return get_rel_namespace(get_rel_relispartition(table) ?
-								 llast_oid(get_partition_ancestors(table)) :
-								 table);
+	while (get_rel_relispartition(table))
+		table = get_partition_parent(table, true);
+	return get_rel_namespace(table);
 }
 
 /* The relation that a trigger's first argument names, or InvalidOid */
@@ -336,27 +354,16 @@ store_arguments(const SlTrigger *trigger)
 	CommandCounterIncrement();
 }
 
-/*
- * Records the sequence that a trigger names, unless one is recorded.  Then
- * makes the first argument the present name of that one.
- */
+/* Makes a trigger's first argument the present name of its sequence. */
 void
-sl_tie_trigger(SlTrigger *trigger)
+sl_rename_sequence_in(SlTrigger *trigger)
 {
 	Oid sequence = sl_tied_sequence(trigger->oid);
 	const char *name;
 
-	if (!OidIsValid(sequence))
-	{
-		sequence = sl_named_sequence(trigger);
-		if (get_rel_relkind(sequence) != RELKIND_SEQUENCE)
-			return;
-		recordDependencyOn(&(ObjectAddress){TriggerRelationId, trigger->oid},
-						   &(ObjectAddress){RelationRelationId, sequence},
-						   DEPENDENCY_NORMAL);
-		CacheInvalidateRelcacheByRelid(trigger->table);
-		CommandCounterIncrement();
-	}
+	/* No dump has a partition's copy. */
+	if (!OidIsValid(sequence) || OidIsValid(trigger->parent))
+		return;
 	if (get_rel_namespace(sequence) != home_of(trigger->table))
 		name = sl_relation_name(sequence);
 	else if (sl_named_sequence(trigger) != sequence)
@@ -368,6 +375,38 @@ sl_tie_trigger(SlTrigger *trigger)
 		linitial(trigger->arguments) = pstrdup(name);
 		store_arguments(trigger);
 	}
+}
+
+/*
+ * Records the sequence that a trigger names, unless one is recorded, and
+ * returns it.  A tie has a say in who may see the scopes, so only a role that
+ * may draw can make one.  For any other, the result is InvalidOid.
+ */
+Oid
+sl_tie_trigger(SlTrigger *trigger)
+{
+	Oid sequence = sl_tied_sequence(trigger->oid);
+	SlTrigger *parent;
+
+	if (OidIsValid(sequence))
+		return sequence;
+	if (OidIsValid(trigger->parent) &&
+		(parent = sl_read_trigger(trigger->parent)) != NULL)
+		sequence = sl_tie_trigger(parent);
+	else if (get_rel_relkind(sequence = sl_named_sequence(trigger)) !=
+				 RELKIND_SEQUENCE ||
+			 pg_class_aclcheck(sequence, GetUserId(),
+							   ACL_USAGE | ACL_UPDATE) != ACLCHECK_OK)
+		sequence = InvalidOid;
+	if (!OidIsValid(sequence))
+		return InvalidOid;
+	recordDependencyOn(&(ObjectAddress){TriggerRelationId, trigger->oid},
+					   &(ObjectAddress){RelationRelationId, sequence},
+					   DEPENDENCY_NORMAL);
+	CacheInvalidateRelcacheByRelid(trigger->table);
+	CommandCounterIncrement();
+	sl_rename_sequence_in(trigger);
+	return sequence;
 }
 
 void

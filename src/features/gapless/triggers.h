@@ -25,8 +25,9 @@ typedef struct SlTrigger
 	Oid oid;
 	Oid table;
 	SlTriggerKind kind;
-	int16 type;		 /* tgtype */
-	bool is_clone;	 /* of a partitioned table's trigger */
+	int16 type; /* tgtype */
+	bool is_enabled;
+	Oid parent; /* the partitioned table's trigger that it copies, if any */
 	List *arguments; /* the sequence, the column and the scope's columns */
 } SlTrigger;
 
@@ -39,7 +40,9 @@ extern bool sl_column_of_trigger(Oid oid, SlColumn *filled);
 extern Oid sl_named_sequence(const SlTrigger *trigger);
 extern Oid sl_tied_sequence(Oid trigger);
 extern List *sl_sequences_tied_to(Oid table, int16 attnum);
-extern void sl_tie_trigger(SlTrigger *trigger);
+extern Oid sl_tie_trigger(SlTrigger *trigger);
+extern void sl_rename_sequence_in(SlTrigger *trigger);
+extern bool sl_has_trigger(Oid table, const char *column, SlTriggerKind kind);
 extern void sl_rename_column_in(SlTrigger *trigger, const char *from,
 								const char *to);
 

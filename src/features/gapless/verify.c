@@ -6,10 +6,11 @@
  * This is what keeps the promise.  Whatever a statement or a trigger has done
  * with a number, the transaction commits only if exactly one row of its scope
  * holds it.  All else in this folder that watches rows is there to let
- *ordinary statements pass this check, and a mistake in it shows here.
+ * ordinary statements pass this check, and a mistake in it shows here.
  *
  * A number that was taken back may be in one row at most.  Otherwise, wrongly
  * taking it back again and again would store it many times, unchecked.
+ * Nor may it be missing below a row, since it would not be issued again then.
  *
  * Each run of numbers is one range of an index.  A table without the index is
  * scanned once, for all runs together.
@@ -34,7 +35,8 @@
 /* Which numbers of a run have been found */
 typedef struct Tally
 {
-	uint64 found; /* of those that must be there */
+	uint64 found;
+	uint64 span; /* up to the furthest that was found */
 
 	/* A bit for each number.  Most runs are short, and need no "more". */
 	uint64 first_bits;
@@ -154,7 +156,8 @@ count_row(Check *check, int64 index, const SlBoundColumn *bound, int64 number)
 		return;
 	}
 	set_bit(check, tally, place);
-	tally->found += place < run->kept;
+	tally->found++;
+	tally->span = Max(tally->span, place + 1);
 }
 
 static void
@@ -260,11 +263,13 @@ check_sequence(Check *check)
 
 	for (int64 i = 0; i < check->count; i++)
 	{
-		if (!check->tallies[i].is_bound ||
-			check->tallies[i].found == check->runs[i].kept)
+		const Tally *tally = &check->tallies[i];
+
+		if (!tally->is_bound ||
+			tally->found == Max(tally->span, check->runs[i].kept))
 			continue;
 		if (check->must_pass)
-			report_missing(&check->runs[i], &check->tallies[i]);
+			report_missing(&check->runs[i], tally);
 		check->has_failed = true;
 	}
 }

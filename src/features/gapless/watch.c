@@ -4,10 +4,11 @@
  *	  Taking back the numbers of rows that a statement does not write
  *
  * nextval draws a row's number before the statement knows whether it will
- *write the row.  An upsert may find a conflict.  An UPDATE or MERGE may find
- *that somebody has changed the row, and skip it or draw for it again.  So that
- *these can commit, we have core/executor/watch.c follow the number, and take
- *it back. A number that we lose sight of fails the commit; see verify.c.
+ * write the row.  An upsert may find a conflict.  An UPDATE or MERGE may find
+ * that somebody has changed the row, and skip it or draw for it again.  So
+ * that these can commit, we have core/executor/watch.c follow the number, and
+ * take it back.  A number that we lose sight of fails the commit; see
+ * verify.c.
  *
  * A number cannot go back if the conflict has used it.  The statement fails
  * then, also if the number is a trigger's offer.
@@ -36,6 +37,7 @@ typedef struct Number
 	/* These are zero unless it is a trigger's offer. */
 	SlRowPlace place;
 	HeapTuple numbered; /* the row then, if a later trigger may copy from it */
+	const Bitmapset *guarded; /* its column, if add_numbering guards that */
 	bool is_withdrawn;
 } Number;
 
@@ -108,10 +110,30 @@ report_use(const Number *number, const char *detail, const char *hint)
 		errdetail_internal("%s", detail), errhint("%s", hint));
 }
 
+/*
+ * Does DO UPDATE store the number, or a copy?  The triggers of add_numbering
+ * keep it out of the number's own column.
+ */
+static bool
+is_kept(const ModifyTable *plan, const Number *number,
+		const SlConflict *conflict)
+{
+	ListCell *entry;
+	ListCell *column;
+
+	forboth(entry, plan->onConflictSet, column, plan->onConflictCols)
+	{
+		if (!bms_is_member(lfirst_int(column), number->guarded) &&
+			sl_mentions(lfirst(entry), INNER_VAR, conflict->excluded))
+			return true;
+	}
+	return number->place.slot == NULL &&
+		   sl_calls_currval((Node *) plan->onConflictSet, number->draw.relid);
+}
+
 static void
 settle_conflict(SlWatch *watch, Number *number)
 {
-	const ModifyTable *plan = (ModifyTable *) watch->node->ps.plan;
 	SlRowPlace row =
 		number->place.slot ? number->place : sl_locate_row(watch->node);
 	const SlConflict *conflict;
@@ -120,9 +142,7 @@ settle_conflict(SlWatch *watch, Number *number)
 		return;
 	add_copies(watch, number, row);
 	conflict = sl_conflict_of(watch, &number->draw, row.table);
-	if (conflict->copied ||
-		(number->place.slot == NULL &&
-		 sl_calls_currval((Node *) plan->onConflictSet, number->draw.relid)))
+	if (is_kept((ModifyTable *) watch->node->ps.plan, number, conflict))
 		report_use(
 			number,
 			"DO UPDATE uses it, or a value that may have been made from it.",
@@ -343,6 +363,7 @@ sl_watch_offer(const SlTriggerWatch *watch, SlEntry *entry,
 		add_number(sl_watch(watch->node), entry, origin, CMD_UNKNOWN, scope);
 	number->draw.value = value;
 	number->place = (SlRowPlace){watch->table, call->tg_trigslot};
+	number->guarded = watch->is_guarded ? watch->columns : NULL;
 	sl_keep_row_of_trigger(watch->node, call->tg_trigslot);
 	if (watch->may_be_copied)
 	{

@@ -18,7 +18,10 @@ typedef struct SlTriggerWatch
 	ModifyTableState *node; /* NULL for any other statement */
 	ResultRelInfo *table;	/* the trigger's */
 	Bitmapset *columns;		/* the number's, in the node's target */
-	bool may_be_copied;		/* by a later trigger; for the caller to set */
+
+	/* For the caller to set */
+	bool may_be_copied; /* by a later trigger */
+	bool is_guarded;	/* by the triggers of add_numbering */
 } SlTriggerWatch;
 
 extern SlDrawHook sl_gapless_draw_hook;

@@ -73,8 +73,8 @@ sl_limits_of(SlSequenceInfo *info, const List *columns)
 	List *limits = NIL;
 	ListCell *cell;
 
-	if (store != NULL)
-		store->find_furthest(options, &info->position);
+	if (store != NULL && !store->find_furthest(options, &info->position))
+		return NIL;
 	foreach(cell, columns)
 	{
 		const SlColumn *fed = lfirst(cell);
