@@ -135,9 +135,45 @@ is($session->result->{rows}[0][0], 11, 'and holds it, so that its transaction ca
 
 is($session->attempt($_->key)->{state}, $_->value, $_->key)
   for pairs 'ALTER TABLE i DROP status CASCADE' => '2BP01', 'CREATE TABLE child () INHERITS (i)' => '0A000',
-  'ALTER SEQUENCE i_n_seq OWNED BY NONE; DELETE FROM i; UPDATE i SET k = k; INSERT INTO i (k) VALUES (8)' => '55000';
+  'SET LOCAL check_function_bodies = off; ALTER SEQUENCE i_n_seq OWNED BY NONE; INSERT INTO i (k) VALUES (8)' => '55000';
 $session->query('ALTER TABLE i DISABLE TRIGGER "~n_number"');
 finds($session, 'i_n_seq unbound', qr/is disabled/, 'a disabled trigger');
+
+my $UPSERT = 'INSERT INTO i (k) VALUES (1) ON CONFLICT (k, tenant) DO UPDATE SET n = excluded.n';
+numbered(', allow_delete => true', $PARTS);
+is($session->query(q{INSERT INTO i VALUES (1, 1, 'final', NULL), (2, 1, 'void', 2), (3, 1, 'final', NULL) RETURNING n}),
+	"1\n2\n3", 'a row that does not meet the condition can bring a number too');
+is($session->attempt(sprintf($FUNCTION, 'NEW.status := NEW.n; RETURN NEW', 'a', 'UPDATE') . $UPSERT)->{state},
+	'55000', q{an upsert does not show the user's trigger a number that it does not keep});
+is($session->attempt(sprintf($FUNCTION, 'NEW.n := NULL; RETURN NEW', 'a', 'INSERT') . 'UPDATE i SET k = 9 WHERE k = 1')->{state},
+	'23001', 'a move to another partition is no deletion');
+is( $session->script(
+		'CREATE TABLE i3 (LIKE i); INSERT INTO i3 VALUES (50, 5, NULL, 50); ALTER TABLE i ATTACH PARTITION i3 FOR VALUES IN (50)',
+		'DROP TABLE i3', 'INSERT INTO i (k, tenant) VALUES (4, 5) RETURNING n'),
+	51, 'the numbers of an attached partition count as issued');
+
+numbered(q{}, $PARTS);
+is( $session->script(
+		'INSERT INTO i (k) VALUES (1), (2), (3)',
+		'ALTER TABLE i DETACH PARTITION i2; CREATE TABLE i3 PARTITION OF i FOR VALUES IN (3);
+		 WITH moved AS (DELETE FROM i2 WHERE k = 3 RETURNING k, n) INSERT INTO i (k, n) TABLE moved;
+		 ALTER TABLE i ATTACH PARTITION i2 DEFAULT; INSERT INTO i (k) VALUES (4)', $NUMBERS),
+	'1:1 2:2 3:3 4:4', 'a partition is split as the manual says');
+is( $session->attempt(q{CREATE FUNCTION tell() RETURNS event_trigger LANGUAGE plpgsql AS 'BEGIN NOTIFY schema; END';
+	CREATE EVENT TRIGGER tell ON sql_drop EXECUTE FUNCTION tell(); DROP TRIGGER "~n_number" ON i; DROP EVENT TRIGGER tell})->{state},
+	q{}, 'a trigger can be dropped by name, also under an event trigger');
+finds($session, 'i_n_seq unbound', qr/or missing/, 'and health says so');
+
+new_schema($session, q{CREATE TABLE i (country char(3), n int); SELECT seqlocal.add_numbering('i', 'n', '{country}')});
+is($session->query(q{INSERT INTO i VALUES ('NL'), ('NL ') RETURNING n; SELECT scope FROM seqlocal.audit('i_n_seq')}),
+	"1\n2\nNL", 'a scope of type character');
+$session->query('DROP TRIGGER "~n_check" ON i');
+finds($session, 'i_n_seq unbound', qr/or missing/, 'a guard that has been dropped');
+
+new_schema($session, q{CREATE TABLE i (tenant int, n int); INSERT INTO i VALUES (NULL, 2);
+	SELECT seqlocal.add_numbering('i', 'n', '{tenant}', allow_delete => true)});
+is($session->script('UPDATE i SET tenant = 7', 'DELETE FROM i', 'INSERT INTO i VALUES (7) RETURNING n'),
+	3, 'an old row that gets its scope counts from then on');
 
 # A detach that has been interrupted leaves a partition without ancestors.
 numbered(q{}, 'PARTITION BY LIST (k); CREATE TABLE i1 PARTITION OF i FOR VALUES IN (1); CREATE SEQUENCE own USING gapless;

@@ -93,6 +93,8 @@ for my $variant (map { ([ $_, 1 ], [ $_, 0 ]) } $DEFAULT, $TRIGGER)
 			'1 3', sprintf($OWN_TRIGGER, 'IF NEW.k = 1 THEN INSERT INTO t (k) VALUES (2); END IF'), "$FIRST RETURNING n", $NEXT
 		],
 		'a label that DO UPDATE keeps' => [ '55000 2', $LABEL, $FIRST, "$UPSERT ref = excluded.ref", $NEXT ],
+		'a label from a subquery' =>
+		  [ '55000', $FIRST, "$UPSERT (ref, total) = (SELECT 'INV-' || excluded.n, 1)" ],
 		'a label that it does not' => [ '3', $LABEL, $FIRST, "$UPSERT total = excluded.total", $NEXT ],
 		'a label that is the conflict' => [
 			'55000', "CREATE UNIQUE INDEX ON t (ref); INSERT INTO t (n, ref) VALUES (0, 'INV-1'); $LABEL",
@@ -193,6 +195,15 @@ $schema = new_schema(
 $rival->query("BEGIN; LOCK $schema.t2");
 is(outcome("SET LOCAL lock_timeout = '5s'; $NEXT"), 1, q{a lock on another scope's partition holds up no draw});
 $rival->query('COMMIT');
+
+is(outcome("$NEXT; ALTER TABLE t DETACH PARTITION t1"), 2, 'a partition can be detached after it has got a number');
+
+$schema = new_schema(
+	$session, 'CREATE SEQUENCE s USING gapless; CREATE TABLE t (n int, k int DEFAULT 1) PARTITION BY LIST (k);
+	CREATE TABLE t1 PARTITION OF t FOR VALUES IN (1); CREATE TABLE t2 AS SELECT 1 AS n, 2 AS k;' . sprintf $DEFAULT, 't');
+$session->query("BEGIN; $NEXT");
+$rival->query("ALTER TABLE $schema.t ATTACH PARTITION $schema.t2 DEFAULT");
+is(outcome('COMMIT'), '55000', 'a commit looks into a partition that has been attached meanwhile');
 
 # A stranger can name any sequence in a default.
 $schema = tables($DEFAULT, 1);

@@ -81,6 +81,18 @@ for my $name (sort keys %nodes)
 			5, "$name, $sequence: and after a dump");
 	}
 
+	$schema = new_schema(
+		$admin, q{CREATE TABLE t (n int, k int DEFAULT 1); CREATE FUNCTION is_final(int) RETURNS bool RETURN true;
+		SELECT seqlocal.add_numbering('t', 'n', '{k}', 'is_final(k)'); INSERT INTO t DEFAULT VALUES});
+	is($alone->($_->key), $_->value, "$name, add_numbering: " . $_->key)
+	  for pairs 'DROP FUNCTION is_final CASCADE' => '2BP01', 'CREATE TABLE child () INHERITS (t)' => '0A000',
+	  'ALTER SEQUENCE t_n_seq CYCLE' => '22023', 'ALTER TABLE t SET UNLOGGED' => '22023',
+	  'ALTER SEQUENCE t_n_seq OWNED BY NONE' => '55000', 'SELECT seqlocal.status(); ALTER SEQUENCE t_n_seq SET ACCESS METHOD builtin' => '42809',
+	  'TRUNCATE t; INSERT INTO t DEFAULT VALUES RETURNING n' => 2,
+	  'TRUNCATE t RESTART IDENTITY; INSERT INTO t DEFAULT VALUES RETURNING n' => 1,
+	  "GRANT ALL ON ALL TABLES IN SCHEMA $schema TO PUBLIC; SELECT has_table_privilege('public', 't_n_seq_sl_counters', 'UPDATE')" => 'f',
+	  'DROP TRIGGER "~n_number" ON t' => q{};
+
 	$admin->query('CREATE ROLE tenant LOGIN; CREATE ROLE monitor LOGIN IN ROLE pg_monitor');
 	$schema = new_schema($admin, "$TABLE $USUAL INSERT INTO t (tenant) SELECT 2 FROM generate_series(1, 777);");
 	$alone->(

@@ -313,19 +313,17 @@ trigger_name(const Numbering *plan, const char *job)
 }
 
 static void
-add_trigger(Numbering *plan, const char *job, const char *events,
-			bool is_deferred, const char *when, const char *function)
+add_trigger(Numbering *plan, const char *kind, const char *job,
+			const char *events, const char *how, const char *function)
 {
 	StringInfoData command;
 
 	initStringInfo(&command);
 	appendStringInfo(
 		&command,
-		"CREATE %sTRIGGER %s %s ON %s %sFOR EACH ROW %sEXECUTE FUNCTION " SL_INTERNAL_SCHEMA
+		"CREATE %s %s %s ON %s %s EXECUTE FUNCTION " SL_INTERNAL_SCHEMA
 		".%s(%s, %s",
-		is_deferred ? "CONSTRAINT " : "", trigger_name(plan, job), events,
-		plan->table, is_deferred ? "DEFERRABLE INITIALLY DEFERRED " : "",
-		when ? psprintf("WHEN (%s) ", when) : "", function,
+		kind, trigger_name(plan, job), events, plan->table, how, function,
 		quote_literal_cstr(quote_identifier(plan->sequence)),
 		quote_literal_cstr(plan->column));
 	for (int i = 0; i < plan->layout->ncolumns; i++)
@@ -341,20 +339,26 @@ static void
 add_triggers(Numbering *plan, const char *condition, bool at_commit,
 			 bool allow_delete)
 {
+	add_trigger(plan, "TRIGGER", "keep", "BEFORE INSERT OR UPDATE",
+				"FOR EACH ROW", "keep_number");
 	if (at_commit)
-		condition =
-			psprintf("new.%s IS NULL%s%s", quote_identifier(plan->column),
-					 condition ? " AND " : "", condition ? condition : "");
-	add_trigger(plan, "keep", "BEFORE INSERT OR UPDATE", false, NULL,
-				"keep_number");
-	add_trigger(plan, "number",
-				at_commit ? "AFTER INSERT OR UPDATE" :
-							"BEFORE INSERT OR UPDATE",
-				at_commit, condition, "issue_number");
-	add_trigger(plan, "check",
-				allow_delete ? "AFTER INSERT OR UPDATE" :
-							   "AFTER INSERT OR UPDATE OR DELETE",
-				false, NULL, "keep_number");
+		add_trigger(
+			plan, "CONSTRAINT TRIGGER", "number", "AFTER INSERT OR UPDATE",
+			psprintf(
+				"DEFERRABLE INITIALLY DEFERRED FOR EACH ROW WHEN (new.%s IS NULL%s%s)",
+				quote_identifier(plan->column), condition ? " AND " : "",
+				condition ? condition : ""),
+			"issue_number");
+	else
+		add_trigger(plan, "TRIGGER", "number", "BEFORE INSERT OR UPDATE",
+					condition ? psprintf("FOR EACH ROW WHEN (%s)", condition) :
+								"FOR EACH ROW",
+					"issue_number");
+	add_trigger(plan, "TRIGGER", "check", "AFTER INSERT OR UPDATE OR DELETE",
+				"FOR EACH ROW",
+				allow_delete ? "keep_number_unless_deleted" : "keep_number");
+	add_trigger(plan, "TRIGGER", "restart", "AFTER TRUNCATE",
+				"FOR EACH STATEMENT", "keep_number");
 }
 
 /* The session's default method might give the sequence other options. */

@@ -94,8 +94,8 @@ sl_number_stored_row(SlNumbering *numbering, const TriggerData *call)
 	if (sl_number_of(numbering->layout, row, &number) ||
 		!table_tuple_satisfies_snapshot(rel, row, SnapshotSelf))
 		return;
-	number = sl_draw_for_row(numbering,
-							 sl_scope_to_draw_in(numbering, call, row), false);
+	number =
+		sl_draw_for_row(numbering, sl_scope_to_draw_in(numbering, call, row));
 	tuple = sl_with_number(numbering, rel, sl_new_tuple(call), number);
 
 	CommandCounterIncrement();

@@ -33,7 +33,7 @@
 #include "core/columns/reader.h"
 #include "core/page/stats.h"
 #include "features/gapless/audit.h"
-#include "features/gapless/counter_table.h"
+#include "features/gapless/counter_rows.h"
 #include "features/gapless/next_in.h"
 #include "features/gapless/rows.h"
 #include "features/gapless/tables.h"
@@ -125,7 +125,7 @@ require_access(const SlBoundColumn *bound)
  * locked, since a rewrite would hide rows from our snapshot.
  */
 static List *
-lock_tables(const SlBinding *binding, bool is_for_user)
+lock_tables(const SlBinding *binding, Oid only_table)
 {
 	List *locked = NIL;
 	ListCell *cell;
@@ -134,9 +134,10 @@ lock_tables(const SlBinding *binding, bool is_for_user)
 	{
 		SlBoundColumn *bound = lfirst(cell);
 
-		if (!bound->is_shown || !sl_holds_rows(bound->column))
+		if (!bound->is_shown || !sl_holds_rows(bound->column) ||
+			(OidIsValid(only_table) && bound->relid != only_table))
 			continue;
-		if (is_for_user)
+		if (!OidIsValid(only_table))
 			require_access(bound);
 		if (bound->column->relkind == RELKIND_FOREIGN_TABLE)
 			sl_report_foreign(binding->sequence, bound->relid);
@@ -294,11 +295,12 @@ read_scope(Job *job)
 }
 
 /*
- * Calls a function for each scope that has a row or a counter.  If the user is
- * to see the result, this fails unless the current role may read all the rows.
+ * Calls a function for each scope that has a row or a counter, and fails
+ * unless the current role may read all the rows.  Or for the library's own
+ * use, reads just one table, whatever the privileges.
  */
 void
-sl_audit(Oid sequence, bool is_for_user,
+sl_audit(Oid sequence, Oid only_table,
 		 void (*report)(const SlAudit *audit, void *arg), void *arg)
 {
 	MemoryContext caller = CurrentMemoryContext;
@@ -311,9 +313,9 @@ sl_audit(Oid sequence, bool is_for_user,
 	ListCell *cell;
 	bool has_more;
 
-	if (is_for_user)
+	if (!OidIsValid(only_table))
 		sl_require_visible_scopes(sequence, InvalidOid);
-	columns = lock_tables(sl_binding_of(sequence), is_for_user);
+	columns = lock_tables(sl_binding_of(sequence), only_table);
 	if (!sl_peek_position(sequence, true, &own) ||
 		!OidIsValid(sl_read_options(sequence, &job.options)))
 		sl_report_missing(sequence);
@@ -323,7 +325,8 @@ sl_audit(Oid sequence, bool is_for_user,
 	snapshot = RegisterSnapshot(GetLatestSnapshot());
 	foreach(cell, columns)
 		add_rows(&job, lfirst(cell), snapshot);
-	sl_counters_each(sequence, snapshot, add_counter, &job);
+	if (!OidIsValid(only_table))
+		sl_counters_each(sequence, snapshot, add_counter, &job);
 	UnregisterSnapshot(snapshot);
 
 	tuplesort_performsort(job.sort);
@@ -390,6 +393,6 @@ seqlocal_audit(PG_FUNCTION_ARGS)
 					   get_rel_name(sequence)),
 				errhint("Name one with ALTER SEQUENCE ... OWNED BY."));
 	InitMaterializedSRF(fcinfo, 0);
-	sl_audit(sequence, true, return_scope, fcinfo->resultinfo);
+	sl_audit(sequence, InvalidOid, return_scope, fcinfo->resultinfo);
 	PG_RETURN_VOID();
 }

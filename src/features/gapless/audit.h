@@ -38,7 +38,7 @@ typedef struct SlAudit
 	SlRanges repeated;
 } SlAudit;
 
-extern void sl_audit(Oid sequence, bool is_for_user,
+extern void sl_audit(Oid sequence, Oid only_table,
 					 void (*report)(const SlAudit *audit, void *arg),
 					 void *arg);
 

@@ -351,6 +351,19 @@ sl_binding_of(Oid sequence)
 	return binding;
 }
 
+/* The triggers of add_numbering check no privilege, and rely on this. */
+void
+sl_require_owned(const SlBinding *binding, Oid table)
+{
+	if (binding->owning_table != table)
+		ereport(
+			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg(
+				"sequence \"%s\" must be owned by the column that it numbers",
+				get_rel_name(binding->sequence)),
+			errhint("To end the numbering, drop the sequence with CASCADE."));
+}
+
 void
 sl_refuse_rival(const SlBinding *binding)
 {

@@ -67,6 +67,7 @@ typedef struct SlBinding
 extern SlBinding *sl_binding_of(Oid sequence);
 extern SlBoundColumn *sl_find_bound(const SlBinding *binding, Oid relid,
 									int16 attnum);
+extern void sl_require_owned(const SlBinding *binding, Oid table);
 extern void sl_refuse_rival(const SlBinding *binding);
 extern SlLayout *sl_describe_bound(SlBoundColumn *bound);
 extern Datum *sl_values_in(const SlBinding *binding, SlBoundColumn *bound,

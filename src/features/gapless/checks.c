@@ -10,11 +10,13 @@
 #include "postgres.h"
 
 #include "access/relation.h"
+#include "catalog/pg_trigger.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
 #include "features/gapless/audit.h"
 #include "features/gapless/checks.h"
+#include "features/gapless/counter_rows.h"
 #include "features/gapless/counter_table.h"
 #include "features/gapless/counters.h"
 #include "features/gapless/tables.h"
@@ -65,24 +67,36 @@ check_index(const SequenceAmCheckup *checkup, SlBoundColumn *bound)
 	relation_close(rel, AccessShareLock);
 }
 
+/* Those of add_numbering work only together. */
 static void
 check_triggers(const SequenceAmCheckup *checkup, const SlBoundColumn *bound)
 {
+	bool is_disabled = false;
+	bool issues = false;
+	bool keeps_before = false;
+	bool keeps_after = false;
 	ListCell *cell;
 
 	foreach(cell, bound->is_shown ? sl_triggers_on(bound->relid) : NIL)
 	{
 		const SlTrigger *trigger = lfirst(cell);
 
-		if (!trigger->is_enabled &&
-			sl_tied_sequence(trigger->oid) == checkup->options->relid)
-			checkup->report(
-				checkup, "unbound",
-				psprintf(
-					"A trigger for column %s is disabled, so its rows may get no number or lose it.",
-					sl_column_name(&sl_root_of(bound->column)->column)),
-				NULL);
+		if (sl_tied_sequence(trigger->oid) != checkup->options->relid)
+			continue;
+		is_disabled |= !trigger->is_enabled;
+		issues |= trigger->kind == SL_ISSUE_NUMBER;
+		keeps_before |= trigger->kind == SL_KEEP_NUMBER &&
+						TRIGGER_FOR_BEFORE(trigger->type);
+		keeps_after |= trigger->kind == SL_KEEP_NUMBER &&
+					   TRIGGER_FOR_DELETE(trigger->type);
 	}
+	if (is_disabled || issues != keeps_before || issues != keeps_after)
+		checkup->report(
+			checkup, "unbound",
+			psprintf(
+				"A trigger for column %s is disabled or missing, so its rows may get no number or lose it.",
+				sl_column_name(&sl_root_of(bound->column)->column)),
+			NULL);
 }
 
 static bool
@@ -210,7 +224,7 @@ sl_check_numbers(const SequenceAmCheckup *checkup, SlComparison *comparison)
 	if (!check_binding(checkup) || !comparison->may_scan ||
 		!may_audit(sequence, comparison))
 		return;
-	sl_audit(sequence, true, report_scope, &findings);
+	sl_audit(sequence, InvalidOid, report_scope, &findings);
 	report_more(checkup, "has_gaps", findings.with_gaps);
 	report_more(checkup, "has_repeats", findings.with_repeats);
 	report_more(checkup, "unbound", findings.unbound);

@@ -8,8 +8,8 @@
 #ifndef SEQLOCAL_GAPLESS_COUNTER_TABLE_H
 #define SEQLOCAL_GAPLESS_COUNTER_TABLE_H
 
+#include "storage/lockdefs.h"
 #include "utils/relcache.h"
-#include "utils/snapshot.h"
 
 #define SL_COUNTERS_SUFFIX "_sl_counters"
 
@@ -18,22 +18,24 @@
 	"scoped pg_catalog.bool, scope pg_catalog.text COLLATE pg_catalog.\"C\", " \
 	"last_value pg_catalog.int8, origin pg_catalog.int8, PRIMARY KEY (scoped, scope)"
 
-/*
- * The "scope" of a further row that is not "scoped"; see sl_scopes_were_lost
- */
-#define SL_LOST_MARK "lost"
-
-/* A scope has to fit into an index entry, uncompressed. */
-#define SL_MAX_SCOPE_BYTES 1000
-
-typedef struct SlCounterRow
+enum
 {
-	const char *scope; /* NULL for the sequence's own */
-	bool has_value;
-	int64 value;
-	bool is_copy; /* was it written for another sequence, and copied here? */
-	bool is_unknown; /* the table cannot be read */
-} SlCounterRow;
+	SL_COL_SCOPED,
+	SL_COL_SCOPE,
+	SL_COL_LAST_VALUE,
+	SL_COL_ORIGIN,
+	SL_NUM_COLS
+};
+
+/* An open table of counters */
+typedef struct SlCounterTable
+{
+	Oid sequence;
+	Relation rel;
+	List *indexes;
+	Relation index; /* the primary key */
+	LOCKMODE mode;	/* to release on closing */
+} SlCounterTable;
 
 extern char *sl_counter_table_name(Oid sequence);
 extern Oid sl_find_counter_table(Oid sequence);
@@ -41,14 +43,8 @@ extern Oid sl_linked_table(Oid sequence);
 extern bool sl_counters_are_missing(Oid sequence);
 extern bool sl_is_counter_table(Relation rel);
 extern void sl_report_busy_counter(Oid sequence);
-extern SlCounterRow sl_counter_lock(Oid sequence, const char *scope);
-extern SlCounterRow sl_counter_read(Oid sequence, const char *scope);
-extern bool sl_counter_write(Oid sequence, SlCounterRow row);
-extern void sl_mark_scopes_lost(Oid sequence);
-extern bool sl_scopes_were_lost(Oid sequence);
-extern void sl_counters_each(Oid sequence, Snapshot snapshot,
-							 bool (*visit)(const SlCounterRow *row, void *arg),
-							 void *arg);
-extern void sl_counters_delete(Oid sequence);
+extern bool sl_open_counters(SlCounterTable *table, Oid sequence,
+							 LOCKMODE mode);
+extern void sl_close_counters(SlCounterTable *table);
 
 #endif /* SEQLOCAL_GAPLESS_COUNTER_TABLE_H */

@@ -22,6 +22,7 @@
 #include "utils/snapmgr.h"
 
 #include "core/dispatch/info.h"
+#include "features/gapless/counter_rows.h"
 #include "features/gapless/counter_table.h"
 #include "features/gapless/counters.h"
 #include "features/gapless/follow.h"

@@ -22,9 +22,10 @@
  *
  * Counters
  * 	counters.c		locking and storing them
- * 	counter_table.c	as rows of a table; link.c keeps that with its sequence
+ * 	counter_rows.c	as rows of a table
+ * 	counter_table.c	that table; link.c keeps it with its sequence
  * 	position.c		that of nextval, which is also on the page
- * 	store.c, ddl.c	as the commands and the tools see them
+ * 	store.c, ddl.c	as the tools and the commands see them; with notes.c
  *
  * Drawing
  * 	next_in.c		the SQL functions for scopes

@@ -24,15 +24,18 @@
 #include "postgres.h"
 
 #include "access/htup_details.h"
+#include "access/relation.h"
+#include "storage/bufmgr.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 
 #include "core/columns/series.h"
-#include "core/ddl/label.h"
+#include "core/ddl/validate.h"
 #include "core/dispatch/info.h"
 #include "features/gapless/audit.h"
-#include "features/gapless/counter_table.h"
+#include "features/gapless/counter_rows.h"
 #include "features/gapless/keep.h"
+#include "features/gapless/link.h"
 #include "features/gapless/next_in.h"
 #include "features/gapless/numbering.h"
 #include "features/gapless/offer.h"
@@ -40,6 +43,7 @@
 #include "lib/compat.h"
 
 PG_FUNCTION_INFO_V1(seqlocal_keep_number);
+PG_FUNCTION_INFO_V1(seqlocal_keep_number_unless_deleted);
 
 /* The last transaction in which a row has brought a number */
 static LocalTransactionId brought_in = InvalidLocalTransactionId;
@@ -69,12 +73,21 @@ count_scope(const SlAudit *audit, void *entry)
 		count_as_issued(entry, audit->scope, NULL);
 }
 
-/* To be called for the rows that a table has when its triggers are made */
+/*
+ * To be called when a table gets its triggers, as a partition does when it is
+ * attached
+ */
 void
-sl_count_stored_numbers(Oid sequence)
+sl_count_stored_numbers(Oid sequence, Oid table)
 {
-	sl_audit(sequence, false, count_scope,
-			 sl_begin_scoped(sequence, ACL_UPDATE, "CREATE TRIGGER"));
+	Relation rel = relation_open(table, AccessShareLock);
+	bool has_rows = rel->rd_rel->relkind == RELKIND_RELATION &&
+					RelationGetNumberOfBlocks(rel) > 0;
+
+	relation_close(rel, NoLock);
+	if (has_rows && OidIsValid(sequence) && !sl_is_dump() && !IsBinaryUpgrade)
+		sl_audit(sequence, table, count_scope,
+				 sl_begin_scoped(sequence, ACL_UPDATE, "CREATE TRIGGER"));
 }
 
 /* For a row that is inserted, or that had no number before */
@@ -86,12 +99,13 @@ see_to_new_number(SlNumbering *numbering, const TriggerData *call)
 	int64 number;
 
 	if (!sl_number_of(numbering->layout, sl_new_row(call), &number) ||
-		sl_is_restoring() || (!is_before && brought_in != MyLocalXid))
+		sl_is_dump() || (!is_before && brought_in != MyLocalXid))
 		return;
 	scope = sl_scope_to_draw_in(numbering, call, sl_new_row(call));
 	count_as_issued(sl_entry_of(numbering, false), scope,
 					is_before ? NULL : &number);
 	brought_in = MyLocalXid;
+	sl_expect_brought_row();
 }
 
 static void
@@ -112,12 +126,13 @@ check_update(SlNumbering *numbering, const TriggerData *call, bool is_same)
 
 static void
 check_delete(const SlNumbering *numbering, const TriggerData *call,
-			 const char *scope, int64 issued)
+			 const char *scope, int64 issued, bool may_delete)
 {
-	if (!HeapTupleHeaderIndicatesMovedPartitions(call->tg_trigtuple->t_data) ||
-		!sl_check_runs(
-			&(SequenceAmRun){numbering->sequence, scope, issued, 1, 1, 1}, 1,
-			false))
+	SequenceAmRun run = {numbering->sequence, scope, issued, 1, 1, 1};
+
+	if (HeapTupleHeaderIndicatesMovedPartitions(call->tg_trigtuple->t_data) ?
+			!sl_check_runs(&run, 1, false) :
+			!may_delete)
 		ereport(
 			ERROR, errcode(ERRCODE_RESTRICT_VIOLATION),
 			errmsg("cannot delete a row of table \"%s\" that has its number",
@@ -155,8 +170,8 @@ update_draft(SlNumbering *numbering, const TriggerData *call)
 	return call->tg_newtuple;
 }
 
-Datum
-seqlocal_keep_number(PG_FUNCTION_ARGS)
+static Datum
+keep_number(FunctionCallInfo fcinfo, bool may_delete)
 {
 	const TriggerData *call = (TriggerData *) fcinfo->context;
 	SlNumbering *numbering;
@@ -165,6 +180,13 @@ seqlocal_keep_number(PG_FUNCTION_ARGS)
 	int64 issued;
 	int64 number;
 	bool is_null;
+
+	/* If this trigger has loaded the library, no hook has seen the command. */
+	if (CALLED_AS_TRIGGER(fcinfo) && TRIGGER_FIRED_BY_TRUNCATE(call->tg_event))
+	{
+		sl_validate_if_restarted(sl_tied_sequence(call->tg_trigger->tgoid));
+		return PointerGetDatum(NULL);
+	}
 
 	/* Most inserts bring no number, and are spared the rest. */
 	if (CALLED_AS_TRIGGER(fcinfo) && TRIGGER_FIRED_AFTER(call->tg_event) &&
@@ -187,10 +209,16 @@ seqlocal_keep_number(PG_FUNCTION_ARGS)
 	 */
 	scope = sl_scope_of_row(numbering, call, call->tg_trigslot, &null_column);
 	if (null_column != NULL)
+	{
+		if (TRIGGER_FIRED_BY_UPDATE(call->tg_event) &&
+			sl_scope_of_row(numbering, call, call->tg_newslot, &null_column) !=
+				NULL)
+			see_to_new_number(numbering, call);
 		return PointerGetDatum(call->tg_newtuple);
+	}
 	if (TRIGGER_FIRED_BY_DELETE(call->tg_event))
 	{
-		check_delete(numbering, call, scope, issued);
+		check_delete(numbering, call, scope, issued, may_delete);
 		return PointerGetDatum(NULL);
 	}
 	is_null = writes_null(numbering, call, &number);
@@ -201,4 +229,16 @@ seqlocal_keep_number(PG_FUNCTION_ARGS)
 							   sl_with_number(numbering, call->tg_relation,
 											  call->tg_newtuple, issued) :
 							   call->tg_newtuple);
+}
+
+Datum
+seqlocal_keep_number(PG_FUNCTION_ARGS)
+{
+	return keep_number(fcinfo, false);
+}
+
+Datum
+seqlocal_keep_number_unless_deleted(PG_FUNCTION_ARGS)
+{
+	return keep_number(fcinfo, true);
 }

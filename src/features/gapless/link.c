@@ -28,6 +28,7 @@
 
 #include "core/ddl/label.h"
 #include "features/gapless/binding.h"
+#include "features/gapless/counter_rows.h"
 #include "features/gapless/counter_table.h"
 #include "features/gapless/link.h"
 #include "features/gapless/position.h"
@@ -254,8 +255,8 @@ sl_follow_sequence(Oid sequence, Oid table)
 }
 
 /* Is this pg_dump's script?  A migration does not empty the search_path. */
-static bool
-is_dump(void)
+bool
+sl_is_dump(void)
 {
 	return sl_is_restoring() && namespace_search_path[0] == '\0';
 }
@@ -302,7 +303,7 @@ create_table(Oid sequence, bool is_provisional)
 void
 sl_attach_counters(Oid sequence, bool by_label, bool had_method)
 {
-	bool may_create = !by_label || !is_dump();
+	bool may_create = !by_label || !sl_is_dump();
 	SlPosition position;
 
 	if (!OidIsValid(sl_linked_table(sequence)) &&

@@ -10,6 +10,7 @@
 
 #include "nodes/parsenodes.h"
 
+extern bool sl_is_dump(void);
 extern void sl_hide_counters(Oid sequence);
 extern void sl_revoke_writes(Oid table);
 extern bool sl_adopt_table(Oid sequence, bool in_restore);

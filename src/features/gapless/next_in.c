@@ -21,6 +21,7 @@
 #include "core/dispatch/info.h"
 #include "core/dispatch/lookup.h"
 #include "features/gapless/binding.h"
+#include "features/gapless/counter_rows.h"
 #include "features/gapless/counter_table.h"
 #include "features/gapless/follow.h"
 #include "features/gapless/next_in.h"

@@ -30,7 +30,6 @@ typedef struct Numberer
 {
 	SlNumbering numbering; /* must come first */
 	bool is_ready;
-	uint64 brought; /* the count below, at its last draw */
 
 	/* What may happen to a row after this trigger */
 	bool stores_inserts; /* nothing can keep an INSERT's row from its table */
@@ -38,9 +37,6 @@ typedef struct Numberer
 	List *other_tables;
 	SlTriggerWatch watch;
 } Numberer;
-
-/* How many rows have come with their own numbers */
-static uint64 brought = 0;
 
 /* Will a trigger that is not ours get the row after this one? */
 static bool
@@ -94,13 +90,21 @@ look_ahead(Numberer *numberer, const TriggerData *call)
 
 	numberer->stores_inserts =
 		is_known && !has_later && numberer->watch.node == NULL;
-	numberer->watch.is_guarded = numbering->kind == SL_ISSUE_NUMBER;
+
+	/*
+	 * The user's triggers see a new row before ours can put its number back.
+	 */
+	numberer->watch.is_guarded =
+		numberer->watch.node != NULL && numbering->kind == SL_ISSUE_NUMBER &&
+		!sl_trigger_may_read(call->tg_relation, TRIGGER_TYPE_UPDATE, column,
+							 "");
 	if (has_later)
 	{
 		numberer->other_tables = other_tables_of(
 			numbering->sequence, RelationGetRelid(call->tg_relation));
-		numberer->watch.may_be_copied = sl_trigger_may_read(
-			call->tg_relation, column, call->tg_trigger->tgname);
+		numberer->watch.may_be_copied =
+			sl_trigger_may_read(call->tg_relation, TRIGGER_TYPE_INSERT, column,
+								call->tg_trigger->tgname);
 		numberer->keeps_offers = !is_known && numberer->watch.may_be_copied;
 	}
 	numberer->is_ready = true;
@@ -116,7 +120,7 @@ note_brought(Numberer *numberer, const TriggerData *call, int64 number)
 	const char *null_column;
 	const char *scope;
 
-	brought++;
+	sl_expect_brought_row();
 	if (!sl_has_summaries())
 		return;
 	scope = sl_scope_of_row(numbering, call, sl_new_row(call), &null_column);
@@ -157,8 +161,7 @@ number_row(Numberer *numberer, const TriggerData *call)
 
 	scope = sl_scope_to_draw_in(numbering, call, row);
 	sl_close_replaced_offers(row);
-	number = sl_draw_for_row(numbering, scope, numberer->brought != brought);
-	numberer->brought = brought;
+	number = sl_draw_for_row(numbering, scope);
 	tuple = sl_with_number(numbering, call->tg_relation, sl_new_tuple(call),
 						   number);
 

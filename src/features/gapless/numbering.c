@@ -25,10 +25,22 @@
 #include "lib/arguments.h"
 #include "lib/compat.h"
 
+/* How many rows have come with their own numbers */
+static uint64 brought = 0;
+
+/* Has every trigger look at the rows again before it draws. */
+void
+sl_expect_brought_row(void)
+{
+	brought++;
+}
+
 /* Fails unless a function can work in a trigger with this tgtype. */
 void
 sl_require_trigger_type(SlTriggerKind kind, int16 type, int nargs)
 {
+	if (kind == SL_KEEP_NUMBER && type == TRIGGER_TYPE_TRUNCATE && nargs >= 2)
+		return;
 	if (!TRIGGER_FOR_ROW(type) || TRIGGER_FOR_INSTEAD(type) ||
 		(TRIGGER_FOR_DELETE(type) &&
 		 (kind != SL_KEEP_NUMBER || TRIGGER_FOR_BEFORE(type))) ||
@@ -137,13 +149,8 @@ sl_begin_numbering(FunctionCallInfo fcinfo, SlTriggerKind kind, Size size)
 				"The column is generated, or gets the numbers of sequence \"%s\" in other scopes too.",
 				get_rel_name(numbering->sequence)));
 	numbering->is_followed = bound->is_followed;
-	if (kind != SL_NUMBER_ROWS && binding->owning_table != bound->root->relid)
-		ereport(
-			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-			errmsg(
-				"sequence \"%s\" must be owned by the column that it numbers",
-				get_rel_name(numbering->sequence)),
-			errhint("Use ALTER SEQUENCE ... OWNED BY."));
+	if (kind != SL_NUMBER_ROWS)
+		sl_require_owned(binding, bound->root->relid);
 	return fcinfo->flinfo->fn_extra = numbering;
 }
 
@@ -263,9 +270,11 @@ sl_entry_of(SlNumbering *numbering, bool rows_have_come)
 }
 
 int64
-sl_draw_for_row(SlNumbering *numbering, const char *scope, bool rows_have_come)
+sl_draw_for_row(SlNumbering *numbering, const char *scope)
 {
-	SlEntry *entry = sl_entry_of(numbering, rows_have_come);
+	SlEntry *entry = sl_entry_of(numbering, numbering->brought != brought);
+
+	numbering->brought = brought;
 
 	entry->seq->counts[SL_SERVED]++;
 	return scope ? entry->routine->next_in(&entry->seq->state, scope, NULL) :

@@ -26,6 +26,7 @@ typedef struct SlNumbering
 
 	SlEntry *entry; /* NULL before the first draw */
 	Oid user;		/* has been checked for it */
+	uint64 brought; /* see sl_expect_brought_row */
 
 	/* For the scope's generated columns.  Each is NULL until it is needed. */
 	ExprState **generators;
@@ -45,8 +46,8 @@ extern const char *sl_scope_to_draw_in(SlNumbering *numbering,
 									   TupleTableSlot *row);
 extern bool sl_stays_in_scope(SlNumbering *numbering, const TriggerData *call);
 extern SlEntry *sl_entry_of(SlNumbering *numbering, bool rows_have_come);
-extern int64 sl_draw_for_row(SlNumbering *numbering, const char *scope,
-							 bool rows_have_come);
+extern int64 sl_draw_for_row(SlNumbering *numbering, const char *scope);
+extern void sl_expect_brought_row(void);
 extern HeapTuple sl_with_number(SlNumbering *numbering, Relation rel,
 								HeapTuple tuple, int64 number);
 

@@ -23,7 +23,12 @@ AS 'MODULE_PATHNAME', 'seqlocal_keep_number' LANGUAGE C;
 COMMENT ON FUNCTION seqlocal_internal.keep_number IS
     'the trigger of add_numbering that keeps a number in its row';
 
-CREATE FUNCTION seqlocal_internal.follow_command(event text) RETURNS void
+CREATE FUNCTION seqlocal_internal.keep_number_unless_deleted() RETURNS trigger
+AS 'MODULE_PATHNAME', 'seqlocal_keep_number_unless_deleted' LANGUAGE C;
+COMMENT ON FUNCTION seqlocal_internal.keep_number_unless_deleted IS
+    'the same with allow_delete';
+
+CREATE FUNCTION seqlocal_internal.follow_command(tag text) RETURNS void
 AS 'MODULE_PATHNAME', 'seqlocal_follow_command' LANGUAGE C STRICT;
 COMMENT ON FUNCTION seqlocal_internal.follow_command IS
     'load the library, and at the end of a command see to what that has changed';
@@ -44,7 +49,7 @@ COMMENT ON FUNCTION seqlocal_internal.load_if_needed IS
     'load the library if a command may concern a trigger that numbers rows';
 
 -- Numbering triggers work on a server that does not preload the library, since
--- they load it.  So must the commands that make one, or rename what one names.
+-- they load it.  So must the commands that make one, or may change what one names.
 -- This keeps the command's search_path, in which a sequence may be looked for.
 CREATE FUNCTION seqlocal_internal.load_for_triggers() RETURNS event_trigger
 LANGUAGE plpgsql AS $$
@@ -60,20 +65,20 @@ BEGIN
         -- Commands must go on working after the library's file has been deleted.
         RETURN;
     END;
-    PERFORM seqlocal_internal.follow_command(tg_event);
+    IF tg_event OPERATOR(pg_catalog.=) 'ddl_command_end' THEN
+        PERFORM seqlocal_internal.follow_command(tg_tag);
+    END IF;
 END
 $$;
 COMMENT ON FUNCTION seqlocal_internal.load_for_triggers IS
     'load the library, which keeps the triggers that number rows in order';
 
 CREATE EVENT TRIGGER seqlocal_load_for_triggers ON ddl_command_start
-    WHEN TAG IN ('CREATE TRIGGER', 'ALTER TABLE', 'ALTER SEQUENCE', 'ALTER SCHEMA')
     EXECUTE FUNCTION seqlocal_internal.load_for_triggers();
 COMMENT ON EVENT TRIGGER seqlocal_load_for_triggers IS
     'load the library, which keeps the triggers that number rows in order';
 
 CREATE EVENT TRIGGER seqlocal_follow_triggers ON ddl_command_end
-    WHEN TAG IN ('CREATE TRIGGER', 'ALTER TABLE', 'ALTER SEQUENCE', 'ALTER SCHEMA')
     EXECUTE FUNCTION seqlocal_internal.load_for_triggers();
 COMMENT ON EVENT TRIGGER seqlocal_follow_triggers IS
     'complete the command that has loaded the library';

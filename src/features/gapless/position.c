@@ -3,7 +3,7 @@
  * position.c
  *	  The counter of nextval, which is also on the sequence's page
  *
- * A scope's counter is just its row; see counter_table.c.  The sequence's own
+ * A scope's counter is just its row; see counter_rows.c.  The sequence's own
  * has a row too, but its position must also be on the page, for last_value,
  * for dumps and for the server's own nextval.  And the page knows nothing of
  * transactions.

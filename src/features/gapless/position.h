@@ -9,7 +9,7 @@
 #define SEQLOCAL_GAPLESS_POSITION_H
 
 #include "core/page/position.h"
-#include "features/gapless/counter_table.h"
+#include "features/gapless/counter_rows.h"
 
 /* sequenceam.h describes this. */
 extern void sl_store_position(Oid relid, SequenceAmPosition position,

@@ -63,6 +63,8 @@ has_one_spelling(const SlScopeColumn *column)
 								 type->btree_opintype, BTEQUALIMAGE_PROC);
 
 	return column->type == NUMERICOID || column->ignores_case ||
+		   (column->type == BPCHAROID &&
+			get_collation_isdeterministic(column->attribute.attcollation)) ||
 		   (OidIsValid(test) && DatumGetBool(OidFunctionCall1Coll(
 									test, column->attribute.attcollation,
 									ObjectIdGetDatum(type->btree_opintype))));

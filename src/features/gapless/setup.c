@@ -116,6 +116,20 @@ check_columns_of_trigger(void *arg)
 										list_copy_tail(trigger->arguments, 2));
 }
 
+/* The sequence of number_rows may have another method for a while. */
+static void
+check_sequence_of_trigger(void *arg)
+{
+	const SlTrigger *trigger = arg;
+	Oid sequence = sl_tied_sequence(trigger->oid);
+
+	if (trigger->kind == SL_NUMBER_ROWS || OidIsValid(trigger->parent))
+		return;
+	sl_require_scopes(sequence,
+					  sl_method_routine(sl_sequence_method(sequence)));
+	sl_require_owned(sl_binding_of(sequence), trigger->table);
+}
+
 static bool
 has_same_scope(const SlTrigger *a, const SlTrigger *b)
 {
@@ -153,6 +167,7 @@ check_new_trigger(void *arg)
 	sl_require_sequence(sequence, ACL_USAGE | ACL_UPDATE);
 	sl_require_scopes(sequence,
 					  sl_method_routine(sl_sequence_method(sequence)));
+	check_sequence_of_trigger(arg);
 	check_columns_of_trigger(arg);
 	sl_refuse_rival(sl_binding_of(sequence));
 	foreach(cell, sl_triggers_on(trigger->table))
@@ -170,12 +185,24 @@ check_new_trigger(void *arg)
 	}
 }
 
-/* For a trigger that is new, or one of whose columns has changed */
 void
-sl_validate_trigger(SlTrigger *trigger, bool is_new)
+sl_validate_new_trigger(SlTrigger *trigger)
 {
-	refuse_or_warn(is_new ? check_new_trigger : check_columns_of_trigger,
-				   trigger);
+	refuse_or_warn(check_new_trigger, trigger);
+}
+
+/* For a trigger one of whose columns has changed */
+void
+sl_validate_trigger_columns(SlTrigger *trigger)
+{
+	refuse_or_warn(check_columns_of_trigger, trigger);
+}
+
+/* For a trigger whose sequence has been altered */
+void
+sl_validate_trigger_sequence(SlTrigger *trigger)
+{
+	refuse_or_warn(check_sequence_of_trigger, trigger);
 }
 
 /*

@@ -13,7 +13,9 @@
 
 extern SlLayout *sl_check_numbered_column(Oid table, const char *column,
 										  const List *scope_columns);
-extern void sl_validate_trigger(SlTrigger *trigger, bool is_new);
+extern void sl_validate_new_trigger(SlTrigger *trigger);
+extern void sl_validate_trigger_columns(SlTrigger *trigger);
+extern void sl_validate_trigger_sequence(SlTrigger *trigger);
 extern void sl_validate_bound(Oid sequence, const List *columns);
 
 #endif /* SEQLOCAL_GAPLESS_SETUP_H */

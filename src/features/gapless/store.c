@@ -19,6 +19,7 @@
 #include "core/dispatch/call.h"
 #include "features/gapless/binding.h"
 #include "features/gapless/checks.h"
+#include "features/gapless/counter_rows.h"
 #include "features/gapless/counter_table.h"
 #include "features/gapless/follow.h"
 #include "features/gapless/link.h"

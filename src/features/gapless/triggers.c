@@ -38,26 +38,34 @@
 #include "lib/catalog.h"
 #include "lib/compat.h"
 
+static const struct
+{
+	const char *schema;
+	const char *name;
+	SlTriggerKind kind;
+} functions[] = {
+	{SL_NAME, "number_rows", SL_NUMBER_ROWS},
+	{SL_INTERNAL_SCHEMA, "issue_number", SL_ISSUE_NUMBER},
+	{SL_INTERNAL_SCHEMA, "keep_number", SL_KEEP_NUMBER},
+	{SL_INTERNAL_SCHEMA, "keep_number_unless_deleted", SL_KEEP_NUMBER}};
+
 /* InvalidOid if this version of the extension lacks it */
 static Oid
-function_of(SlTriggerKind kind)
+function_at(int place)
 {
-	static const char *const names[] = {"number_rows", "issue_number",
-										"keep_number"};
-
-	return sl_find_function(kind == SL_NUMBER_ROWS ? SL_NAME :
-													 SL_INTERNAL_SCHEMA,
-							names[kind], 0, NULL);
+	return sl_find_function(functions[place].schema, functions[place].name, 0,
+							NULL);
 }
 
 SlTriggerKind
 sl_trigger_kind(Oid function)
 {
-	SlTriggerKind kind = 0;
-
-	while (kind < SL_OTHER_TRIGGER && function_of(kind) != function)
-		kind++;
-	return kind;
+	for (int i = 0; i < lengthof(functions); i++)
+	{
+		if (function_at(i) == function)
+			return functions[i].kind;
+	}
+	return SL_OTHER_TRIGGER;
 }
 
 /* Returns a copy of a trigger's row, or NULL. */
@@ -109,7 +117,8 @@ sl_read_trigger(Oid oid)
 							   form->tgrelid,
 							   kind,
 							   form->tgtype,
-							   form->tgenabled != TRIGGER_DISABLED,
+							   form->tgenabled == TRIGGER_FIRES_ON_ORIGIN ||
+								   form->tgenabled == TRIGGER_FIRES_ALWAYS,
 							   form->tgparentid,
 							   arguments_of(catalog, tuple)};
 	}
@@ -151,9 +160,9 @@ sl_all_triggers(void)
 	List *triggers = NIL;
 	ListCell *cell;
 
-	for (SlTriggerKind kind = 0; kind < SL_OTHER_TRIGGER; kind++)
+	for (int i = 0; i < lengthof(functions); i++)
 	{
-		foreach(cell, sl_dependents(ProcedureRelationId, function_of(kind), 0))
+		foreach(cell, sl_dependents(ProcedureRelationId, function_at(i), 0))
 		{
 			Form_pg_depend row = lfirst(cell);
 

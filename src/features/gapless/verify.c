@@ -22,6 +22,7 @@
 #include "access/relation.h"
 #include "access/xact.h"
 #include "port/pg_bitutils.h"
+#include "utils/inval.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
@@ -291,8 +292,9 @@ sl_check_runs(SequenceAmRun *runs, int64 count, bool must_pass)
 {
 	bool passes = true;
 
-	/* This makes the transaction's last changes to the catalogs count. */
+	/* We or others may have tied another table to a sequence meanwhile. */
 	CommandCounterIncrement();
+	AcceptInvalidationMessages();
 	qsort(runs, count, sizeof(SequenceAmRun), compare_runs);
 	for (int64 done = 0; done < count;)
 	{

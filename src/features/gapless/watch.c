@@ -17,6 +17,7 @@
  */
 #include "postgres.h"
 
+#include "catalog/pg_trigger.h"
 #include "utils/lsyscache.h"
 
 #include "core/dispatch/call.h"
@@ -73,7 +74,8 @@ is_read_by_trigger(SlWatch *watch, const SlDraw *draw, ResultRelInfo *table)
 	for (int attnum = -1;
 		 (attnum = bms_next_member(conflict->in_table, attnum)) >= 0;)
 		*is_read |= sl_trigger_may_read(
-			rel, get_attname(RelationGetRelid(rel), attnum, false), "");
+			rel, TRIGGER_TYPE_INSERT,
+			get_attname(RelationGetRelid(rel), attnum, false), "");
 	return *is_read;
 }
 
@@ -118,13 +120,19 @@ static bool
 is_kept(const ModifyTable *plan, const Number *number,
 		const SlConflict *conflict)
 {
-	ListCell *entry;
-	ListCell *column;
+	ListCell *cell;
 
-	forboth(entry, plan->onConflictSet, column, plan->onConflictCols)
+	/*
+	 * The subquery of SET (a, b) = (SELECT ...) is an entry without a column.
+	 */
+	foreach(cell, plan->onConflictSet)
 	{
-		if (!bms_is_member(lfirst_int(column), number->guarded) &&
-			sl_mentions(lfirst(entry), INNER_VAR, conflict->excluded))
+		int place = foreach_current_index(cell);
+
+		if ((place >= list_length(plan->onConflictCols) ||
+			 !bms_is_member(list_nth_int(plan->onConflictCols, place),
+							number->guarded)) &&
+			sl_mentions(lfirst(cell), INNER_VAR, conflict->excluded))
 			return true;
 	}
 	return number->place.slot == NULL &&

@@ -114,7 +114,8 @@ LANGUAGE sql STABLE AS $$
                    WHERE t.oid = trigger
                      AND tgfoid IN ('seqlocal.number_rows'::regproc,
                                     'seqlocal_internal.issue_number'::regproc,
-                                    'seqlocal_internal.keep_number'::regproc)
+                                    'seqlocal_internal.keep_number'::regproc,
+                                    'seqlocal_internal.keep_number_unless_deleted'::regproc)
                      AND classid = 'pg_trigger'::regclass AND objid = trigger
                      AND (SELECT relkind FROM pg_class WHERE oid = refobjid) = 'S')
 $$;
