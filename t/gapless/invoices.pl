@@ -151,6 +151,12 @@ is( $session->script(
 		'CREATE TABLE i3 (LIKE i); INSERT INTO i3 VALUES (50, 5, NULL, 50); ALTER TABLE i ATTACH PARTITION i3 FOR VALUES IN (50)',
 		'DROP TABLE i3', 'INSERT INTO i (k, tenant) VALUES (4, 5) RETURNING n'),
 	51, 'the numbers of an attached partition count as issued');
+is( $session->script(
+		'DROP INDEX i_tenant_n_idx; CREATE TABLE i3 PARTITION OF i FOR VALUES IN (50)',
+		'INSERT INTO i (k, tenant) VALUES (5, 5); ALTER TABLE i DETACH PARTITION i3; INSERT INTO i3 VALUES (50, 5, NULL, 70);
+		 ALTER TABLE i ATTACH PARTITION i3 FOR VALUES IN (50)',
+		'DROP TABLE i3', 'INSERT INTO i (k, tenant) VALUES (6, 5) RETURNING n'),
+	71, 'also without an index, in a transaction that has drawn');
 
 numbered(q{}, $PARTS);
 is( $session->script(

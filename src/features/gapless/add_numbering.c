@@ -297,14 +297,18 @@ add_index(Numbering *plan)
 }
 
 /* Names are taken if a column that had this one's name has been renamed. */
+/*
+ * The first character of a job is that of the name, which orders the triggers.
+ */
 static const char *
 trigger_name(const Numbering *plan, const char *job)
 {
+	const char *prefix = psprintf("%c%s", *job++, plan->column);
+
 	for (int pass = 0;; pass++)
 	{
-		const char *name =
-			makeObjectName(psprintf("~%s", plan->column), NULL,
-						   pass == 0 ? job : psprintf("%s%d", job, pass));
+		const char *name = makeObjectName(
+			prefix, NULL, pass == 0 ? job : psprintf("%s%d", job, pass));
 
 		if (!OidIsValid(
 				get_trigger_oid(RelationGetRelid(plan->rel), name, true)))
@@ -334,30 +338,33 @@ add_trigger(Numbering *plan, const char *kind, const char *job,
 	plan->commands = lappend(plan->commands, command.data);
 }
 
-/* "keep" fires before "number", which then finds the number put back. */
+/*
+ * "keep" fires before "number", which then finds the number put back.
+ * "restart" fires before a user's trigger can fill the table again.
+ */
 static void
 add_triggers(Numbering *plan, const char *condition, bool at_commit,
 			 bool allow_delete)
 {
-	add_trigger(plan, "TRIGGER", "keep", "BEFORE INSERT OR UPDATE",
+	add_trigger(plan, "TRIGGER", "~keep", "BEFORE INSERT OR UPDATE",
 				"FOR EACH ROW", "keep_number");
 	if (at_commit)
 		add_trigger(
-			plan, "CONSTRAINT TRIGGER", "number", "AFTER INSERT OR UPDATE",
+			plan, "CONSTRAINT TRIGGER", "~number", "AFTER INSERT OR UPDATE",
 			psprintf(
 				"DEFERRABLE INITIALLY DEFERRED FOR EACH ROW WHEN (new.%s IS NULL%s%s)",
 				quote_identifier(plan->column), condition ? " AND " : "",
 				condition ? condition : ""),
 			"issue_number");
 	else
-		add_trigger(plan, "TRIGGER", "number", "BEFORE INSERT OR UPDATE",
+		add_trigger(plan, "TRIGGER", "~number", "BEFORE INSERT OR UPDATE",
 					condition ? psprintf("FOR EACH ROW WHEN (%s)", condition) :
 								"FOR EACH ROW",
 					"issue_number");
-	add_trigger(plan, "TRIGGER", "check", "AFTER INSERT OR UPDATE OR DELETE",
+	add_trigger(plan, "TRIGGER", "~check", "AFTER INSERT OR UPDATE OR DELETE",
 				"FOR EACH ROW",
 				allow_delete ? "keep_number_unless_deleted" : "keep_number");
-	add_trigger(plan, "TRIGGER", "restart", "AFTER TRUNCATE",
+	add_trigger(plan, "TRIGGER", "!restart", "AFTER TRUNCATE",
 				"FOR EACH STATEMENT", "keep_number");
 }
 

@@ -289,7 +289,6 @@ read_binding(Oid sequence)
 									   sizeof(uint64), sizeof(SlBoundColumn))};
 	const SlBoundColumn *scoped = NULL;
 	const SlBoundColumn *shown = NULL;
-	int32 attnum;
 	ListCell *cell;
 
 	foreach(cell, sl_columns_fed_by(sequence))
@@ -317,7 +316,7 @@ read_binding(Oid sequence)
 		shown = root;
 	}
 	(void) sequenceIsOwned(sequence, DEPENDENCY_AUTO, &binding.owning_table,
-						   &attnum);
+						   &binding.owning_column);
 	return binding;
 }
 
@@ -353,9 +352,9 @@ sl_binding_of(Oid sequence)
 
 /* The triggers of add_numbering check no privilege, and rely on this. */
 void
-sl_require_owned(const SlBinding *binding, Oid table)
+sl_require_owned(const SlBinding *binding, Oid table, int16 attnum)
 {
-	if (binding->owning_table != table)
+	if (binding->owning_table != table || binding->owning_column != attnum)
 		ereport(
 			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 			errmsg(

@@ -52,7 +52,8 @@ typedef struct SlBinding
 	List *columns;
 	List *roots; /* those that do not inherit from another */
 	HTAB *by_key;
-	Oid owning_table;  /* that the sequence is OWNED BY, or InvalidOid */
+	Oid owning_table; /* that the sequence is OWNED BY, or InvalidOid */
+	int32 owning_column;
 	bool has_followed; /* is any column? */
 	bool has_shown;
 	bool has_mixed_scopes;	 /* do their scopes differ in type? */
@@ -67,7 +68,8 @@ typedef struct SlBinding
 extern SlBinding *sl_binding_of(Oid sequence);
 extern SlBoundColumn *sl_find_bound(const SlBinding *binding, Oid relid,
 									int16 attnum);
-extern void sl_require_owned(const SlBinding *binding, Oid table);
+extern void sl_require_owned(const SlBinding *binding, Oid table,
+							 int16 attnum);
 extern void sl_refuse_rival(const SlBinding *binding);
 extern SlLayout *sl_describe_bound(SlBoundColumn *bound);
 extern Datum *sl_values_in(const SlBinding *binding, SlBoundColumn *bound,

@@ -13,6 +13,7 @@
 #include "catalog/dependency.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_inherits.h"
+#include "utils/acl.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
@@ -31,7 +32,9 @@
 #include "features/gapless/triggers.h"
 #include "lib/catalog.h"
 #include "lib/compat.h"
+#include "lib/lock.h"
 #include "lib/run.h"
+#include "lib/shmem.h"
 
 PG_FUNCTION_INFO_V1(seqlocal_follow_command);
 
@@ -87,8 +90,8 @@ sl_gapless_object_access(ObjectAccessType access, Oid classid, Oid oid,
 }
 
 /*
- * Asks the method of a sequence with counters, or of a table's, to approve of
- * it, if the command has had it open.  Counters cannot follow a sequence that
+ * Sees to a sequence with counters, or to a table's, if a command that core
+ * has not seen to may have altered it.  Counters cannot follow a sequence that
  * has become unlogged.
  */
 static void
@@ -98,10 +101,14 @@ validate_sequences_of(Oid relid)
 
 	foreach(cell, lappend_oid(getOwnedSequences(relid), relid))
 	{
-		if (sl_holds_lock(lfirst_oid(cell), AccessShareLock, true) &&
-			sl_store_of(lfirst_oid(cell)) != NULL)
-			sl_validate(sl_validator_of(lfirst_oid(cell)), lfirst_oid(cell),
-						SEQUENCE_AM_ALTER);
+		Oid sequence = lfirst_oid(cell);
+
+		if (!sl_holds_lock(sequence, AccessShareLock, true) ||
+			sl_store_of(sequence) == NULL)
+			continue;
+		sl_validate(sl_validator_of(sequence), sequence, SEQUENCE_AM_ALTER);
+		if (sl_holds_lock(sequence, SL_ALTER_LOCK, true))
+			sl_after_alter(sequence, false);
 	}
 }
 
@@ -137,7 +144,7 @@ seqlocal_follow_command(PG_FUNCTION_ARGS)
 	List *notes;
 	ListCell *cell;
 
-	if (has_loaded || tag[0] == '\0')
+	if (sl_preloaded || has_loaded || tag[0] == '\0')
 		PG_RETURN_VOID();
 	has_loaded = true;
 	CommandCounterIncrement();
@@ -158,7 +165,8 @@ seqlocal_follow_command(PG_FUNCTION_ARGS)
 		if (!OidIsValid(table))
 			continue;
 		sl_hide_counters(sequence);
-		if (strcmp(tag, "GRANT") == 0)
+		if (strcmp(tag, "GRANT") == 0 &&
+			has_privs_of_role(GetUserId(), sl_relation_owner(table)))
 			sl_run_as(sl_relation_owner(table), revoke_writes, &table);
 	}
 	PG_RETURN_VOID();

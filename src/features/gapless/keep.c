@@ -34,6 +34,7 @@
 #include "core/dispatch/info.h"
 #include "features/gapless/audit.h"
 #include "features/gapless/counter_rows.h"
+#include "features/gapless/follow.h"
 #include "features/gapless/keep.h"
 #include "features/gapless/link.h"
 #include "features/gapless/next_in.h"
@@ -74,20 +75,24 @@ count_scope(const SlAudit *audit, void *entry)
 }
 
 /*
- * To be called when a table gets its triggers, as a partition does when it is
- * attached
+ * To be called when a table gets its triggers.  A partition does when it is
+ * attached, and needs as little privilege as a row that brings a number.
  */
 void
-sl_count_stored_numbers(Oid sequence, Oid table)
+sl_count_stored_numbers(Oid sequence, Oid table, bool is_inherited)
 {
 	Relation rel = relation_open(table, AccessShareLock);
 	bool has_rows = rel->rd_rel->relkind == RELKIND_RELATION &&
 					RelationGetNumberOfBlocks(rel) > 0;
 
 	relation_close(rel, NoLock);
-	if (has_rows && OidIsValid(sequence) && !sl_is_dump() && !IsBinaryUpgrade)
-		sl_audit(sequence, table, count_scope,
-				 sl_begin_scoped(sequence, ACL_UPDATE, "CREATE TRIGGER"));
+	if (!has_rows || !OidIsValid(sequence) || sl_is_dump() || IsBinaryUpgrade)
+		return;
+	sl_forget_summaries();
+	sl_audit(sequence, table, count_scope,
+			 sl_begin_scoped(sequence,
+							 is_inherited ? ACL_NO_RIGHTS : ACL_UPDATE,
+							 "CREATE TRIGGER"));
 }
 
 /* For a row that is inserted, or that had no number before */

@@ -8,6 +8,7 @@
 #ifndef SEQLOCAL_GAPLESS_KEEP_H
 #define SEQLOCAL_GAPLESS_KEEP_H
 
-extern void sl_count_stored_numbers(Oid sequence, Oid table);
+extern void sl_count_stored_numbers(Oid sequence, Oid table,
+									bool is_inherited);
 
 #endif /* SEQLOCAL_GAPLESS_KEEP_H */

@@ -156,7 +156,8 @@ trigger_created(Oid oid)
 	if (!OidIsValid(trigger->parent))
 		sl_hide_counters(sequence);
 	if (trigger->kind == SL_KEEP_NUMBER && TRIGGER_FOR_BEFORE(trigger->type))
-		sl_count_stored_numbers(sequence, trigger->table);
+		sl_count_stored_numbers(sequence, trigger->table,
+								OidIsValid(trigger->parent));
 }
 
 /*

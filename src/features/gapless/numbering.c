@@ -150,7 +150,8 @@ sl_begin_numbering(FunctionCallInfo fcinfo, SlTriggerKind kind, Size size)
 				get_rel_name(numbering->sequence)));
 	numbering->is_followed = bound->is_followed;
 	if (kind != SL_NUMBER_ROWS)
-		sl_require_owned(binding, bound->root->relid);
+		sl_require_owned(binding, bound->root->relid,
+						 bound->root->column->column.attnum);
 	return fcinfo->flinfo->fn_extra = numbering;
 }
 

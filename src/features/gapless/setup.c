@@ -127,7 +127,8 @@ check_sequence_of_trigger(void *arg)
 		return;
 	sl_require_scopes(sequence,
 					  sl_method_routine(sl_sequence_method(sequence)));
-	sl_require_owned(sl_binding_of(sequence), trigger->table);
+	sl_require_owned(sl_binding_of(sequence), trigger->table,
+					 get_attnum(trigger->table, lsecond(trigger->arguments)));
 }
 
 static bool
@@ -167,8 +168,8 @@ check_new_trigger(void *arg)
 	sl_require_sequence(sequence, ACL_USAGE | ACL_UPDATE);
 	sl_require_scopes(sequence,
 					  sl_method_routine(sl_sequence_method(sequence)));
-	check_sequence_of_trigger(arg);
 	check_columns_of_trigger(arg);
+	check_sequence_of_trigger(arg);
 	sl_refuse_rival(sl_binding_of(sequence));
 	foreach(cell, sl_triggers_on(trigger->table))
 	{
