@@ -86,6 +86,9 @@ for my $variant (map { ([ $_, q{} ], [ $_, $PARTS ]) } q{}, ', at_commit => true
 		DO UPDATE SET n = coalesce(i.n, excluded.n), status = excluded.status WHERE i IS DISTINCT FROM excluded;
 		INSERT INTO i (k) VALUES (11) ON CONFLICT (k, tenant) DO UPDATE SET n = excluded.n});
 	is($session->query($NUMBERS), '2:4 3:1 4:3 5:5 6:6 7:7 8:8 9:2 10:9 11:-', "$title: so does an upsert of every column");
+	is( $session->query(q{INSERT INTO i (k, n) VALUES (2, NULL), (3, 1), (4, 99) ON CONFLICT (k, tenant)
+		DO UPDATE SET status = 'final' WHERE excluded.n IS NULL OR excluded.n = i.n RETURNING k, n}),
+		"2|4\n3|1", "$title: its condition sees the number that was sent");
 	is($session->attempt($_)->{state}, '23001', "$title: $_")
 	  for 'WITH gone AS (DELETE FROM i WHERE k = 2 RETURNING n) INSERT INTO i (k, n) SELECT 20, n FROM gone',
 	  'UPDATE i SET n = 20 WHERE k = 2', 'UPDATE i SET tenant = 2, n = NULL WHERE k = 2',

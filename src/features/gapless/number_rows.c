@@ -17,6 +17,7 @@
 #include "features/gapless/at_commit.h"
 #include "features/gapless/binding.h"
 #include "features/gapless/copies.h"
+#include "features/gapless/excluded.h"
 #include "features/gapless/follow.h"
 #include "features/gapless/numbering.h"
 #include "features/gapless/offer.h"
@@ -98,6 +99,9 @@ look_ahead(Numberer *numberer, const TriggerData *call)
 		numberer->watch.node != NULL && numbering->kind == SL_ISSUE_NUMBER &&
 		!sl_trigger_may_read(call->tg_relation, TRIGGER_TYPE_UPDATE, column,
 							 "");
+	if (numberer->watch.node != NULL && numbering->kind == SL_ISSUE_NUMBER)
+		sl_hide_offers(numberer->watch.table, numbering->sequence,
+					   numbering->layout->number.attnum);
 	if (has_later)
 	{
 		numberer->other_tables = other_tables_of(

@@ -132,6 +132,22 @@ is_in_table(const Offer *offer)
 	return found;
 }
 
+/* Is a row's number of this sequence only an offer? */
+bool
+sl_has_offer(const TupleTableSlot *row, Oid sequence)
+{
+	dlist_iter iter;
+
+	dlist_foreach(iter, &open_offers)
+	{
+		const Offer *offer = dlist_container(Offer, link, iter.cur);
+
+		if (offer->row == row && offer->seq->state.relid == sequence)
+			return true;
+	}
+	return false;
+}
+
 /*
  * Was this number offered to a row from which the trigger's caller has turned
  * to the present one, as DO UPDATE does?
