@@ -173,6 +173,22 @@ is( $session->attempt(q{CREATE FUNCTION tell() RETURNS event_trigger LANGUAGE pl
 	q{}, 'a trigger can be dropped by name, also under an event trigger');
 finds($session, 'i_n_seq unbound', qr/or missing/, 'and health says so');
 
+new_schema(
+	$session, q{CREATE TABLE i (k int PRIMARY KEY, tenant int, is_final bool, m int, n int, label text GENERATED ALWAYS AS ('I' || n::text) STORED);
+	SELECT seqlocal.add_numbering('i', c, '{tenant}', 'is_final') FROM unnest('{m,n}'::name[]) c; CREATE TABLE log (k int);
+	INSERT INTO i VALUES (1, 1, false), (2, 2, true), (3, 2, false)});
+my $ALL = 'INSERT INTO i VALUES (%d, 2, true) ON CONFLICT (k) DO UPDATE SET m = excluded.m, n = excluded.n';
+is($session->query(sprintf($ALL, 1) . q{, is_final = true RETURNING m, n}), '1|1', 'an upsert of two numbers keeps neither offer');
+is($session->query(sprintf($ALL, 2) . ' WHERE num_nulls(excluded.m, excluded.n, excluded.label) = 3 RETURNING m, n'),
+	'1|1', 'its condition sees neither, and no label');
+is( $session->query(
+		'WITH w AS (INSERT INTO log VALUES (1) RETURNING k)' . sprintf($ALL, 3) . ' WHERE EXISTS (TABLE w) RETURNING num_nulls(m, n)'),
+	2, 'a draft keeps none after a subquery that writes');
+
+numbered(', at_commit => true', $PARTS);
+is($session->attempt('INSERT INTO i (k) VALUES (1); ALTER TABLE i DETACH PARTITION i1')->{state},
+	'55006', 'rows that wait for their numbers cannot be detached');
+
 new_schema($session, q{CREATE TABLE i (country char(3), n int); SELECT seqlocal.add_numbering('i', 'n', '{country}')});
 is($session->query(q{INSERT INTO i VALUES ('NL'), ('NL ') RETURNING n; SELECT scope FROM seqlocal.audit('i_n_seq')}),
 	"1\n2\nNL", 'a scope of type character');

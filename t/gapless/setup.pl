@@ -87,12 +87,14 @@ for my $name (sort keys %nodes)
 	is($alone->($_->key), $_->value, "$name, add_numbering: " . $_->key)
 	  for pairs 'DROP FUNCTION is_final CASCADE' => '2BP01', 'CREATE TABLE child () INHERITS (t)' => '0A000',
 	  'ALTER SEQUENCE t_n_seq CYCLE' => '22023', 'ALTER TABLE t SET UNLOGGED' => '22023',
+	  'ALTER SEQUENCE t_n_seq SET UNLOGGED' => '22023',
 	  'ALTER SEQUENCE t_n_seq OWNED BY NONE' => '55000', 'ALTER SEQUENCE t_n_seq OWNED BY t.k' => '55000',
 	  'SELECT seqlocal.status(); ALTER SEQUENCE t_n_seq SET ACCESS METHOD builtin' => '42809',
 	  'TRUNCATE t; INSERT INTO t DEFAULT VALUES RETURNING n' => 2,
 	  'TRUNCATE t RESTART IDENTITY; INSERT INTO t DEFAULT VALUES RETURNING n' => 1,
 	  'ALTER SEQUENCE t_n_seq MAXVALUE 99; ALTER SEQUENCE t_n_seq RENAME TO z; ALTER SEQUENCE z RENAME TO t_n_seq;'
 	  . 'TRUNCATE t; INSERT INTO t DEFAULT VALUES RETURNING n' => 2,
+	  q{TRUNCATE t; LOAD 'seqlocal'; ALTER SEQUENCE t_n_seq RESTART; INSERT INTO t DEFAULT VALUES RETURNING n} => 1,
 	  q{CREATE FUNCTION seed() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN INSERT INTO t DEFAULT VALUES; RETURN NULL; END';}
 	  . 'CREATE TRIGGER a AFTER TRUNCATE ON t EXECUTE FUNCTION seed(); TRUNCATE t RESTART IDENTITY; SELECT n FROM t' => 1,
 	  "GRANT ALL ON ALL TABLES IN SCHEMA $schema TO PUBLIC; SELECT has_table_privilege('public', 't_n_seq_sl_counters', 'UPDATE')" => 'f',

@@ -48,8 +48,11 @@ for my $method (variants())
 				a bigint GENERATED ALWAYS AS IDENTITY (START $method->{start}) PRIMARY KEY,
 				b bigserial UNIQUE);
 			 ALTER SEQUENCE t_b_seq RESTART $method->{start}");
-		my ($a_from, $b_from) =
-		  map { warm($writer, $_, $method) } qw(t_a_seq t_b_seq);
+		my ($a_from, $b_from) = map {
+			$method->{checks_rows}
+			  ? $method->{start} - $method->{step}
+			  : warm($writer, $_, $method)
+		} qw(t_a_seq t_b_seq);
 		my $storage = $writer->script($INSERT, $STORAGE);
 
 		is(repack_beside($writer, $repacker, $command), undef, "$title: succeeds");

@@ -39,7 +39,7 @@ for my $target (@targets)
 	$local{$schema} = connect_for($subscriber, $target);
 	renew_schema($remote{$schema},
 		map { "CREATE SEQUENCE from_$_ $OPTIONS USING $_" } @sources);
-	renew_schema($local{$schema}, 'CREATE TABLE t (id bigint)',
+	renew_schema($local{$schema}, "CREATE TABLE t (id $target->{unchecked})",
 		map { "CREATE SEQUENCE from_$_ $OPTIONS OWNED BY t.id" } @sources);
 }
 $publisher->safe_psql('postgres', 'CREATE PUBLICATION p FOR ALL SEQUENCES');

@@ -38,6 +38,9 @@
 
 PG_FUNCTION_INFO_V1(seqlocal_follow_command);
 
+/* Is a command running that has come through our utility hook? */
+static bool sees_command = false;
+
 /* Has this transaction written to a column that is in a table, or below it? */
 static bool
 may_hold_our_rows(const SlBoundColumn *bound, Oid table)
@@ -90,39 +93,38 @@ sl_gapless_object_access(ObjectAccessType access, Oid classid, Oid oid,
 }
 
 /*
- * Sees to a sequence with counters, or to a table's, if a command that core
- * has not seen to may have altered it.  Counters cannot follow a sequence that
- * has become unlogged.
+ * Sees to a sequence with counters, if a command that core has not seen to may
+ * have altered it.  Counters cannot follow a sequence that has become
+ * unlogged.
  */
+static void
+validate_sequence(Oid sequence)
+{
+	if (!sl_holds_lock(sequence, AccessShareLock, true) ||
+		sl_store_of(sequence) == NULL)
+		return;
+	sl_validate(sl_validator_of(sequence), sequence, SEQUENCE_AM_ALTER);
+	if (sl_holds_lock(sequence, SL_ALTER_LOCK, true))
+		sl_after_alter(sequence, false);
+}
+
 static void
 validate_sequences_of(Oid relid)
 {
 	ListCell *cell;
 
 	foreach(cell, lappend_oid(getOwnedSequences(relid), relid))
-	{
-		Oid sequence = lfirst_oid(cell);
-
-		if (!sl_holds_lock(sequence, AccessShareLock, true) ||
-			sl_store_of(sequence) == NULL)
-			continue;
-		sl_validate(sl_validator_of(sequence), sequence, SEQUENCE_AM_ALTER);
-		if (sl_holds_lock(sequence, SL_ALTER_LOCK, true))
-			sl_after_alter(sequence, false);
-	}
+		validate_sequence(lfirst_oid(cell));
 }
 
 /* Does for a note what core would have done, had it seen the command. */
 static void
 validate_noted(const SlNote *note)
 {
-	Oid oid = note->object.objectId;
-
-	if (note->object.classId != RelationRelationId ||
-		note->object.objectSubId > 0)
-		return;
-	sl_validate_columns(list_make1(&((SlColumnId){oid, 0})));
-	validate_sequences_of(oid);
+	if (note->object.classId == RelationRelationId &&
+		note->object.objectSubId == 0)
+		sl_validate_columns(
+			list_make1(&((SlColumnId){note->object.objectId, 0})));
 }
 
 static void
@@ -139,14 +141,12 @@ revoke_writes(void *table)
 Datum
 seqlocal_follow_command(PG_FUNCTION_ARGS)
 {
-	static bool has_loaded = false;
 	const char *tag = text_to_cstring(PG_GETARG_TEXT_PP(0));
 	List *notes;
 	ListCell *cell;
 
-	if (sl_preloaded || has_loaded || tag[0] == '\0')
+	if (sl_preloaded || sees_command || tag[0] == '\0')
 		PG_RETURN_VOID();
-	has_loaded = true;
 	CommandCounterIncrement();
 	notes = sl_take_notes(0);
 	foreach(cell, notes)
@@ -164,6 +164,7 @@ seqlocal_follow_command(PG_FUNCTION_ARGS)
 
 		if (!OidIsValid(table))
 			continue;
+		validate_sequence(sequence);
 		sl_hide_counters(sequence);
 		if (strcmp(tag, "GRANT") == 0 &&
 			has_privs_of_role(GetUserId(), sl_relation_owner(table)))
@@ -242,6 +243,23 @@ close_counter_tables(const GrantStmt *stmt)
 	}
 }
 
+static void
+run_in_sight(SlUtility *call, void (*run)(SlUtility *call))
+{
+	bool outer = sees_command;
+
+	PG_TRY();
+	{
+		sees_command = true;
+		run(call);
+	}
+	PG_FINALLY();
+	{
+		sees_command = outer;
+	}
+	PG_END_TRY();
+}
+
 /*
  * Has "run" run a utility command, and sees to what it has changed.
  *
@@ -271,7 +289,7 @@ sl_gapless_follow_command(SlUtility *call, void (*run)(SlUtility *call))
 	else if (sl_sequences_drawn_from() != NIL &&
 			 sl_has_subcommand(stmt, AT_DetachPartition))
 		before_detach((const AlterTableStmt *) stmt);
-	run(call);
+	run_in_sight(call, run);
 	if (grants)
 		close_counter_tables((const GrantStmt *) stmt);
 	else if (sets_unlogged && sl_extension_installed())

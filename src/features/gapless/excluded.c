@@ -13,6 +13,8 @@
 #include "postgres.h"
 
 #include "executor/executor.h"
+#include "executor/nodeModifyTable.h"
+#include "utils/rel.h"
 
 #include "features/gapless/excluded.h"
 #include "features/gapless/offer.h"
@@ -21,25 +23,42 @@ typedef struct Condition
 {
 	ExprState state; /* must come first */
 	ExprState *original;
-	Oid sequence;
-	AttrNumber attnum;
+	ResultRelInfo *table;
+	EState *estate;
+	TupleTableSlot *sent; /* EXCLUDED without its offers */
+	List *sequences;
+	List *columns; /* one for each sequence */
 } Condition;
 
-/* After an error, nobody looks at the row again. */
+static TupleTableSlot *
+without_offers(const Condition *condition, TupleTableSlot *excluded)
+{
+	TupleTableSlot *sent = condition->sent;
+	const TupleConstr *constraints = sent->tts_tupleDescriptor->constr;
+	ListCell *sequence;
+	ListCell *column;
+
+	ExecCopySlot(sent, excluded);
+	sent->tts_tableOid = excluded->tts_tableOid;
+	forboth(sequence, condition->sequences, column, condition->columns)
+		sent->tts_isnull[lfirst_int(column) - 1] |=
+		sl_has_offer(excluded, lfirst_oid(sequence));
+	if (constraints != NULL && constraints->has_generated_stored)
+		ExecComputeStoredGenerated(condition->table, condition->estate, sent,
+								   CMD_INSERT);
+	return sent;
+}
+
 static Datum
 evaluate(ExprState *state, ExprContext *context, bool *isnull)
 {
 	const Condition *condition = (Condition *) state;
 	TupleTableSlot *excluded = context->ecxt_innertuple;
-	bool *has_no_number = &excluded->tts_isnull[condition->attnum - 1];
-	bool had_no_number;
 	Datum result;
 
-	slot_getallattrs(excluded);
-	had_no_number = *has_no_number;
-	*has_no_number |= sl_has_offer(excluded, condition->sequence);
+	context->ecxt_innertuple = without_offers(condition, excluded);
 	result = ExecEvalExpr(condition->original, context, isnull);
-	*has_no_number = had_no_number;
+	context->ecxt_innertuple = excluded;
 	return result;
 }
 
@@ -47,16 +66,26 @@ evaluate(ExprState *state, ExprContext *context, bool *isnull)
  * To be called once for a table of an upsert, in the memory of its statement
  */
 void
-sl_hide_offers(ResultRelInfo *table, Oid sequence, AttrNumber attnum)
+sl_hide_offers(ResultRelInfo *table, EState *estate, Oid sequence,
+			   AttrNumber attnum)
 {
-	ExprState *original =
+	ExprState *where =
 		table->ri_onConflict ? table->ri_onConflict->oc_WhereClause : NULL;
-	Condition *condition;
+	Condition *condition = (Condition *) where;
 
-	if (original == NULL)
+	if (where == NULL)
 		return;
-	condition = palloc(sizeof(Condition));
-	*condition = (Condition){*original, original, sequence, attnum};
-	condition->state.evalfunc = evaluate;
-	table->ri_onConflict->oc_WhereClause = &condition->state;
+	if (where->evalfunc != evaluate)
+	{
+		condition = palloc(sizeof(Condition));
+		*condition =
+			(Condition){*where, where, table, estate,
+						ExecInitExtraTupleSlot(
+							estate, RelationGetDescr(table->ri_RelationDesc),
+							&TTSOpsVirtual)};
+		condition->state.evalfunc = evaluate;
+		table->ri_onConflict->oc_WhereClause = &condition->state;
+	}
+	condition->sequences = lappend_oid(condition->sequences, sequence);
+	condition->columns = lappend_int(condition->columns, attnum);
 }

@@ -10,7 +10,7 @@
 
 #include "nodes/execnodes.h"
 
-extern void sl_hide_offers(ResultRelInfo *table, Oid sequence,
+extern void sl_hide_offers(ResultRelInfo *table, EState *estate, Oid sequence,
 						   AttrNumber attnum);
 
 #endif /* SEQLOCAL_GAPLESS_EXCLUDED_H */

@@ -41,6 +41,7 @@
 #include "features/gapless/numbering.h"
 #include "features/gapless/offer.h"
 #include "features/gapless/verify.h"
+#include "features/gapless/watch.h"
 #include "lib/compat.h"
 
 PG_FUNCTION_INFO_V1(seqlocal_keep_number);
@@ -75,11 +76,11 @@ count_scope(const SlAudit *audit, void *entry)
 }
 
 /*
- * To be called when a table gets its triggers.  A partition does when it is
- * attached, and needs as little privilege as a row that brings a number.
+ * To be called when a table gets its triggers, as a partition does when it is
+ * attached
  */
 void
-sl_count_stored_numbers(Oid sequence, Oid table, bool is_inherited)
+sl_count_stored_numbers(Oid sequence, Oid table)
 {
 	Relation rel = relation_open(table, AccessShareLock);
 	bool has_rows = rel->rd_rel->relkind == RELKIND_RELATION &&
@@ -90,9 +91,7 @@ sl_count_stored_numbers(Oid sequence, Oid table, bool is_inherited)
 		return;
 	sl_forget_summaries();
 	sl_audit(sequence, table, count_scope,
-			 sl_begin_scoped(sequence,
-							 is_inherited ? ACL_NO_RIGHTS : ACL_UPDATE,
-							 "CREATE TRIGGER"));
+			 sl_begin_scoped(sequence, ACL_UPDATE, "CREATE TRIGGER"));
 }
 
 /* For a row that is inserted, or that had no number before */
@@ -156,8 +155,9 @@ writes_null(const SlNumbering *numbering, const TriggerData *call,
 {
 	return !sl_number_of(numbering->layout, call->tg_newslot, number) ||
 		   (TRIGGER_FIRED_BEFORE(call->tg_event) &&
-			sl_is_replaced_offer(call->tg_newslot, numbering->sequence,
-								 *number));
+			(sl_is_replaced_offer(call->tg_newslot, numbering->sequence,
+								  *number) ||
+			 sl_is_withdrawn_early(numbering->sequence, *number)));
 }
 
 static HeapTuple

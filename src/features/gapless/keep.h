@@ -8,7 +8,6 @@
 #ifndef SEQLOCAL_GAPLESS_KEEP_H
 #define SEQLOCAL_GAPLESS_KEEP_H
 
-extern void sl_count_stored_numbers(Oid sequence, Oid table,
-									bool is_inherited);
+extern void sl_count_stored_numbers(Oid sequence, Oid table);
 
 #endif /* SEQLOCAL_GAPLESS_KEEP_H */

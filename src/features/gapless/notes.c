@@ -21,6 +21,7 @@
 #include "catalog/pg_inherits.h"
 #include "catalog/pg_namespace.h"
 #include "catalog/pg_trigger.h"
+#include "commands/trigger.h"
 #include "miscadmin.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
@@ -94,6 +95,24 @@ add_note(SlNote note)
 	MemoryContextSwitchTo(caller);
 }
 
+/* The server would forget the rows that wait for a number at commit. */
+static void
+before_trigger_goes(const SlTrigger *trigger)
+{
+	if (TRIGGER_FOR_AFTER(trigger->type) &&
+		AfterTriggerPendingOnRel(trigger->table))
+		ereport(
+			ERROR, errcode(ERRCODE_OBJECT_IN_USE),
+			errmsg(
+				"cannot end the numbering of table \"%s\" because it has pending trigger events",
+				get_rel_name(trigger->table)),
+			errhint("Run SET CONSTRAINTS ALL IMMEDIATE first."));
+	if (!OidIsValid(trigger->parent) && list_length(trigger->arguments) >= 2)
+		add_note((SlNote){{TriggerRelationId, trigger->table},
+						  false,
+						  lsecond(trigger->arguments)});
+}
+
 /*
  * To be called for what the object access hook reports.  The change is not yet
  * visible then, so a column still has its old name.
@@ -106,11 +125,8 @@ sl_note_object(ObjectAccessType access, Oid classid, Oid oid, int subid)
 	if (access == OAT_DROP && classid == TriggerRelationId)
 	{
 		if ((trigger = sl_read_trigger(oid)) != NULL &&
-			trigger->kind == SL_ISSUE_NUMBER && !OidIsValid(trigger->parent) &&
-			list_length(trigger->arguments) >= 2)
-			add_note((SlNote){{classid, trigger->table},
-							  false,
-							  lsecond(trigger->arguments)});
+			trigger->kind == SL_ISSUE_NUMBER)
+			before_trigger_goes(trigger);
 	}
 	else if (concerns_us(access, classid, oid, subid))
 		add_note((SlNote){{classid, oid, subid},
@@ -156,8 +172,7 @@ trigger_created(Oid oid)
 	if (!OidIsValid(trigger->parent))
 		sl_hide_counters(sequence);
 	if (trigger->kind == SL_KEEP_NUMBER && TRIGGER_FOR_BEFORE(trigger->type))
-		sl_count_stored_numbers(sequence, trigger->table,
-								OidIsValid(trigger->parent));
+		sl_count_stored_numbers(sequence, trigger->table);
 }
 
 /*

@@ -100,8 +100,8 @@ look_ahead(Numberer *numberer, const TriggerData *call)
 		!sl_trigger_may_read(call->tg_relation, TRIGGER_TYPE_UPDATE, column,
 							 "");
 	if (numberer->watch.node != NULL && numbering->kind == SL_ISSUE_NUMBER)
-		sl_hide_offers(numberer->watch.table, numbering->sequence,
-					   numbering->layout->number.attnum);
+		sl_hide_offers(numberer->watch.table, numberer->watch.node->ps.state,
+					   numbering->sequence, numbering->layout->number.attnum);
 	if (has_later)
 	{
 		numberer->other_tables = other_tables_of(
@@ -164,7 +164,7 @@ number_row(Numberer *numberer, const TriggerData *call)
 							  old);
 
 	scope = sl_scope_to_draw_in(numbering, call, row);
-	sl_close_replaced_offers(row);
+	sl_close_replaced_offers(row, numberer->numbering.sequence);
 	number = sl_draw_for_row(numbering, scope);
 	tuple = sl_with_number(numbering, call->tg_relation, sl_new_tuple(call),
 						   number);

@@ -36,13 +36,17 @@ COMMENT ON FUNCTION seqlocal_internal.follow_command IS
 CREATE FUNCTION seqlocal_internal.load_if_needed(tag text) RETURNS boolean
 LANGUAGE plpgsql AS $$
 BEGIN
-    PERFORM seqlocal_internal.follow_command('')
-    WHERE tag = 'CREATE TRIGGER' OR EXISTS (
+    -- Merely to plan a call of a function loads its library.
+    IF tag <> 'CREATE TRIGGER' AND NOT EXISTS (
         SELECT FROM pg_depend
         WHERE refclassid = 'pg_proc'::regclass AND classid = 'pg_trigger'::regclass
           AND refobjid IN ('seqlocal.number_rows'::regproc,
-                           'seqlocal_internal.issue_number'::regproc));
-    RETURN found;
+                           'seqlocal_internal.issue_number'::regproc))
+    THEN
+        RETURN false;
+    END IF;
+    PERFORM seqlocal_internal.follow_command('');
+    RETURN true;
 END
 $$;
 COMMENT ON FUNCTION seqlocal_internal.load_if_needed IS

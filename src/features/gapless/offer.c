@@ -171,10 +171,11 @@ sl_is_replaced_offer(const TupleTableSlot *row, Oid sequence, int64 number)
 
 /*
  * To be called before a trigger draws for a row.  If its caller has turned to
- * that row from another, as DO UPDATE does, it is done with the other.
+ * that row from another, as DO UPDATE does, it is done with the other. Another
+ * sequence's offer stays, for that one's triggers to recognize.
  */
 void
-sl_close_replaced_offers(const TupleTableSlot *row)
+sl_close_replaced_offers(const TupleTableSlot *row, Oid sequence)
 {
 	dlist_mutable_iter iter;
 
@@ -182,7 +183,8 @@ sl_close_replaced_offers(const TupleTableSlot *row)
 	{
 		Offer *offer = dlist_container(Offer, link, iter.cur);
 
-		if (offer->memory != CurrentMemoryContext || offer->row == row)
+		if (offer->memory != CurrentMemoryContext || offer->row == row ||
+			offer->seq->state.relid != sequence)
 			continue;
 		close_offer(offer);
 		if (!is_in_table(offer))

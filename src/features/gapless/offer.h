@@ -15,7 +15,7 @@
 extern bool sl_has_offer(const TupleTableSlot *row, Oid sequence);
 extern bool sl_is_replaced_offer(const TupleTableSlot *row, Oid sequence,
 								 int64 number);
-extern void sl_close_replaced_offers(const TupleTableSlot *row);
+extern void sl_close_replaced_offers(const TupleTableSlot *row, Oid sequence);
 extern void sl_open_offer(const TriggerData *call, TupleTableSlot *row,
 						  SlEntry *entry, const char *scope, int64 number,
 						  const List *other_tables, bool *withdrawn);

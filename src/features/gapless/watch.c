@@ -383,3 +383,16 @@ sl_watch_offer(const SlTriggerWatch *watch, SlEntry *entry,
 	}
 	return &number->is_withdrawn;
 }
+
+/*
+ * Was this number offered to a row that an upsert is still working on, and
+ * then withdrawn?  A subquery that writes frees the row's memory too soon.
+ */
+bool
+sl_is_withdrawn_early(Oid sequence, int64 value)
+{
+	const SlDraw *draw = sl_find_draw(sequence, value);
+
+	return draw != NULL && draw->origin.rules == &rules &&
+		   ((const Number *) draw)->is_withdrawn;
+}

@@ -33,5 +33,6 @@ extern bool sl_watch_trigger(SlTriggerWatch *watch, const TriggerData *call,
 extern bool *sl_watch_offer(const SlTriggerWatch *watch, SlEntry *entry,
 							const TriggerData *call, HeapTuple numbered,
 							const char *scope, int64 value);
+extern bool sl_is_withdrawn_early(Oid sequence, int64 value);
 
 #endif /* SEQLOCAL_GAPLESS_WATCH_H */
