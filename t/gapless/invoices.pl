@@ -146,8 +146,9 @@ my $UPSERT = 'INSERT INTO i (k) VALUES (1) ON CONFLICT (k, tenant) DO UPDATE SET
 numbered(', allow_delete => true', $PARTS);
 is($session->query(q{INSERT INTO i VALUES (1, 1, 'final', NULL), (2, 1, 'void', 2), (3, 1, 'final', NULL) RETURNING n}),
 	"1\n2\n3", 'a row that does not meet the condition can bring a number too');
-is($session->attempt(sprintf($FUNCTION, 'NEW.status := NEW.n; RETURN NEW', 'a', 'UPDATE') . $UPSERT)->{state},
-	'55000', q{an upsert does not show the user's trigger a number that it does not keep});
+is( $session->query(
+		'BEGIN;' . sprintf($FUNCTION, 'NEW.status := NEW.n; RETURN NEW', 'a', 'UPDATE') . "$UPSERT RETURNING status IS NULL, n; ROLLBACK"),
+	't|1', q{an upsert does not show the user's trigger a number that it does not keep});
 is($session->attempt(sprintf($FUNCTION, 'NEW.n := NULL; RETURN NEW', 'a', 'INSERT') . 'UPDATE i SET k = 9 WHERE k = 1')->{state},
 	'23001', 'a move to another partition is no deletion');
 is( $session->script(
@@ -184,6 +185,12 @@ is($session->query(sprintf($ALL, 2) . ' WHERE num_nulls(excluded.m, excluded.n, 
 is( $session->query(
 		'WITH w AS (INSERT INTO log VALUES (1) RETURNING k)' . sprintf($ALL, 3) . ' WHERE EXISTS (TABLE w) RETURNING num_nulls(m, n)'),
 	2, 'a draft keeps none after a subquery that writes');
+
+is($session->query(sprintf($ALL, 3) =~ s/m = excluded.m/m = coalesce(excluded.m, 500)/r . ' RETURNING m, n'),
+	'500|', 'an expression of SET sees no offer');
+$session->query(q{CREATE FUNCTION credit() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN INSERT INTO i VALUES (9, 2, true); RETURN NEW; END';
+	CREATE TRIGGER credit BEFORE UPDATE ON i FOR EACH ROW EXECUTE FUNCTION credit()});
+is($session->query(sprintf($ALL, 2) . '; SELECT n FROM i WHERE k = 9'), 2, 'a row that its trigger inserts gets the number instead');
 
 numbered(', at_commit => true', $PARTS);
 is($session->attempt('INSERT INTO i (k) VALUES (1); ALTER TABLE i DETACH PARTITION i1')->{state},

@@ -126,26 +126,6 @@ sl_watch(ModifyTableState *node)
 	return watch;
 }
 
-/* The draw of a value for the present row of any node, or NULL */
-const SlDraw *
-sl_find_draw(Oid relid, int64 value)
-{
-	dlist_iter iter;
-	ListCell *cell;
-
-	dlist_foreach(iter, &watches)
-	{
-		foreach(cell, dlist_container(SlWatch, link, iter.cur)->draws)
-		{
-			const SlDraw *draw = lfirst(cell);
-
-			if (draw->relid == relid && draw->value == value)
-				return draw;
-		}
-	}
-	return NULL;
-}
-
 /* Fills in an origin's columns, if an earlier row has found them. */
 static bool
 recall_origin(const SlWatch *watch, SlOrigin *origin)

@@ -73,7 +73,6 @@ extern SlWatch *sl_watch_call(SlOrigin *origin);
 extern void *sl_add_draw(SlWatch *watch, SlEntry *entry, SlOrigin origin,
 						 Size size);
 extern int64 sl_serve_draw(SlDraw *draw, int64 value);
-extern const SlDraw *sl_find_draw(Oid relid, int64 value);
 extern SlDraw *sl_pop_draw(SlWatch *watch);
 extern void sl_free_draw(SlDraw *draw);
 extern SlConflict *sl_conflict_of(SlWatch *watch, const SlDraw *draw,

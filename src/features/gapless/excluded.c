@@ -1,12 +1,12 @@
 /*-------------------------------------------------------------------------
  *
  * excluded.c
- *	  Showing the WHERE of an upsert a row without its offer
+ *	  Showing DO UPDATE a row without the offers of add_numbering
  *
  * A row that conflicts takes no number, but EXCLUDED still holds the one that
- * it was offered.  A condition such as "excluded.number IS NULL" must see what
- * the client has sent.  No hook lies between the conflict and that condition,
- * so we put an expression of our own in its place.
+ * it was offered.  WHERE and SET must see what the client has sent.  No hook
+ * lies between the conflict and those expressions, so we put our own in their
+ * place.
  *
  *-------------------------------------------------------------------------
  */
@@ -17,75 +17,68 @@
 #include "utils/rel.h"
 
 #include "features/gapless/excluded.h"
-#include "features/gapless/offer.h"
+#include "features/gapless/watch.h"
 
-typedef struct Condition
+typedef struct Wrapper
 {
-	ExprState state; /* must come first */
+	ProjectionInfo projection; /* for WHERE, only its expression is used */
 	ExprState *original;
+	ModifyTableState *node;
 	ResultRelInfo *table;
-	EState *estate;
-	TupleTableSlot *sent; /* EXCLUDED without its offers */
-	List *sequences;
-	List *columns; /* one for each sequence */
-} Condition;
-
-static TupleTableSlot *
-without_offers(const Condition *condition, TupleTableSlot *excluded)
-{
-	TupleTableSlot *sent = condition->sent;
-	const TupleConstr *constraints = sent->tts_tupleDescriptor->constr;
-	ListCell *sequence;
-	ListCell *column;
-
-	ExecCopySlot(sent, excluded);
-	sent->tts_tableOid = excluded->tts_tableOid;
-	forboth(sequence, condition->sequences, column, condition->columns)
-		sent->tts_isnull[lfirst_int(column) - 1] |=
-		sl_has_offer(excluded, lfirst_oid(sequence));
-	if (constraints != NULL && constraints->has_generated_stored)
-		ExecComputeStoredGenerated(condition->table, condition->estate, sent,
-								   CMD_INSERT);
-	return sent;
-}
+	TupleTableSlot *sent; /* the result of SET may point into it */
+} Wrapper;
 
 static Datum
 evaluate(ExprState *state, ExprContext *context, bool *isnull)
 {
-	const Condition *condition = (Condition *) state;
+	const Wrapper *wrapper =
+		(Wrapper *) ((char *) state - offsetof(Wrapper, projection.pi_state));
 	TupleTableSlot *excluded = context->ecxt_innertuple;
+	TupleTableSlot *sent = ExecCopySlot(wrapper->sent, excluded);
+	const TupleConstr *constraints = sent->tts_tupleDescriptor->constr;
 	Datum result;
 
-	context->ecxt_innertuple = without_offers(condition, excluded);
-	result = ExecEvalExpr(condition->original, context, isnull);
+	sent->tts_tableOid = excluded->tts_tableOid;
+	sl_drop_hidden_offers(wrapper->node, excluded, sent->tts_isnull);
+	if (constraints != NULL && constraints->has_generated_stored)
+		ExecComputeStoredGenerated(wrapper->table, wrapper->node->ps.state,
+								   sent, CMD_INSERT);
+	context->ecxt_innertuple = sent;
+	result = ExecEvalExpr(wrapper->original, context, isnull);
 	context->ecxt_innertuple = excluded;
 	return result;
 }
 
-/*
- * To be called once for a table of an upsert, in the memory of its statement
- */
-void
-sl_hide_offers(ResultRelInfo *table, EState *estate, Oid sequence,
-			   AttrNumber attnum)
+static ProjectionInfo *
+wrap(ExprState *original, ModifyTableState *node, ResultRelInfo *table)
 {
-	ExprState *where =
-		table->ri_onConflict ? table->ri_onConflict->oc_WhereClause : NULL;
-	Condition *condition = (Condition *) where;
+	Wrapper *wrapper = palloc(sizeof(Wrapper));
 
-	if (where == NULL)
+	*wrapper =
+		(Wrapper){{T_ProjectionInfo, *original, node->ps.ps_ExprContext},
+				  original,
+				  node,
+				  table,
+				  ExecInitExtraTupleSlot(
+					  node->ps.state, RelationGetDescr(table->ri_RelationDesc),
+					  &TTSOpsVirtual)};
+	wrapper->projection.pi_state.evalfunc = evaluate;
+	return &wrapper->projection;
+}
+
+/* To be called for a table of an upsert, in the memory of its statement */
+void
+sl_hide_offers(ModifyTableState *node, ResultRelInfo *table)
+{
+	ExprState **where;
+	ProjectionInfo **set;
+
+	if (table->ri_onConflict == NULL)
 		return;
-	if (where->evalfunc != evaluate)
-	{
-		condition = palloc(sizeof(Condition));
-		*condition =
-			(Condition){*where, where, table, estate,
-						ExecInitExtraTupleSlot(
-							estate, RelationGetDescr(table->ri_RelationDesc),
-							&TTSOpsVirtual)};
-		condition->state.evalfunc = evaluate;
-		table->ri_onConflict->oc_WhereClause = &condition->state;
-	}
-	condition->sequences = lappend_oid(condition->sequences, sequence);
-	condition->columns = lappend_int(condition->columns, attnum);
+	where = &table->ri_onConflict->oc_WhereClause;
+	set = &table->ri_onConflict->oc_ProjInfo;
+	if (*where != NULL && (*where)->evalfunc != evaluate)
+		*where = &wrap(*where, node, table)->pi_state;
+	if (*set != NULL && (*set)->pi_state.evalfunc != evaluate)
+		*set = wrap(&(*set)->pi_state, node, table);
 }

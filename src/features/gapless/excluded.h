@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * excluded.h
- *	  Showing the WHERE of an upsert a row without its offer
+ *	  Showing DO UPDATE a row without the offers of add_numbering
  *
  *-------------------------------------------------------------------------
  */
@@ -10,7 +10,6 @@
 
 #include "nodes/execnodes.h"
 
-extern void sl_hide_offers(ResultRelInfo *table, EState *estate, Oid sequence,
-						   AttrNumber attnum);
+extern void sl_hide_offers(ModifyTableState *node, ResultRelInfo *table);
 
 #endif /* SEQLOCAL_GAPLESS_EXCLUDED_H */

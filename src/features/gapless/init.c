@@ -32,7 +32,7 @@
  * 	add_numbering.c	makes the triggers, which share numbering.c
  * 	number_rows.c	numbers a row, or at_commit.c does; keep.c guards it
  * 	offer.c			a trigger's row that is not stored takes no number
- * 	excluded.c		and shows none to the condition of an upsert
+ * 	excluded.c		and shows none to DO UPDATE
  * 	watch.c			nor does one of nextval; with fate.c and copies.c
  *
  * Reports

@@ -41,7 +41,6 @@
 #include "features/gapless/numbering.h"
 #include "features/gapless/offer.h"
 #include "features/gapless/verify.h"
-#include "features/gapless/watch.h"
 #include "lib/compat.h"
 
 PG_FUNCTION_INFO_V1(seqlocal_keep_number);
@@ -146,8 +145,8 @@ check_delete(const SlNumbering *numbering, const TriggerData *call,
 }
 
 /*
- * DO UPDATE SET number = excluded.number writes what was offered to the row
- * that has conflicted, where the client has sent NULL.
+ * If excluded.c has not seen an upsert, SET number = excluded.number writes
+ * the offer of the row that has conflicted, where the client has sent NULL.
  */
 static bool
 writes_null(const SlNumbering *numbering, const TriggerData *call,
@@ -155,9 +154,8 @@ writes_null(const SlNumbering *numbering, const TriggerData *call,
 {
 	return !sl_number_of(numbering->layout, call->tg_newslot, number) ||
 		   (TRIGGER_FIRED_BEFORE(call->tg_event) &&
-			(sl_is_replaced_offer(call->tg_newslot, numbering->sequence,
-								  *number) ||
-			 sl_is_withdrawn_early(numbering->sequence, *number)));
+			sl_is_replaced_offer(call->tg_newslot, numbering->sequence,
+								 *number));
 }
 
 static HeapTuple

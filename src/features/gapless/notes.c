@@ -262,10 +262,14 @@ column_changed(const SlNote *note)
 				errmsg(
 					"cannot drop column \"%s\" of table \"%s\" because a trigger numbers rows by it",
 					note->name, get_rel_name(table)),
-				errhint("Drop %s first.",
+				trigger->kind == SL_NUMBER_ROWS ?
+					errhint(
+						"Drop %s first.",
 						getObjectDescription(
 							&(ObjectAddress){TriggerRelationId, trigger->oid},
-							false)));
+							false)) :
+					errhint(
+						"Drop its sequence with CASCADE first, and call seqlocal.add_numbering again afterwards."));
 		if (strcmp(NameStr(column.attname), note->name) != 0)
 			sl_rename_column_in(trigger, note->name, NameStr(column.attname));
 		else

@@ -92,16 +92,11 @@ look_ahead(Numberer *numberer, const TriggerData *call)
 	numberer->stores_inserts =
 		is_known && !has_later && numberer->watch.node == NULL;
 
-	/*
-	 * The user's triggers see a new row before ours can put its number back.
-	 */
-	numberer->watch.is_guarded =
-		numberer->watch.node != NULL && numbering->kind == SL_ISSUE_NUMBER &&
-		!sl_trigger_may_read(call->tg_relation, TRIGGER_TYPE_UPDATE, column,
-							 "");
 	if (numberer->watch.node != NULL && numbering->kind == SL_ISSUE_NUMBER)
-		sl_hide_offers(numberer->watch.table, numberer->watch.node->ps.state,
-					   numbering->sequence, numbering->layout->number.attnum);
+	{
+		numberer->watch.hidden = numbering->layout->number.attnum;
+		sl_hide_offers(numberer->watch.node, numberer->watch.table);
+	}
 	if (has_later)
 	{
 		numberer->other_tables = other_tables_of(

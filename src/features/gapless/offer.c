@@ -132,20 +132,21 @@ is_in_table(const Offer *offer)
 	return found;
 }
 
-/* Is a row's number of this sequence only an offer? */
-bool
-sl_has_offer(const TupleTableSlot *row, Oid sequence)
+/* To be called when a row is known to have conflicted */
+void
+sl_withdraw_offer(const TupleTableSlot *row, Oid sequence)
 {
-	dlist_iter iter;
+	dlist_mutable_iter iter;
 
-	dlist_foreach(iter, &open_offers)
+	dlist_foreach_modify(iter, &open_offers)
 	{
-		const Offer *offer = dlist_container(Offer, link, iter.cur);
+		Offer *offer = dlist_container(Offer, link, iter.cur);
 
-		if (offer->row == row && offer->seq->state.relid == sequence)
-			return true;
+		if (offer->row != row || offer->seq->state.relid != sequence)
+			continue;
+		close_offer(offer);
+		withdraw_unless_elsewhere(offer);
 	}
-	return false;
 }
 
 /*

@@ -12,7 +12,7 @@
 
 #include "core/dispatch/entry.h"
 
-extern bool sl_has_offer(const TupleTableSlot *row, Oid sequence);
+extern void sl_withdraw_offer(const TupleTableSlot *row, Oid sequence);
 extern bool sl_is_replaced_offer(const TupleTableSlot *row, Oid sequence,
 								 int64 number);
 extern void sl_close_replaced_offers(const TupleTableSlot *row, Oid sequence);

@@ -25,6 +25,7 @@
 #include "core/executor/watch.h"
 #include "features/gapless/copies.h"
 #include "features/gapless/fate.h"
+#include "features/gapless/offer.h"
 #include "features/gapless/scopes.h"
 #include "features/gapless/watch.h"
 
@@ -38,7 +39,7 @@ typedef struct Number
 	/* These are zero unless it is a trigger's offer. */
 	SlRowPlace place;
 	HeapTuple numbered; /* the row then, if a later trigger may copy from it */
-	const Bitmapset *guarded; /* its column, if add_numbering guards that */
+	AttrNumber hidden;	/* its column, if DO UPDATE is not to see it */
 	bool is_withdrawn;
 } Number;
 
@@ -112,31 +113,18 @@ report_use(const Number *number, const char *detail, const char *hint)
 		errdetail_internal("%s", detail), errhint("%s", hint));
 }
 
-/*
- * Does DO UPDATE store the number, or a copy?  The triggers of add_numbering
- * keep it out of the number's own column.
- */
+/* May DO UPDATE have stored the number, or a copy? */
 static bool
 is_kept(const ModifyTable *plan, const Number *number,
 		const SlConflict *conflict)
 {
-	ListCell *cell;
-
-	/*
-	 * The subquery of SET (a, b) = (SELECT ...) is an entry without a column.
-	 */
-	foreach(cell, plan->onConflictSet)
-	{
-		int place = foreach_current_index(cell);
-
-		if ((place >= list_length(plan->onConflictCols) ||
-			 !bms_is_member(list_nth_int(plan->onConflictCols, place),
-							number->guarded)) &&
-			sl_mentions(lfirst(cell), INNER_VAR, conflict->excluded))
-			return true;
-	}
-	return number->place.slot == NULL &&
-		   sl_calls_currval((Node *) plan->onConflictSet, number->draw.relid);
+	if (number->hidden != 0 && number->numbered == NULL)
+		return false;
+	return sl_mentions((Node *) plan->onConflictSet, INNER_VAR,
+					   conflict->excluded) ||
+		   (number->place.slot == NULL &&
+			sl_calls_currval((Node *) plan->onConflictSet,
+							 number->draw.relid));
 }
 
 static void
@@ -371,7 +359,7 @@ sl_watch_offer(const SlTriggerWatch *watch, SlEntry *entry,
 		add_number(sl_watch(watch->node), entry, origin, CMD_UNKNOWN, scope);
 	number->draw.value = value;
 	number->place = (SlRowPlace){watch->table, call->tg_trigslot};
-	number->guarded = watch->is_guarded ? watch->columns : NULL;
+	number->hidden = watch->hidden;
 	sl_keep_row_of_trigger(watch->node, call->tg_trigslot);
 	if (watch->may_be_copied)
 	{
@@ -385,14 +373,23 @@ sl_watch_offer(const SlTriggerWatch *watch, SlEntry *entry,
 }
 
 /*
- * Was this number offered to a row that an upsert is still working on, and
- * then withdrawn?  A subquery that writes frees the row's memory too soon.
+ * To be called when a node's row has conflicted.  Withdraws its hidden offers,
+ * and marks their columns as null in an array.
  */
-bool
-sl_is_withdrawn_early(Oid sequence, int64 value)
+void
+sl_drop_hidden_offers(ModifyTableState *node, const TupleTableSlot *row,
+					  bool *nulls)
 {
-	const SlDraw *draw = sl_find_draw(sequence, value);
+	ListCell *cell;
 
-	return draw != NULL && draw->origin.rules == &rules &&
-		   ((const Number *) draw)->is_withdrawn;
+	foreach(cell, sl_watch(node)->draws)
+	{
+		const Number *number = lfirst(cell);
+
+		if (number->draw.origin.rules != &rules || number->hidden == 0 ||
+			number->place.slot != row)
+			continue;
+		sl_withdraw_offer(row, number->draw.relid);
+		nulls[number->hidden - 1] = true;
+	}
 }

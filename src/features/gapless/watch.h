@@ -21,7 +21,7 @@ typedef struct SlTriggerWatch
 
 	/* For the caller to set */
 	bool may_be_copied; /* by a later trigger */
-	bool is_guarded;	/* by the triggers of add_numbering */
+	AttrNumber hidden;	/* its column, if excluded.c hides the offers, or 0 */
 } SlTriggerWatch;
 
 extern SlDrawHook sl_gapless_draw_hook;
@@ -33,6 +33,7 @@ extern bool sl_watch_trigger(SlTriggerWatch *watch, const TriggerData *call,
 extern bool *sl_watch_offer(const SlTriggerWatch *watch, SlEntry *entry,
 							const TriggerData *call, HeapTuple numbered,
 							const char *scope, int64 value);
-extern bool sl_is_withdrawn_early(Oid sequence, int64 value);
+extern void sl_drop_hidden_offers(ModifyTableState *node,
+								  const TupleTableSlot *row, bool *nulls);
 
 #endif /* SEQLOCAL_GAPLESS_WATCH_H */
