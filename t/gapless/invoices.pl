@@ -192,6 +192,14 @@ $session->query(q{CREATE FUNCTION credit() RETURNS trigger LANGUAGE plpgsql AS '
 	CREATE TRIGGER credit BEFORE UPDATE ON i FOR EACH ROW EXECUTE FUNCTION credit()});
 is($session->query(sprintf($ALL, 2) . '; SELECT n FROM i WHERE k = 9'), 2, 'a row that its trigger inserts gets the number instead');
 
+numbered(q{}, '; CREATE DOMAIN label AS text NOT NULL; ALTER TABLE i ADD l label GENERATED ALWAYS AS (n::text) STORED');
+is($session->script("$UPSERT RETURNING l", "$UPSERT RETURNING l"), "1\n1", 'an upsert beside a label that cannot be null');
+
+numbered(q{});
+$session->query(sprintf($FUNCTION, 'NEW.status := 0; RETURN NEW', '~~late', 'INSERT') =~ s/EXECUTE/WHEN (new.n > 1) EXECUTE/r . $UPSERT);
+is($session->attempt($UPSERT . $_->key)->{state}, $_->value, 'a later trigger has read the offer: SET n' . $_->key)
+  for pairs q{} => q{}, ', status = excluded.status' => '55000', q{ WHERE excluded.status = '0'} => '55000';
+
 numbered(', at_commit => true', $PARTS);
 is($session->attempt('INSERT INTO i (k) VALUES (1); ALTER TABLE i DETACH PARTITION i1')->{state},
 	'55006', 'rows that wait for their numbers cannot be detached');

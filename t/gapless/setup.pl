@@ -100,6 +100,9 @@ for my $name (sort keys %nodes)
 	  "GRANT ALL ON ALL TABLES IN SCHEMA $schema TO PUBLIC; SELECT has_table_privilege('public', 't_n_seq_sl_counters', 'UPDATE')" => 'f',
 	  'DROP TRIGGER "~n_number" ON t' => q{};
 
+	$admin->query('CREATE SEQUENCE loose USING gapless');
+	is($alone->('ALTER SEQUENCE loose CYCLE'), '22023', "$name: a sequence without a trigger is checked there too");
+
 	$admin->query('CREATE ROLE tenant LOGIN; CREATE ROLE monitor LOGIN IN ROLE pg_monitor');
 	$admin->query("GRANT UPDATE ON t_n_seq_sl_counters TO monitor; GRANT ALL ON SCHEMA $schema TO tenant");
 	is( $alone->(

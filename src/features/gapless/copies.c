@@ -32,6 +32,7 @@
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
+#include "core/executor/conflict.h"
 #include "core/executor/flow.h"
 #include "features/gapless/copies.h"
 #include "features/gapless/triggers.h"
@@ -110,7 +111,11 @@ sl_trigger_may_read(Relation rel, int16 event, const char *column,
 								 TRIGGER_TYPE_BEFORE, event) &&
 			strcmp(trigger->tgname, after) > 0 &&
 			sl_trigger_kind(trigger->tgfoid) == SL_OTHER_TRIGGER &&
-			function_may_read(trigger->tgfoid, column))
+			(function_may_read(trigger->tgfoid, column) ||
+			 (trigger->tgqual != NULL &&
+			  sl_mentions(stringToNode(trigger->tgqual), PRS2_NEW_VARNO,
+						  bms_make_singleton(
+							  get_attnum(RelationGetRelid(rel), column))))))
 			return true;
 	}
 	return false;

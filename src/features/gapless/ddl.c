@@ -100,7 +100,8 @@ sl_gapless_object_access(ObjectAccessType access, Oid classid, Oid oid,
 static void
 validate_sequence(Oid sequence)
 {
-	if (!sl_holds_lock(sequence, AccessShareLock, true) ||
+	if (get_rel_relkind(sequence) != RELKIND_SEQUENCE ||
+		!sl_holds_lock(sequence, AccessShareLock, true) ||
 		sl_store_of(sequence) == NULL)
 		return;
 	sl_validate(sl_validator_of(sequence), sequence, SEQUENCE_AM_ALTER);
@@ -121,10 +122,13 @@ validate_sequences_of(Oid relid)
 static void
 validate_noted(const SlNote *note)
 {
-	if (note->object.classId == RelationRelationId &&
-		note->object.objectSubId == 0)
-		sl_validate_columns(
-			list_make1(&((SlColumnId){note->object.objectId, 0})));
+	Oid oid = note->object.objectId;
+
+	if (note->object.classId != RelationRelationId ||
+		note->object.objectSubId > 0)
+		return;
+	sl_validate_columns(list_make1(&((SlColumnId){oid, 0})));
+	validate_sequence(oid);
 }
 
 static void

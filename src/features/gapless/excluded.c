@@ -16,6 +16,7 @@
 #include "executor/nodeModifyTable.h"
 #include "utils/rel.h"
 
+#include "core/executor/conflict.h"
 #include "features/gapless/excluded.h"
 #include "features/gapless/watch.h"
 
@@ -26,6 +27,7 @@ typedef struct Wrapper
 	ModifyTableState *node;
 	ResultRelInfo *table;
 	TupleTableSlot *sent; /* the result of SET may point into it */
+	bool reads_generated;
 } Wrapper;
 
 static Datum
@@ -35,12 +37,12 @@ evaluate(ExprState *state, ExprContext *context, bool *isnull)
 		(Wrapper *) ((char *) state - offsetof(Wrapper, projection.pi_state));
 	TupleTableSlot *excluded = context->ecxt_innertuple;
 	TupleTableSlot *sent = ExecCopySlot(wrapper->sent, excluded);
-	const TupleConstr *constraints = sent->tts_tupleDescriptor->constr;
+
 	Datum result;
 
 	sent->tts_tableOid = excluded->tts_tableOid;
 	sl_drop_hidden_offers(wrapper->node, excluded, sent->tts_isnull);
-	if (constraints != NULL && constraints->has_generated_stored)
+	if (wrapper->reads_generated)
 		ExecComputeStoredGenerated(wrapper->table, wrapper->node->ps.state,
 								   sent, CMD_INSERT);
 	context->ecxt_innertuple = sent;
@@ -49,19 +51,34 @@ evaluate(ExprState *state, ExprContext *context, bool *isnull)
 	return result;
 }
 
+/* We compute those only if we must, since they may reject a null. */
+static bool
+reads_generated(const ExprState *state, TupleDesc columns)
+{
+	Bitmapset *generated = NULL;
+
+	for (int i = 0; i < columns->natts; i++)
+	{
+		if (TupleDescAttr(columns, i)->attgenerated ==
+			ATTRIBUTE_GENERATED_STORED)
+			generated = bms_add_member(generated, i + 1);
+	}
+	return generated != NULL && sl_mentions(state->expr, INNER_VAR, generated);
+}
+
 static ProjectionInfo *
 wrap(ExprState *original, ModifyTableState *node, ResultRelInfo *table)
 {
 	Wrapper *wrapper = palloc(sizeof(Wrapper));
+	TupleDesc columns = RelationGetDescr(table->ri_RelationDesc);
 
-	*wrapper =
-		(Wrapper){{T_ProjectionInfo, *original, node->ps.ps_ExprContext},
-				  original,
-				  node,
-				  table,
-				  ExecInitExtraTupleSlot(
-					  node->ps.state, RelationGetDescr(table->ri_RelationDesc),
-					  &TTSOpsVirtual)};
+	*wrapper = (Wrapper){
+		{T_ProjectionInfo, *original, node->ps.ps_ExprContext},
+		original,
+		node,
+		table,
+		ExecInitExtraTupleSlot(node->ps.state, columns, &TTSOpsVirtual),
+		reads_generated(original, columns)};
 	wrapper->projection.pi_state.evalfunc = evaluate;
 	return &wrapper->projection;
 }

@@ -40,6 +40,7 @@ typedef struct Number
 	SlRowPlace place;
 	HeapTuple numbered; /* the row then, if a later trigger may copy from it */
 	AttrNumber hidden;	/* its column, if DO UPDATE is not to see it */
+	AttrNumber in_target; /* its column in the node's target */
 	bool is_withdrawn;
 } Number;
 
@@ -113,18 +114,28 @@ report_use(const Number *number, const char *detail, const char *hint)
 		errdetail_internal("%s", detail), errhint("%s", hint));
 }
 
-/* May DO UPDATE have stored the number, or a copy? */
+/* May DO UPDATE have used the number, or a copy? */
 static bool
-is_kept(const ModifyTable *plan, const Number *number,
+is_used(const ModifyTable *plan, const Number *number,
 		const SlConflict *conflict)
 {
-	if (number->hidden != 0 && number->numbered == NULL)
+	Bitmapset *copies;
+	bool is_read;
+
+	if (number->hidden == 0)
+		return sl_mentions(plan->onConflictSet, INNER_VAR,
+						   conflict->excluded) ||
+			   (number->place.slot == NULL &&
+				sl_calls_currval((Node *) plan->onConflictSet,
+								 number->draw.relid));
+	if (number->numbered == NULL)
 		return false;
-	return sl_mentions((Node *) plan->onConflictSet, INNER_VAR,
-					   conflict->excluded) ||
-		   (number->place.slot == NULL &&
-			sl_calls_currval((Node *) plan->onConflictSet,
-							 number->draw.relid));
+	copies = bms_del_member(bms_copy(conflict->excluded), number->in_target);
+	is_read = !bms_is_empty(copies) &&
+			  (sl_mentions(plan->onConflictSet, INNER_VAR, copies) ||
+			   sl_mentions(plan->onConflictWhere, INNER_VAR, copies));
+	bms_free(copies);
+	return is_read;
 }
 
 static void
@@ -138,7 +149,7 @@ settle_conflict(SlWatch *watch, Number *number)
 		return;
 	add_copies(watch, number, row);
 	conflict = sl_conflict_of(watch, &number->draw, row.table);
-	if (is_kept((ModifyTable *) watch->node->ps.plan, number, conflict))
+	if (is_used((ModifyTable *) watch->node->ps.plan, number, conflict))
 		report_use(
 			number,
 			"DO UPDATE uses it, or a value that may have been made from it.",
@@ -360,6 +371,7 @@ sl_watch_offer(const SlTriggerWatch *watch, SlEntry *entry,
 	number->draw.value = value;
 	number->place = (SlRowPlace){watch->table, call->tg_trigslot};
 	number->hidden = watch->hidden;
+	number->in_target = bms_singleton_member(watch->columns);
 	sl_keep_row_of_trigger(watch->node, call->tg_trigslot);
 	if (watch->may_be_copied)
 	{
