@@ -7,9 +7,9 @@
  * as the caller.  So a dry run finds the same errors, and its commands can be
  * pasted into a migration.
  *
- * Triggers fire in the order of their names.  Ours begin with a tilde, which
- * comes after every other ASCII character, so that the user's triggers have
- * set the scope by then.
+ * Triggers fire in the order of their names.  Those for rows begin with a
+ * tilde, which comes after every other ASCII character, so that the user's
+ * triggers have set the scope by then.
  *
  *-------------------------------------------------------------------------
  */
@@ -296,9 +296,9 @@ add_index(Numbering *plan)
 							 sl_index_columns(plan->layout)));
 }
 
-/* Names are taken if a column that had this one's name has been renamed. */
 /*
  * The first character of a job is that of the name, which orders the triggers.
+ * A name is taken if a column that had this one's name has been renamed.
  */
 static const char *
 trigger_name(const Numbering *plan, const char *job)

@@ -95,12 +95,11 @@ function_may_read(Oid function, const char *column)
 }
 
 /*
- * May a BEFORE trigger for an event read a column?  Only those count whose
- * names come after the given one.
+ * May a BEFORE INSERT trigger read a column?  Only those count whose names
+ * come after the given one.
  */
 bool
-sl_trigger_may_read(Relation rel, int16 event, const char *column,
-					const char *after)
+sl_trigger_may_read(Relation rel, const char *column, const char *after)
 {
 	for (int i = 0; rel->trigdesc != NULL && i < rel->trigdesc->numtriggers;
 		 i++)
@@ -108,7 +107,7 @@ sl_trigger_may_read(Relation rel, int16 event, const char *column,
 		const Trigger *trigger = &rel->trigdesc->triggers[i];
 
 		if (TRIGGER_TYPE_MATCHES(trigger->tgtype, TRIGGER_TYPE_ROW,
-								 TRIGGER_TYPE_BEFORE, event) &&
+								 TRIGGER_TYPE_BEFORE, TRIGGER_TYPE_INSERT) &&
 			strcmp(trigger->tgname, after) > 0 &&
 			sl_trigger_kind(trigger->tgfoid) == SL_OTHER_TRIGGER &&
 			(function_may_read(trigger->tgfoid, column) ||

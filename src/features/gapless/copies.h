@@ -10,7 +10,7 @@
 
 #include "core/executor/nodes.h"
 
-extern bool sl_trigger_may_read(Relation rel, int16 event, const char *column,
+extern bool sl_trigger_may_read(Relation rel, const char *column,
 								const char *after);
 extern bool sl_calls_currval(Node *expr, Oid sequence);
 extern Bitmapset *sl_add_changed_columns(Bitmapset *columns,

@@ -8,14 +8,14 @@
  * and the counter is stored once, just before the commit.  A rollback has
  * nothing to undo.
  *
- * The rows are the truth.  Each statement first moves the counter beyond those
- * of its scope.  And we keep account of the runs of numbers that we draw, so
- * that the commit can fail unless they are all in rows.
- *
  * A rollback to a savepoint does.  So the first change of a counter in each
  * subtransaction saves what it was, and an abort puts that back.  If the
  * counter was locked in that subtransaction, the server has released the lock,
  * and what we put back says so.
+ *
+ * The rows are the truth.  Each statement first moves the counter beyond those
+ * of its scope.  And we keep account of the runs of numbers that we draw, so
+ * that the commit can fail unless they are all in rows.
  *
  * The counters belong to the transaction rather than to a sequence's state,
  * which may be closed and made anew in the middle of it.  Each state reports

@@ -83,13 +83,19 @@ concerns_us(ObjectAccessType access, Oid classid, Oid oid, int subid)
 			(has_triggers(oid) || get_rel_relkind(oid) == RELKIND_SEQUENCE));
 }
 
+static List *
+current_notes(void)
+{
+	return noted_in == MyLocalXid ? noted : NIL;
+}
+
 static void
 add_note(SlNote note)
 {
 	MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
 
 	note.name = note.name ? pstrdup(note.name) : NULL;
-	noted = lappend(noted_in == MyLocalXid ? noted : NIL,
+	noted = lappend(current_notes(),
 					memcpy(palloc(sizeof(SlNote)), &note, sizeof(SlNote)));
 	noted_in = MyLocalXid;
 	MemoryContextSwitchTo(caller);
@@ -299,12 +305,6 @@ follow_note(const SlNote *note)
 	}
 	else if (get_rel_relkind(oid) == RELKIND_RELATION)
 		table_created(oid);
-}
-
-static List *
-current_notes(void)
-{
-	return noted_in == MyLocalXid ? noted : NIL;
 }
 
 int

@@ -101,9 +101,8 @@ look_ahead(Numberer *numberer, const TriggerData *call)
 	{
 		numberer->other_tables = other_tables_of(
 			numbering->sequence, RelationGetRelid(call->tg_relation));
-		numberer->watch.may_be_copied =
-			sl_trigger_may_read(call->tg_relation, TRIGGER_TYPE_INSERT, column,
-								call->tg_trigger->tgname);
+		numberer->watch.may_be_copied = sl_trigger_may_read(
+			call->tg_relation, column, call->tg_trigger->tgname);
 		numberer->keeps_offers = !is_known && numberer->watch.may_be_copied;
 	}
 	numberer->is_ready = true;

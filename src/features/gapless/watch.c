@@ -17,7 +17,6 @@
  */
 #include "postgres.h"
 
-#include "catalog/pg_trigger.h"
 #include "utils/lsyscache.h"
 
 #include "core/dispatch/call.h"
@@ -76,8 +75,7 @@ is_read_by_trigger(SlWatch *watch, const SlDraw *draw, ResultRelInfo *table)
 	for (int attnum = -1;
 		 (attnum = bms_next_member(conflict->in_table, attnum)) >= 0;)
 		*is_read |= sl_trigger_may_read(
-			rel, TRIGGER_TYPE_INSERT,
-			get_attname(RelationGetRelid(rel), attnum, false), "");
+			rel, get_attname(RelationGetRelid(rel), attnum, false), "");
 	return *is_read;
 }
 
