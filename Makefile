@@ -14,13 +14,14 @@ version := $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" \
 # The parts of the install script, in the order in which they run.  Routing
 # starts once a handler exists, so the functions that it needs come before those.
 SQL = $(addprefix core/,schemas routing/targets dispatch/registry dispatch/info \
-		dispatch/reserve page/stats ddl/alter ddl/label) \
+		dispatch/reserve page/stats ddl/alter ddl/label columns/printing \
+		columns/narrowings) \
 	$(addprefix features/,ordered/method blocks/method snowflake/method \
 		gapless/method gapless/next_in gapless/numbering gapless/audit \
 		high_water/mark) \
 	$(addprefix features/repair/,advance inspect range text_search uses \
 		order_uses catch_up health) \
-	$(addprefix features/widen/,properties definitions widen) \
+	$(addprefix features/widen/,properties definitions functions widen) \
 	status core/privileges
 
 OBJS = $(patsubst $(source)/%.c,%.o,$(call in_src,*.c))

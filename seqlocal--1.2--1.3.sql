@@ -111,6 +111,332 @@ CREATE EVENT TRIGGER seqlocal_follow_triggers ON ddl_command_end
 COMMENT ON EVENT TRIGGER seqlocal_follow_triggers IS
     'complete the command that has loaded the library';
 
+-- widen
+
+CREATE MATERIALIZED VIEW seqlocal_internal.narrowings AS
+    SELECT NULL::regclass AS sequence, NULL::text AS signature, NULL::integer AS source_hash,
+           NULL::text AS detail
+    WHERE false;
+COMMENT ON MATERIALIZED VIEW seqlocal_internal.narrowings IS
+    'the functions that will fail for the large values of a sequence';
+
+CREATE OR REPLACE FUNCTION seqlocal_internal.widen_view(view regclass)
+RETURNS SETOF seqlocal_internal.widen_step LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    c pg_class := (SELECT r FROM pg_class r WHERE oid = view);
+    stored boolean := c.relkind = 'm';
+    target text := CASE WHEN stored THEN 'MATERIALIZED VIEW ' ELSE 'VIEW ' END || view;
+    options text := concat_ws(', ', seqlocal_internal.widen_options(c.reloptions),
+        (SELECT seqlocal_internal.widen_options(reloptions, 'toast.')
+         FROM pg_class WHERE oid = c.reltoastrelid));
+BEGIN
+    IF (SELECT typacl IS NOT NULL FROM pg_type WHERE oid = c.reltype) THEN
+        PERFORM seqlocal_internal.widen_refuse('pg_class', view,
+            'Its row type has privileges of its own.');
+    END IF;
+    RETURN QUERY VALUES
+        (1, 'keeper', 'DROP ' || target),
+        (5, 'creator', concat(
+            'CREATE ', target,
+            (SELECT ' USING ' || quote_ident(amname) FROM pg_am WHERE oid = c.relam),
+            ' WITH (' || nullif(options, '') || ')',
+            E' AS\n', rtrim(pg_get_viewdef(view), ';'),
+            CASE WHEN stored THEN E'\n  WITH NO DATA' END)),
+        (5, 'creator', format('ALTER %s OWNER TO %s', target, c.relowner::regrole));
+    RETURN QUERY SELECT * FROM seqlocal_internal.widen_tablespace(view, target);
+    RETURN QUERY SELECT * FROM seqlocal_internal.widen_privileges(
+        'TABLE ' || view, 'r', c.relnamespace, c.relowner, c.relacl);
+    RETURN QUERY SELECT * FROM seqlocal_internal.widen_remarks(
+        5, 'pg_class'::regclass, view, 0, target);
+    RETURN QUERY SELECT * FROM seqlocal_internal.widen_remarks(
+        5, 'pg_type'::regclass, c.reltype, 0, 'TYPE ' || view);
+    RETURN QUERY SELECT * FROM seqlocal_internal.widen_column_properties(view, 0, stored);
+    IF stored AND c.relreplident IN ('f', 'n') THEN
+        RETURN NEXT (5, 'keeper'::text, format('ALTER TABLE %s REPLICA IDENTITY %s', view,
+            CASE c.relreplident WHEN 'f' THEN 'FULL' ELSE 'NOTHING' END));
+    END IF;
+
+    -- REFRESH and ANALYZE switch to the owner by themselves.
+    IF stored AND c.relispopulated THEN
+        RETURN QUERY VALUES (8, 'keeper', 'REFRESH ' || target), (9, 'keeper', 'ANALYZE ' || view);
+    END IF;
+END
+$$;
+
+CREATE OR REPLACE FUNCTION seqlocal_internal.widen_constraint(object oid, is_rebuilt boolean)
+RETURNS SETOF seqlocal_internal.widen_step LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    c pg_constraint := (SELECT r FROM pg_constraint r WHERE oid = object);
+    relation regclass := c.conrelid;
+    definition text := pg_get_constraintdef(object);
+    addition text := format('ADD CONSTRAINT %I %s', c.conname, definition);
+    options text;
+BEGIN
+    IF c.conrelid = 0 THEN
+        PERFORM seqlocal_internal.widen_refuse('pg_constraint', object, 'It belongs to a domain.');
+    ELSIF NOT is_rebuilt AND c.conindid = 0 AND EXISTS (
+        SELECT FROM pg_inherits WHERE relation IN (inhrelid, inhparent))
+    THEN
+        PERFORM seqlocal_internal.widen_refuse('pg_constraint', object,
+            'It would have to be dropped from a table that has a parent or children.');
+    ELSIF EXISTS (SELECT FROM pg_trigger WHERE tgconstraint = object AND tgenabled <> 'O') THEN
+        PERFORM seqlocal_internal.widen_refuse('pg_constraint', object,
+            'The triggers that enforce it are disabled, or fire in another mode.');
+    END IF;
+
+    IF NOT is_rebuilt AND c.conparentid = 0 THEN
+        RETURN NEXT (1, 'keeper'::text,
+                     format('ALTER TABLE %s DROP CONSTRAINT %I', relation, c.conname));
+    END IF;
+
+    RETURN QUERY SELECT * FROM seqlocal_internal.widen_row_security(object, 'NO FORCE');
+    IF is_rebuilt AND c.contype = 'n' AND c.coninhcount = 0 AND NOT c.connoinherit THEN
+        RETURN QUERY SELECT * FROM seqlocal_internal.widen_not_null(object);
+    ELSIF is_rebuilt OR (c.conname, c.convalidated) = (
+        SELECT conname, convalidated FROM pg_constraint WHERE oid = c.conparentid AND contype = 'f')
+    THEN
+        NULL;
+    ELSIF c.contype = 'f' THEN
+        RETURN NEXT (6, 'creator'::text, format('ALTER TABLE %s %s', relation, addition));
+    ELSIF c.conindid = 0 THEN
+        RETURN NEXT (5, 'owner'::text, format('ALTER TABLE %s %s', relation, addition));
+    ELSE
+        -- Of a key's definition, the server leaves out the index's options.
+        options := (SELECT seqlocal_internal.widen_options(reloptions) FROM pg_class
+                    WHERE oid = c.conindid AND c.contype <> 'x');
+        RETURN NEXT (5, 'creator'::text, concat(
+            'ALTER TABLE ONLY ', relation, ' ',
+            regexp_replace(addition, '( DEFERRABLE( INITIALLY DEFERRED)?)?$', ''),
+            ' WITH (' || options || ')',
+            CASE WHEN c.condeferrable THEN ' DEFERRABLE' END,
+            CASE WHEN c.condeferred THEN ' INITIALLY DEFERRED' END));
+        RETURN QUERY SELECT * FROM seqlocal_internal.widen_index_properties(c.conindid);
+    END IF;
+    RETURN QUERY SELECT * FROM seqlocal_internal.widen_row_security(object, 'FORCE');
+
+    -- A child's constraint comes back NOT VALID if its parent's is.
+    IF c.convalidated AND c.coninhcount > 0 AND c.contype IN ('c', 'n') AND EXISTS (
+        SELECT FROM pg_inherits JOIN pg_constraint p ON p.conrelid = inhparent
+        WHERE inhrelid = relation AND p.contype = c.contype AND NOT p.convalidated
+          AND (p.conname = c.conname OR c.contype = 'n'))
+    THEN
+        RETURN NEXT (7, 'owner'::text,
+                     format('ALTER TABLE %s VALIDATE CONSTRAINT %I', relation, c.conname));
+    END IF;
+    RETURN QUERY SELECT * FROM seqlocal_internal.widen_remarks(
+        7, 'pg_constraint'::regclass, object, 0, format('CONSTRAINT %I ON %s', c.conname, relation));
+END
+$$;
+
+CREATE FUNCTION seqlocal_internal.widen_pattern(names text[]) RETURNS text
+LANGUAGE sql IMMUTABLE AS $$
+    SELECT '(?:^|[^\w$])(' || string_agg(DISTINCT regexp_replace(
+               replace(name, '"', '""'), '[$()*+.?[\\^{|]', '\\\&', 'g'), '|') || ')(?:[^\w$]|$)'
+    FROM unnest(names) AS name
+$$;
+COMMENT ON FUNCTION seqlocal_internal.widen_pattern IS
+    'a regular expression that finds any of these names as a word';
+
+CREATE FUNCTION seqlocal_internal.widen_may_mean(
+    source text, home oid, name name, schema oid, shared oid[])
+RETURNS boolean LANGUAGE sql STABLE AS $$
+    SELECT source ~* seqlocal_internal.widen_pattern(ARRAY[name])
+       AND (home = schema OR home = ANY (shared)
+            OR NOT EXISTS (SELECT FROM pg_class WHERE relname = name AND relnamespace = home)
+            OR source ~* (SELECT seqlocal_internal.widen_pattern(ARRAY[nspname])
+                          FROM pg_namespace WHERE oid = schema))
+$$;
+COMMENT ON FUNCTION seqlocal_internal.widen_may_mean IS
+    'whether the text of an object in schema "home" may name the one in "schema"';
+
+CREATE FUNCTION seqlocal_internal.widen_functions(
+    relations oid[], tables oid[], columns oid[], shared oid[])
+RETURNS TABLE (function oid, owner oid, relation oid, old_table name, new_table name,
+               is_readable boolean, doubt text)
+LANGUAGE sql STABLE AS $$
+    WITH RECURSIVE holders (class, object) AS (
+        SELECT 'pg_class'::regclass::oid, unnest(relations)
+        UNION
+        SELECT d.* FROM holders, LATERAL (
+            SELECT 'pg_type'::regclass::oid, reltype FROM pg_class
+            WHERE class = 'pg_class'::regclass AND oid = object AND reltype <> 0
+            UNION ALL
+            SELECT classid, objid FROM pg_depend
+            WHERE class = 'pg_type'::regclass AND refclassid = class AND refobjid = object) d
+    ), names (name, schema) AS MATERIALIZED (
+        SELECT n.* FROM holders, LATERAL (
+            SELECT typname, typnamespace FROM pg_type
+            WHERE class = 'pg_type'::regclass AND oid = object AND typelem = 0
+            UNION ALL
+            SELECT proname, pronamespace FROM pg_proc
+            WHERE class = 'pg_proc'::regclass AND oid = object) n
+    ), mentions (function, pattern) AS (
+        SELECT p.oid, pattern
+        FROM (SELECT seqlocal_internal.widen_pattern(array_agg(name)) FROM names) v (pattern),
+             LATERAL (SELECT * FROM pg_proc WHERE oid >= 16384 AND prosrc ~* pattern OFFSET 0) p
+        WHERE prolang NOT IN (SELECT oid FROM pg_language WHERE lanname IN ('c', 'internal'))
+          AND EXISTS (SELECT FROM (SELECT * FROM names
+                                   WHERE strpos(lower(prosrc), lower(replace(name, '"', '""'))) > 0
+                                   OFFSET 0) n
+                      WHERE seqlocal_internal.widen_may_mean(prosrc, pronamespace, name, schema, shared))
+        UNION ALL
+        SELECT object, NULL FROM holders WHERE class = 'pg_proc'::regclass
+    ), changed (relation, pattern) AS (
+        SELECT attrelid, seqlocal_internal.widen_pattern(array_agg(attname))
+        FROM (SELECT * FROM unnest(tables, columns)
+              UNION ALL
+              SELECT *, NULL FROM (SELECT unnest(relations) EXCEPT SELECT unnest(tables)) v
+             ) c (relation, part)
+             JOIN pg_attribute ON attrelid = relation AND attnum = coalesce(part::integer, attnum)
+        GROUP BY attrelid
+    ), uses (function, relation, old_table, new_table, pattern) AS (
+        SELECT function, coalesce(tgrelid, 0), tgoldtable, tgnewtable, pattern
+        FROM mentions JOIN pg_proc p ON p.oid = function
+             LEFT JOIN pg_trigger ON tgfoid = function AND tgparentid = 0
+        WHERE tgrelid IS NOT NULL OR prorettype <> 'trigger'::regtype
+        UNION ALL
+        SELECT tgfoid, tgrelid, tgoldtable, tgnewtable, pattern
+        FROM changed JOIN pg_trigger ON tgrelid = relation AND tgparentid = 0 AND NOT tgisinternal
+             JOIN pg_proc p ON p.oid = tgfoid JOIN pg_language l ON l.oid = prolang
+        WHERE CASE WHEN lanname IN ('c', 'internal')
+                   THEN seqlocal_internal.printed_arguments(tgargs) ~* pattern
+                   WHEN lanname = 'plpgsql'
+                   THEN prosrc ~* pattern OR num_nonnulls(tgoldtable, tgnewtable) > 0
+                        OR regexp_replace(prosrc, '\mreturn\s+(new|old)\M', '', 'gi')
+                           ~* '\m(new|old)\M(?!\s*\.\s*[\w"])'
+                   ELSE true END
+    )
+    SELECT DISTINCT ON (p.oid::regprocedure::text COLLATE "C", relation, old_table, new_table)
+           p.oid, proowner, relation, old_table, new_table,
+           NOT takes_any AND (lanname = 'sql' OR lanname = 'plpgsql' AND has_checker), CASE
+        WHEN lanname NOT IN ('sql', 'plpgsql')
+        THEN format('It is written in %s, which cannot be checked.', lanname)
+        WHEN takes_any THEN 'Its arguments can be of many types, so it cannot be checked.'
+        WHEN lanname = 'sql' THEN NULL
+        WHEN prorettype = 'record'::regtype AND proallargtypes IS NULL
+        THEN 'Its callers say which types it returns, so it cannot be checked.'
+        WHEN prosrc ~* '\mexecute\M' THEN 'It runs dynamic SQL, which cannot be checked.'
+        WHEN NOT has_checker
+        THEN coalesce('Line ' || regexp_count(left(prosrc, nullif(
+                          regexp_instr(prosrc, pattern, 1, 1, 0, 'i', 1), 0)), '\n') + 1, 'It')
+             || ' may use a column that changes.' END
+    FROM uses JOIN pg_proc p ON p.oid = function JOIN pg_language l ON l.oid = prolang,
+         LATERAL (SELECT EXISTS (SELECT FROM pg_type WHERE oid = ANY (proargtypes) AND typtype = 'p'),
+                         EXISTS (SELECT FROM pg_extension WHERE extname = 'plpgsql_check')
+                 ) v (takes_any, has_checker)
+    WHERE prosqlbody IS NULL AND (lanname NOT IN ('c', 'internal') OR relation <> 0)
+      AND pronamespace NOT IN ('seqlocal'::regnamespace, 'seqlocal_internal'::regnamespace)
+      AND NOT pg_is_other_temp_schema(pronamespace)
+    ORDER BY p.oid::regprocedure::text COLLATE "C", relation, old_table, new_table, pattern
+$$;
+COMMENT ON FUNCTION seqlocal_internal.widen_functions IS
+    'the functions with a body in a string that may use these columns';
+
+CREATE FUNCTION seqlocal_internal.widen_untied(sequence oid, shared oid[])
+RETURNS TABLE (relation oid, part smallint, description text, function oid)
+LANGUAGE sql STABLE AS $$
+    WITH RECURSIVE s AS MATERIALIZED (
+        SELECT relname, relnamespace, seqlocal_internal.widen_pattern(ARRAY[relname]) AS pattern
+        FROM pg_class WHERE oid = sequence
+    ), narrow (type) AS (
+        SELECT unnest('{smallint, integer}'::regtype[])::oid
+        UNION SELECT oid FROM pg_type JOIN narrow ON typbasetype = type
+    ), drawing (function) AS MATERIALIZED (
+        SELECT p.oid
+        FROM s, LATERAL (SELECT * FROM pg_proc WHERE oid >= 16384 AND prosrc ~* pattern OFFSET 0) p
+        WHERE seqlocal_internal.widen_may_mean(prosrc, pronamespace, relname, relnamespace, shared)
+        UNION
+        SELECT objid FROM pg_depend
+        WHERE refclassid = 'pg_class'::regclass AND refobjid = sequence
+          AND classid = 'pg_proc'::regclass
+    ), texts (relation, part, trigger, function, source) AS MATERIALIZED (
+        SELECT adrelid, adnum, NULL::oid, 0::oid, seqlocal_internal.printed_default(adbin)
+        FROM pg_attrdef
+        WHERE (strpos(adbin::text, format(':funcid %s ', 'regclass(text)'::regprocedure::oid)) > 0
+               OR oid IN (SELECT objid FROM pg_depend
+                          WHERE refclassid = 'pg_proc'::regclass AND refobjid >= 16384
+                            AND classid = 'pg_attrdef'::regclass))
+          AND (SELECT attgenerated = '' FROM pg_attribute WHERE attrelid = adrelid AND attnum = adnum)
+        UNION ALL
+        SELECT tgrelid, 0::smallint, oid, tgfoid, seqlocal_internal.printed_arguments(tgargs)
+        FROM pg_trigger WHERE tgnargs > 0 AND tgparentid = 0
+    ), uses (relation, part, trigger, function) AS (
+        SELECT relation, part, trigger, function
+        FROM s, LATERAL (SELECT * FROM texts WHERE source ~* pattern OFFSET 0) t
+        WHERE seqlocal_internal.widen_may_mean(
+            source, (SELECT relnamespace FROM pg_class WHERE oid = relation), relname, relnamespace,
+            shared)
+        UNION
+        SELECT tgrelid, 0::smallint, oid, function
+        FROM drawing JOIN pg_trigger ON tgfoid = function AND tgparentid = 0
+        UNION
+        SELECT adrelid, adnum, NULL, function
+        FROM drawing JOIN pg_depend ON refclassid = 'pg_proc'::regclass AND refobjid = function
+             JOIN pg_attrdef d ON classid = 'pg_attrdef'::regclass AND d.oid = objid
+    )
+    SELECT relation, part,
+           coalesce(pg_describe_object('pg_trigger'::regclass, trigger, 0),
+                    pg_describe_object('pg_class'::regclass, relation, part)), function
+    FROM uses JOIN pg_class c ON c.oid = relation
+    WHERE relkind IN ('r', 'p', 'f') AND NOT pg_is_other_temp_schema(relnamespace)
+      AND EXISTS (SELECT FROM pg_attribute
+                  WHERE attrelid = relation AND attnum > 0 AND part IN (0, attnum)
+                    AND atttypid IN (TABLE narrow))
+    ORDER BY 3
+$$;
+COMMENT ON FUNCTION seqlocal_internal.widen_untied IS
+    'the defaults and triggers that may fill a narrow column from a sequence that they only name';
+
+CREATE FUNCTION seqlocal_internal.widen_replication(relations oid[])
+RETURNS TABLE (message text, detail text) LANGUAGE sql STABLE AS $$
+    SELECT format('subscriptions to publication %I may stop', pubname),
+           'One with "binary" stops at the next change, and any other at the first id that '
+           'its column cannot hold, until its tables are widened too.'
+    FROM pg_publication p
+    WHERE EXISTS (SELECT FROM pg_get_publication_tables(pubname::text) t
+                  WHERE t.relid = ANY (relations))
+    UNION
+    SELECT format('subscription %I will stop at the next change', subname),
+           'It has "binary", which needs the same types on the publisher. '
+           'Turn that off until those tables are widened too.'
+    FROM pg_subscription_rel JOIN pg_subscription s ON s.oid = srsubid
+    WHERE srrelid = ANY (relations) AND subbinary
+    ORDER BY 1
+$$;
+COMMENT ON FUNCTION seqlocal_internal.widen_replication IS
+    'the notices for logical replication from or to these tables';
+
+ALTER FUNCTION seqlocal.widen RENAME TO old_widen;
+CREATE FUNCTION seqlocal.widen(
+    sequence regclass, also text[] DEFAULT '{}', dry_run boolean DEFAULT false,
+    reviewed regprocedure[] DEFAULT '{}')
+RETURNS TABLE (command text)
+AS 'MODULE_PATHNAME', 'seqlocal_widen_sequence' LANGUAGE C;
+COMMENT ON FUNCTION seqlocal.widen IS
+    'make a sequence, its columns and all that refers to them bigint';
+
+-- It is open to those who could call the one that it replaces, and no others.
+DO $$
+DECLARE
+    item record;
+BEGIN
+    FOR item IN
+        SELECT DISTINCT proname, grantee::regrole, is_grantable
+        FROM pg_proc, aclexplode(coalesce(proacl, acldefault('f', proowner)))
+        WHERE pronamespace = 'seqlocal'::regnamespace AND proname IN ('widen', 'old_widen')
+          AND grantee <> proowner
+        ORDER BY proname DESC
+    LOOP
+        EXECUTE format(
+            CASE WHEN item.proname = 'widen' THEN 'REVOKE ALL ON FUNCTION seqlocal.widen FROM %s'
+                 WHEN item.is_grantable THEN 'GRANT ALL ON FUNCTION seqlocal.widen TO %s WITH GRANT OPTION'
+                 ELSE 'GRANT ALL ON FUNCTION seqlocal.widen TO %s' END,
+            seqlocal_internal.widen_role(item.grantee));
+    END LOOP;
+END
+$$;
+DROP FUNCTION seqlocal.old_widen;
+
 -- health
 
 CREATE OR REPLACE VIEW seqlocal.problems (problem, severity, meaning) AS VALUES
@@ -122,6 +448,7 @@ CREATE OR REPLACE VIEW seqlocal.problems (problem, severity, meaning) AS VALUES
     ('missing_index', 'warning', 'Checking the numbers of a sequence without gaps takes a scan.'),
     ('unbound', 'warning', 'Nothing checks that the numbers of a sequence have no gaps.'),
     ('nearly_exhausted', 'warning', 'The sequence has used over 75% of its tightest range.'),
+    ('narrow_function', 'warning', 'A function will fail for ids that only a bigint can hold.'),
     ('needs_ordered', 'warning', 'Some code relies on what the sequence''s method does not give.'),
     ('not_dumped', 'warning', 'pg_dump omits the sequence''s method.'),
     ('cache_limits_blocks', 'info', 'The sequence''s CACHE is of no use to its method.'),
@@ -175,6 +502,12 @@ BEGIN
         UNION ALL
         SELECT t.sequence, t.problem, t.detail, t.cure FROM texts t
         UNION ALL
+        SELECT DISTINCT n.sequence, 'narrow_function',
+               format('Function %s was written for narrower ids. %s', signature, n.detail), NULL
+        FROM seqlocal_internal.narrowings n JOIN sequences USING (sequence)
+        WHERE EXISTS (SELECT FROM pg_proc
+                      WHERE hashtext(prosrc) = source_hash AND oid::regprocedure::text = signature)
+        UNION ALL
         SELECT s.sequence, 'not_checked',
                'It feeds no known column. If the application fills one from it, name that.',
                format('ALTER SEQUENCE %s OWNED BY :column;', s.sequence)
@@ -195,10 +528,21 @@ GRANT EXECUTE ON FUNCTION
     seqlocal.add_numbering, seqlocal.audit, seqlocal.restart_scope,
     seqlocal_internal.issue_number, seqlocal_internal.keep_number,
     seqlocal_internal.keep_number_unless_deleted,
-    seqlocal_internal.follow_command, seqlocal_internal.load_if_needed TO PUBLIC;
+    seqlocal_internal.follow_command, seqlocal_internal.load_if_needed,
+    seqlocal_internal.widen_pattern, seqlocal_internal.widen_may_mean,
+    seqlocal_internal.widen_functions, seqlocal_internal.widen_untied,
+    seqlocal_internal.widen_replication TO PUBLIC;
+GRANT SELECT ON seqlocal_internal.narrowings TO PUBLIC;
 
 ALTER FUNCTION seqlocal_internal.load_if_needed SET search_path = pg_catalog, pg_temp;
 ALTER FUNCTION seqlocal_internal.numbers_rows SET search_path = pg_catalog, pg_temp;
+ALTER FUNCTION seqlocal_internal.widen_view SET search_path = pg_catalog, pg_temp;
+ALTER FUNCTION seqlocal_internal.widen_constraint SET search_path = pg_catalog, pg_temp;
+ALTER FUNCTION seqlocal_internal.widen_pattern SET search_path = pg_catalog, pg_temp;
+ALTER FUNCTION seqlocal_internal.widen_may_mean SET search_path = pg_catalog, pg_temp;
+ALTER FUNCTION seqlocal_internal.widen_functions SET search_path = pg_catalog, pg_temp;
+ALTER FUNCTION seqlocal_internal.widen_untied SET search_path = pg_catalog, pg_temp;
+ALTER FUNCTION seqlocal_internal.widen_replication SET search_path = pg_catalog, pg_temp;
 ALTER FUNCTION seqlocal.health SET search_path = pg_catalog, pg_temp
     SET standard_conforming_strings = on SET quote_all_identifiers = off SET array_nulls = on
     SET transform_null_equals = off SET exit_on_error = off SET jit = off

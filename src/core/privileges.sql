@@ -17,14 +17,14 @@ BEGIN
         FROM pg_depend d JOIN pg_extension e ON e.oid = refobjid,
              pg_identify_object(classid, objid, 0) o
         WHERE refclassid = e.tableoid AND deptype = 'e' AND extname = 'seqlocal'
-          AND (o.type IN ('view', 'function', 'procedure')
+          AND (o.type IN ('view', 'materialized view', 'function', 'procedure')
                OR objid IN (SELECT reltype FROM pg_class WHERE relkind = 'c'))
           AND o.identity !~ '(_handler(_in|_out)?|load_before_drop|load_for_triggers)"?[(]'
     LOOP
         EXECUTE format('GRANT %s %s TO PUBLIC',
-                       CASE object.type WHEN 'view' THEN 'SELECT ON'
-                                        WHEN 'type' THEN 'USAGE ON TYPE'
-                                        ELSE 'EXECUTE ON ROUTINE' END, object.identity);
+                       CASE WHEN object.type LIKE '%view' THEN 'SELECT ON'
+                            WHEN object.type = 'type' THEN 'USAGE ON TYPE'
+                            ELSE 'EXECUTE ON ROUTINE' END, object.identity);
     END LOOP;
 END
 $$;

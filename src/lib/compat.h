@@ -12,6 +12,8 @@
 #error "seqlocal supports PostgreSQL 15 to 19 (15.1 or later)"
 #endif
 
+#include "access/nbtxlog.h"
+#include "catalog/index.h"
 #include "catalog/pg_namespace.h"
 #include "catalog/pg_proc.h"
 #include "commands/copy.h"
@@ -37,6 +39,9 @@ typedef RelFileNode RelFileLocator;
 #define sl_sequence_record(storage) ((xl_seq_rec){.node = (storage)})
 #define sl_storage_subid(rel) ((rel)->rd_newRelfilenodeSubid)
 #define sl_first_storage_subid(rel) ((rel)->rd_firstRelfilenodeSubid)
+#define RelationSetNewRelfilenumber RelationSetNewRelfilenode
+#define sl_conflict_record(storage, xid)                                      \
+	((xl_btree_reuse_page){.node = (storage), .latestRemovedFullXid = (xid)})
 
 #define object_aclcheck(classid, oid, role, mode)                             \
 	((classid) == NamespaceRelationId ? pg_namespace_aclcheck :               \
@@ -48,15 +53,20 @@ typedef RelFileNode RelFileLocator;
 #define sl_sequence_record(storage) ((xl_seq_rec){.locator = (storage)})
 #define sl_storage_subid(rel) ((rel)->rd_newRelfilelocatorSubid)
 #define sl_first_storage_subid(rel) ((rel)->rd_firstRelfilelocatorSubid)
+#define sl_conflict_record(storage, xid)                                      \
+	((xl_btree_reuse_page){.locator = (storage),                              \
+						   .snapshotConflictHorizon = (xid)})
 #endif
 
 #if PG_VERSION_NUM < 170000
 #define MyProcNumber (MyProc->pgprocno)
 #define MyLocalXid (MyProc->lxid)
+#define sl_reindex(relid) reindex_relation(relid, 0, &(ReindexParams){0})
 #define SL_PRIVILEGES_BUT_SELECT                                              \
 	"INSERT, UPDATE, DELETE, TRUNCATE, REFERENCES, TRIGGER"
 #else
 #define MyLocalXid (MyProc->vxid.lxid)
+#define sl_reindex(relid) reindex_relation(NULL, relid, 0, &(ReindexParams){0})
 #define SL_PRIVILEGES_BUT_SELECT                                              \
 	"INSERT, UPDATE, DELETE, TRUNCATE, REFERENCES, TRIGGER, MAINTAIN"
 #endif
@@ -73,9 +83,15 @@ typedef RelFileNode RelFileLocator;
 
 #if PG_VERSION_NUM >= 190000
 #include "catalog/syscache_ids.h"
+#include "commands/repack.h"
 #include "commands/sequence_xlog.h"
 
 typedef SysCacheIdentifier SlCacheId;
+typedef const struct JumbleState SlJumbleState;
+
+#define sl_finish_heap_swap(old, new, by_content, xid, multi, persistence)    \
+	finish_heap_swap(old, new, false, by_content, true, true, true, xid,      \
+					 multi, persistence)
 
 #define SL_PLANNER_PARAMETERS                                                 \
 	Query *parse, const char *source, int options, ParamListInfo params,      \
@@ -85,7 +101,14 @@ typedef SysCacheIdentifier SlCacheId;
 #define MyLogMinMessages (log_min_messages[MyBackendType])
 #define sl_buffer_state(header) pg_atomic_read_u64(&(header)->state)
 #else
+#include "commands/cluster.h"
+
 typedef int SlCacheId;
+typedef struct JumbleState SlJumbleState;
+
+#define sl_finish_heap_swap(old, new, by_content, xid, multi, persistence)    \
+	finish_heap_swap(old, new, false, by_content, true, true, xid, multi,     \
+					 persistence)
 
 #define SL_PLANNER_PARAMETERS                                                 \
 	Query *parse, const char *source, int options, ParamListInfo params

@@ -50,6 +50,14 @@ sl_run_as(Oid role, void (*action)(void *arg), void *arg)
 	SetUserIdAndSecContext(user, context);
 }
 
+/* Changes a setting until the present level of settings ends. */
+void
+sl_set_for_now(const char *name, const char *value)
+{
+	(void) set_config_option(name, value, PGC_SUSET, PGC_S_SESSION,
+							 GUC_ACTION_SAVE, true, 0, false);
+}
+
 /*
  * Gives some settings fixed values.  Takes pairs of a name and a value, and
  * returns the level that the caller must give to AtEOXact_GUC afterwards.
@@ -60,8 +68,6 @@ sl_fix_settings(const char *const (*settings)[2], int count)
 	int level = NewGUCNestLevel();
 
 	for (int i = 0; i < count; i++)
-		(void) set_config_option(settings[i][0], settings[i][1], PGC_USERSET,
-								 PGC_S_SESSION, GUC_ACTION_SAVE, true, 0,
-								 false);
+		sl_set_for_now(settings[i][0], settings[i][1]);
 	return level;
 }

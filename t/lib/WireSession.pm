@@ -95,6 +95,7 @@ sub start
 #   details                    of the notices
 #   rows, tags, notices        of all statements; NULL is the empty string
 #   state, message, position   of the error; state is empty if there was none
+#   detail, hint               likewise
 #   transaction                I (none), T (open) or E (failed)
 sub result
 {
@@ -103,7 +104,10 @@ sub result
 	my %on = (
 		C => sub { push @{ $result{tags} }, unpack 'Z*', shift },
 		D => sub { push @{ $result{rows} }, _columns(shift) },
-		E => sub { @result{qw(state message position)} = _report(shift) },
+		E => sub {
+			@result{qw(state message position)} = _report($_[0]);
+			@result{qw(detail hint)} = map { ($_[0] =~ /\0$_([^\0]*)/)[0] // q{} } qw(D H);
+		},
 		K => sub { $self->{pid} = unpack 'N', shift },
 		N => sub {
 			push @{ $result{notices} }, join q{ }, _report($_[0]);

@@ -44,7 +44,7 @@ new_database('wide', $SCHEMA =~ s/\bserial\b/bigserial/gr =~ s/\bint4\b/int8/gr)
 my ($narrow, $wide) = map { dump_of($_) } qw(pasted wide);
 
 my $hints = $real->attempt(q{SELECT seqlocal.widen('posts_id_seq', dry_run => true)});
-like("@{ $hints->{notices} }", qr/^00000 column public\.audit\.post_id may hold [^.]*$/,
+like(join(q{ }, grep { /may hold/ } @{ $hints->{notices} }), qr/^00000 column public\.audit\.post_id may hold [^.]*$/,
 	'the dry run points out a column without a foreign key');
 like($real->attempt(q{SELECT seqlocal.widen('posts_id_seq')})->{message},
 	qr/because of rule logged on table public\.ballots/, 'a rule would narrow the ids into it');

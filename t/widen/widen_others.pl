@@ -1,5 +1,5 @@
-# widen among other roles and sessions: it needs ownership, lends nobody the
-# caller's privileges, and holds no lock while it waits.
+# widen among other roles and sessions: it needs ownership, and holds no lock
+# while it waits.  t/repair/sweep.pl tests whose privileges code runs with.
 
 use strict;
 use warnings;
@@ -36,21 +36,8 @@ sub type_of
 
 $session->query('CREATE ROLE app; CREATE ROLE guest');
 my $schema = use_schema('app', $TABLES . <<'SQL');
-CREATE FUNCTION tell(text) RETURNS boolean LANGUAGE plpgsql IMMUTABLE
-  AS $$ BEGIN RAISE NOTICE '% as %', $1, current_user; RETURN true; END $$;
-CREATE DOMAIN d int CHECK (tell('constant'));
-ALTER TABLE t ADD CHECK (tell('check') AND id > 0),
-  ADD g boolean GENERATED ALWAYS AS (tell('generated') AND id > 0) STORED;
-CREATE INDEX ON t (id) WHERE tell('index');
-CREATE MATERIALIZED VIEW m AS SELECT id, tell('refresh'), '{1}'::d[] FROM t;
+CREATE MATERIALIZED VIEW m AS SELECT id FROM t;
 SQL
-my %ran = map { /^00000 (.*) 0$/ ? ($1 => 1) : () }
-  @{ $session->attempt("BEGIN; $WIDEN; ROLLBACK")->{notices} };
-is_deeply(
-	[ sort keys %ran ],
-	[ map { "$_ as app" } qw(check constant generated index refresh) ],
-	q{for a superuser, a role's code runs as that role});
-
 $session->query("GRANT USAGE ON SCHEMA $schema TO guest; CREATE VIEW v AS TABLE u");
 $other->query('BEGIN; LOCK t, u');
 is($session->attempt("SET LOCAL ROLE guest; $WIDEN")->{message},
@@ -67,46 +54,15 @@ use_schema('NONE',
 like($session->attempt($WIDEN)->{message}, qr/owner of table \w+\.leaf/,
 	'a partition with a lesser owner is refused');
 
-# The owner lacks a privilege, but the caller must not step in.
-for my $case (
-	[   'an index of a partition', q{CREATE TABLE t (id serial, k int) PARTITION BY LIST (k);
-		CREATE SCHEMA closed; CREATE TABLE closed.leaf PARTITION OF t DEFAULT;
-		CREATE INDEX ON t ((id + tell())); ALTER TABLE closed.leaf OWNER TO app}
-	],
-	[   'a partition key', q{CREATE TABLE t (id serial);
-		CREATE FUNCTION top() RETURNS bigint RETURN (SELECT max(id) FROM t);
-		CREATE TABLE p (k int) PARTITION BY LIST ((k + tell()));
-		CREATE TRIGGER same BEFORE UPDATE ON p FOR EACH ROW WHEN (top() > 0)
-		  EXECUTE FUNCTION suppress_redundant_updates_trigger();
-		ALTER TABLE p OWNER TO app; REVOKE CREATE ON SCHEMA :schema FROM app}
-	])
-{
-	$schema = use_schema('app', q{CREATE FUNCTION tell() RETURNS int LANGUAGE plpgsql IMMUTABLE
-		AS 'BEGIN RAISE NOTICE ''as %'', current_user; RETURN 1; END'});
-	$session->query($case->[1] =~ s/:schema/$schema/r . '; ALTER TABLE t OWNER TO app');
-
-	# This session has yet to load the partition key.
-	%ran = map { $_ => 1 } @{ $other->attempt($WIDEN)->{notices} };
-	is_deeply([ keys %ran ], ['00000 as app 0'], "the function in $case->[0] runs as its table's owner");
-}
-
-$schema = use_schema('app',
-	"$TABLES CREATE TYPE e AS ENUM ('a'); CREATE VIEW v AS SELECT id, 'a'::e FROM t");
-$session->query('ALTER VIEW v OWNER TO guest');
-like($session->attempt($WIDEN)->{message}, qr/view \w+\.v: permission denied for schema/,
-	q{the caller does not read a constant of another role's type in the owner's place});
-
-$session->query(<<"SQL");
-DROP VIEW v;
-CREATE FUNCTION move() RETURNS boolean LANGUAGE plpgsql
-  AS 'BEGIN ALTER SCHEMA $schema RENAME TO moved; RETURN true; END';
-ALTER SCHEMA $schema OWNER TO app;
-GRANT CREATE ON DATABASE postgres TO app;
-CREATE MATERIALIZED VIEW m AS SELECT id, move() FROM t;
-ALTER SCHEMA moved RENAME TO $schema;
-ALTER MATERIALIZED VIEW m OWNER TO app;
+$schema = use_schema('NONE', <<"SQL");
+$TABLES
+CREATE FUNCTION move() RETURNS event_trigger LANGUAGE plpgsql AS \$\$BEGIN
+  IF tg_tag = 'ALTER SEQUENCE' THEN EXECUTE format('ALTER SCHEMA %I RENAME TO moved', current_schema); END IF;
+END\$\$;
+CREATE EVENT TRIGGER move ON ddl_command_end EXECUTE FUNCTION move();
 SQL
 is($session->attempt($WIDEN)->{state}, '55000', 'a schema that is renamed meanwhile stops it');
+$session->query('DROP EVENT TRIGGER move');
 
 # The application takes the tables in either order, or one that a view or a rule names.
 for my $case ([ 'ROW EXCLUSIVE', qw(t u) ], [ 'ROW EXCLUSIVE', qw(u t) ],
@@ -140,8 +96,10 @@ for my $case ([ 'CREATE VIEW x AS TABLE u', q{} ], [ 'ALTER TABLE u ALTER CONSTR
 
 use_schema('app', $TABLES);
 $other->query('BEGIN; INSERT INTO t DEFAULT VALUES; INSERT INTO u VALUES (1)');
-like($session->query(q{SELECT seqlocal.widen('t_id_seq', dry_run => true)}),
-	qr/ALTER COLUMN t TYPE bigint/, 'a dry run does not wait for writers');
+my $busy = $session->attempt(q{SELECT seqlocal.widen('t_id_seq', dry_run => true)});
+like(join(q{}, map { @{$_} } @{ $busy->{rows} }), qr/ALTER COLUMN t TYPE bigint/,
+	'a dry run does not wait for writers');
+like($busy->{notices}[-1], qr/^01000 the commands are untried/, 'but says that it has tried nothing');
 $session->start($WIDEN);
 $session->wait_until_blocked($observer);
 $observer->query('SELECT pg_cancel_backend(' . $session->pid . ')');

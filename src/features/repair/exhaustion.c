@@ -84,6 +84,7 @@ cure_for(const SequenceAmCheckup *checkup, const SlSequenceInfo *info,
 	bool is_set_back = sl_tightest(limits)->kind == SL_OLD_IDS ||
 					   sl_is_beyond(step, 0, info->position.last_value);
 	bool needs_widen = false;
+	bool has_column = sl_columns_fed_by(info->options.relid) != NIL;
 	int64 old_end = 0;
 	StringInfoData cure;
 	ListCell *cell;
@@ -105,7 +106,7 @@ cure_for(const SequenceAmCheckup *checkup, const SlSequenceInfo *info,
 		else if (fed != NULL &&
 				 sl_is_partition_key(fed->column.relid, fed->column.attnum))
 			return NULL;
-		else if (is_integer_limit(limit, step))
+		else if (is_integer_limit(limit, step) && has_column)
 			needs_widen = true;
 		else if (fed == NULL)
 			appendStringInfo(&cure, " ALTER SEQUENCE %s AS bigint NO %s;",

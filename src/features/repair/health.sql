@@ -10,6 +10,7 @@ CREATE VIEW seqlocal.problems (problem, severity, meaning) AS VALUES
     ('missing_index', 'warning', 'Checking the numbers of a sequence without gaps takes a scan.'),
     ('unbound', 'warning', 'Nothing checks that the numbers of a sequence have no gaps.'),
     ('nearly_exhausted', 'warning', 'The sequence has used over 75% of its tightest range.'),
+    ('narrow_function', 'warning', 'A function will fail for ids that only a bigint can hold.'),
     ('needs_ordered', 'warning', 'Some code relies on what the sequence''s method does not give.'),
     ('not_dumped', 'warning', 'pg_dump omits the sequence''s method.'),
     ('cache_limits_blocks', 'info', 'The sequence''s CACHE is of no use to its method.'),
@@ -58,6 +59,12 @@ BEGIN
         FROM merged m
         UNION ALL
         SELECT t.sequence, t.problem, t.detail, t.cure FROM texts t
+        UNION ALL
+        SELECT DISTINCT n.sequence, 'narrow_function',
+               format('Function %s was written for narrower ids. %s', signature, n.detail), NULL
+        FROM seqlocal_internal.narrowings n JOIN sequences USING (sequence)
+        WHERE EXISTS (SELECT FROM pg_proc
+                      WHERE hashtext(prosrc) = source_hash AND oid::regprocedure::text = signature)
         UNION ALL
         SELECT s.sequence, 'not_checked',
                'It feeds no known column. If the application fills one from it, name that.',

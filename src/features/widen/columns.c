@@ -252,12 +252,12 @@ plan_default(SlWideColumn *column)
 	if (expr == NULL || column->attribute.attgenerated)
 		return;
 	bare = sl_without_narrowing(expr);
-	if (sl_count_narrowings(bare) > 0)
+	if (sl_meaning_of(bare)->narrowings > 0)
 		refuse(column, "Its default casts a bigint to a narrower type.",
 			   "Remove the cast first.");
 	if (column->is_narrow ?
 			own == NULL || bare != strip_implicit_coercions(own) :
-			sl_count_narrowings(expr) > 0)
+			sl_meaning_of(expr)->narrowings > 0)
 		column->new_default = bare;
 }
 
@@ -302,6 +302,10 @@ plan_column(SlWidening *plan, SlWideColumn *column)
 		psprintf("table %s", sl_relation_name(column->class.oid)));
 	if (isOtherTempNamespace(column->class.relnamespace))
 		refuse(column, "It is in a temporary table of another session.", NULL);
+
+	/* No dump would have the change, and an update may undo it. */
+	sl_widen_refuse_extensions(
+		(ObjectAddress){RelationRelationId, column->class.oid, 0});
 	plan->tables = list_append_unique_oid(plan->tables, column->class.oid);
 	if (!column->is_narrow)
 		return;
@@ -314,13 +318,13 @@ plan_column(SlWidening *plan, SlWideColumn *column)
 	leave_domain(column);
 }
 
-/* Fills in the plan's columns and tables.  "also" is a list of SlColumnId. */
+/* Fills in the plan's columns and tables. */
 void
-sl_widen_find_columns(SlWidening *plan, const List *also)
+sl_widen_find_columns(SlWidening *plan)
 {
 	ListCell *cell;
 
-	foreach(cell, sl_columns_fed_by(plan->sequence))
+	foreach(cell, sl_columns_fed_by(plan->request->sequence))
 	{
 		const SlColumn *fed = lfirst(cell);
 
@@ -329,7 +333,7 @@ sl_widen_find_columns(SlWidening *plan, const List *also)
 		else if (sl_is_narrow_integer(fed->column.type))
 			add_with_followers(plan, fed->column.relid, fed->column.attnum);
 	}
-	foreach(cell, also)
+	foreach(cell, plan->request->also)
 	{
 		const SlColumnId *id = lfirst(cell);
 

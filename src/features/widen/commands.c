@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * commands.c
- *	  Turning a plan into commands, and checking what they have made
+ *	  Turning a plan into commands
  *
  * definitions.sql writes the commands for each dependent.  The caller has
  * locked everything, connected to SPI and fixed the settings that deparsing
@@ -15,9 +15,6 @@
 #include "access/xact.h"
 #include "catalog/pg_constraint.h"
 #include "catalog/pg_inherits.h"
-#include "catalog/pg_proc.h"
-#include "catalog/pg_type.h"
-#include "executor/spi.h"
 #include "miscadmin.h"
 #include "utils/acl.h"
 #include "utils/builtins.h"
@@ -29,97 +26,77 @@
 #include "features/widen/plan.h"
 #include "lib/catalog.h"
 
-/*
- * Runs a query on the catalogs as they are now.  The transaction's snapshot
- * may be older than our locks.  The rows last until SPI_finish.
- */
-static SPITupleTable *
-ask(const char *sql, int count, Oid *types, Datum *values)
-{
-	SPIPlanPtr query = SPI_prepare(sql, count, types);
-
-	if (query == NULL ||
-		SPI_execute_snapshot(query, values, NULL, GetLatestSnapshot(),
-							 InvalidSnapshot, true, false, 0) != SPI_OK_SELECT)
-		elog(ERROR, "could not execute \"%s\"", sql);
-	SPI_freeplan(query);
-	return SPI_tuptable;
-}
-
-static SPITupleTable *
-ask_about(const char *sql, const ObjectAddress *object, bool flag)
-{
-	Oid types[] = {OIDOID, OIDOID, INT4OID, BOOLOID};
-	Datum values[] = {ObjectIdGetDatum(object->classId),
-					  ObjectIdGetDatum(object->objectId),
-					  Int32GetDatum(object->objectSubId), BoolGetDatum(flag)};
-
-	return ask(sql, lengthof(types), types, values);
-}
-
-static Datum
-field(const SPITupleTable *rows, uint64 row, int column)
-{
-	bool isnull;
-	Datum value =
-		SPI_getbinval(rows->vals[row], rows->tupdesc, column, &isnull);
-
-	if (isnull)
-		elog(ERROR, "unexpected null in column %d", column);
-	return value;
-}
-
 static SlCommand *
-new_command(SlStage stage, char *sql, Oid role, const char *object)
+new_command(SlStage stage, char *sql, SlRunner runner, const char *object)
 {
 	SlCommand *command = palloc(sizeof(SlCommand));
 
 	*command = (SlCommand){
-		.stage = stage, .sql = sql, .role = role, .object = object};
+		.stage = stage, .sql = sql, .runner = runner, .object = object};
 	return command;
+}
+
+/* Takes one of the words that properties.sql lists, or the OID of a role. */
+static Oid
+role_for(const SlDependent *dependent, const char *word)
+{
+	if (strcmp(word, "creator") == 0)
+		return sl_widen_creator(dependent);
+	if (strcmp(word, "keeper") == 0)
+		return sl_widen_keeper(dependent);
+	if (strcmp(word, "owner") == 0)
+		return dependent->owner;
+	if (strcmp(word, "caller") == 0)
+		return GetUserId();
+
+	if (!has_privs_of_role(GetUserId(), atooid(word)))
+		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+				errmsg("permission denied to restore the privileges "
+					   "that role \"%s\" has granted on %s",
+					   GetUserNameFromId(atooid(word), false),
+					   dependent->description));
+	return atooid(word);
 }
 
 /* The commands for one object.  widen_steps says what "flag" means. */
 static List *
-commands_for(const SlDependent *dependent, bool flag)
+commands_for(const SlWidening *plan, const SlDependent *dependent, bool flag)
 {
-	SPITupleTable *rows = ask_about(
+	SPITupleTable *rows = sl_widen_ask_about(
 		"SELECT * FROM seqlocal_internal.widen_steps($1, $2, $3, $4)",
 		&dependent->address, flag);
 	List *commands = NIL;
 
 	for (uint64 i = 0; i < rows->numvals; i++)
 	{
-		const char *runner = TextDatumGetCString(field(rows, i, 2));
-		SlCommand *command =
-			new_command(DatumGetInt32(field(rows, i, 1)),
-						TextDatumGetCString(field(rows, i, 3)), GetUserId(),
-						dependent->description);
+		SlStage stage = DatumGetInt32(sl_widen_field(rows, i, 1));
+		const char *word = sl_widen_text(rows, i, 2);
+		Oid role = role_for(dependent, word);
+		bool creates = strcmp(word, "creator") == 0;
+		bool evaluates = stage != SL_STAGE_FOREIGN_KEY &&
+						 (strcmp(word, "owner") == 0 ||
+						  (creates && sl_widen_has_index(dependent)));
+		SlCommand *command = new_command(
+			stage, sl_widen_text(rows, i, 3),
+			sl_widen_runner(plan, role,
+							stage == SL_STAGE_ANALYZE ? SL_TASK_READ_ROWS :
+							evaluates && role == dependent->owner ?
+														SL_TASK_DEFINE :
+														SL_TASK_PARSE,
+							dependent->relid),
+			dependent->description);
 
-		if (strcmp(runner, "creator") == 0)
-			command->role = sl_widen_creator(dependent);
-		else if (strcmp(runner, "keeper") == 0)
-			command->role = sl_widen_keeper(dependent);
-		else if (strcmp(runner, "owner") == 0)
-			command->role = dependent->owner;
-		else if (strcmp(runner, "caller") != 0)
-		{
-			command->role = atooid(runner);
-			command->needs_role = true;
-			if (!has_privs_of_role(GetUserId(), command->role))
-				ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
-						errmsg("permission denied to restore the privileges "
-							   "that role \"%s\" has granted on %s",
-							   GetUserNameFromId(command->role, false),
-							   dependent->description));
-		}
+		command->needs_role = isdigit((unsigned char) word[0]);
+		if (creates || evaluates)
+			command->path = sl_widen_command_path(
+				plan, sl_widen_expressions(&dependent->address),
+				evaluates ? list_make1_oid(dependent->relid) : NIL);
 		commands = lappend(commands, command);
 	}
 	SPI_freetuptable(rows);
 	return commands;
 }
 
-/* Those of the commands that grant on another role's behalf, as one string */
 static char *
 grants_among(const List *commands)
 {
@@ -132,20 +109,17 @@ grants_among(const List *commands)
 		const SlCommand *command = lfirst(cell);
 
 		if (command->needs_role)
-			appendStringInfo(&grants, "%u %s;", command->role, command->sql);
+			appendStringInfo(&grants, "%u %s;", command->runner.role,
+							 command->sql);
 	}
 	return grants.data;
 }
 
-static int
-narrowings_in(const ObjectAddress *object)
+/* What other roles than its owner have granted on an object, as one string */
+char *
+sl_widen_grants(const SlWidening *plan, const SlDependent *dependent)
 {
-	List *trees = sl_widen_expressions(object);
-	int count = sl_count_narrowings((Node *) trees);
-
-	if (object->classId == ProcedureRelationId)
-		count += sl_count_narrowed_results(object->objectId, llast(trees));
-	return count;
+	return grants_among(commands_for(plan, dependent, false));
 }
 
 /*
@@ -174,70 +148,6 @@ require_current(const SlDependent *dependent)
 				   dependent->description));
 }
 
-/* Notes what sl_widen_verify is to expect, if there is anything to check. */
-static void
-remember(SlDependent *dependent, const List *commands)
-{
-	SPITupleTable *rows;
-	bool has_expression = false;
-	ListCell *cell;
-
-	foreach(cell, sl_widen_expressions(&dependent->address))
-		has_expression |= lfirst(cell) != NULL;
-	if (!has_expression && *grants_among(commands) == '\0')
-		return;
-
-	rows = ask_about("SELECT * FROM pg_identify_object_as_address($1, $2, $3)",
-					 &dependent->address, false);
-	for (int i = 0; i < (int) lengthof(dependent->identity); i++)
-		dependent->identity[i] = field(rows, 0, i + 1);
-	dependent->narrowings = narrowings_in(&dependent->address);
-	dependent->grants = grants_among(commands);
-}
-
-/*
- * Raises an error unless the new objects are as good as the old.  The same
- * text can mean something else once a column is a bigint: a rule may now copy
- * it to an integer, or a cast that used to widen it may narrow it.  And GRANT
- * only warns if its grantor has yet to get the grant option back.
- */
-void
-sl_widen_verify(const SlWidening *plan)
-{
-	Oid types[] = {TEXTOID, TEXTARRAYOID, TEXTARRAYOID};
-	ListCell *cell;
-
-	CommandCounterIncrement();
-	foreach(cell, plan->dependents)
-	{
-		SlDependent successor = *(SlDependent *) lfirst(cell);
-		SPITupleTable *rows;
-
-		if (successor.grants == NULL)
-			continue;
-		rows = ask("SELECT * FROM pg_get_object_address($1, $2, $3)",
-				   lengthof(types), types, successor.identity);
-		successor.address.objectId = DatumGetObjectId(field(rows, 0, 2));
-		SPI_freetuptable(rows);
-		if (successor.address.classId == RelationRelationId)
-			sl_widen_describe(&successor);
-
-		if (narrowings_in(&successor.address) > successor.narrowings)
-			sl_widen_obstacle(
-				successor.description,
-				"It would cast the wide values to a narrower type.",
-				"If it stores them in a column, name that in \"also\".  "
-				"Otherwise drop it first, and create it again afterwards.");
-		if (*successor.grants != '\0' &&
-			strcmp(grants_among(commands_for(&successor, false)),
-				   successor.grants) != 0)
-			sl_widen_obstacle(successor.description,
-							  "Its privileges cannot be granted again in "
-							  "their order, by the same roles.",
-							  NULL);
-	}
-}
-
 static void
 add_clause(StringInfo clauses, const char *clause)
 {
@@ -263,7 +173,7 @@ reaches_foreign_table(Oid relid)
  * hold our locks.  Then the local partitions are analyzed by themselves.
  */
 static List *
-add_analysis(List *commands, Oid relid)
+add_analysis(List *commands, const SlWidening *plan, Oid relid)
 {
 	char *name = sl_relation_name(relid);
 	FormData_pg_class class;
@@ -272,15 +182,57 @@ add_analysis(List *commands, Oid relid)
 	if (!sl_read_class(relid, &class))
 		elog(ERROR, "cache lookup failed for relation %u", relid);
 	if (!reaches_foreign_table(relid))
-		return lappend(commands, new_command(SL_STAGE_ANALYZE,
-											 psprintf("ANALYZE %s", name),
-											 class.relowner,
-											 psprintf("table %s", name)));
+		return lappend(commands,
+					   new_command(SL_STAGE_ANALYZE,
+								   psprintf("ANALYZE %s", name),
+								   sl_widen_runner(plan, class.relowner,
+												   SL_TASK_READ_ROWS, relid),
+								   psprintf("table %s", name)));
 	if (class.relkind != RELKIND_PARTITIONED_TABLE)
 		return commands;
 	foreach(cell, find_inheritance_children(relid, NoLock))
-		commands = add_analysis(commands, lfirst_oid(cell));
+		commands = add_analysis(commands, plan, lfirst_oid(cell));
 	return commands;
+}
+
+/*
+ * ALTER TABLE parses the generated columns that it is given, and the checks
+ * that it rebuilds, in the children too.
+ */
+static const char *
+path_for_table(const SlWidening *plan, Oid relid, List *trees)
+{
+	List *tables = find_all_inheritors(relid, NoLock, NULL);
+	ListCell *cell;
+
+	foreach(cell, plan->dependents)
+	{
+		const SlDependent *dependent = lfirst(cell);
+
+		if (dependent->is_rebuilt && list_member_oid(tables, dependent->relid))
+			trees =
+				list_concat(trees, sl_widen_expressions(&dependent->address));
+	}
+	return sl_widen_command_path(plan, trees, tables);
+}
+
+static SlCommand *
+default_command(const SlWidening *plan, const SlWideColumn *column,
+				const char *object)
+{
+	SlCommand *command = new_command(
+		SL_STAGE_FINISH,
+		psprintf("ALTER TABLE ONLY %s ALTER COLUMN %s SET DEFAULT %s",
+				 sl_relation_name(column->class.oid),
+				 quote_identifier(NameStr(column->attribute.attname)),
+				 deparse_expression(column->new_default, NIL, false, false)),
+		sl_widen_runner(plan, column->class.relowner, SL_TASK_PARSE,
+						InvalidOid),
+		object);
+
+	command->path =
+		sl_widen_command_path(plan, list_make1(column->new_default), NIL);
+	return command;
 }
 
 /*
@@ -293,6 +245,7 @@ add_table(List *commands, const SlWidening *plan, Oid relid)
 	char *name = sl_relation_name(relid);
 	char *object = psprintf("table %s", name);
 	List *later = NIL;
+	List *generation = NIL;
 	bool is_rewritten = false;
 	FormData_pg_class class;
 	StringInfoData clauses;
@@ -314,8 +267,9 @@ add_table(List *commands, const SlWidening *plan, Oid relid)
 									 .description = object,
 									 .relid = relid,
 									 .owner = class.relowner};
-			List *steps = commands_for(&generated, column->is_narrow);
+			List *steps = commands_for(plan, &generated, column->is_narrow);
 
+			generation = lappend(generation, sl_read_default(relid, attnum));
 			add_clause(&clauses, ((SlCommand *) linitial(steps))->sql);
 			later = list_concat(later, list_delete_first(steps));
 		}
@@ -326,16 +280,7 @@ add_table(List *commands, const SlWidening *plan, Oid relid)
 			add_clause(&clauses,
 					   psprintf("ALTER COLUMN %s SET NOT NULL", quoted));
 		if (column->new_default != NULL)
-			later = lappend(
-				later,
-				new_command(
-					SL_STAGE_FINISH,
-					psprintf(
-						"ALTER TABLE ONLY %s ALTER COLUMN %s SET DEFAULT %s",
-						name, quoted,
-						deparse_expression(column->new_default, NIL, false,
-										   false)),
-					class.relowner, object));
+			later = lappend(later, default_command(plan, column, object));
 		is_rewritten |= column->is_narrow;
 	}
 
@@ -343,14 +288,29 @@ add_table(List *commands, const SlWidening *plan, Oid relid)
 	{
 		SlCommand *alter = new_command(
 			SL_STAGE_ALTER, psprintf("ALTER TABLE %s%s", name, clauses.data),
-			class.relowner, object);
+			sl_widen_runner(plan, class.relowner, SL_TASK_DEFINE, relid),
+			object);
 
-		alter->table = relid;
+		alter->path = path_for_table(plan, relid, generation);
 		commands = lappend(commands, alter);
 	}
 	if (is_rewritten && !class.relispartition)
-		later = add_analysis(later, relid);
+		later = add_analysis(later, plan, relid);
 	return list_concat(commands, later);
+}
+
+static List *
+add_sequence(List *commands, const SlWidening *plan, char *sql)
+{
+	if (sql == NULL)
+		return commands;
+	return lappend(
+		commands,
+		new_command(
+			SL_STAGE_ALTER, sql,
+			sl_widen_runner(plan, GetUserId(), SL_TASK_DEFINE, InvalidOid),
+			psprintf("sequence %s",
+					 sl_relation_name(plan->request->sequence))));
 }
 
 static List *
@@ -378,20 +338,16 @@ sl_widen_commands(const SlWidening *plan)
 
 	foreach(cell, plan->tables)
 		of_tables = add_table(of_tables, plan, lfirst_oid(cell));
-	if (plan->sequence_command != NULL)
-		of_tables = lappend(
-			of_tables,
-			new_command(
-				SL_STAGE_ALTER, plan->sequence_command, GetUserId(),
-				psprintf("sequence %s", sl_relation_name(plan->sequence))));
+	of_tables = add_sequence(of_tables, plan, plan->sequence_command);
+	of_tables = add_sequence(of_tables, plan, sl_widen_restart_command(plan));
 	foreach(cell, plan->dependents)
 	{
 		SlDependent *dependent = lfirst(cell);
 		List *steps;
 
 		require_current(dependent);
-		steps = commands_for(dependent, dependent->is_rebuilt);
-		remember(dependent, steps);
+		steps = commands_for(plan, dependent, dependent->is_rebuilt);
+		dependent->grants = grants_among(steps);
 		of_dependents = lappend(of_dependents, steps);
 	}
 
@@ -409,39 +365,4 @@ sl_widen_commands(const SlWidening *plan)
 				stage);
 	}
 	return commands;
-}
-
-/* Points out the columns that may belong in "also". */
-void
-sl_widen_suggest(const SlWidening *plan)
-{
-	List *suggested = NIL;
-	ListCell *cell;
-
-	foreach(cell, plan->columns)
-	{
-		const SlWideColumn *column = lfirst(cell);
-		SPITupleTable *rows;
-
-		if (!column->holds_ids || column->attribute.attinhcount > 0)
-			continue;
-		rows = ask_about(
-			"SELECT * FROM seqlocal_internal.widen_lookalikes($2, $3)",
-			&column->address, false);
-		for (uint64 i = 0; i < rows->numvals; i++)
-		{
-			String *name = makeString(TextDatumGetCString(field(rows, i, 3)));
-
-			if (sl_widen_column(plan, DatumGetObjectId(field(rows, i, 1)),
-								DatumGetInt16(field(rows, i, 2))) != NULL ||
-				list_member(suggested, name))
-				continue;
-			suggested = lappend(suggested, name);
-			ereport(
-				NOTICE,
-				errmsg("column %s may hold these ids, but has no foreign key",
-					   strVal(name)),
-				errhint("If it does, name it in \"also\"."));
-		}
-	}
 }

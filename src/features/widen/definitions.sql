@@ -1,9 +1,9 @@
 -- The commands that drop an object and create it again, for each kind of object
 --
 -- The stages are those of SlStage: 1 drop, 2 drop NOT NULL, 3 alter, 4 add NOT
--- NULL, 5 create, 6 foreign keys, 7 finish, 8 analyze.  What a partition has from
--- its parent is dropped with the parent's.  The search_path makes the server
--- qualify every name.
+-- NULL, 5 create, 6 foreign keys, 7 finish, 8 refresh, 9 analyze.  What a partition
+-- has from its parent is dropped with the parent's.  The search_path makes the
+-- server qualify every name.
 
 CREATE FUNCTION seqlocal_internal.widen_refuse(class regclass, object oid, reason text)
 RETURNS void LANGUAGE plpgsql STABLE AS $$
@@ -54,7 +54,7 @@ BEGIN
 
     -- REFRESH and ANALYZE switch to the owner by themselves.
     IF stored AND c.relispopulated THEN
-        RETURN QUERY VALUES (7, 'keeper', 'REFRESH ' || target), (8, 'keeper', 'ANALYZE ' || view);
+        RETURN QUERY VALUES (8, 'keeper', 'REFRESH ' || target), (9, 'keeper', 'ANALYZE ' || view);
     END IF;
 END
 $$;
@@ -126,7 +126,8 @@ COMMENT ON FUNCTION seqlocal_internal.widen_not_null IS
     'the commands that restore the names of the NOT NULL constraints of children';
 
 -- Row security that is forced on the owner applies to the query that validates
--- a foreign key, and would hide the rows that are referred to.
+-- a foreign key, and would hide the rows that are referred to.  That query runs
+-- only if the commands are pasted.
 CREATE FUNCTION seqlocal_internal.widen_row_security(object oid, action text)
 RETURNS SETOF seqlocal_internal.widen_step LANGUAGE sql STABLE AS $$
     SELECT 6, 'owner', format('ALTER TABLE %s %s ROW LEVEL SECURITY', t.oid::regclass, action)
@@ -169,19 +170,12 @@ BEGIN
     RETURN QUERY SELECT * FROM seqlocal_internal.widen_row_security(object, 'NO FORCE');
     IF is_rebuilt AND c.contype = 'n' AND c.coninhcount = 0 AND NOT c.connoinherit THEN
         RETURN QUERY SELECT * FROM seqlocal_internal.widen_not_null(object);
-    ELSIF is_rebuilt OR c.conname = (SELECT conname FROM pg_constraint
-                                  WHERE oid = c.conparentid AND contype = 'f') THEN
+    ELSIF is_rebuilt OR (c.conname, c.convalidated) = (
+        SELECT conname, convalidated FROM pg_constraint WHERE oid = c.conparentid AND contype = 'f')
+    THEN
         NULL;
-    ELSIF c.contype = 'f' AND c.convalidated
-          AND (SELECT relkind = 'r' FROM pg_class WHERE oid = relation)
-          AND (SELECT relkind = 'r' FROM pg_class WHERE oid = c.confrelid) THEN
-        -- The owner may have no right to refer to the other table.
-        RETURN QUERY VALUES
-            (6, 'creator', format('ALTER TABLE %s %s NOT VALID', relation, addition)),
-            (6, 'owner', format('ALTER TABLE %s VALIDATE CONSTRAINT %I', relation, c.conname));
     ELSIF c.contype = 'f' THEN
-        RETURN NEXT (6, CASE WHEN c.convalidated THEN 'owner' ELSE 'creator' END,
-                     format('ALTER TABLE %s %s', relation, addition));
+        RETURN NEXT (6, 'creator'::text, format('ALTER TABLE %s %s', relation, addition));
     ELSIF c.conindid = 0 THEN
         RETURN NEXT (5, 'owner'::text, format('ALTER TABLE %s %s', relation, addition));
     ELSE
@@ -199,17 +193,13 @@ BEGIN
     RETURN QUERY SELECT * FROM seqlocal_internal.widen_row_security(object, 'FORCE');
 
     -- A child's constraint comes back NOT VALID if its parent's is.
-    IF c.convalidated AND c.coninhcount > 0 AND c.contype IN ('c', 'f', 'n') AND EXISTS (
+    IF c.convalidated AND c.coninhcount > 0 AND c.contype IN ('c', 'n') AND EXISTS (
         SELECT FROM pg_inherits JOIN pg_constraint p ON p.conrelid = inhparent
         WHERE inhrelid = relation AND p.contype = c.contype AND NOT p.convalidated
-          AND (p.conname = c.conname OR p.oid = c.conparentid OR c.contype = 'n'))
+          AND (p.conname = c.conname OR c.contype = 'n'))
     THEN
-        RETURN QUERY
-            SELECT 7, runner, command FROM seqlocal_internal.widen_row_security(object, 'NO FORCE');
         RETURN NEXT (7, 'owner'::text,
                      format('ALTER TABLE %s VALIDATE CONSTRAINT %I', relation, c.conname));
-        RETURN QUERY
-            SELECT 7, runner, command FROM seqlocal_internal.widen_row_security(object, 'FORCE');
     END IF;
     RETURN QUERY SELECT * FROM seqlocal_internal.widen_remarks(
         7, 'pg_constraint'::regclass, object, 0, format('CONSTRAINT %I ON %s', c.conname, relation));

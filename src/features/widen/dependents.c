@@ -55,8 +55,8 @@ whole_of(ObjectAddress object)
 	return object;
 }
 
-static void
-refuse_extensions(ObjectAddress object)
+void
+sl_widen_refuse_extensions(ObjectAddress object)
 {
 	ListCell *cell;
 
@@ -66,7 +66,8 @@ refuse_extensions(ObjectAddress object)
 
 		if (type == DEPENDENCY_EXTENSION || type == DEPENDENCY_AUTO_EXTENSION)
 			sl_widen_obstacle(getObjectDescription(&object, false),
-							  "It would lose its tie to an extension.", NULL);
+							  "It belongs to an extension, or depends on one.",
+							  NULL);
 	}
 }
 
@@ -76,7 +77,7 @@ visit_dependents(SlWidening *plan, ObjectAddress whole, ObjectAddress part)
 {
 	ListCell *cell;
 
-	refuse_extensions(part);
+	sl_widen_refuse_extensions(part);
 	foreach(cell, sl_dependents(part.classId, part.objectId, SL_ANY_PART))
 	{
 		Form_pg_depend row = lfirst(cell);
@@ -183,4 +184,29 @@ sl_widen_find_dependents(SlWidening *plan)
 		if (column->is_narrow || column->is_readded)
 			visit_column(plan, column);
 	}
+}
+
+/* The tables and views that may have a column of another type afterwards */
+List *
+sl_widen_retyped_relations(const SlWidening *plan)
+{
+	List *relids = NIL;
+	ListCell *cell;
+
+	foreach(cell, plan->columns)
+	{
+		const SlWideColumn *column = lfirst(cell);
+
+		if (column->is_narrow)
+			relids = list_append_unique_oid(relids, column->class.oid);
+	}
+	foreach(cell, plan->dependents)
+	{
+		const SlDependent *dependent = lfirst(cell);
+
+		if (dependent->address.classId == RelationRelationId &&
+			dependent->address.objectId == dependent->relid)
+			relids = lappend_oid(relids, dependent->relid);
+	}
+	return relids;
 }

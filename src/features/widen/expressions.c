@@ -7,21 +7,13 @@
  */
 #include "postgres.h"
 
-#include "access/transam.h"
-#include "catalog/pg_authid.h"
-#include "catalog/pg_database.h"
-#include "catalog/pg_namespace.h"
 #include "catalog/pg_type.h"
 #include "funcapi.h"
-#include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
-#include "utils/acl.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
-#include "utils/syscache.h"
 
 #include "features/widen/plan.h"
-#include "lib/catalog.h"
 
 /* Is this smallint or integer, or a domain over one? */
 bool
@@ -31,8 +23,9 @@ sl_is_narrow_integer(Oid type)
 	return type == INT2OID || type == INT4OID;
 }
 
-static bool
-is_narrowing(const Node *node)
+/* Does this node make a smaller integer of a bigint? */
+bool
+sl_is_narrowing(const Node *node)
 {
 	return IsA(node, FuncExpr) &&
 		   (((const FuncExpr *) node)->funcid == F_INT4_INT8 ||
@@ -61,28 +54,6 @@ sl_without_narrowing(Node *expr)
 			return expr;
 		expr = operand;
 	}
-}
-
-static bool
-count_narrowings(Node *node, void *count)
-{
-	if (node == NULL)
-		return false;
-	if (IsA(node, Query))
-		return query_tree_walker((Query *) node, count_narrowings, count, 0);
-	if (is_narrowing(node))
-		++*(int *) count;
-	return expression_tree_walker(node, count_narrowings, count);
-}
-
-/* How many casts from bigint to a smaller integer does a tree have? */
-int
-sl_count_narrowings(Node *tree)
-{
-	int count = 0;
-
-	(void) count_narrowings(tree, &count);
-	return count;
 }
 
 /*
@@ -114,8 +85,10 @@ sl_count_narrowed_results(Oid function, Node *body)
 			break;
 		if (row != NULL)
 			type = TupleDescAttr(row, position)->atttypid;
-		if (exprType((Node *) entry->expr) == INT8OID && OidIsValid(type) &&
-			sl_is_narrow_integer(type))
+		if (exprType((Node *) entry->expr) == INT8ARRAYOID)
+			count += type == INT4ARRAYOID || type == INT2ARRAYOID;
+		else if (exprType((Node *) entry->expr) == INT8OID &&
+				 OidIsValid(type) && sl_is_narrow_integer(type))
 			count++;
 	}
 	return count;
@@ -146,78 +119,4 @@ sl_written_relations(Node *tree)
 
 	(void) find_written(tree, &relids);
 	return relids;
-}
-
-/* Has a role every privilege that the caller has? */
-static bool
-is_trusted(Oid role)
-{
-	if (role == ROLE_PG_DATABASE_OWNER)
-		role = GetSysCacheOid1(DATABASEOID, Anum_pg_database_datdba,
-							   ObjectIdGetDatum(MyDatabaseId));
-	return has_privs_of_role(role, GetUserId());
-}
-
-/*
- * Reading a constant of an array, row or range type checks the constraints of
- * any domain in it.  And whoever owns a harmless type, or its schema, could
- * give its name to such a type before we come to parse it.
- */
-static bool
-input_may_run_code(Oid type)
-{
-	Oid schema;
-
-	if (type < FirstNormalObjectId)
-		return false;
-	if (OidIsValid(get_element_type(type)))
-		return input_may_run_code(get_element_type(type));
-	if (get_typtype(type) != TYPTYPE_BASE && get_typtype(type) != TYPTYPE_ENUM)
-		return true;
-	schema = GetSysCacheOid1(TYPEOID, Anum_pg_type_typnamespace,
-							 ObjectIdGetDatum(type));
-	return !is_trusted(sl_type_owner(type)) ||
-		   !is_trusted(GetSysCacheOid1(NAMESPACEOID,
-									   Anum_pg_namespace_nspowner,
-									   ObjectIdGetDatum(schema)));
-}
-
-static bool
-has_unsafe_constant(Node *node, void *context)
-{
-	if (node == NULL)
-		return false;
-	if (IsA(node, Query))
-		return query_tree_walker((Query *) node, has_unsafe_constant, NULL, 0);
-	if (IsA(node, Const))
-		return input_may_run_code(((Const *) node)->consttype);
-	return expression_tree_walker(node, has_unsafe_constant, NULL);
-}
-
-/* Could parsing the text of this tree call another role's function? */
-bool
-sl_parsing_runs_code(Node *tree)
-{
-	return has_unsafe_constant(tree, NULL);
-}
-
-static bool
-is_user_function(Oid function, void *context)
-{
-	return function >= FirstNormalObjectId;
-}
-
-static bool
-calls_user_function(Node *node, void *context)
-{
-	return node != NULL &&
-		   (check_functions_in_node(node, is_user_function, NULL) ||
-			expression_tree_walker(node, calls_user_function, NULL));
-}
-
-/* Could folding the constants of this tree call another role's function? */
-bool
-sl_simplifying_runs_code(Node *tree)
-{
-	return calls_user_function(tree, NULL);
 }

@@ -20,7 +20,7 @@
 #include "storage/lmgr.h"
 #include "utils/lsyscache.h"
 
-#include "features/widen/plan.h"
+#include "features/widen/storage.h"
 #include "lib/catalog.h"
 #include "lib/compat.h"
 #include "lib/lock.h"
@@ -41,14 +41,26 @@ add_tree(List *relids, Oid relid)
 	return list_concat(relids, find_all_inheritors(relid, NoLock, NULL));
 }
 
-/* Dropping a foreign key locks the tables at both of its ends. */
+/*
+ * Dropping a foreign key locks the tables at both of its ends.  Autovacuum
+ * works on a TOAST table without a lock on the table that it belongs to.
+ */
 static List *
 changed_relations(const SlWidening *plan)
 {
-	List *relids = lappend_oid(list_copy(plan->tables), plan->sequence);
+	List *relids =
+		lappend_oid(list_copy(plan->tables), plan->request->sequence);
 	ListCell *cell;
 	ListCell *inner;
 
+	foreach(cell, sl_widen_stored_relations(plan))
+	{
+		FormData_pg_class class;
+
+		if (sl_read_class(lfirst_oid(cell), &class) &&
+			OidIsValid(class.reltoastrelid))
+			relids = lappend_oid(relids, class.reltoastrelid);
+	}
 	foreach(cell, plan->columns)
 	{
 		const SlWideColumn *column = lfirst(cell);
@@ -206,7 +218,7 @@ sl_widen_keep_locks(const SlWidening *plan, LOCKMODE mode, const List *held)
 	read = read_relations(plan);
 	busy = try_locks(read, wanted);
 
-	/* A dry run parses no definition. */
+	/* Merely to list the commands parses none of them. */
 	if (!OidIsValid(busy) && mode != AccessShareLock)
 	{
 		wanted = RowExclusiveLock;

@@ -14,13 +14,10 @@
 #include "access/htup_details.h"
 #include "access/table.h"
 #include "catalog/namespace.h"
-#include "catalog/partition.h"
 #include "catalog/pg_attrdef.h"
 #include "catalog/pg_constraint.h"
 #include "catalog/pg_index.h"
-#include "catalog/pg_inherits.h"
 #include "catalog/pg_language.h"
-#include "catalog/pg_partitioned_table.h"
 #include "catalog/pg_policy.h"
 #include "catalog/pg_publication.h"
 #include "catalog/pg_publication_rel.h"
@@ -75,11 +72,6 @@ static const Kind kinds[] = {
 static const Kind index_kind =
 	{IndexRelationId, IndexRelidIndexId, Anum_pg_index_indexrelid,
 	 Anum_pg_index_indrelid, 0, {Anum_pg_index_indexprs, Anum_pg_index_indpred}};
-
-static const Kind partition_key_kind =
-	{PartitionedRelationId, PartitionedRelidIndexId,
-	 Anum_pg_partitioned_table_partrelid, 0, 0,
-	 {Anum_pg_partitioned_table_partexprs}};
 /* clang-format on */
 
 typedef struct Facts
@@ -88,16 +80,6 @@ typedef struct Facts
 	Oid owner;
 	List *trees;
 } Facts;
-
-/* Raises the error for something that we cannot carry over. */
-void
-sl_widen_obstacle(const char *description, const char *reason,
-				  const char *hint)
-{
-	ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-			errmsg("cannot widen because of %s", description),
-			errdetail_internal("%s", reason), hint ? errhint("%s", hint) : 0);
-}
 
 void
 sl_widen_require_owner(Oid owner, const char *description)
@@ -202,6 +184,20 @@ sl_widen_expressions(const ObjectAddress *object)
 	return trees;
 }
 
+/* Is this an index, or a constraint that has one of its own? */
+bool
+sl_widen_has_index(const SlDependent *dependent)
+{
+	ListCell *cell;
+
+	foreach(cell, with_parts(&dependent->address))
+	{
+		if (kind_of(lfirst(cell)) == &index_kind)
+			return true;
+	}
+	return false;
+}
+
 static void
 require_publication_owner(Oid member)
 {
@@ -245,6 +241,10 @@ sl_widen_describe(SlDependent *dependent)
 		sl_widen_obstacle(dependent->description,
 						  "It is a temporary object of another session.",
 						  NULL);
+	if (relkind == RELKIND_VIEW &&
+		isTempNamespace(get_rel_namespace(facts.relid)))
+		sl_widen_obstacle(dependent->description, "It is temporary.",
+						  "Drop it first, and create it again afterwards.");
 
 	sl_widen_require_owner(dependent->owner, dependent->description);
 	sl_widen_require_owner(facts.owner, dependent->description);
@@ -269,48 +269,14 @@ sl_widen_schema(const SlDependent *dependent)
 }
 
 /*
- * The server simplifies an expression when it loads a partition key, or
- * compares a partition's index with its parent's.  That calls immutable
- * functions as whoever runs the command.  Could it happen for this object?
- */
-static bool
-partitions_run_code(const SlDependent *dependent)
-{
-	Oid relid = dependent->relid;
-	List *tables = NIL;
-	List *trees = NIL;
-	ListCell *cell;
-
-	if (get_rel_relkind(relid) == RELKIND_PARTITIONED_TABLE)
-		tables = find_all_inheritors(relid, NoLock, NULL);
-	if (get_rel_relispartition(relid))
-	{
-		tables = list_concat(tables, get_partition_ancestors(relid));
-		foreach(cell, with_parts(&dependent->address))
-		{
-			const ObjectAddress *part = lfirst(cell);
-
-			if (kind_of(part) == &index_kind &&
-				get_rel_relispartition(part->objectId))
-				trees = read_facts(&index_kind, part->objectId).trees;
-		}
-	}
-	foreach(cell, tables)
-		trees = list_concat(
-			trees, read_facts(&partition_key_kind, lfirst_oid(cell)).trees);
-	return sl_simplifying_runs_code((Node *) trees);
-}
-
-/*
  * Who is to drop an object, and restore its properties?  Its owner, unless
- * that role cannot even name it and the caller would run none of its code.
+ * that role cannot even name it.
  */
 Oid
 sl_widen_keeper(const SlDependent *dependent)
 {
 	if (may_use_schema(dependent->owner, sl_widen_schema(dependent),
-					   ACL_USAGE) ||
-		partitions_run_code(dependent))
+					   ACL_USAGE))
 		return dependent->owner;
 	return GetUserId();
 }
@@ -347,8 +313,9 @@ owner_could_create(const SlDependent *dependent)
 
 	if (!may_use_schema(dependent->owner, sl_widen_schema(dependent),
 						ACL_USAGE) ||
-		!may_use_schema(dependent->owner, sl_widen_schema(dependent),
-						ACL_CREATE))
+		(sl_widen_has_index(dependent) &&
+		 !may_use_schema(dependent->owner, sl_widen_schema(dependent),
+						 ACL_CREATE)))
 		return false;
 	foreach(part, with_parts(&dependent->address))
 	{
@@ -370,16 +337,11 @@ owner_could_create(const SlDependent *dependent)
 /*
  * Who is to run the command that defines an object?  Normally its owner.  But
  * an object is often given to a role that could not have created it, for want
- * of a privilege on the schema, say.  Then the caller does it, provided that
- * merely parsing the command runs no code.  Whatever reads rows is a separate
- * command, or switches to the table's owner by itself, as CREATE INDEX does.
+ * of a privilege on the schema, say.  Then the caller does it, and guard.c
+ * sees to it that none of the owner's code runs meanwhile.
  */
 Oid
 sl_widen_creator(const SlDependent *dependent)
 {
-	if (owner_could_create(dependent) || partitions_run_code(dependent) ||
-		sl_parsing_runs_code(
-			(Node *) sl_widen_expressions(&dependent->address)))
-		return dependent->owner;
-	return GetUserId();
+	return owner_could_create(dependent) ? dependent->owner : GetUserId();
 }

@@ -11,9 +11,13 @@
 #include "catalog/objectaddress.h"
 #include "catalog/pg_attribute.h"
 #include "catalog/pg_class.h"
+#include "executor/spi.h"
 #include "nodes/pg_list.h"
 #include "storage/lockdefs.h"
 #include "utils/hsearch.h"
+
+#include "features/widen/guard.h"
+#include "features/widen/meaning.h"
 
 /* A column that holds the sequence's values, or is generated from one */
 typedef struct SlWideColumn
@@ -22,10 +26,11 @@ typedef struct SlWideColumn
 	FormData_pg_class class;
 	FormData_pg_attribute attribute;
 	bool holds_ids;
-	bool is_narrow;	   /* its type must become bigint */
-	bool is_readded;   /* it is generated, and is dropped and added again */
-	bool set_not_null; /* in place of its domain's */
-	Node *new_default; /* if the present one would be lost, or narrows */
+	bool is_narrow;		/* its type must become bigint */
+	bool is_readded;	/* it is generated, and is dropped and added again */
+	bool set_not_null;	/* in place of its domain's */
+	Node *new_default;	/* if the present one would be lost, or narrows */
+	SlMeaning *meaning; /* of that, or of its generation expression */
 } SlWideColumn;
 
 /* Something that depends on such a column, and does not outlast the change */
@@ -38,21 +43,43 @@ typedef struct SlDependent
 	bool is_rebuilt; /* ALTER TABLE makes it anew by itself */
 	bool is_listed;	 /* false while we look for its own dependents */
 
-	/* For commands.c: how to find its successor, and what to expect of it */
+	/* For verify.c: how to find its successor, and what to expect of it */
 	Datum identity[3];
-	int narrowings;
+	SlMeaning *meaning;
 	char *grants;
+	Oid successor;
 } SlDependent;
+
+/* What the user has asked for */
+typedef struct SlRequest
+{
+	Oid sequence;
+	List *also;		/* of SlColumnId */
+	List *reviewed; /* the OIDs of functions */
+
+	/* The session's search_path, as it is written and as OIDs */
+	const char *path;
+	List *schemas;
+} SlRequest;
 
 typedef struct SlWidening
 {
-	Oid sequence;
+	const SlRequest *request;
 	char *sequence_command; /* NULL if it is wide already */
 	List *columns;			/* of SlWideColumn */
 	HTAB *columns_by_address;
 	List *tables;	  /* the OIDs of those that change */
 	List *dependents; /* of SlDependent, each before what it depends on */
 	HTAB *dependents_by_address;
+	List *locked; /* the OIDs of the relations that a command would lock */
+
+	/* The schemas that the commands name, and what they were called */
+	List *schemas;
+	List *schema_names;
+
+	/* What the rehearsal has found; see findings.c */
+	List *objections;
+	List *narrowings;
 } SlWidening;
 
 /* The order in which commands run.  definitions.sql has the same numbers. */
@@ -65,6 +92,7 @@ typedef enum SlStage
 	SL_STAGE_CREATE,
 	SL_STAGE_FOREIGN_KEY,
 	SL_STAGE_FINISH,
+	SL_STAGE_REFRESH, /* only for whoever pastes the commands */
 	SL_STAGE_ANALYZE
 } SlStage;
 
@@ -72,47 +100,106 @@ typedef struct SlCommand
 {
 	SlStage stage;
 	char *sql;
-	Oid role;			/* who runs it */
+	SlRunner runner;
 	bool needs_role;	/* would it have another effect for anybody else? */
+	const char *path;	/* the search_path that it needs, if any */
 	const char *object; /* what an error is to name */
-	Oid table;			/* the table that it rewrites, if any */
 } SlCommand;
 
+/* sequence.c */
+extern char *sl_widen_sequence_command(Oid sequence);
+extern char *sl_widen_restart_command(const SlWidening *plan);
+extern void sl_widen_find_untied(SlWidening *plan);
+
 /* columns.c */
-extern void sl_widen_find_columns(SlWidening *plan, const List *also);
+extern void sl_widen_find_columns(SlWidening *plan);
 extern SlWideColumn *sl_widen_column(const SlWidening *plan, Oid relid,
 									 int16 attnum);
 
 /* dependents.c */
 extern void sl_widen_find_dependents(SlWidening *plan);
+extern List *sl_widen_retyped_relations(const SlWidening *plan);
+extern void sl_widen_refuse_extensions(ObjectAddress object);
 
 /* objects.c */
 extern void sl_widen_describe(SlDependent *dependent);
 extern List *sl_widen_expressions(const ObjectAddress *object);
+extern bool sl_widen_has_index(const SlDependent *dependent);
 extern void sl_widen_require_owner(Oid owner, const char *description);
 extern Oid sl_widen_schema(const SlDependent *dependent);
 extern Oid sl_widen_keeper(const SlDependent *dependent);
 extern Oid sl_widen_creator(const SlDependent *dependent);
-extern void sl_widen_obstacle(const char *description, const char *reason,
-							  const char *hint);
 
 /* expressions.c */
 extern bool sl_is_narrow_integer(Oid type);
+extern bool sl_is_narrowing(const Node *node);
 extern Node *sl_without_narrowing(Node *expr);
-extern int sl_count_narrowings(Node *tree);
 extern int sl_count_narrowed_results(Oid function, Node *body);
 extern List *sl_written_relations(Node *tree);
-extern bool sl_parsing_runs_code(Node *tree);
-extern bool sl_simplifying_runs_code(Node *tree);
+
+/* paths.c */
+extern bool sl_widen_needs_path(Oid relid);
+extern char *sl_widen_path(const List *first, const char *middle,
+						   const List *last);
+extern char *sl_widen_command_path(const SlWidening *plan, const List *trees,
+								   const List *tables);
+extern SlRunner sl_widen_runner(const SlWidening *plan, Oid role, SlTask task,
+								Oid relid);
 
 /* locks.c */
 extern bool sl_widen_lock(const SlWidening *plan, LOCKMODE mode, List **held);
 extern bool sl_widen_keep_locks(const SlWidening *plan, LOCKMODE mode,
 								const List *held);
 
+/* query.c */
+extern SPITupleTable *sl_widen_ask(const char *sql, int count, Oid *types,
+								   Datum *values);
+extern SPITupleTable *
+sl_widen_ask_about(const char *sql, const ObjectAddress *object, bool flag);
+extern Datum sl_widen_field(const SPITupleTable *rows, uint64 row, int column);
+extern char *sl_widen_text(const SPITupleTable *rows, uint64 row, int column);
+extern Datum sl_widen_oid_array(const List *oids);
+
 /* commands.c */
 extern List *sl_widen_commands(const SlWidening *plan);
-extern void sl_widen_verify(const SlWidening *plan);
+extern char *sl_widen_grants(const SlWidening *plan,
+							 const SlDependent *dependent);
+
+/* rehearse.c */
+extern List *sl_widen_rehearse(SlWidening *plan, const List *commands);
+extern void sl_widen_finish(const SlWidening *plan, const List *commands,
+							const List *stores, bool is_dry_run);
+
+/* verify.c */
+extern void sl_widen_remember(const SlWidening *plan);
+extern void sl_widen_verify(SlWidening *plan);
+extern Oid sl_widen_successor(const SlWidening *plan, Oid catalog, Oid oid);
+
+/* functions.c */
+extern List *sl_widen_read_functions(const SlWidening *plan);
+extern void sl_widen_check_functions(SlWidening *plan, const List *checks);
+
+/* recompile.c */
+extern void sl_widen_recompile(Oid function);
+extern void sl_widen_recompile_all(void);
+
+/* key_order.c */
+extern HTAB *sl_widen_note_key_order(const SlWidening *plan);
+extern void sl_widen_restore_key_order(const SlWidening *plan, HTAB *names);
+
+/* findings.c */
+extern void sl_widen_obstacle(const char *description, const char *reason,
+							  const char *hint);
+extern void sl_widen_object(SlWidening *plan, const char *description,
+							const char *reason, Oid to_review);
+extern void sl_widen_raise_objections(const SlWidening *plan);
+extern void sl_widen_note_narrowing(SlWidening *plan, Oid function,
+									const char *detail);
+extern void sl_widen_report_narrowings(const SlWidening *plan);
+
+/* notices.c */
 extern void sl_widen_suggest(const SlWidening *plan);
+extern void sl_widen_report_sizes(const SlWidening *plan);
+extern void sl_widen_report_replication(const SlWidening *plan);
 
 #endif /* SEQLOCAL_WIDEN_PLAN_H */

@@ -5,32 +5,35 @@
  *
  * We plan from the catalogs without a lock, which also checks that the caller
  * owns all that would change.  Then we take every lock at once and plan again,
- * since anything may have changed while we waited.  The commands are ordinary
- * SQL in the transaction of the caller, so an error undoes them all.
+ * since anything may have changed while we waited.  rehearse.c runs the plan,
+ * in the transaction of the caller, so an error undoes it all.
  *
- * A command that evaluates an expression runs as the owner of its object, in a
- * restricted operation, as VACUUM does.  The caller has the privileges of each
- * such role, and cannot choose the text of a command.
+ * locks.c cannot foresee what a function or an event trigger reads.  Waiting
+ * for that while we hold the tables could deadlock with the application.  So
+ * the rehearsal runs in a subtransaction with a short lock_timeout, and if
+ * that expires, we let everything go and try again.
+ *
+ * Each command runs as the owner of its object, in a restricted operation, as
+ * VACUUM does.  The caller has the privileges of each such role, and cannot
+ * choose the text of a command.
  *
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
 
-#include "access/htup_details.h"
-#include "access/relation.h"
+#include "access/xact.h"
+#include "access/xlog.h"
 #include "catalog/namespace.h"
-#include "catalog/pg_inherits.h"
-#include "catalog/pg_sequence.h"
 #include "catalog/pg_type.h"
-#include "executor/spi.h"
 #include "funcapi.h"
-#include "storage/bufmgr.h"
+#include "storage/latch.h"
 #include "tcop/utility.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 #include "utils/varlena.h"
+#include "utils/wait_event.h"
 
 #include "core/columns/feeds.h"
 #include "features/widen/plan.h"
@@ -40,21 +43,24 @@
 #include "lib/compat.h"
 #include "lib/run.h"
 
-PG_FUNCTION_INFO_V1(seqlocal_widen);
-
-/* A run that rewrites this many bytes reports its progress. */
-#define LONG_RUN (8 * 1024 * 1024)
+PG_FUNCTION_INFO_V1(seqlocal_widen_sequence);
 
 /* How often we start again because the plan has changed under us */
-#define MAX_ATTEMPTS 10
+#define MAX_PLANS 10
 
-typedef struct Request
+/* How often we rehearse if a lock is busy.  Each pause is a step longer. */
+#define DRY_TRIES 4
+#define REAL_TRIES 15
+#define PAUSE_STEP_MS 50
+
+typedef struct Call
 {
-	Oid sequence;
-	List *also; /* of SlColumnId */
-	bool dry_run;
-	List *commands; /* the result, as strings */
-} Request;
+	SlRequest request;
+	bool is_dry_run;
+	bool may_retry; /* would a busy lock now be ours to try again for? */
+	MemoryContext context;
+	List *commands; /* the result, as strings in that context */
+} Call;
 
 /* Whatever could change how a definition is printed, or what it then means */
 static const char *const settings[][2] = {
@@ -71,6 +77,15 @@ static const char *const settings[][2] = {
 	{"check_function_bodies", "on"},
 	{"row_security", "on"},
 	{"jit", "off"}};
+
+/*
+ * A dry run holds up the application for no longer than these.  It gives up
+ * before the server would cancel an autovacuum for its sake.
+ */
+static const char *const dry_waits[][2] = {{"lock_timeout", "50ms"},
+										   {"deadlock_timeout", "100ms"}};
+
+static const char *const no_waits[][2] = {{"lock_timeout", "5ms"}};
 
 /* Finds the column that an element of "also" names, in the caller's path. */
 static SlColumnId *
@@ -107,6 +122,14 @@ look_up_column(text *name)
 	return id;
 }
 
+static void
+refuse_null_elements(ArrayType *array, const char *name)
+{
+	if (array_contains_nulls(array))
+		ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
+				errmsg("%s must not contain nulls", name));
+}
+
 static List *
 look_up_columns(ArrayType *names)
 {
@@ -114,9 +137,7 @@ look_up_columns(ArrayType *names)
 	Datum *elements;
 	int count;
 
-	if (array_contains_nulls(names))
-		ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
-				errmsg("also must not contain nulls"));
+	refuse_null_elements(names, "also");
 	deconstruct_array(names, TEXTOID, -1, false, TYPALIGN_INT, &elements, NULL,
 					  &count);
 	for (int i = 0; i < count; i++)
@@ -124,41 +145,42 @@ look_up_columns(ArrayType *names)
 	return ids;
 }
 
+static List *
+look_up_functions(ArrayType *functions)
+{
+	List *oids = NIL;
+
+	refuse_null_elements(functions, "reviewed");
+	for (int i = 0;
+		 i < ArrayGetNItems(ARR_NDIM(functions), ARR_DIMS(functions)); i++)
+	{
+		Oid oid = ((Oid *) ARR_DATA_PTR(functions))[i];
+
+		if (!SearchSysCacheExists1(PROCOID, ObjectIdGetDatum(oid)))
+			ereport(ERROR, errcode(ERRCODE_UNDEFINED_FUNCTION),
+					errmsg("function with OID %u does not exist", oid));
+		oids = lappend_oid(oids, oid);
+	}
+	return oids;
+}
+
 /*
- * The command for the sequence itself, if it needs one.  The server moves the
- * bounds that are those of the present type.  But a sequence that is older
- * than the types of sequences may have an integer's bound although it is a
- * bigint.
+ * The session's path, and behind it the one that a new session would have. Its
+ * temporary tables come last, since the application has none of them.
  */
 static char *
-command_for_sequence(Oid sequence)
+callers_path(void)
 {
-	HeapTuple tuple =
-		SearchSysCacheCopy1(SEQRELID, ObjectIdGetDatum(sequence));
-	char *name = sl_relation_name(sequence);
-	FormData_pg_class class;
-	Form_pg_sequence form;
-	const char *bound = "";
+	const char *usual = GetConfigOptionResetString("search_path");
+	StringInfoData path;
 
-	if (!sl_read_class(sequence, &class))
-		ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
-				errmsg("relation with OID %u does not exist", sequence));
-	if (!HeapTupleIsValid(tuple))
-		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
-				errmsg("\"%s\" is not a sequence", name));
-	sl_widen_require_owner(class.relowner, psprintf("sequence %s", name));
-	sl_require_schema(class.relnamespace);
-
-	form = (Form_pg_sequence) GETSTRUCT(tuple);
-	if (form->seqincrement > 0 &&
-		(form->seqmax == PG_INT32_MAX || form->seqmax == PG_INT16_MAX))
-		bound = " NO MAXVALUE";
-	else if (form->seqincrement < 0 &&
-			 (form->seqmin == PG_INT32_MIN || form->seqmin == PG_INT16_MIN))
-		bound = " NO MINVALUE";
-	else if (form->seqtypid == INT8OID)
-		return NULL;
-	return psprintf("ALTER SEQUENCE %s AS bigint%s", name, bound);
+	initStringInfo(&path);
+	if (namespace_search_path[0] != '\0')
+		appendStringInfo(&path, "%s, ", namespace_search_path);
+	if (usual[0] != '\0' && strcmp(namespace_search_path, usual) != 0)
+		appendStringInfo(&path, "%s, ", usual);
+	appendStringInfoString(&path, "pg_temp");
+	return path.data;
 }
 
 static HTAB *
@@ -173,38 +195,38 @@ new_address_table(const char *name, Size entry_size)
 }
 
 static SlWidening *
-make_plan(const Request *request)
+make_plan(const SlRequest *request)
 {
 	SlWidening *plan = palloc(sizeof(SlWidening));
 
 	*plan = (SlWidening){
-		.sequence = request->sequence,
-		.sequence_command = command_for_sequence(request->sequence),
+		.request = request,
+		.sequence_command = sl_widen_sequence_command(request->sequence),
 		.columns_by_address =
 			new_address_table("seqlocal widen columns", sizeof(SlWideColumn)),
 		.dependents_by_address = new_address_table("seqlocal widen dependents",
 												   sizeof(SlDependent))};
-	sl_widen_find_columns(plan, request->also);
+	sl_widen_find_columns(plan);
 	sl_widen_find_dependents(plan);
 	return plan;
 }
 
 /*
- * Returns a plan that stays valid.  Even a dry run needs locks, because
- * printing a definition opens the relations in it.
+ * Returns a plan that stays valid.  Even to list the commands takes locks,
+ * because printing a definition opens the relations in it.
  */
 static SlWidening *
-make_locked_plan(const Request *request)
+make_locked_plan(const SlRequest *request, LOCKMODE mode)
 {
-	LOCKMODE mode = request->dry_run ? AccessShareLock : AccessExclusiveLock;
 	SlWidening *plan = make_plan(request);
 	List *held;
 
 	if (plan->tables == NIL && plan->sequence_command == NULL)
 		return plan;
-	for (int i = 0; i < MAX_ATTEMPTS && sl_widen_lock(plan, mode, &held); i++)
+	for (int i = 0; i < MAX_PLANS && sl_widen_lock(plan, mode, &held); i++)
 	{
 		plan = make_plan(request);
+		plan->locked = held;
 		if (sl_widen_keep_locks(plan, mode, held))
 			return plan;
 	}
@@ -215,200 +237,180 @@ make_locked_plan(const Request *request)
 			errhint("Try again when they are less busy."));
 }
 
-/* How many bytes the commands have to rewrite */
-static int64
-bytes_rewritten(const SlWidening *plan)
-{
-	int64 bytes = 0;
-	ListCell *cell;
-
-	foreach(cell, plan->tables)
-	{
-		Relation table = relation_open(lfirst_oid(cell), NoLock);
-
-		if (RELKIND_HAS_STORAGE(table->rd_rel->relkind))
-			bytes += (int64) RelationGetNumberOfBlocks(table) * BLCKSZ;
-		relation_close(table, NoLock);
-	}
-	return bytes;
-}
-
+/* Leaves the commands as a user would paste them in the call's result. */
 static void
-run_command(void *arg)
+keep_as_text(Call *call, const List *commands)
 {
-	const SlCommand *command = arg;
-
-	if (SPI_execute(command->sql, false, 0) < 0)
-		elog(ERROR, "could not execute \"%s\"", command->sql);
-}
-
-/*
- * The server's message for a function that takes no bigint, say, does not tell
- * which view called it.  So we put the object's name before it.
- */
-static void
-run_or_name_obstacle(SlCommand *command)
-{
-	MemoryContext context = CurrentMemoryContext;
-
-	PG_TRY();
-	{
-		sl_run_as(command->role, run_command, command);
-	}
-	PG_CATCH();
-	{
-		ErrorData *error;
-
-		MemoryContextSwitchTo(context);
-		error = CopyErrorData();
-		FlushErrorState();
-		if (error->sqlerrcode != ERRCODE_QUERY_CANCELED)
-			error->message = psprintf("cannot widen because of %s: %s",
-									  command->object, error->message);
-		ReThrowError(error);
-	}
-	PG_END_TRY();
-}
-
-static List *
-names_of_schemas(const List *schemas)
-{
-	List *names = NIL;
+	MemoryContext previous = MemoryContextSwitchTo(call->context);
 	ListCell *cell;
 
-	foreach(cell, schemas)
-		names =
-			lappend(names, makeString(get_namespace_name(lfirst_oid(cell))));
-	return names;
-}
-
-/* The schemas of the objects that are made anew */
-static List *
-schemas_of(const SlWidening *plan)
-{
-	List *schemas = NIL;
-	ListCell *cell;
-
-	foreach(cell, plan->dependents)
-		schemas =
-			list_append_unique_oid(schemas, sl_widen_schema(lfirst(cell)));
-	return schemas;
-}
-
-/*
- * No lock keeps a schema from being renamed, be it by code that a command
- * calls. The commands that follow would then go to other objects than we
- * planned.
- */
-static void
-require_same_names(const List *schemas, const List *names)
-{
-	List *now = names_of_schemas(schemas);
-
-	if (!equal(now, names))
-		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				errmsg("cannot widen because a schema was renamed meanwhile"));
-	list_free_deep(now);
-}
-
-static void
-run_commands(const SlWidening *plan, const List *commands)
-{
-	bool is_long = bytes_rewritten(plan) >= LONG_RUN;
-	List *schemas = schemas_of(plan);
-	List *names = names_of_schemas(schemas);
-	SlStage stage = SL_STAGE_DROP;
-	int total = 0;
-	int done = 0;
-	ListCell *cell;
-
-	foreach(cell, commands)
-		total += OidIsValid(((SlCommand *) lfirst(cell))->table);
-	foreach(cell, commands)
-	{
-		SlCommand *command = lfirst(cell);
-
-		if (is_long && OidIsValid(command->table))
-			ereport(NOTICE, errmsg("rewriting %s (%d of %d)", command->object,
-								   ++done, total));
-		else if (is_long && stage == SL_STAGE_ALTER && command->stage > stage)
-			ereport(NOTICE, errmsg("rebuilding indexes, keys and views"));
-		stage = command->stage;
-		run_or_name_obstacle(command);
-		require_same_names(schemas, names);
-	}
-	sl_widen_verify(plan);
-}
-
-/* The commands as a user would paste them, as strings in a given context */
-static List *
-as_text(const List *commands, MemoryContext context)
-{
-	MemoryContext previous = MemoryContextSwitchTo(context);
-	List *texts = NIL;
-	ListCell *cell;
-
+	call->commands = NIL;
 	foreach(cell, commands)
 	{
 		const SlCommand *command = lfirst(cell);
-		const char *role = GetUserNameFromId(command->role, false);
+		char *text = psprintf("%s;", command->sql);
 
-		texts =
-			lappend(texts, command->needs_role ?
-							   psprintf("SET ROLE %s; %s; RESET ROLE;",
-										quote_identifier(role), command->sql) :
-							   psprintf("%s;", command->sql));
+		if (command->path != NULL)
+			text = psprintf("SET search_path = %s; %s RESET search_path;",
+							command->path, text);
+		if (command->needs_role)
+			text = psprintf("SET ROLE %s; %s RESET ROLE;",
+							quote_identifier(GetUserNameFromId(
+								command->runner.role, false)),
+							text);
+		call->commands = lappend(call->commands, text);
 	}
 	MemoryContextSwitchTo(previous);
-	return texts;
 }
 
-/* Does the work, and leaves the commands in the memory of its caller. */
+/* The part of a dry run that blocks nobody */
+static void
+look_ahead(void *arg)
+{
+	const SlWidening *plan;
+
+	SPI_connect();
+	plan = make_locked_plan(&((Call *) arg)->request, AccessShareLock);
+	sl_widen_suggest(plan);
+	sl_widen_report_sizes(plan);
+	sl_widen_report_replication(plan);
+	SPI_finish();
+}
+
+static void
+list_untried(void *arg)
+{
+	Call *call = arg;
+	SlWidening *plan;
+
+	SPI_connect();
+	plan = make_locked_plan(&call->request, AccessShareLock);
+	sl_widen_find_untied(plan);
+	sl_widen_raise_objections(plan);
+	keep_as_text(call, sl_widen_commands(plan));
+	SPI_finish();
+}
+
 static void
 widen(void *arg)
 {
-	Request *request = arg;
-	MemoryContext caller = CurrentMemoryContext;
-	int level = sl_fix_settings(settings, lengthof(settings));
-	SlWidening *plan = make_locked_plan(request);
+	Call *call = arg;
+	int level =
+		sl_fix_settings(dry_waits, call->is_dry_run ? lengthof(dry_waits) : 0);
+	SlWidening *plan;
 	List *commands;
+	List *stores;
 
+	/* A real run waits for the tables as long as the user allows. */
+	call->may_retry = call->is_dry_run;
 	SPI_connect();
+	plan = make_locked_plan(&call->request, AccessExclusiveLock);
+	call->may_retry = true;
+
+	(void) sl_fix_settings(no_waits, lengthof(no_waits));
+	sl_widen_find_untied(plan);
 	commands = sl_widen_commands(plan);
-	if (request->dry_run)
-		sl_widen_suggest(plan);
-	else
-		run_commands(plan, commands);
-	request->commands = as_text(commands, caller);
+	stores = sl_widen_rehearse(plan, commands);
+
+	if (!call->is_dry_run)
+	{
+		call->may_retry = false;
+		AtEOXact_GUC(false, level);
+		sl_widen_report_replication(plan);
+	}
+	sl_widen_finish(plan, commands, stores, call->is_dry_run);
+	keep_as_text(call, commands);
 	SPI_finish();
-	AtEOXact_GUC(false, level);
+}
+
+static void
+widen_and_roll_back(void *arg)
+{
+	sl_run_and_roll_back(widen, arg);
+}
+
+/*
+ * Returns the last error if a lock was busy at each try, and otherwise NULL.
+ */
+static ErrorData *
+keep_trying(Call *call, void (*action)(void *arg), int tries)
+{
+	for (int i = 1;; i++)
+	{
+		ErrorData *error = sl_catch(action, call, ERRCODE_LOCK_NOT_AVAILABLE);
+
+		if (error == NULL || !call->may_retry || i == tries)
+			return error;
+		(void) WaitLatch(NULL, WL_TIMEOUT | WL_EXIT_ON_PM_DEATH,
+						 i * PAUSE_STEP_MS, PG_WAIT_EXTENSION);
+		CHECK_FOR_INTERRUPTS();
+	}
+}
+
+static void
+dry_run(Call *call)
+{
+	sl_run_and_roll_back(look_ahead, call);
+	if (!XactReadOnly &&
+		keep_trying(call, widen_and_roll_back, DRY_TRIES) == NULL)
+		return;
+
+	sl_run_and_roll_back(list_untried, call);
+	if (call->commands != NIL)
+		ereport(
+			WARNING, errcode(ERRCODE_WARNING),
+			errmsg(
+				"the commands are untried, and a real run may find obstacles"),
+			RecoveryInProgress() ?
+				errdetail("A standby cannot rehearse them.") :
+			XactReadOnly ?
+				errdetail("A read-only transaction cannot rehearse them.") :
+				errdetail(
+					"The tables were too busy to be locked for a rehearsal."));
+}
+
+static void
+real_run(Call *call)
+{
+	ErrorData *error;
+
+	PreventCommandIfReadOnly("widen()");
+	if ((error = keep_trying(call, widen, REAL_TRIES)) != NULL)
+		ThrowErrorData(error);
 }
 
 Datum
-seqlocal_widen(PG_FUNCTION_ARGS)
+seqlocal_widen_sequence(PG_FUNCTION_ARGS)
 {
-	Request request = {0};
+	static const char *const names[] = {"sequence", "also", "dry_run",
+										"reviewed"};
+	Call call = {.context = CurrentMemoryContext};
 	ListCell *cell;
+	int level;
 
-	if (PG_ARGISNULL(0) || PG_ARGISNULL(1) || PG_ARGISNULL(2))
-		ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
-				errmsg("%s must not be null", PG_ARGISNULL(0) ? "sequence" :
-											  PG_ARGISNULL(1) ? "also" :
-																"dry_run"));
-	request.sequence = PG_GETARG_OID(0);
-	request.also = look_up_columns(PG_GETARG_ARRAYTYPE_P(1));
-	request.dry_run = PG_GETARG_BOOL(2);
+	for (int i = 0; i < (int) lengthof(names); i++)
+	{
+		if (PG_ARGISNULL(i))
+			ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
+					errmsg("%s must not be null", names[i]));
+	}
+	call.request =
+		(SlRequest){.sequence = PG_GETARG_OID(0),
+					.also = look_up_columns(PG_GETARG_ARRAYTYPE_P(1)),
+					.reviewed = look_up_functions(PG_GETARG_ARRAYTYPE_P(3)),
+					.path = callers_path(),
+					.schemas = fetch_search_path(false)};
+	call.is_dry_run = PG_GETARG_BOOL(2);
 	InitMaterializedSRF(fcinfo, MAT_SRF_USE_EXPECTED_DESC);
 
-	if (request.dry_run)
-		sl_run_and_roll_back(widen, &request);
+	level = sl_fix_settings(settings, lengthof(settings));
+	if (call.is_dry_run)
+		dry_run(&call);
 	else
-	{
-		PreventCommandIfReadOnly("widen()");
-		widen(&request);
-	}
+		real_run(&call);
+	AtEOXact_GUC(false, level);
 
-	foreach(cell, request.commands)
+	foreach(cell, call.commands)
 		sl_return_row(fcinfo, (Datum[]){CStringGetTextDatum(lfirst(cell))});
 	return (Datum) 0;
 }

@@ -31,9 +31,30 @@ $$;
 COMMENT ON FUNCTION seqlocal_internal.widen_lookalikes IS
     'the narrow columns whose names suggest that they refer to this one';
 
+-- A publisher cannot see how its subscribers are set up.
+CREATE FUNCTION seqlocal_internal.widen_replication(relations oid[])
+RETURNS TABLE (message text, detail text) LANGUAGE sql STABLE AS $$
+    SELECT format('subscriptions to publication %I may stop', pubname),
+           'One with "binary" stops at the next change, and any other at the first id that '
+           'its column cannot hold, until its tables are widened too.'
+    FROM pg_publication p
+    WHERE EXISTS (SELECT FROM pg_get_publication_tables(pubname::text) t
+                  WHERE t.relid = ANY (relations))
+    UNION
+    SELECT format('subscription %I will stop at the next change', subname),
+           'It has "binary", which needs the same types on the publisher. '
+           'Turn that off until those tables are widened too.'
+    FROM pg_subscription_rel JOIN pg_subscription s ON s.oid = srsubid
+    WHERE srrelid = ANY (relations) AND subbinary
+    ORDER BY 1
+$$;
+COMMENT ON FUNCTION seqlocal_internal.widen_replication IS
+    'the notices for logical replication from or to these tables';
+
 CREATE FUNCTION seqlocal.widen(
-    sequence regclass, also text[] DEFAULT '{}', dry_run boolean DEFAULT false)
+    sequence regclass, also text[] DEFAULT '{}', dry_run boolean DEFAULT false,
+    reviewed regprocedure[] DEFAULT '{}')
 RETURNS TABLE (command text)
-AS 'MODULE_PATHNAME', 'seqlocal_widen' LANGUAGE C;
+AS 'MODULE_PATHNAME', 'seqlocal_widen_sequence' LANGUAGE C;
 COMMENT ON FUNCTION seqlocal.widen IS
     'make a sequence, its columns and all that refers to them bigint';

@@ -1,0 +1,170 @@
+-- The text that may use a column or a sequence, though the catalogs do not say so
+--
+-- A search for names finds too much rather than too little.  "shared" is the
+-- caller's search_path, whose functions may serve the tables of any schema.
+
+CREATE FUNCTION seqlocal_internal.widen_pattern(names text[]) RETURNS text
+LANGUAGE sql IMMUTABLE AS $$
+    SELECT '(?:^|[^\w$])(' || string_agg(DISTINCT regexp_replace(
+               replace(name, '"', '""'), '[$()*+.?[\\^{|]', '\\\&', 'g'), '|') || ')(?:[^\w$]|$)'
+    FROM unnest(names) AS name
+$$;
+COMMENT ON FUNCTION seqlocal_internal.widen_pattern IS
+    'a regular expression that finds any of these names as a word';
+
+-- Where each tenant has a schema, its functions name its own tables.
+CREATE FUNCTION seqlocal_internal.widen_may_mean(
+    source text, home oid, name name, schema oid, shared oid[])
+RETURNS boolean LANGUAGE sql STABLE AS $$
+    SELECT source ~* seqlocal_internal.widen_pattern(ARRAY[name])
+       AND (home = schema OR home = ANY (shared)
+            OR NOT EXISTS (SELECT FROM pg_class WHERE relname = name AND relnamespace = home)
+            OR source ~* (SELECT seqlocal_internal.widen_pattern(ARRAY[nspname])
+                          FROM pg_namespace WHERE oid = schema))
+$$;
+COMMENT ON FUNCTION seqlocal_internal.widen_may_mean IS
+    'whether the text of an object in schema "home" may name the one in "schema"';
+
+-- "relations" may change in any column, except that those among "tables" change
+-- only in the corresponding "columns".  A function may use them if it is a
+-- trigger that looks at such a column or a whole row, if it takes or returns
+-- their rows, or if it names them or something else that has their rows.
+-- "doubt" says why reading it would not be enough.
+CREATE FUNCTION seqlocal_internal.widen_functions(
+    relations oid[], tables oid[], columns oid[], shared oid[])
+RETURNS TABLE (function oid, owner oid, relation oid, old_table name, new_table name,
+               is_readable boolean, doubt text)
+LANGUAGE sql STABLE AS $$
+    WITH RECURSIVE holders (class, object) AS (
+        SELECT 'pg_class'::regclass::oid, unnest(relations)
+        UNION
+        SELECT d.* FROM holders, LATERAL (
+            SELECT 'pg_type'::regclass::oid, reltype FROM pg_class
+            WHERE class = 'pg_class'::regclass AND oid = object AND reltype <> 0
+            UNION ALL
+            SELECT classid, objid FROM pg_depend
+            WHERE class = 'pg_type'::regclass AND refclassid = class AND refobjid = object) d
+    ), names (name, schema) AS MATERIALIZED (
+        SELECT n.* FROM holders, LATERAL (
+            SELECT typname, typnamespace FROM pg_type
+            WHERE class = 'pg_type'::regclass AND oid = object AND typelem = 0
+            UNION ALL
+            SELECT proname, pronamespace FROM pg_proc
+            WHERE class = 'pg_proc'::regclass AND oid = object) n
+    ), mentions (function, pattern) AS (
+        SELECT p.oid, pattern
+        FROM (SELECT seqlocal_internal.widen_pattern(array_agg(name)) FROM names) v (pattern),
+             LATERAL (SELECT * FROM pg_proc WHERE oid >= 16384 AND prosrc ~* pattern OFFSET 0) p
+        WHERE prolang NOT IN (SELECT oid FROM pg_language WHERE lanname IN ('c', 'internal'))
+          AND EXISTS (SELECT FROM (SELECT * FROM names
+                                   WHERE strpos(lower(prosrc), lower(replace(name, '"', '""'))) > 0
+                                   OFFSET 0) n
+                      WHERE seqlocal_internal.widen_may_mean(prosrc, pronamespace, name, schema, shared))
+        UNION ALL
+        SELECT object, NULL FROM holders WHERE class = 'pg_proc'::regclass
+    ), changed (relation, pattern) AS (
+        SELECT attrelid, seqlocal_internal.widen_pattern(array_agg(attname))
+        FROM (SELECT * FROM unnest(tables, columns)
+              UNION ALL
+              SELECT *, NULL FROM (SELECT unnest(relations) EXCEPT SELECT unnest(tables)) v
+             ) c (relation, part)
+             JOIN pg_attribute ON attrelid = relation AND attnum = coalesce(part::integer, attnum)
+        GROUP BY attrelid
+    ), uses (function, relation, old_table, new_table, pattern) AS (
+        SELECT function, coalesce(tgrelid, 0), tgoldtable, tgnewtable, pattern
+        FROM mentions JOIN pg_proc p ON p.oid = function
+             LEFT JOIN pg_trigger ON tgfoid = function AND tgparentid = 0
+        WHERE tgrelid IS NOT NULL OR prorettype <> 'trigger'::regtype
+        UNION ALL
+        SELECT tgfoid, tgrelid, tgoldtable, tgnewtable, pattern
+        FROM changed JOIN pg_trigger ON tgrelid = relation AND tgparentid = 0 AND NOT tgisinternal
+             JOIN pg_proc p ON p.oid = tgfoid JOIN pg_language l ON l.oid = prolang
+        WHERE CASE WHEN lanname IN ('c', 'internal')
+                   THEN seqlocal_internal.printed_arguments(tgargs) ~* pattern
+                   WHEN lanname = 'plpgsql'
+                   THEN prosrc ~* pattern OR num_nonnulls(tgoldtable, tgnewtable) > 0
+                        OR regexp_replace(prosrc, '\mreturn\s+(new|old)\M', '', 'gi')
+                           ~* '\m(new|old)\M(?!\s*\.\s*[\w"])'
+                   ELSE true END
+    )
+    SELECT DISTINCT ON (p.oid::regprocedure::text COLLATE "C", relation, old_table, new_table)
+           p.oid, proowner, relation, old_table, new_table,
+           NOT takes_any AND (lanname = 'sql' OR lanname = 'plpgsql' AND has_checker), CASE
+        WHEN lanname NOT IN ('sql', 'plpgsql')
+        THEN format('It is written in %s, which cannot be checked.', lanname)
+        WHEN takes_any THEN 'Its arguments can be of many types, so it cannot be checked.'
+        WHEN lanname = 'sql' THEN NULL
+        WHEN prorettype = 'record'::regtype AND proallargtypes IS NULL
+        THEN 'Its callers say which types it returns, so it cannot be checked.'
+        WHEN prosrc ~* '\mexecute\M' THEN 'It runs dynamic SQL, which cannot be checked.'
+        WHEN NOT has_checker
+        THEN coalesce('Line ' || regexp_count(left(prosrc, nullif(
+                          regexp_instr(prosrc, pattern, 1, 1, 0, 'i', 1), 0)), '\n') + 1, 'It')
+             || ' may use a column that changes.' END
+    FROM uses JOIN pg_proc p ON p.oid = function JOIN pg_language l ON l.oid = prolang,
+         LATERAL (SELECT EXISTS (SELECT FROM pg_type WHERE oid = ANY (proargtypes) AND typtype = 'p'),
+                         EXISTS (SELECT FROM pg_extension WHERE extname = 'plpgsql_check')
+                 ) v (takes_any, has_checker)
+    WHERE prosqlbody IS NULL AND (lanname NOT IN ('c', 'internal') OR relation <> 0)
+      AND pronamespace NOT IN ('seqlocal'::regnamespace, 'seqlocal_internal'::regnamespace)
+      AND NOT pg_is_other_temp_schema(pronamespace)
+    ORDER BY p.oid::regprocedure::text COLLATE "C", relation, old_table, new_table, pattern
+$$;
+COMMENT ON FUNCTION seqlocal_internal.widen_functions IS
+    'the functions with a body in a string that may use these columns';
+
+-- "part" is the column for a default, and zero for a trigger.
+CREATE FUNCTION seqlocal_internal.widen_untied(sequence oid, shared oid[])
+RETURNS TABLE (relation oid, part smallint, description text, function oid)
+LANGUAGE sql STABLE AS $$
+    WITH RECURSIVE s AS MATERIALIZED (
+        SELECT relname, relnamespace, seqlocal_internal.widen_pattern(ARRAY[relname]) AS pattern
+        FROM pg_class WHERE oid = sequence
+    ), narrow (type) AS (
+        SELECT unnest('{smallint, integer}'::regtype[])::oid
+        UNION SELECT oid FROM pg_type JOIN narrow ON typbasetype = type
+    ), drawing (function) AS MATERIALIZED (
+        SELECT p.oid
+        FROM s, LATERAL (SELECT * FROM pg_proc WHERE oid >= 16384 AND prosrc ~* pattern OFFSET 0) p
+        WHERE seqlocal_internal.widen_may_mean(prosrc, pronamespace, relname, relnamespace, shared)
+        UNION
+        SELECT objid FROM pg_depend
+        WHERE refclassid = 'pg_class'::regclass AND refobjid = sequence
+          AND classid = 'pg_proc'::regclass
+    ), texts (relation, part, trigger, function, source) AS MATERIALIZED (
+        SELECT adrelid, adnum, NULL::oid, 0::oid, seqlocal_internal.printed_default(adbin)
+        FROM pg_attrdef
+        WHERE (strpos(adbin::text, format(':funcid %s ', 'regclass(text)'::regprocedure::oid)) > 0
+               OR oid IN (SELECT objid FROM pg_depend
+                          WHERE refclassid = 'pg_proc'::regclass AND refobjid >= 16384
+                            AND classid = 'pg_attrdef'::regclass))
+          AND (SELECT attgenerated = '' FROM pg_attribute WHERE attrelid = adrelid AND attnum = adnum)
+        UNION ALL
+        SELECT tgrelid, 0::smallint, oid, tgfoid, seqlocal_internal.printed_arguments(tgargs)
+        FROM pg_trigger WHERE tgnargs > 0 AND tgparentid = 0
+    ), uses (relation, part, trigger, function) AS (
+        SELECT relation, part, trigger, function
+        FROM s, LATERAL (SELECT * FROM texts WHERE source ~* pattern OFFSET 0) t
+        WHERE seqlocal_internal.widen_may_mean(
+            source, (SELECT relnamespace FROM pg_class WHERE oid = relation), relname, relnamespace,
+            shared)
+        UNION
+        SELECT tgrelid, 0::smallint, oid, function
+        FROM drawing JOIN pg_trigger ON tgfoid = function AND tgparentid = 0
+        UNION
+        SELECT adrelid, adnum, NULL, function
+        FROM drawing JOIN pg_depend ON refclassid = 'pg_proc'::regclass AND refobjid = function
+             JOIN pg_attrdef d ON classid = 'pg_attrdef'::regclass AND d.oid = objid
+    )
+    SELECT relation, part,
+           coalesce(pg_describe_object('pg_trigger'::regclass, trigger, 0),
+                    pg_describe_object('pg_class'::regclass, relation, part)), function
+    FROM uses JOIN pg_class c ON c.oid = relation
+    WHERE relkind IN ('r', 'p', 'f') AND NOT pg_is_other_temp_schema(relnamespace)
+      AND EXISTS (SELECT FROM pg_attribute
+                  WHERE attrelid = relation AND attnum > 0 AND part IN (0, attnum)
+                    AND atttypid IN (TABLE narrow))
+    ORDER BY 3
+$$;
+COMMENT ON FUNCTION seqlocal_internal.widen_untied IS
+    'the defaults and triggers that may fill a narrow column from a sequence that they only name';

@@ -1,0 +1,237 @@
+/*-------------------------------------------------------------------------
+ *
+ * guard.c
+ *	  Running code on behalf of an object's owner
+ *
+ * Parsing a definition can run code.  A constant of an array type checks the
+ * constraints of a domain, opening a partitioned table simplifies its key, and
+ * each version of the server adds another way.  The domain or the table may be
+ * another role's, and the parser may be a superuser.  Rather than foresee such
+ * calls, we have the server report each call, and refuse those that a role
+ * could gain by.
+ *
+ * A function with a body in a string finds its operators by the search_path.
+ * Ours is nearly empty, and so is the one under which the server builds an
+ * index since version 17.  There "=" compares two citext values as text, and
+ * the new index would hold other rows than the old.  So a function that has no
+ * path of its own is lent the one that the application is likely to have.
+ *
+ * The hooks are installed at the first use, and stay, since another library
+ * may chain its own to them.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "catalog/dependency.h"
+#include "catalog/namespace.h"
+#include "catalog/objectaccess.h"
+#include "catalog/pg_language.h"
+#include "catalog/pg_proc.h"
+#include "catalog/pg_type.h"
+#include "miscadmin.h"
+#include "utils/acl.h"
+#include "utils/array.h"
+#include "utils/builtins.h"
+#include "utils/guc.h"
+#include "utils/lsyscache.h"
+#include "utils/regproc.h"
+#include "utils/syscache.h"
+
+#include "features/widen/guard.h"
+#include "lib/run.h"
+
+typedef struct Run
+{
+	SlRunner runner;
+	int depth;		 /* how many functions have started and not ended */
+	int event_depth; /* that of an event trigger among them, or zero */
+	int guc_level;	 /* at which the outermost has our path, or zero */
+} Run;
+
+static Run *run = NULL;
+
+static object_access_hook_type next_object_access;
+static needs_fmgr_hook_type next_needs_fmgr;
+static fmgr_hook_type next_fmgr;
+
+static Oid
+proc_field(Oid function, AttrNumber field)
+{
+	return GetSysCacheOid1(PROCOID, field, ObjectIdGetDatum(function));
+}
+
+/*
+ * Could somebody gain by a call of this function, as the current role?  Its
+ * owner could, and whoever chose the arguments of one that has effects.  An
+ * event trigger is a superuser's choice, and runs as it does for any command.
+ */
+static bool
+is_forbidden(Oid function)
+{
+	if (run->runner.task != SL_TASK_PARSE || run->event_depth > 0)
+		return false;
+	if (func_volatile(function) != PROVOLATILE_VOLATILE &&
+		has_privs_of_role(proc_field(function, Anum_pg_proc_proowner),
+						  GetUserId()))
+		return false;
+	return !OidIsValid(run->runner.extension) ||
+		   getExtensionOfObject(ProcedureRelationId, function) !=
+			   run->runner.extension;
+}
+
+static void
+check_call(Oid function)
+{
+	if (is_forbidden(function))
+		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+				errmsg("function %s would run as role \"%s\"",
+					   format_procedure_qualified(function),
+					   GetUserNameFromId(GetUserId(), false)),
+				errdetail("The function is volatile, or its owner lacks that "
+						  "role's privileges."),
+				errhint("If the object's owner may not create it, grant the "
+						"privileges for that.  Otherwise drop it first, and "
+						"create it again afterwards."));
+}
+
+/* The executor reports each function of an expression, built-in or not. */
+static void
+on_object_access(ObjectAccessType access, Oid classid, Oid oid, int subid,
+				 void *arg)
+{
+	if (run != NULL && access == OAT_FUNCTION_EXECUTE)
+		check_call(oid);
+	if (next_object_access != NULL)
+		next_object_access(access, classid, oid, subid, arg);
+}
+
+/*
+ * The planner does not inline a function that we ask to hear of.  But it is
+ * only when inlined that some SQL functions are immutable enough for an index.
+ */
+static bool
+wants_function(Oid function)
+{
+	Oid language;
+
+	if (next_needs_fmgr != NULL && next_needs_fmgr(function))
+		return true;
+	if (run == NULL)
+		return false;
+	language = proc_field(function, Anum_pg_proc_prolang);
+	if (language == SQLlanguageId)
+		return run->runner.task == SL_TASK_READ_ROWS || is_forbidden(function);
+	return language != INTERNALlanguageId && language != ClanguageId;
+}
+
+/* Says whether a function has a SET clause, and whether one sets the path. */
+static bool
+has_settings(Oid function, bool *has_path)
+{
+	HeapTuple tuple = SearchSysCache1(PROCOID, ObjectIdGetDatum(function));
+	Datum *settings = NULL;
+	Datum array;
+	int count = 0;
+	bool isnull;
+
+	if (!HeapTupleIsValid(tuple))
+		elog(ERROR, "cache lookup failed for function %u", function);
+	array = SysCacheGetAttr(PROCOID, tuple, Anum_pg_proc_proconfig, &isnull);
+	if (!isnull)
+		deconstruct_array(DatumGetArrayTypeP(array), TEXTOID, -1, false,
+						  TYPALIGN_INT, &settings, NULL, &count);
+	*has_path = false;
+	for (int i = 0; i < count; i++)
+		*has_path |= strncmp(TextDatumGetCString(settings[i]),
+							 "search_path=", strlen("search_path=")) == 0;
+	ReleaseSysCache(tuple);
+	return count > 0;
+}
+
+/* For a function with a SET clause, the server restores the settings. */
+static void
+lend_path(Oid function, const char *path)
+{
+	bool has_path;
+
+	if (strcmp(namespace_search_path, path) == 0)
+		return;
+	if (!has_settings(function, &has_path))
+		run->guc_level = NewGUCNestLevel();
+	if (!has_path)
+		sl_set_for_now("search_path", path);
+}
+
+static void
+start_function(Oid function)
+{
+	bool is_event = get_func_rettype(function) == EVENT_TRIGGEROID;
+
+	if (!is_event)
+		check_call(function);
+	if (run->depth == 0)
+		lend_path(function,
+				  is_event ? run->runner.caller_path : run->runner.path);
+	run->depth++;
+	if (is_event && run->event_depth == 0)
+		run->event_depth = run->depth;
+}
+
+/* After an error, it is the abort that restores the path. */
+static void
+end_function(bool has_failed)
+{
+	if (run->event_depth == run->depth)
+		run->event_depth = 0;
+	if (--run->depth > 0)
+		return;
+	if (run->guc_level > 0 && !has_failed)
+		AtEOXact_GUC(true, run->guc_level);
+	run->guc_level = 0;
+}
+
+static void
+on_function(FmgrHookEventType event, FmgrInfo *function, Datum *private)
+{
+	if (run != NULL && event == FHET_START)
+		start_function(function->fn_oid);
+	else if (run != NULL)
+		end_function(event == FHET_ABORT);
+	if (next_fmgr != NULL)
+		next_fmgr(event, function, private);
+}
+
+/*
+ * Runs an action as sl_run_as does, and sees to the functions that it calls.
+ */
+void
+sl_widen_run(SlRunner runner, void (*action)(void *arg), void *arg)
+{
+	static bool has_hooks = false;
+	Run this = {.runner = runner};
+	Run *outer = run;
+
+	if (!has_hooks)
+	{
+		next_object_access = object_access_hook;
+		object_access_hook = on_object_access;
+		next_needs_fmgr = needs_fmgr_hook;
+		needs_fmgr_hook = wants_function;
+		next_fmgr = fmgr_hook;
+		fmgr_hook = on_function;
+		has_hooks = true;
+	}
+
+	PG_TRY();
+	{
+		run = &this;
+		sl_run_as(runner.role, action, arg);
+	}
+	PG_FINALLY();
+	{
+		run = outer;
+	}
+	PG_END_TRY();
+}

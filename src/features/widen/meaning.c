@@ -1,0 +1,407 @@
+/*-------------------------------------------------------------------------
+ *
+ * meaning.c
+ *	  What an expression computes, in a form that outlasts its object
+ *
+ * The same text can mean something else once a column is a bigint.  The sum of
+ * the ids is then a numeric, and dividing it no longer truncates.  A call may
+ * go to another overload, and an operator that the server cannot print with
+ * its schema may be looked up in another.
+ *
+ * The text fixes the shape of a tree, so only the parser's choices can differ.
+ * We list those, and require each to be the same as before, or its bigint
+ * twin.  Casts are compared as a set, since printing and parsing can move the
+ * cast of an array to its elements.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "access/transam.h"
+#include "catalog/pg_language.h"
+#include "catalog/pg_namespace.h"
+#include "catalog/pg_operator.h"
+#include "catalog/pg_proc.h"
+#include "catalog/pg_type.h"
+#include "nodes/nodeFuncs.h"
+#include "tcop/utility.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/regproc.h"
+#include "utils/syscache.h"
+
+#include "core/columns/width.h"
+#include "features/widen/meaning.h"
+#include "features/widen/plan.h"
+
+/* This goes by names, because a function that is made anew has another OID. */
+typedef struct Call
+{
+	char *label; /* with the schema and the types, for messages */
+	char *name;
+	Oid schema;
+	Oid function;
+	Oid collation;
+	List *declared; /* the types of its arguments */
+	Oid result;
+	char *source; /* its body, if a user has written that in a string */
+
+	/* The types that it is given, where it does not declare them itself */
+	List *given;
+
+	bool has_narrow_parameter;
+} Call;
+
+/*
+ * The server's operators and functions that give the same value for a bigint
+ * as for a smaller integer.  Those that are missing on purpose are "<<", which
+ * overflows silently, and the ones that show the bits, such as to_hex.
+ */
+static const char *const twins[] = {
+	"=",		  "<>",			 "<",
+	"<=",		  ">",			 ">=",
+	"+",		  "-",			 "*",
+	"/",		  "%",			 "&",
+	"|",		  "#",			 "~",
+	"@",		  ">>",			 "abs",
+	"avg",		  "bit",		 "bit_and",
+	"bit_or",	  "bit_xor",	 "float4",
+	"float8",	  "gcd",		 "generate_series",
+	"int8",		  "lcm",		 "max",
+	"min",		  "mod",		 "money",
+	"numeric",	  "random",		 "stddev",
+	"stddev_pop", "stddev_samp", "sum",
+	"to_char",	  "var_pop",	 "var_samp",
+	"variance"};
+
+/* A row is compared field by field, and only with one of the same types. */
+static List *
+add_types(List *types, Node *expr)
+{
+	ListCell *cell;
+
+	if (IsA(expr, ArrayExpr) && ((ArrayExpr *) expr)->elements != NIL)
+		return add_types(types, linitial(((ArrayExpr *) expr)->elements));
+	if (!IsA(expr, RowExpr) || exprType(expr) != RECORDOID)
+		return lappend_oid(types, exprType(expr));
+	foreach(cell, ((RowExpr *) expr)->args)
+		types = add_types(types, lfirst(cell));
+	return types;
+}
+
+static Call *
+function_call(Oid function, Oid collation, const List *args)
+{
+	HeapTuple tuple = SearchSysCache1(PROCOID, ObjectIdGetDatum(function));
+	Call *call = palloc(sizeof(Call));
+	bool takes_any_type = false;
+	Form_pg_proc form;
+	ListCell *cell;
+	bool isnull;
+
+	if (!HeapTupleIsValid(tuple))
+		elog(ERROR, "cache lookup failed for function %u", function);
+	form = (Form_pg_proc) GETSTRUCT(tuple);
+	*call = (Call){
+		.label = psprintf("function %s", format_procedure_qualified(function)),
+		.name = pstrdup(NameStr(form->proname)),
+		.schema = form->pronamespace,
+		.function = function,
+		.collation = collation,
+		.result = form->prorettype};
+	if (function >= FirstNormalObjectId && form->prolang != ClanguageId &&
+		form->prolang != INTERNALlanguageId)
+		call->source = TextDatumGetCString(
+			SysCacheGetAttr(PROCOID, tuple, Anum_pg_proc_prosrc, &isnull));
+	for (int i = 0; i < form->pronargs; i++)
+	{
+		Oid type = form->proargtypes.values[i];
+
+		call->declared = lappend_oid(call->declared, type);
+		takes_any_type |= call->source != NULL ?
+							  get_typtype(type) == TYPTYPE_PSEUDO :
+							  type == RECORDOID && form->pronargs == 2 &&
+								  form->prorettype == BOOLOID;
+	}
+	ReleaseSysCache(tuple);
+
+	foreach(cell, args)
+	{
+		Node *arg = lfirst(cell);
+
+		if (takes_any_type)
+			call->given = add_types(call->given, arg);
+		call->has_narrow_parameter |=
+			IsA(arg, Param) && ((Param *) arg)->paramkind == PARAM_EXTERN &&
+			sl_is_narrow_integer(exprType(arg));
+	}
+	return call;
+}
+
+static void
+add_function(SlMeaning *meaning, Oid function, Oid collation, const List *args)
+{
+	meaning->calls =
+		lappend(meaning->calls, function_call(function, collation, args));
+}
+
+static void
+add_operator(SlMeaning *meaning, Oid operator, Oid collation, const List *args)
+{
+	Call *call = function_call(get_opcode(operator), collation, args);
+
+	call->label = psprintf("operator %s", format_operator_qualified(operator));
+	call->name = get_opname(operator);
+	call->schema = GetSysCacheOid1(OPEROID, Anum_pg_operator_oprnamespace,
+								   ObjectIdGetDatum(operator));
+	if (call->schema != PG_CATALOG_NAMESPACE)
+		meaning->operator_schemas =
+			list_append_unique_oid(meaning->operator_schemas, call->schema);
+	meaning->calls = lappend(meaning->calls, call);
+}
+
+/*
+ * Casts among integer types come and go, and only the narrowing ones matter.
+ */
+static void
+add_cast(SlMeaning *meaning, const FuncExpr *cast)
+{
+	if (cast->funcid >= FirstNormalObjectId ||
+		!sl_is_integer(cast->funcresulttype) ||
+		!sl_is_integer(getBaseType(exprType(linitial(cast->args)))))
+		meaning->casts = lappend(meaning->casts,
+								 function_call(cast->funcid, InvalidOid, NIL));
+	else if (sl_is_narrowing((const Node *) cast))
+		meaning->narrowings++;
+}
+
+static bool
+collect(Node *node, void *meaning)
+{
+	if (node == NULL)
+		return false;
+	switch (nodeTag(node))
+	{
+		case T_Query:
+		{
+			Node *utility = ((Query *) node)->utilityStmt;
+
+			if (utility == NULL)
+				return query_tree_walker((Query *) node, collect, meaning, 0);
+			return collect(IsA(utility, CallStmt) ?
+							   (Node *) ((CallStmt *) utility)->funcexpr :
+							   (Node *) UtilityContainsQuery(utility),
+						   meaning);
+		}
+		case T_FuncExpr:
+		{
+			FuncExpr *expr = (FuncExpr *) node;
+
+			if (expr->funcformat == COERCE_IMPLICIT_CAST ||
+				expr->funcformat == COERCE_EXPLICIT_CAST ||
+				sl_is_narrowing(node))
+				add_cast(meaning, expr);
+			else
+				add_function(meaning, expr->funcid, expr->inputcollid,
+							 expr->args);
+			break;
+		}
+		case T_Aggref:
+			add_function(meaning, ((Aggref *) node)->aggfnoid,
+						 ((Aggref *) node)->inputcollid, NIL);
+			break;
+		case T_WindowFunc:
+			add_function(meaning, ((WindowFunc *) node)->winfnoid,
+						 ((WindowFunc *) node)->inputcollid, NIL);
+			break;
+		case T_OpExpr:
+		case T_DistinctExpr:
+		case T_NullIfExpr:
+			add_operator(meaning, ((OpExpr *) node)->opno,
+						 ((OpExpr *) node)->inputcollid,
+						 ((OpExpr *) node)->args);
+			break;
+		case T_ScalarArrayOpExpr:
+			add_operator(meaning, ((ScalarArrayOpExpr *) node)->opno,
+						 ((ScalarArrayOpExpr *) node)->inputcollid,
+						 ((ScalarArrayOpExpr *) node)->args);
+			break;
+		case T_RowCompareExpr:
+		{
+			RowCompareExpr *expr = (RowCompareExpr *) node;
+
+			for (int i = 0; i < list_length(expr->opnos); i++)
+				add_operator(meaning, list_nth_oid(expr->opnos, i),
+							 list_nth_oid(expr->inputcollids, i), NIL);
+			break;
+		}
+		default:
+			break;
+	}
+	return expression_tree_walker(node, collect, meaning);
+}
+
+/* Takes an expression, a query, or a list of them. */
+SlMeaning *
+sl_meaning_of(Node *tree)
+{
+	SlMeaning *meaning = palloc0(sizeof(SlMeaning));
+
+	(void) collect(tree, meaning);
+	return meaning;
+}
+
+static bool
+is_same_or_wider(Oid before, Oid after)
+{
+	if (type_is_array(before) && type_is_array(after))
+		return is_same_or_wider(get_element_type(before),
+								get_element_type(after));
+	return before == after ||
+		   (sl_is_narrow_integer(before) && sl_is_integer(after) &&
+			get_typlen(after) >= get_typlen(before));
+}
+
+/* Is "after" an overload of "before" that differs only by wider integers? */
+static bool
+is_wider_overload(const Call *before, const Call *after)
+{
+	if (strcmp(before->name, after->name) != 0 ||
+		before->schema != after->schema ||
+		list_length(before->declared) != list_length(after->declared))
+		return false;
+	for (int i = 0; i < list_length(before->declared); i++)
+	{
+		if (!is_same_or_wider(list_nth_oid(before->declared, i),
+							  list_nth_oid(after->declared, i)))
+			return false;
+	}
+	return true;
+}
+
+static bool
+is_builtin_twin(const Call *call)
+{
+	for (int i = 0; i < (int) lengthof(twins); i++)
+	{
+		if (strcmp(call->name, twins[i]) == 0)
+			return true;
+	}
+	return false;
+}
+
+/*
+ * Do two calls give the same answers?  If that is for the user to say, by
+ * reviewing a function, this returns false and sets *doubtful to it.
+ */
+static bool
+are_alike(const Call *before, const Call *after, const List *reviewed,
+		  Oid *doubtful)
+{
+	bool is_same = strcmp(before->label, after->label) == 0;
+
+	if (before->collation != after->collation ||
+		(!is_same && !is_wider_overload(before, after)))
+		return false;
+	if (is_same && equal(before->given, after->given))
+		return true;
+	if (after->function < FirstNormalObjectId)
+		return !is_same && is_builtin_twin(after);
+	if (!is_same && !is_same_or_wider(before->result, after->result))
+		return false;
+	if (list_member_oid(reviewed, after->function) ||
+		(!is_same && before->source != NULL && after->source != NULL &&
+		 after->source[0] != '\0' &&
+		 strcmp(before->source, after->source) == 0))
+		return true;
+	*doubtful = after->function;
+	return false;
+}
+
+static bool
+has_like(const List *casts, const Call *cast, const List *reviewed,
+		 Oid *doubtful)
+{
+	ListCell *cell;
+
+	foreach(cell, casts)
+	{
+		if (are_alike(lfirst(cell), cast, reviewed, doubtful))
+			return true;
+	}
+	return false;
+}
+
+/*
+ * Returns NULL if an expression gives the same answers as before, and
+ * otherwise what it would do differently, as the end of a sentence.  Sets
+ * *doubtful to a function if naming that in "reviewed" would settle it.
+ */
+char *
+sl_change_of_meaning(const SlMeaning *before, const SlMeaning *after,
+					 const List *reviewed, Oid *doubtful)
+{
+	int common = Min(list_length(before->calls), list_length(after->calls));
+	ListCell *cell;
+
+	for (int i = 0; i < common; i++)
+	{
+		const Call *old = list_nth(before->calls, i);
+		const Call *new = list_nth(after->calls, i);
+
+		if (are_alike(old, new, reviewed, doubtful))
+			continue;
+		if (strcmp(old->label, new->label) != 0)
+			return psprintf("would use %s in place of %s", new->label,
+							old->label);
+		return psprintf("would give %s %s", new->label,
+						old->collation != new->collation ?
+							"another collation" :
+							"other types");
+	}
+	if (list_length(before->calls) > common)
+		return psprintf("would no longer use %s",
+						((Call *) list_nth(before->calls, common))->label);
+	if (list_length(after->calls) > common)
+		return psprintf("would also use %s",
+						((Call *) list_nth(after->calls, common))->label);
+
+	foreach(cell, after->casts)
+	{
+		const Call *cast = lfirst(cell);
+		Oid doubt = InvalidOid;
+
+		/*
+		 * What stands beside a sum of ids in a CASE, say, becomes a numeric.
+		 */
+		if (has_like(before->casts, cast, reviewed, &doubt) ||
+			(cast->function < FirstNormalObjectId &&
+			 cast->result == NUMERICOID &&
+			 sl_is_integer(linitial_oid(cast->declared))))
+			continue;
+		*doubtful = doubt;
+		return psprintf("would cast by %s", cast->label);
+	}
+	return NULL;
+}
+
+/*
+ * Is an id now looked up by a variable or an argument that cannot hold a large
+ * one?  The two must have the same meaning.
+ */
+bool
+sl_compares_with_narrow_parameter(const SlMeaning *before,
+								  const SlMeaning *after)
+{
+	for (int i = 0; i < list_length(after->calls); i++)
+	{
+		const Call *old = list_nth(before->calls, i);
+		const Call *new = list_nth(after->calls, i);
+
+		if (new->has_narrow_parameter && strcmp(new->name, "=") == 0 &&
+			strcmp(old->label, new->label) != 0)
+			return true;
+	}
+	return false;
+}

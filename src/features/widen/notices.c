@@ -1,0 +1,150 @@
+/*-------------------------------------------------------------------------
+ *
+ * notices.c
+ *	  What a user should know before widening
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/genam.h"
+#include "access/table.h"
+#include "catalog/pg_type.h"
+#include "optimizer/plancat.h"
+#include "utils/builtins.h"
+#include "utils/rel.h"
+
+#include "features/widen/storage.h"
+#include "lib/catalog.h"
+
+/* What a column can add to a row, by its size and its alignment */
+#define GROWTH 8
+
+/* Points out the columns that may belong in "also". */
+void
+sl_widen_suggest(const SlWidening *plan)
+{
+	List *suggested = NIL;
+	ListCell *cell;
+
+	foreach(cell, plan->columns)
+	{
+		const SlWideColumn *column = lfirst(cell);
+		SPITupleTable *rows;
+
+		if (!column->holds_ids || column->attribute.attinhcount > 0)
+			continue;
+		rows = sl_widen_ask_about(
+			"SELECT * FROM seqlocal_internal.widen_lookalikes($2, $3)",
+			&column->address, false);
+		for (uint64 i = 0; i < rows->numvals; i++)
+		{
+			String *name = makeString(sl_widen_text(rows, i, 3));
+
+			if (sl_widen_column(
+					plan, DatumGetObjectId(sl_widen_field(rows, i, 1)),
+					DatumGetInt16(sl_widen_field(rows, i, 2))) != NULL ||
+				list_member(suggested, name))
+				continue;
+			suggested = lappend(suggested, name);
+			ereport(
+				NOTICE,
+				errmsg("column %s may hold these ids, but has no foreign key",
+					   strVal(name)),
+				errhint("If it does, name it in \"also\"."));
+		}
+	}
+}
+
+static int64
+size_of(PGFunction measure, Oid relid)
+{
+	return DatumGetInt64(
+		DirectFunctionCall1(measure, ObjectIdGetDatum(relid)));
+}
+
+static char *
+pretty(int64 bytes)
+{
+	return TextDatumGetCString(
+		DirectFunctionCall1(pg_size_pretty, Int64GetDatum(bytes)));
+}
+
+/* Any integer column of a materialized view may be one that changes. */
+static int
+growth_of(const SlWidening *plan, Relation table)
+{
+	int growth = 0;
+
+	for (int i = 0; i < RelationGetDescr(table)->natts; i++)
+	{
+		Form_pg_attribute attribute =
+			TupleDescAttr(RelationGetDescr(table), i);
+		const SlWideColumn *column =
+			sl_widen_column(plan, RelationGetRelid(table), attribute->attnum);
+
+		if (table->rd_rel->relkind == RELKIND_MATVIEW ?
+				sl_is_narrow_integer(attribute->atttypid) :
+				column != NULL && column->is_narrow)
+			growth += GROWTH;
+	}
+	return growth;
+}
+
+/*
+ * Gives each table's size, and the room that the copies need.  The old files
+ * stay until the commit, and each index is sorted in files of its own size.
+ * The number of rows is the planner's estimate.
+ */
+void
+sl_widen_report_sizes(const SlWidening *plan)
+{
+	int64 total = 0;
+	int64 sorting = 0;
+	ListCell *cell;
+	ListCell *inner;
+
+	foreach(cell, sl_widen_stored_relations(plan))
+	{
+		Relation table = table_open(lfirst_oid(cell), NoLock);
+		int64 size = size_of(pg_total_relation_size, lfirst_oid(cell));
+		int64 copy = size;
+		BlockNumber pages;
+		double rows;
+		double visible;
+
+		estimate_rel_size(table, NULL, &pages, &rows, &visible);
+		copy += (int64) rows * growth_of(plan, table);
+		foreach(inner, RelationGetIndexList(table))
+		{
+			copy += (int64) rows * GROWTH;
+			sorting = Max(sorting, size_of(pg_table_size, lfirst_oid(inner)) +
+									   (int64) rows * GROWTH);
+		}
+		total += copy;
+		ereport(NOTICE,
+				errmsg("%s takes %s with its indexes, and its copy up to %s",
+					   sl_relation_name(lfirst_oid(cell)), pretty(size),
+					   pretty(copy)));
+		table_close(table, NoLock);
+	}
+	if (total > 0)
+		ereport(NOTICE,
+				errmsg("widening needs about %s of free disk space",
+					   pretty(total + sorting)),
+				errdetail("It also writes up to %s of WAL.", pretty(total)));
+}
+
+/* Points out the logical replication that the change would stop. */
+void
+sl_widen_report_replication(const SlWidening *plan)
+{
+	SPITupleTable *rows = sl_widen_ask(
+		"SELECT * FROM seqlocal_internal.widen_replication($1)", 1,
+		(Oid[]){OIDARRAYOID},
+		(Datum[]){sl_widen_oid_array(sl_widen_retyped_relations(plan))});
+
+	for (uint64 i = 0; i < rows->numvals; i++)
+		ereport(NOTICE, errmsg_internal("%s", sl_widen_text(rows, i, 1)),
+				errdetail_internal("%s", sl_widen_text(rows, i, 2)));
+}

@@ -1,0 +1,204 @@
+/*-------------------------------------------------------------------------
+ *
+ * paths.c
+ *	  The search_path for a command, and for the functions that it calls
+ *
+ * Definitions are printed and parsed with only pg_catalog in the path, so that
+ * no name can be captured by what somebody has put into another schema.  We
+ * add to that only where the text cannot do without.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/transam.h"
+#include "catalog/dependency.h"
+#include "catalog/namespace.h"
+#include "catalog/pg_language.h"
+#include "catalog/pg_operator.h"
+#include "catalog/pg_proc.h"
+#include "catalog/pg_type.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/syscache.h"
+
+#include "features/widen/plan.h"
+#include "lib/catalog.h"
+
+static Oid
+language_of(Oid function)
+{
+	return GetSysCacheOid1(PROCOID, Anum_pg_proc_prolang,
+						   ObjectIdGetDatum(function));
+}
+
+/*
+ * Adds a function that an object calls, unless it is written in C.  One that
+ * is volatile serves a trigger or a default, or else it is inlined.
+ */
+static List *
+add_called(List *functions, Form_pg_depend use)
+{
+	Oid function = use->refclassid == OperatorRelationId ?
+					   get_opcode(use->refobjid) :
+				   use->refclassid == ProcedureRelationId ? use->refobjid :
+															InvalidOid;
+	Oid language = language_of(function);
+
+	if (!OidIsValid(language) || language == INTERNALlanguageId ||
+		language == ClanguageId ||
+		(language != SQLlanguageId &&
+		 func_volatile(function) == PROVOLATILE_VOLATILE))
+		return functions;
+	return list_append_unique_oid(functions, function);
+}
+
+/* The functions that the indexes, checks and so on of a table may call */
+static List *
+functions_of(Oid relid)
+{
+	List *functions = NIL;
+	ListCell *part;
+	ListCell *cell;
+
+	foreach(part, sl_dependents(RelationRelationId, relid, SL_ANY_PART))
+	{
+		Form_pg_depend row = lfirst(part);
+
+		if (row->deptype == DEPENDENCY_NORMAL)
+			continue;
+		foreach(cell, sl_dependencies(row->classid, row->objid))
+			functions = add_called(functions, lfirst(cell));
+	}
+	return functions;
+}
+
+/* Could the contents of a table's indexes depend on the search_path? */
+bool
+sl_widen_needs_path(Oid relid)
+{
+	return functions_of(relid) != NIL;
+}
+
+static void
+append_item(StringInfo path, const char *item)
+{
+	if (item != NULL && item[0] != '\0')
+		appendStringInfo(path, "%s%s", path->len > 0 ? ", " : "", item);
+}
+
+static void
+append_schemas(StringInfo path, const List *schemas)
+{
+	ListCell *cell;
+
+	foreach(cell, schemas)
+	{
+		const char *name = get_namespace_name(lfirst_oid(cell));
+
+		if (name != NULL && !isAnyTempNamespace(lfirst_oid(cell)))
+			append_item(path, quote_identifier(name));
+	}
+}
+
+/* Joins two lists of schemas, and perhaps a path between them. */
+char *
+sl_widen_path(const List *first, const char *middle, const List *last)
+{
+	StringInfoData path;
+
+	initStringInfo(&path);
+	append_schemas(&path, first);
+	append_item(&path, middle);
+	append_schemas(&path, last);
+	return path.data;
+}
+
+/*
+ * The application's path is not known, and the caller's is the best guess.
+ * But a migration often empties that.  So the functions of a table can also
+ * see each other, the table, and the operators of its columns' types.
+ */
+static List *
+schemas_around(Oid relid, const List *functions)
+{
+	List *schemas = list_make1_oid(get_rel_namespace(relid));
+	FormData_pg_attribute attribute;
+	FormData_pg_class class;
+	ListCell *cell;
+
+	foreach(cell, functions)
+		schemas = list_append_unique_oid(schemas,
+										 get_func_namespace(lfirst_oid(cell)));
+	if (!sl_read_class(relid, &class))
+		return schemas;
+	for (int attnum = 1; attnum <= class.relnatts; attnum++)
+	{
+		Oid type;
+
+		if (!sl_read_attribute(relid, attnum, &attribute))
+			continue;
+		type = getBaseType(attribute.atttypid);
+		if (type >= FirstNormalObjectId && get_typtype(type) == TYPTYPE_BASE &&
+			!type_is_array(type))
+			schemas = list_append_unique_oid(
+				schemas, GetSysCacheOid1(TYPEOID, Anum_pg_type_typnamespace,
+										 ObjectIdGetDatum(type)));
+	}
+	return schemas;
+}
+
+/*
+ * The path that a command needs, or NULL.  It defines the given expressions,
+ * and may simplify those of the given tables.
+ *
+ * USING, NULLIF, CASE and IS DISTINCT FROM have no way to name the schema of
+ * their operator.  And the body of a SQL function is parsed when it is
+ * inlined, with no call at which guard.c could lend it a path.
+ */
+char *
+sl_widen_command_path(const SlWidening *plan, const List *trees,
+					  const List *tables)
+{
+	List *operators = sl_meaning_of((Node *) trees)->operator_schemas;
+	List *around = NIL;
+	ListCell *table;
+	ListCell *cell;
+
+	foreach(table, tables)
+	{
+		List *functions = functions_of(lfirst_oid(table));
+
+		foreach(cell, functions)
+		{
+			if (language_of(lfirst_oid(cell)) == SQLlanguageId)
+				around = list_concat_unique_oid(
+					around, schemas_around(lfirst_oid(table), functions));
+		}
+	}
+	if (operators == NIL && around == NIL)
+		return NULL;
+
+	/* A name that was printed without its schema must mean what it did. */
+	return psprintf(
+		"pg_catalog, pg_temp, %s",
+		sl_widen_path(operators, around ? plan->request->path : NULL, around));
+}
+
+/*
+ * Says how to run something as a role.  It concerns a table, if one is given.
+ */
+SlRunner
+sl_widen_runner(const SlWidening *plan, Oid role, SlTask task, Oid relid)
+{
+	const char *path = plan->request->path;
+
+	return (SlRunner){
+		.role = role,
+		.task = task,
+		.path = sl_widen_path(NIL, path,
+							  task != SL_TASK_PARSE && OidIsValid(relid) ?
+								  schemas_around(relid, functions_of(relid)) :
+								  NIL),
+		.caller_path = path};
+}

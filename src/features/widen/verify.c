@@ -1,0 +1,170 @@
+/*-------------------------------------------------------------------------
+ *
+ * verify.c
+ *	  Comparing the objects that the commands have made with the old ones
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "catalog/pg_proc.h"
+#include "catalog/pg_type.h"
+#include "utils/lsyscache.h"
+
+#include "features/widen/plan.h"
+#include "lib/catalog.h"
+
+/* A function's body comes last among its trees. */
+static SlMeaning *
+meaning_of_object(const ObjectAddress *object)
+{
+	List *trees = sl_widen_expressions(object);
+	SlMeaning *meaning = sl_meaning_of((Node *) trees);
+
+	if (object->classId == ProcedureRelationId)
+		meaning->narrowings +=
+			sl_count_narrowed_results(object->objectId, llast(trees));
+	return meaning;
+}
+
+static bool
+is_view_or_function(const SlDependent *dependent)
+{
+	return dependent->address.classId == ProcedureRelationId ||
+		   (dependent->address.classId == RelationRelationId &&
+			dependent->address.objectId == dependent->relid);
+}
+
+static void
+remember_dependent(SlDependent *dependent)
+{
+	bool has_expression = false;
+	SPITupleTable *rows;
+	ListCell *cell;
+
+	foreach(cell, sl_widen_expressions(&dependent->address))
+		has_expression |= lfirst(cell) != NULL;
+	if (!has_expression && !is_view_or_function(dependent))
+		return;
+
+	rows = sl_widen_ask_about(
+		"SELECT * FROM pg_identify_object_as_address($1, $2, $3)",
+		&dependent->address, false);
+	for (int i = 0; i < (int) lengthof(dependent->identity); i++)
+		dependent->identity[i] = sl_widen_field(rows, 0, i + 1);
+	dependent->meaning = meaning_of_object(&dependent->address);
+}
+
+/* Notes what sl_widen_verify is to expect. */
+void
+sl_widen_remember(const SlWidening *plan)
+{
+	ListCell *cell;
+
+	foreach(cell, plan->dependents)
+		remember_dependent(lfirst(cell));
+	foreach(cell, plan->columns)
+	{
+		SlWideColumn *column = lfirst(cell);
+
+		if (column->is_readded)
+			column->meaning = sl_meaning_of(
+				sl_read_default(column->class.oid, column->attribute.attnum));
+		else if (column->new_default != NULL)
+			column->meaning = sl_meaning_of(column->new_default);
+	}
+}
+
+/* Returns whether the two mean the same, and objects if they do not. */
+static bool
+compare(SlWidening *plan, const char *description, const SlMeaning *before,
+		const SlMeaning *after)
+{
+	Oid doubtful = InvalidOid;
+	const char *change = sl_change_of_meaning(
+		before, after, plan->request->reviewed, &doubtful);
+
+	if (change != NULL)
+		sl_widen_object(plan, description, psprintf("It %s.", change),
+						doubtful);
+	else if (after->narrowings > before->narrowings)
+		sl_widen_object(
+			plan, description,
+			"It would cast the wide values to a narrower type.  If it "
+			"stores them in a column, name that in \"also\".",
+			InvalidOid);
+	return change == NULL;
+}
+
+static void
+verify_dependent(SlWidening *plan, SlDependent *dependent)
+{
+	Oid types[] = {TEXTOID, TEXTARRAYOID, TEXTARRAYOID};
+	SlDependent successor = *dependent;
+	SPITupleTable *rows =
+		sl_widen_ask("SELECT * FROM pg_get_object_address($1, $2, $3)",
+					 lengthof(types), types, dependent->identity);
+	SlMeaning *meaning;
+
+	dependent->successor = DatumGetObjectId(sl_widen_field(rows, 0, 2));
+	SPI_freetuptable(rows);
+	successor.address.objectId = dependent->successor;
+	meaning = meaning_of_object(&successor.address);
+	if (compare(plan, dependent->description, dependent->meaning, meaning) &&
+		successor.address.classId == ProcedureRelationId &&
+		sl_compares_with_narrow_parameter(dependent->meaning, meaning))
+		sl_widen_note_narrowing(plan, dependent->successor,
+								"It takes an id as a smaller integer.");
+
+	/* GRANT only warns if its grantor has yet to get the grant option back. */
+	if (*dependent->grants == '\0')
+		return;
+	sl_widen_describe(&successor);
+	if (strcmp(sl_widen_grants(plan, &successor), dependent->grants) != 0)
+		sl_widen_object(
+			plan, dependent->description,
+			"Its privileges cannot be granted again in their order, by the same roles.",
+			InvalidOid);
+}
+
+static void
+verify_column(SlWidening *plan, const SlWideColumn *column)
+{
+	Oid relid = column->class.oid;
+	int16 attnum = get_attnum(relid, NameStr(column->attribute.attname));
+
+	(void) compare(
+		plan,
+		getObjectDescription(
+			&(ObjectAddress){RelationRelationId, relid, attnum}, false),
+		column->meaning, sl_meaning_of(sl_read_default(relid, attnum)));
+}
+
+/* Objects to each new object that is not as good as the old one. */
+void
+sl_widen_verify(SlWidening *plan)
+{
+	ListCell *cell;
+
+	foreach(cell, plan->dependents)
+	{
+		if (((SlDependent *) lfirst(cell))->meaning != NULL)
+			verify_dependent(plan, lfirst(cell));
+	}
+	foreach(cell, plan->columns)
+	{
+		if (((SlWideColumn *) lfirst(cell))->meaning != NULL)
+			verify_column(plan, lfirst(cell));
+	}
+}
+
+/* The OID that a relation or a function has, once sl_widen_verify has run */
+Oid
+sl_widen_successor(const SlWidening *plan, Oid catalog, Oid oid)
+{
+	const SlDependent *dependent =
+		hash_search(plan->dependents_by_address,
+					&(ObjectAddress){catalog, oid, 0}, HASH_FIND, NULL);
+
+	return dependent != NULL ? dependent->successor : oid;
+}

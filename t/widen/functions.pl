@@ -1,0 +1,189 @@
+# Functions with a body in a string work after widen, or it names them: by
+# plpgsql_check, and without that by asking for a review.
+
+use strict;
+use warnings;
+
+use HealthReport qw(new_schema);
+use List::Util qw(pairs);
+use SeqlocalDraws qw(connect_to);
+use SeqlocalTest qw(start_node skip_for_lack_of);
+use Test::More;
+use Widening qw($TABLE answers widen keeps_answers refuses);
+
+my $node = start_node('main');
+my ($session, $other, $observer) = map { connect_to($node) } 1 .. 3;
+
+# Each test has a schema of its own, and names in it mean its own tables.
+sub use_schema
+{
+	my ($sql) = @_;
+	my $schema = new_schema($session, $TABLE . $sql);
+
+	$other->query("SET search_path = $schema");
+	return $schema;
+}
+
+sub plpgsql
+{
+	my ($head, $body) = @_;
+
+	return "CREATE OR REPLACE FUNCTION $head LANGUAGE plpgsql AS \$\$$body\$\$;";
+}
+
+sub trigger
+{
+	my ($body) = @_;
+
+	return plpgsql('fired() RETURNS trigger', $body)
+	  . 'CREATE OR REPLACE TRIGGER fired BEFORE INSERT ON t FOR EACH ROW EXECUTE FUNCTION fired();';
+}
+
+sub narrow_functions
+{
+	return $session->query(
+		q{SELECT detail FROM seqlocal.health(current_schema::regnamespace)
+		  WHERE problem = 'narrow_function'});
+}
+
+my $F = 'CREATE FUNCTION f(int) RETURNS int RETURN 1;';
+my $BROKEN = $F . trigger("BEGIN\nPERFORM f(NEW.id);\nRETURN NEW; END")
+  . plpgsql('ids() RETURNS TABLE (id int)', "\nBEGIN\nRETURN QUERY SELECT t.id FROM t; END");
+my $READS_ID = trigger('BEGIN NEW.n := NEW.id % 2; RETURN NEW; END');
+
+# What needs no plpgsql_check
+
+use_schema($BROKEN);
+my $error = refuses($session, 'without plpgsql_check',
+	qr/\A0A000\n.*fired\(\): Line 2 may use .*ids\(\): Line 3 may use .*plpgsql_check/s);
+is(widen($session, $error =~ /(reviewed => .*)/)->{error}, q{}, 'the hint has the argument to add');
+
+use_schema(trigger('BEGIN NEW.n := OLD.n + 1; RETURN NEW; END')
+	  . plpgsql('unrelated() RETURNS int', 'BEGIN RETURN 1; END')
+	  . q{CREATE FUNCTION top() RETURNS bigint LANGUAGE sql AS 'SELECT max(id) + 1 FROM t'});
+keeps_answers($session, 'functions that need no review', 'SELECT top(), unrelated()' => '5|1');
+
+for my $case (
+	pairs
+	qq{$F CREATE FUNCTION g() RETURNS int LANGUAGE sql AS 'SELECT f(id) FROM t'} =>
+	  qr/g\(\)\nIt would fail: function f\(bigint\) does not exist/,
+	q{CREATE FUNCTION g() RETURNS numeric LANGUAGE sql AS 'SELECT sum(id) / count(*) FROM t'} =>
+	  qr{"SELECT sum\(id\) / count\(\*\) FROM t" would use operator pg_catalog\./\(numeric},
+	qq{$F CREATE FUNCTION g(t) RETURNS int LANGUAGE sql AS 'SELECT f(\$1.id)'} => qr/g\(\w+\.t\)\nIt would fail/,
+	qq{$F CREATE VIEW v AS SELECT id AS x FROM t; CREATE FUNCTION rows() RETURNS SETOF v BEGIN ATOMIC TABLE v; END;
+	   CREATE FUNCTION g() RETURNS int LANGUAGE sql AS 'SELECT f(x) FROM rows()'} => qr/g\(\)\nIt would fail/,
+	trigger('BEGIN PERFORM to_jsonb(NEW); RETURN NEW; END') => qr/fired\(\)\nIt may use/,
+	plpgsql('g() RETURNS void', q{BEGIN EXECUTE 'TABLE t'; END}) => qr/dynamic SQL/,
+	plpgsql('g() RETURNS SETOF record', 'BEGIN RETURN QUERY TABLE t; END') => qr/Its callers say/,
+	q{CREATE FUNCTION g(anyelement) RETURNS boolean LANGUAGE sql AS 'SELECT $1 = id FROM t'} => qr/many types/,
+	q{CREATE EXTENSION autoinc;
+	  CREATE TRIGGER a BEFORE INSERT ON t FOR EACH ROW EXECUTE FUNCTION autoinc(id, s)} => qr/written in c/)
+{
+	my $schema = use_schema($case->key);
+
+	refuses($session, $case->key, $case->value);
+	$session->query("DROP SCHEMA $schema CASCADE");
+}
+
+use_schema(
+	q{CREATE FUNCTION top() RETURNS int LANGUAGE sql AS 'SELECT max(id) FROM t';
+	  CREATE FUNCTION find(k int) RETURNS int RETURN (SELECT n FROM t WHERE id = k)});
+is(scalar(grep { /function \w+\.(?:top|find)\(\w*\) will fail for ids/ } @{ widen($session)->{notices} }),
+	2, 'what fails only for a large id gets a notice');
+like(narrow_functions(), qr/\AFunction \w+\.find\(integer\) .*\nFunction \w+\.top\(\) .*casts an id[^\n]*\z/,
+	'and stays in health');
+$session->query('DROP FUNCTION find; DROP FUNCTION top;'
+	  . q{CREATE FUNCTION top() RETURNS bigint LANGUAGE sql AS 'SELECT max(t.id) FROM t'});
+is(narrow_functions(), q{}, 'until it is mended');
+
+use_schema($READS_ID . plpgsql('any_row(name text) RETURNS bigint',
+	q{DECLARE r record; BEGIN EXECUTE 'TABLE ' || name INTO r; RETURN r.id; END}));
+my $WORK = q{INSERT INTO t DEFAULT VALUES RETURNING n, any_row('t')};
+is($other->query($WORK), '1|1', 'a connection has compiled its functions');
+widen($session, q{reviewed => '{fired()}'});
+is($other->query($WORK), '0|1', 'and goes on after widen');
+
+# Columns that the catalogs do not tie to the sequence
+my $UNTIED = 'ALTER TABLE t ALTER id DROP DEFAULT;';
+my $SECOND = 'CREATE TABLE u (id int);';
+for my $case (
+	pairs
+	qq{$UNTIED ALTER TABLE t ALTER id SET DEFAULT nextval('s'::text)} => 't',
+	$UNTIED . trigger(q{BEGIN NEW.id := nextval('s'); RETURN NEW; END}) => 't',
+	$UNTIED . trigger(q{BEGIN NEW.id := nextval(chr(115)); RETURN NEW; END}) => 't',
+	qq{$SECOND ALTER TABLE u ALTER id SET DEFAULT nextval('s'::text)} => 'u',
+	qq{$SECOND CREATE FUNCTION fired() RETURNS bigint RETURN nextval('s');
+	   ALTER TABLE u ALTER id SET DEFAULT fired()} => 'u',
+	$SECOND . plpgsql('fired() RETURNS trigger', 'BEGIN NEW.id := nextval(TG_ARGV[0]); RETURN NEW; END')
+	. 'CREATE TRIGGER g BEFORE INSERT ON u FOR EACH ROW EXECUTE FUNCTION fired(s)' => 'u')
+{
+	my ($sql, $table) = @{$case};
+	my $schema = use_schema($sql);
+
+	refuses($session, $sql, qr/\A0A000\n.*in "also"/s);
+	widen($session, "'{$table.id}'", $sql =~ /fired/ ? q{reviewed => '{fired()}'} : ());
+	is($session->query("ALTER SEQUENCE s RESTART 2147483648; INSERT INTO $table DEFAULT VALUES RETURNING id"),
+		2_147_483_648, 'and with "also", a large id fits');
+	$session->query("DROP SCHEMA $schema CASCADE");
+}
+
+# The application has locked what a function reads, and then wants the table.
+use_schema(
+	q{CREATE TABLE rates (r int); INSERT INTO rates VALUES (2);
+	  CREATE FUNCTION rate() RETURNS int LANGUAGE sql AS 'SELECT r FROM rates';
+	  CREATE MATERIALIZED VIEW m AS SELECT id * rate() AS price FROM t;
+	  CREATE FUNCTION total() RETURNS numeric LANGUAGE sql AS 'SELECT sum(1.0 * id * r) FROM t, rates'});
+$other->query('BEGIN; TRUNCATE rates');
+$session->start(q{SELECT seqlocal.widen('s')});
+$node->poll_query_until('postgres',
+	q{SELECT wait_event_type = 'Extension' FROM pg_stat_activity WHERE pid = } . $session->pid)
+  or BAIL_OUT('widen has not paused');
+is($other->attempt('INSERT INTO t DEFAULT VALUES; COMMIT')->{state}, q{}, 'the application meets no deadlock');
+is($session->result->{state}, q{}, 'nor does widen');
+is($session->query('SELECT sum(price) FROM m'), 20, 'and the view has kept its rows');
+
+SKIP:
+{
+	skip_for_lack_of('plpgsql_check', 19)
+	  if !$session->query(q{SELECT 1 FROM pg_available_extensions WHERE name = 'plpgsql_check'});
+	$session->query('CREATE DATABASE checked');
+	($session, $other) = map { connect_to($node, database => 'checked') } 1, 2;
+	$session->query('CREATE EXTENSION seqlocal; CREATE EXTENSION plpgsql_check; SET plpgsql_check.mode = disabled');
+
+	use_schema($BROKEN);
+	refuses($session, 'with plpgsql_check',
+		qr/fired\(\): Line 2 would fail: function f\(bigint\).*ids\(\): Line 3 would fail: structure/s);
+	$session->query('BEGIN; CREATE FUNCTION f(bigint) RETURNS int RETURN 1; DROP FUNCTION ids;'
+		  . plpgsql('ids() RETURNS TABLE (id bigint)', 'BEGIN RETURN QUERY SELECT t.id FROM t; END'));
+	is(widen($session, q{reviewed => '{f(bigint)}'})->{error}, q{}, 'functions are mended in the same transaction');
+	is($session->query('COMMIT; INSERT INTO t DEFAULT VALUES; SELECT max(id) FROM ids()'), 5, 'and work');
+
+	my $MEAN = plpgsql('g() RETURNS numeric', 'BEGIN RETURN (SELECT sum(id) / count(*) FROM t); END');
+	for my $case (
+		pairs
+		"$MEAN SELECT g()" => qr{would use operator pg_catalog\./\(numeric},
+		$F . plpgsql('g() RETURNS void', 'DECLARE k t.id%TYPE; BEGIN PERFORM f(k); END') => qr/Line 1 would fail/,
+		$F . plpgsql('g() RETURNS trigger', 'BEGIN PERFORM f(id) FROM added; RETURN NULL; END')
+		. 'CREATE TRIGGER g AFTER INSERT ON t REFERENCING NEW TABLE AS added EXECUTE FUNCTION g()' =>
+		  qr/would fail: function f\(bigint\)/,
+		'CREATE TYPE pair AS (id int, n int);' . plpgsql('g() RETURNS pair',
+			'DECLARE r record; BEGIN SELECT * INTO r FROM t; RETURN r; END') => qr/g\(\)/,
+		plpgsql('g() RETURNS void', 'BEGIN CREATE TEMP TABLE x AS TABLE t; PERFORM FROM x; END') =>
+		  qr/Line 1 cannot be checked: relation "x"/)
+	{
+		use_schema($case->key);
+		refuses($session, $case->key, $case->value);
+	}
+
+	use_schema($READS_ID . 'CREATE TABLE log (t int);'
+		  . plpgsql('g() RETURNS void', "DECLARE k int; c int; BEGIN\nSELECT max(id) INTO k FROM t;\n"
+			  . "SELECT count(*) INTO c FROM t;\nINSERT INTO log SELECT id FROM t; END")
+		  . plpgsql('good() RETURNS SETOF t', 'DECLARE r t; BEGIN FOR r IN TABLE t LOOP RETURN NEXT r; END LOOP; END'));
+	keeps_answers($session, 'functions that are sound need no review',
+		'SELECT g(); INSERT INTO t VALUES (7); SELECT count(*), sum(n) FROM good()' => ' 5|106');
+	like(narrow_functions(), qr/g\(\) .* Line 2 assigns an id to type integer/, 'health has an assignment');
+	like(narrow_functions(), qr/g\(\) .* "INSERT INTO log SELECT id FROM t" casts/, 'and an insert');
+	unlike(narrow_functions(), qr/Line 3|good/, 'but not what was so before');
+}
+
+done_testing();

@@ -1,0 +1,166 @@
+# Views, policies, checks, indexes and keys give the same answers after widen, or
+# it refuses and names what would differ.
+
+use strict;
+use warnings;
+
+use HealthReport qw(new_schema);
+use List::Util qw(pairs);
+use SeqlocalDraws qw(connect_to);
+use SeqlocalTest qw(start_node);
+use Test::More;
+use Widening qw($TABLE answers widen keeps_answers refuses);
+
+my $node = start_node('main');
+my $session = connect_to($node);
+
+$session->query('CREATE EXTENSION citext; CREATE EXTENSION amcheck; CREATE ROLE reader');
+
+my $CITEXT = $TABLE . q{
+	ALTER TABLE t ADD state citext, ADD email citext;
+	UPDATE t SET state = (ARRAY['open', 'SECRET', 'Secret', NULL])[id],
+	             email = (ARRAY['a@x', 'B@X', 'NONE', 'None'])[id];};
+
+my $schema = new_schema($session, $CITEXT . <<'SQL');
+ALTER TABLE t ENABLE ROW LEVEL SECURITY;
+CREATE POLICY p ON t USING (id > 0 AND state IS DISTINCT FROM 'secret');
+CREATE TABLE people (email citext, name text);
+INSERT INTO people VALUES ('A@X', 'Ann'), ('b@x', 'Bob');
+CREATE VIEW named AS SELECT id, name FROM t JOIN people USING (email);
+CREATE VIEW kinds AS SELECT id, CASE state WHEN 'secret' THEN 's' ELSE 'o' END FROM t;
+ALTER TABLE t ADD CHECK (id < 100 OR NULLIF(email, 'none') IS NOT NULL),
+  ADD known boolean GENERATED ALWAYS AS (id > 0 AND email IS DISTINCT FROM 'none') STORED;
+CREATE UNIQUE INDEX ON t ((id / 1000), NULLIF(email, 'none'));
+GRANT SELECT ON t TO reader;
+SQL
+$session->query("GRANT USAGE ON SCHEMA $schema TO reader");
+keeps_answers(
+	$session, 'operators that cannot be printed with their schema',
+	'SET LOCAL ROLE reader; SELECT id FROM t ORDER BY id' => '1 4',
+	'TABLE named ORDER BY id' => '1|Ann 2|Bob',
+	'TABLE kinds ORDER BY id' => '1|o 2|s 3|s 4|o',
+	q{INSERT INTO t (id, email) VALUES (100, 'NONE')} => 'error 23514',
+	q{INSERT INTO t (id, email) VALUES (5, 'NONE') RETURNING known} => 'f',
+	q{INSERT INTO t (id, email) VALUES (5, 'A@X')} => 'error 23505');
+
+# Since version 17 the server builds an index under an empty path, but maintains
+# it under the session's.  So the rows come after the index.
+for my $body (q{plpgsql AS 'BEGIN RETURN $1 = ''secret''; END'}, q{sql AS 'SELECT $1 = ''secret'''})
+{
+	new_schema($session, <<"SQL");
+CREATE SEQUENCE s AS int;
+CREATE TABLE t (id int PRIMARY KEY DEFAULT nextval('s'), n int, state citext);
+CREATE FUNCTION hidden(citext) RETURNS boolean IMMUTABLE PARALLEL SAFE LANGUAGE $body;
+CREATE INDEX partial ON t (id) WHERE hidden(state);
+CREATE UNIQUE INDEX untouched ON t (n) WHERE hidden(state);
+SQL
+	my $path = $session->query('SHOW search_path');
+	my $SCAN = 'SET LOCAL enable_seqscan = off; SELECT id FROM t WHERE hidden(state) ORDER BY id';
+
+	$session = connect_to($node, search_path => $path);
+	$session->query(q{INSERT INTO t (n, state) VALUES (1, 'open'), (2, 'SECRET'), (3, 'secret')});
+	my $migration = connect_to($node, search_path => q{});
+
+	$migration->query('SET min_parallel_table_scan_size = 0; SET maintenance_work_mem = \'256MB\';'
+		  . "SELECT seqlocal.widen('${\ ($path =~ s/,.*//r)}.s')");
+	is_deeply(
+		answers($session, $SCAN, q{INSERT INTO t (n, state) VALUES (2, 'Secret')}),
+		[ '2 3', 'error 23505' ],
+		"the predicate of an index goes by the path: $body");
+	$migration->query("SET search_path = $path; SET enable_seqscan = off");
+	like($migration->query('EXPLAIN SELECT n FROM t WHERE hidden(state) AND n = 2'),
+		qr/Scan using (?:partial|untouched)/, 'and the session that widened can use the index');
+}
+
+new_schema($session, $TABLE . <<'SQL');
+CREATE FUNCTION twice(int) RETURNS int LANGUAGE sql AS 'SELECT $1 * 2';
+CREATE FUNCTION twice(bigint) RETURNS bigint LANGUAGE sql AS 'SELECT $1 * 2';
+CREATE TABLE u (t smallint REFERENCES t, v varchar(5));
+INSERT INTO u VALUES (1, 'a'), (3, 'c');
+CREATE VIEW twins AS SELECT id / 3 AS a, -id % 3 AS b, id & 6 AS c, abs(id), id::float8 / 8 AS d,
+  twice(id), coalesce(id, 0) AS e, id::text || 'x' AS f FROM t WHERE id IN (2, 4);
+CREATE VIEW sums AS SELECT coalesce(sum(id), 0) AS a, avg(id), max(id), array_agg(id ORDER BY id) FROM t;
+CREATE VIEW casts AS SELECT t + 1 FROM u WHERE v IN ('a', 'b') AND t::numeric = ANY (ARRAY[1, 2]::numeric[]);
+SQL
+keeps_answers(
+	$session, 'bigint twins',
+	'TABLE twins ORDER BY abs' => '0|-2|2|2|0.25|4|2|2x 1|-1|4|4|0.5|8|4|4x',
+	'TABLE sums' => '10|2.5000000000000000|4|{1,2,3,4}',
+	'TABLE casts' => 2);
+
+my $F = q{CREATE FUNCTION f(int) RETURNS text LANGUAGE sql AS 'SELECT ''int''';};
+for my $case (
+	pairs
+	'CREATE VIEW v AS SELECT sum(id) / count(*) FROM t' =>
+	  qr{view \w+\.v\nIt would use operator pg_catalog\./\(numeric,numeric\) in place of .*/\(bigint},
+	"$F CREATE FUNCTION f(numeric) RETURNS text RETURN 'numeric'; CREATE VIEW v AS SELECT f(id) FROM t" =>
+	  qr/function \w+\.f\(numeric\) in place of function \w+\.f\(integer\)/,
+	"$F CREATE FUNCTION f(bigint) RETURNS text RETURN 'big'; CREATE POLICY p ON t USING (f(id) = 'int')" =>
+	  qr/policy p .*f\(bigint\) in place.*reviewed => ARRAY\['\w+\.f\(bigint\)'\]/s,
+	'ALTER TABLE t ADD CONSTRAINT c CHECK (id << 31 <> 1)' => qr/constraint c .*operator pg_catalog\.<</s,
+	'CREATE INDEX i ON t (to_hex(-id))' => qr/index \w+\.i\n.*to_hex\(bigint\)/,
+	'ALTER TABLE t ADD g text GENERATED ALWAYS AS (to_hex(-id)) STORED' => qr/column g .*to_hex\(bigint\)/s,
+	'CREATE VIEW v AS SELECT id::oid FROM t' => qr/cast by function pg_catalog\.oid\(bigint\)/,
+	'CREATE VIEW v AS SELECT (id, n) = ANY (ARRAY[(1, 10)]) FROM t' => qr/=\(.*record.*\) other types/,
+	q{CREATE FUNCTION g(anyelement) RETURNS text LANGUAGE sql AS 'SELECT to_hex(-$1)';
+	  CREATE VIEW v AS SELECT g(id) FROM t} => qr/g\(.*anyelement\) other types/,
+	'CREATE VIEW v AS SELECT id << 31 FROM t; CREATE VIEW w AS SELECT id::smallint FROM t' =>
+	  qr/, and 1 more\n(?=.*view \w+\.v: It would use)(?=.*view \w+\.w: It would cast)/s)
+{
+	new_schema($session, $TABLE . $case->key);
+	refuses($session, $case->key, qr/\A0A000\n.*${\ $case->value}/s);
+}
+
+new_schema($session,
+	"$TABLE $F CREATE FUNCTION f(bigint) RETURNS text RETURN 'int'; CREATE VIEW v AS SELECT f(id) FROM t");
+is(widen($session, q{reviewed => '{f(bigint)}'})->{error}, q{}, 'an overload that was reviewed is a twin');
+
+new_schema($session, $TABLE . <<'SQL');
+CREATE FUNCTION rate() RETURNS int IMMUTABLE LANGUAGE plpgsql AS 'BEGIN RETURN 2; END';
+ALTER TABLE t ADD CHECK (id * rate() < 9), ADD fixed int DEFAULT 7, ADD gone text,
+  ADD g text GENERATED ALWAYS AS ((id * rate())::text) STORED;
+ALTER TABLE t DROP gone;
+CREATE TABLE late (t int REFERENCES t, big bigint REFERENCES t);
+INSERT INTO late VALUES (1, 2);
+ALTER TABLE late ADD added int DEFAULT 3 REFERENCES t;
+CREATE TABLE wide (t bigint REFERENCES t);
+INSERT INTO wide VALUES (4);
+CREATE MATERIALIZED VIEW m AS SELECT array_agg(id ORDER BY id), sum(id), max(id), min(n) FROM t;
+CREATE UNIQUE INDEX ON m (max);
+UPDATE t SET n = 0;
+CREATE OR REPLACE FUNCTION rate() RETURNS int IMMUTABLE LANGUAGE plpgsql AS 'BEGIN RETURN 3; END';
+SQL
+keeps_answers(
+	$session, 'stored values are carried over, and not checked again',
+	'SELECT g, fixed FROM t ORDER BY id' => '2|7 4|7 6|7 8|7',
+	'TABLE late' => '1|2|3',
+	'DELETE FROM t WHERE id = 4' => 'error 23503',
+	'SET LOCAL enable_seqscan = off; SELECT * FROM m WHERE max = 4' => '{1,2,3,4}|10|4|10',
+	'REFRESH MATERIALIZED VIEW CONCURRENTLY m; SELECT min FROM m' => 0,
+	q{SELECT bool_and(convalidated) FROM pg_constraint WHERE confrelid = 't'::regclass} => 't');
+
+# The row of "part" must go by the older key before the newer one looks for it.
+for my $keys ([qw(id code)], [qw(code id)])
+{
+	my ($cascades, $restricts) = @{$keys};
+
+	new_schema($session, <<"SQL");
+$TABLE
+ALTER TABLE t ADD code text UNIQUE;
+UPDATE t SET code = id;
+CREATE TABLE part (id int, code text, k int) PARTITION BY LIST (k);
+CREATE TABLE leaf PARTITION OF part DEFAULT;
+ALTER TABLE part ADD FOREIGN KEY ($cascades) REFERENCES t ($cascades) ON DELETE CASCADE;
+ALTER TABLE part ADD FOREIGN KEY ($restricts) REFERENCES t ($restricts);
+CREATE TABLE other (id int, code text);
+ALTER TABLE other ADD FOREIGN KEY ($restricts) REFERENCES t ($restricts);
+ALTER TABLE other ADD FOREIGN KEY ($cascades) REFERENCES t ($cascades) ON DELETE CASCADE;
+INSERT INTO part VALUES (1, 1); INSERT INTO other VALUES (2, 2);
+SQL
+	keeps_answers(
+		$session, "keys fire in their order, when $cascades cascades",
+		'DELETE FROM t WHERE id = 1; SELECT count(*) FROM part' => 0,
+		'DELETE FROM t WHERE id = 2' => 'error 23503');
+}
+
+done_testing();

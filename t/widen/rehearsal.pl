@@ -1,0 +1,119 @@
+# The dry run meets every obstacle that the real run would, reads no row, and
+# leaves nothing behind.
+
+use strict;
+use warnings;
+
+use HealthReport qw(new_schema);
+use List::Util qw(pairs);
+use Recipes qw(recipes);
+use SeqlocalDraws qw(connect_to);
+use SeqlocalTest qw(start_node);
+use Test::More;
+use Widening qw($TABLE widen keeps_answers refuses);
+
+my $node = start_node('main', conf => "autovacuum = off\nmax_locks_per_transaction = 10\nmax_connections = 10");
+my ($session, $other) = map { connect_to($node) } 1, 2;
+
+my $LOG = q{CREATE FUNCTION log() RETURNS event_trigger LANGUAGE plpgsql
+	  AS 'BEGIN INSERT INTO ddl (n) VALUES (1); END';
+	CREATE EVENT TRIGGER log ON ddl_command_end EXECUTE FUNCTION log()};
+
+# SQL, for another session after "--", => the error
+for my $case (
+	pairs
+	'CREATE TABLE u (r t)' => qr/column "u\.r" uses its row type/,
+	'CREATE MATERIALIZED VIEW m AS SELECT id, t FROM t' => qr/column "m\.t" uses its row type/,
+	'CREATE TABLE a (t int REFERENCES t); CREATE TABLE b (t int); CREATE TABLE c () INHERITS (a, b)' =>
+	  qr/table \w+\.[ab]: cannot alter inherited column/,
+	'CREATE INDEX i ON t USING brin (id int4_minmax_multi_ops)' => qr/index \w+\.i: operator class/,
+	'UPDATE t SET n = 0 -- CREATE UNIQUE INDEX CONCURRENTLY i ON t (n)' => qr/index \w+\.i\nIt is not valid/,
+	'ALTER EXTENSION plpgsql ADD TABLE t' => qr/table \w+\.t\nIt belongs to an extension/,
+	'CREATE TEMP VIEW v AS TABLE t' => qr/view v\nIt is temporary/,
+	' -- CREATE TEMP VIEW v AS TABLE t' => qr/temporary object of another session/,
+	' -- CREATE TEMP TABLE x (LIKE t INCLUDING DEFAULTS)' => qr/temporary table of another session/,
+	"CREATE TABLE u (t int REFERENCES t, n int); CREATE VIEW ddl AS SELECT n FROM u; $LOG" =>
+	  qr/table \w+\.u\nRows were written to it/)
+{
+	my ($own, $others) = split / -- /, $case->key;
+	my $schema = new_schema($session, $TABLE);
+
+	$other->query("SET search_path = $schema");
+	$session->query($own);
+	$other->attempt($others) if $others;
+	refuses($session, $case->key, $case->value);
+	$session->query('DROP EVENT TRIGGER IF EXISTS log');
+	$_->query('DISCARD TEMP') for $session, $other;
+}
+
+new_schema($session, $TABLE);
+is($session->attempt(q{DECLARE c CURSOR FOR TABLE t; SELECT seqlocal.widen('s', dry_run => true)})->{state},
+	'55006', 'a table that a cursor is reading is not emptied');
+
+# What takes more locks than the server has fails before any row is read.
+new_schema($session, 'CREATE SEQUENCE s AS int; CREATE TABLE t (id int PRIMARY KEY DEFAULT nextval(\'s\'), k int);
+	CREATE TABLE p (t int REFERENCES t, k int, body text) PARTITION BY LIST (k); CREATE INDEX ON p (t)');
+my %states;
+for my $count (1 .. 200)
+{
+	$session->query("CREATE TABLE p$count PARTITION OF p FOR VALUES IN ($count)");
+	next if $count % 40 && $count != 2;
+	my @states = map { $session->attempt("BEGIN; SELECT seqlocal.widen('s', dry_run => $_)")->{state} . $session->query('ROLLBACK') } qw(true false);
+
+	$states{ join q{/}, map { $_ ? 'refused' : 'done' } @states }++;
+}
+is(join(q{ }, sort keys %states), 'done/done refused/refused', 'many partitions: done, or the dry run refuses');
+
+new_schema($session, "$TABLE CREATE TABLE ddl (n int); $LOG");
+keeps_answers($session, 'an event trigger finds its unqualified table', 'SELECT count(*) FROM t' => 4);
+cmp_ok($session->query('SELECT count(*) FROM ddl'), '>=', 4, 'and has seen the commands');
+$session->query('DROP EVENT TRIGGER log');
+
+new_schema($session, "$TABLE CREATE TEMP TABLE x (LIKE t INCLUDING ALL); INSERT INTO x DEFAULT VALUES");
+keeps_answers($session, q{the session's own temporary table}, 'TABLE x' => '5|0');
+$session->query('DISCARD TEMP');
+
+new_schema($session, $TABLE . <<'SQL');
+INSERT INTO t (n) SELECT g FROM generate_series(1, 40000) g;
+CREATE TABLE u (a int REFERENCES t, b int REFERENCES t, note text);
+INSERT INTO u SELECT id, id FROM t;
+CREATE INDEX ON u (a, b);
+ANALYZE t, u;
+SQL
+my $STATE = q{SELECT pg_stat_force_next_flush(); COMMIT; SELECT pg_stat_clear_snapshot();
+	SELECT c.relfilenode, c.reltoastrelid, c.reltuples, c.relpages, n_live_tup, seq_tup_read, analyze_count
+	FROM pg_class c JOIN pg_stat_user_tables ON relid = oid WHERE oid IN ('t'::regclass, 'u'::regclass) ORDER BY oid};
+my $FILES = q{SELECT count(*) FROM pg_ls_dir('base/' || (SELECT oid FROM pg_database WHERE datname = 'postgres')) f};
+my $before = $session->script(split(/;/, $STATE), 'CHECKPOINT', $FILES);
+my $dry = $session->attempt(q{SELECT seqlocal.widen('s', dry_run => true)});
+is($session->script(split(/;/, $STATE), 'CHECKPOINT', $FILES), $before, 'a dry run reads no row, and leaves files and statistics');
+
+my %size = map { /\.(\w+) takes (.*) with its indexes, and its copy up to (.*) 0/ ? ($1 => [ $2, $3 ]) : () } @{ $dry->{notices} };
+is($size{$_}[0], $session->query("SELECT pg_size_pretty(pg_total_relation_size('$_'))"), "it gives the size of $_") for qw(t u);
+widen($session);
+is( $session->query("SELECT pg_size_bytes('$size{$_}[1]')::float8 / pg_total_relation_size('$_') BETWEEN 1 AND 1.5"),
+	't', "and enough room for the copy of $_") for qw(t u);
+my ($total) = "@{ $dry->{notices} }" =~ /needs about (.*) of free disk space/;
+is($session->query("SELECT pg_size_bytes('$total') > pg_total_relation_size('t') + pg_total_relation_size('u')"),
+	't', 'and in all');
+
+# SQL => the next id
+my %recipe = recipes();
+my $NEGATIVE = 'ALTER SEQUENCE s MINVALUE -2147483648';
+for my $case (
+	pairs
+	$recipe{negative} =~ s/orders_id_seq/s/r => 2_147_483_648,
+	"DELETE FROM t; $NEGATIVE RESTART -9" => 2_147_483_648,
+	"$NEGATIVE START -100 RESTART" => 2_147_483_648,
+	"$NEGATIVE INCREMENT 10 RESTART -95" => 2_147_483_655,
+	"DELETE FROM t; $NEGATIVE START -100 RESTART" => -99,
+	"$NEGATIVE INCREMENT -1 START -1 RESTART" => -2,
+	"$NEGATIVE" => 6)
+{
+	new_schema($session, $TABLE . $case->key);
+	$session->query('INSERT INTO t DEFAULT VALUES');
+	widen($session);
+	is($session->query('INSERT INTO t DEFAULT VALUES RETURNING id'), $case->value, 'the next id after ' . $case->key);
+}
+
+done_testing();
