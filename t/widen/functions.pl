@@ -6,6 +6,7 @@ use warnings;
 
 use HealthReport qw(new_schema);
 use List::Util qw(pairs);
+use Manual qw(examples);
 use SeqlocalDraws qw(connect_to);
 use SeqlocalTest qw(start_node skip_for_lack_of);
 use Test::More;
@@ -57,6 +58,10 @@ use_schema($BROKEN);
 my $error = refuses($session, 'without plpgsql_check',
 	qr/\A0A000\n.*fired\(\): Line 2 may use .*ids\(\): Line 3 may use .*plpgsql_check/s);
 is(widen($session, $error =~ /(reviewed => .*)/)->{error}, q{}, 'the hint has the argument to add');
+
+new_schema($session, 'CREATE TABLE posts (id serial);'
+	  . plpgsql('archive(name text) RETURNS void', q{BEGIN EXECUTE 'INSERT INTO ' || name || ' TABLE posts'; END}));
+like($session->query(examples('widen.md', 'Functions', 1)), qr/TYPE bigint/, q{the manual's example});
 
 use_schema(trigger('BEGIN NEW.n := OLD.n + 1; RETURN NEW; END')
 	  . plpgsql('unrelated() RETURNS int', 'BEGIN RETURN 1; END')
@@ -130,7 +135,7 @@ for my $case (
 # The application has locked what a function reads, and then wants the table.
 use_schema(
 	q{CREATE TABLE rates (r int); INSERT INTO rates VALUES (2);
-	  CREATE FUNCTION rate() RETURNS int LANGUAGE sql AS 'SELECT r FROM rates';
+	  CREATE FUNCTION rate() RETURNS int LANGUAGE sql SET search_path FROM CURRENT AS 'SELECT r FROM rates';
 	  CREATE MATERIALIZED VIEW m AS SELECT id * rate() AS price FROM t;
 	  CREATE FUNCTION total() RETURNS numeric LANGUAGE sql AS 'SELECT sum(1.0 * id * r) FROM t, rates'});
 $other->query('BEGIN; TRUNCATE rates');
