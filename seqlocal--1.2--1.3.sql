@@ -359,7 +359,10 @@ LANGUAGE sql STABLE AS $$
           AND (SELECT attgenerated = '' FROM pg_attribute WHERE attrelid = adrelid AND attnum = adnum)
         UNION ALL
         SELECT tgrelid, 0::smallint, oid, tgfoid, seqlocal_internal.printed_arguments(tgargs)
-        FROM pg_trigger WHERE tgnargs > 0 AND tgparentid = 0
+        FROM pg_trigger t WHERE tgnargs > 0 AND tgparentid = 0
+          AND NOT EXISTS (SELECT FROM pg_depend JOIN pg_sequence ON seqrelid = refobjid
+                          WHERE classid = 'pg_trigger'::regclass AND objid = t.oid
+                            AND refclassid = 'pg_class'::regclass)
     ), uses (relation, part, trigger, function) AS (
         SELECT relation, part, trigger, function
         FROM s, LATERAL (SELECT * FROM texts WHERE source ~* pattern OFFSET 0) t
