@@ -62,10 +62,14 @@ typedef RelFileNode RelFileLocator;
 #define MyProcNumber (MyProc->pgprocno)
 #define MyLocalXid (MyProc->lxid)
 #define sl_reindex(relid) reindex_relation(relid, 0, &(ReindexParams){0})
+#define sl_reindex_index(index, persistence)                                  \
+	reindex_index(index, false, persistence, &(ReindexParams){0})
 #define SL_PRIVILEGES_BUT_SELECT                                              \
 	"INSERT, UPDATE, DELETE, TRUNCATE, REFERENCES, TRIGGER"
 #else
 #define MyLocalXid (MyProc->vxid.lxid)
+#define sl_reindex_index(index, persistence)                                  \
+	reindex_index(NULL, index, false, persistence, &(ReindexParams){0})
 #define sl_reindex(relid) reindex_relation(NULL, relid, 0, &(ReindexParams){0})
 #define SL_PRIVILEGES_BUT_SELECT                                              \
 	"INSERT, UPDATE, DELETE, TRUNCATE, REFERENCES, TRIGGER, MAINTAIN"

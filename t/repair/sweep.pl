@@ -55,6 +55,10 @@ my @PLACES = pairs
   indexprs => 'CREATE INDEX ON t ((id + f())); CREATE INDEX ON t ((n + g()))',
   indexprs => 'ALTER TABLE t ADD EXCLUDE ((id + f()) WITH =)',
   indexprs => "$PLAIN_PARTS CREATE INDEX ON u ((t + f()))",
+  indexprs => q{CREATE FUNCTION lower(varchar) RETURNS text
+	IMMUTABLE RETURN f() -- CREATE TABLE u (t int REFERENCES t, v varchar); INSERT INTO u VALUES (1, 'a');
+	CREATE FUNCTION h(varchar) RETURNS text IMMUTABLE LANGUAGE plpgsql AS 'BEGIN RETURN lower($1); END';
+	CREATE INDEX ON u (h(v))},
   indpred => 'CREATE INDEX ON t (id) WHERE n > f()',
   stxexprs => 'CREATE STATISTICS x ON (id + f()) FROM t; CREATE STATISTICS y ON (n + f()) FROM t',
   stxexprs => 'CREATE STATISTICS x ON (n + f()) FROM t -- CREATE TABLE u (t int REFERENCES t)',

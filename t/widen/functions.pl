@@ -13,7 +13,7 @@ use Test::More;
 use Widening qw($TABLE answers widen keeps_answers refuses);
 
 my $node = start_node('main');
-my ($session, $other, $observer) = map { connect_to($node) } 1 .. 3;
+my ($session, $other) = map { connect_to($node) } 1, 2;
 
 # Each test has a schema of its own, and names in it mean its own tables.
 sub use_schema
@@ -107,6 +107,18 @@ my $WORK = q{INSERT INTO t DEFAULT VALUES RETURNING n, any_row('t')};
 is($other->query($WORK), '1|1', 'a connection has compiled its functions');
 widen($session, q{reviewed => '{fired()}'});
 is($other->query($WORK), '0|1', 'and goes on after widen');
+
+# Another transaction holds the function until widen is about to end.
+use_schema(plpgsql('any_row(name text) RETURNS bigint',
+	q{DECLARE r record; BEGIN EXECUTE 'TABLE ' || name INTO r; RETURN r.id; END}));
+$other->query(q{SELECT any_row('t')});
+$other->query('BEGIN; ALTER FUNCTION any_row COST 5');
+$session->start(q{SELECT seqlocal.widen('s')});
+$node->poll_query_until('postgres',
+	q{SELECT state = 'idle' OR clock_timestamp() > query_start + '0.5 s' FROM pg_stat_activity WHERE pid = } . $session->pid);
+$other->query('ROLLBACK');
+$session->result;
+is($other->query(q{SELECT any_row('t')}), 1, 'a function that was busy is compiled anew too');
 
 # Columns that the catalogs do not tie to the sequence
 my $UNTIED = 'ALTER TABLE t ALTER id DROP DEFAULT;';

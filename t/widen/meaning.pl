@@ -139,6 +139,15 @@ keeps_answers(
 	'REFRESH MATERIALIZED VIEW CONCURRENTLY m; SELECT min FROM m' => 0,
 	q{SELECT bool_and(convalidated) FROM pg_constraint WHERE confrelid = 't'::regclass} => 't');
 
+new_schema($session, $TABLE . <<'SQL');
+CREATE TABLE u (t int REFERENCES t, n int, label text);
+INSERT INTO u VALUES (1, 10, 'ten');
+CREATE FUNCTION label(int) RETURNS text IMMUTABLE RETURN (SELECT label FROM u WHERE n = $1);
+CREATE INDEX ON t (label(n));
+SQL
+keeps_answers($session, 'the function of an index reads a table that is copied later',
+	q{SET LOCAL enable_seqscan = off; SELECT id FROM t WHERE label(n) = 'ten'} => 1);
+
 # The row of "part" must go by the older key before the newer one looks for it.
 for my $keys ([qw(id code)], [qw(code id)])
 {

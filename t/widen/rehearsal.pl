@@ -33,7 +33,9 @@ for my $case (
 	' -- CREATE TEMP VIEW v AS TABLE t' => qr/temporary object of another session/,
 	' -- CREATE TEMP TABLE x (LIKE t INCLUDING DEFAULTS)' => qr/temporary table of another session/,
 	"CREATE TABLE u (t int REFERENCES t, n int); CREATE VIEW ddl AS SELECT n FROM u; $LOG" =>
-	  qr/table \w+\.u\nRows were written to it/)
+	  qr/a function uses table \w+\.u while/,
+	"CREATE TABLE u (t int REFERENCES t, n int) PARTITION BY LIST (n); CREATE TABLE leaf PARTITION OF u DEFAULT;
+	 CREATE VIEW ddl AS SELECT n FROM u; $LOG" => qr/table \w+\.leaf\nRows were written to it/)
 {
 	my ($own, $others) = split / -- /, $case->key;
 	my $schema = new_schema($session, $TABLE);

@@ -28,7 +28,9 @@ INSERT INTO u SELECT id, id % 2 FROM t;
 CREATE TABLE keyless (t int DEFAULT nextval('t_id_seq'));
 INSERT INTO keyless VALUES (1), (2), (3);
 INSERT INTO fast SELECT id, body FROM t;
-CREATE MATERIALIZED VIEW m AS SELECT id, body FROM t;
+CREATE TABLE one (id serial);
+INSERT INTO one DEFAULT VALUES;
+CREATE MATERIALIZED VIEW m AS SELECT t.id, body FROM t, one WHERE one.id = 1;
 CREATE UNIQUE INDEX ON m (id);
 SQL
 
@@ -44,7 +46,8 @@ sub contents
 
 	return $reader->query(
 		join q{;}, (map { "SELECT count(*), md5(string_agg(r::text, '' ORDER BY r::text)) FROM $_ r" } qw(t u m), @tables),
-		'SET enable_seqscan = off; SELECT id, n FROM t WHERE id < 20 ORDER BY id; RESET enable_seqscan');
+		'SET enable_seqscan = off; SELECT id, n FROM t WHERE id < 20 ORDER BY id;
+		 SELECT id FROM m WHERE id < 20 ORDER BY id; RESET enable_seqscan');
 }
 
 # A snapshot, with no lock on any table
@@ -92,7 +95,7 @@ my $toast = $session->query($TOAST);
 $session->query('DELETE FROM keyless');
 $session->query('BEGIN; UPDATE t SET n = -1 WHERE id = 6; INSERT INTO t (n) VALUES (-2)');
 my $latest = contents($session, 'fast');
-$session->query(q{SELECT seqlocal.widen('t_id_seq'); COMMIT});
+$session->query(q{SELECT seqlocal.widen('t_id_seq'), seqlocal.widen('one_id_seq'); COMMIT});
 
 is(contents($session, 'fast'), $latest, q{the rows are there, those of widen's own transaction too});
 is(dump_of('keyless'), '1 2 3', 'pg_dump --snapshot has the rows');

@@ -30,6 +30,7 @@
 #include "catalog/pg_language.h"
 #include "catalog/pg_proc.h"
 #include "catalog/pg_type.h"
+#include "executor/executor.h"
 #include "miscadmin.h"
 #include "utils/acl.h"
 #include "utils/array.h"
@@ -40,6 +41,7 @@
 #include "utils/syscache.h"
 
 #include "features/widen/guard.h"
+#include "lib/catalog.h"
 #include "lib/run.h"
 
 typedef struct Run
@@ -53,6 +55,7 @@ typedef struct Run
 static Run *run = NULL;
 
 static object_access_hook_type next_object_access;
+static ExecutorStart_hook_type next_executor_start;
 static needs_fmgr_hook_type next_needs_fmgr;
 static fmgr_hook_type next_fmgr;
 
@@ -64,36 +67,40 @@ proc_field(Oid function, AttrNumber field)
 
 /*
  * Could somebody gain by a call of this function, as the current role?  Its
- * owner could, and whoever chose the arguments of one that has effects.  An
- * event trigger is a superuser's choice, and runs as it does for any command.
+ * owner could, unless the role has chosen that owner's code.  Where no code
+ * has to run, so could whoever chose the arguments of a function with effects.
+ * An event trigger is a superuser's choice, and runs as for any command.
  */
 static bool
 is_forbidden(Oid function)
 {
-	if (run->runner.task != SL_TASK_PARSE || run->event_depth > 0)
+	const SlRunner *runner = &run->runner;
+	Oid owner = proc_field(function, Anum_pg_proc_proowner);
+
+	if (run->event_depth > 0 || list_member_oid(runner->authors, owner))
 		return false;
-	if (func_volatile(function) != PROVOLATILE_VOLATILE &&
-		has_privs_of_role(proc_field(function, Anum_pg_proc_proowner),
-						  GetUserId()))
+	if (has_privs_of_role(owner, GetUserId()) &&
+		(runner->task != SL_TASK_PARSE ||
+		 func_volatile(function) != PROVOLATILE_VOLATILE))
 		return false;
-	return !OidIsValid(run->runner.extension) ||
+	return !OidIsValid(runner->extension) ||
 		   getExtensionOfObject(ProcedureRelationId, function) !=
-			   run->runner.extension;
+			   runner->extension;
 }
 
 static void
 check_call(Oid function)
 {
 	if (is_forbidden(function))
-		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
-				errmsg("function %s would run as role \"%s\"",
-					   format_procedure_qualified(function),
-					   GetUserNameFromId(GetUserId(), false)),
-				errdetail("The function is volatile, or its owner lacks that "
-						  "role's privileges."),
-				errhint("If the object's owner may not create it, grant the "
-						"privileges for that.  Otherwise drop it first, and "
-						"create it again afterwards."));
+		ereport(
+			ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+			errmsg("function %s would run as role \"%s\"",
+				   format_procedure_qualified(function),
+				   GetUserNameFromId(GetUserId(), false)),
+			errdetail("The function is volatile, or its owner lacks that "
+					  "role's privileges."),
+			errhint(
+				"If the object's owner may not create it, grant the privileges for that.  Otherwise give the function to that role."));
 }
 
 /* The executor reports each function of an expression, built-in or not. */
@@ -105,6 +112,27 @@ on_object_access(ObjectAccessType access, Oid classid, Oid oid, int subid,
 		check_call(oid);
 	if (next_object_access != NULL)
 		next_object_access(access, classid, oid, subid, arg);
+}
+
+/* An event trigger, say, would act on a table that only seems to be empty. */
+static void
+on_executor_start(QueryDesc *query, int flags)
+{
+	ListCell *cell;
+
+	foreach(cell, run != NULL ? query->plannedstmt->rtable : NIL)
+	{
+		Oid relid = lfirst_node(RangeTblEntry, cell)->relid;
+
+		if (list_member_oid(run->runner.emptied, relid))
+			ereport(
+				ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("a function uses table %s while its rows are set aside",
+					   sl_relation_name(relid)),
+				errhint("If that is an event trigger, disable it meanwhile."));
+	}
+	(next_executor_start ? next_executor_start :
+						   standard_ExecutorStart)(query, flags);
 }
 
 /*
@@ -217,6 +245,8 @@ sl_widen_run(SlRunner runner, void (*action)(void *arg), void *arg)
 	{
 		next_object_access = object_access_hook;
 		object_access_hook = on_object_access;
+		next_executor_start = ExecutorStart_hook;
+		ExecutorStart_hook = on_executor_start;
 		next_needs_fmgr = needs_fmgr_hook;
 		needs_fmgr_hook = wants_function;
 		next_fmgr = fmgr_hook;

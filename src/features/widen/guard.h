@@ -8,6 +8,8 @@
 #ifndef SEQLOCAL_WIDEN_GUARD_H
 #define SEQLOCAL_WIDEN_GUARD_H
 
+#include "nodes/pg_list.h"
+
 typedef enum SlTask
 {
 	SL_TASK_PARSE,	  /* has no need to run anybody's code */
@@ -22,6 +24,12 @@ typedef struct SlRunner
 	const char *path; /* for the functions that have none of their own */
 	const char *caller_path; /* likewise for those of event triggers */
 	Oid extension;			 /* whose functions are always welcome, if any */
+
+	/* The roles whose functions the table's owner has put on the table */
+	const List *authors;
+
+	/* The tables that no query may use, because their rows are set aside */
+	const List *emptied;
 } SlRunner;
 
 extern void sl_widen_run(SlRunner runner, void (*action)(void *arg),

@@ -20,7 +20,7 @@
 #include "storage/lmgr.h"
 #include "utils/lsyscache.h"
 
-#include "features/widen/storage.h"
+#include "features/widen/plan.h"
 #include "lib/catalog.h"
 #include "lib/compat.h"
 #include "lib/lock.h"
@@ -53,7 +53,7 @@ changed_relations(const SlWidening *plan)
 	ListCell *cell;
 	ListCell *inner;
 
-	foreach(cell, sl_widen_stored_relations(plan))
+	foreach(cell, plan->stored)
 	{
 		FormData_pg_class class;
 

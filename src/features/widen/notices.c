@@ -14,7 +14,7 @@
 #include "utils/builtins.h"
 #include "utils/rel.h"
 
-#include "features/widen/storage.h"
+#include "features/widen/plan.h"
 #include "lib/catalog.h"
 
 /* What a column can add to a row, by its size and its alignment */
@@ -104,7 +104,7 @@ sl_widen_report_sizes(const SlWidening *plan)
 	ListCell *cell;
 	ListCell *inner;
 
-	foreach(cell, sl_widen_stored_relations(plan))
+	foreach(cell, plan->stored)
 	{
 		Relation table = table_open(lfirst_oid(cell), NoLock);
 		int64 size = size_of(pg_total_relation_size, lfirst_oid(cell));

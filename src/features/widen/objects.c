@@ -184,6 +184,19 @@ sl_widen_expressions(const ObjectAddress *object)
 	return trees;
 }
 
+bool
+sl_widen_has_expression(const ObjectAddress *object)
+{
+	ListCell *cell;
+
+	foreach(cell, sl_widen_expressions(object))
+	{
+		if (lfirst(cell) != NULL)
+			return true;
+	}
+	return false;
+}
+
 /* Is this an index, or a constraint that has one of its own? */
 bool
 sl_widen_has_index(const SlDependent *dependent)

@@ -14,6 +14,7 @@
 #include "access/transam.h"
 #include "catalog/dependency.h"
 #include "catalog/namespace.h"
+#include "catalog/pg_inherits.h"
 #include "catalog/pg_language.h"
 #include "catalog/pg_operator.h"
 #include "catalog/pg_proc.h"
@@ -61,6 +62,8 @@ functions_of(Oid relid)
 	ListCell *part;
 	ListCell *cell;
 
+	foreach(cell, sl_dependencies(RelationRelationId, relid))
+		functions = add_called(functions, lfirst(cell));
 	foreach(part, sl_dependents(RelationRelationId, relid, SL_ANY_PART))
 	{
 		Form_pg_depend row = lfirst(part);
@@ -192,13 +195,26 @@ SlRunner
 sl_widen_runner(const SlWidening *plan, Oid role, SlTask task, Oid relid)
 {
 	const char *path = plan->request->path;
+	SlRunner runner = {.role = role,
+					   .task = task,
+					   .path = path,
+					   .caller_path = path,
+					   .emptied =
+						   task == SL_TASK_READ_ROWS ? NIL : plan->stored};
+	List *functions = NIL;
+	List *authors = NIL;
+	ListCell *cell;
 
-	return (SlRunner){
-		.role = role,
-		.task = task,
-		.path = sl_widen_path(NIL, path,
-							  task != SL_TASK_PARSE && OidIsValid(relid) ?
-								  schemas_around(relid, functions_of(relid)) :
-								  NIL),
-		.caller_path = path};
+	if (task == SL_TASK_PARSE || !OidIsValid(relid))
+		return runner;
+	foreach(cell, find_all_inheritors(relid, NoLock, NULL))
+		functions =
+			list_concat_unique_oid(functions, functions_of(lfirst_oid(cell)));
+	foreach(cell, functions)
+		authors = list_append_unique_oid(
+			authors, GetSysCacheOid1(PROCOID, Anum_pg_proc_proowner,
+									 ObjectIdGetDatum(lfirst_oid(cell))));
+	runner.authors = authors;
+	runner.path = sl_widen_path(NIL, path, schemas_around(relid, functions));
+	return runner;
 }

@@ -71,6 +71,7 @@ typedef struct SlWidening
 	List *tables;	  /* the OIDs of those that change */
 	List *dependents; /* of SlDependent, each before what it depends on */
 	HTAB *dependents_by_address;
+	List *stored; /* the OIDs of the relations whose rows are set aside */
 	List *locked; /* the OIDs of the relations that a command would lock */
 
 	/* The schemas that the commands name, and what they were called */
@@ -124,6 +125,7 @@ extern void sl_widen_refuse_extensions(ObjectAddress object);
 /* objects.c */
 extern void sl_widen_describe(SlDependent *dependent);
 extern List *sl_widen_expressions(const ObjectAddress *object);
+extern bool sl_widen_has_expression(const ObjectAddress *object);
 extern bool sl_widen_has_index(const SlDependent *dependent);
 extern void sl_widen_require_owner(Oid owner, const char *description);
 extern Oid sl_widen_schema(const SlDependent *dependent);
@@ -182,6 +184,11 @@ extern void sl_widen_check_functions(SlWidening *plan, const List *checks);
 /* recompile.c */
 extern void sl_widen_recompile(Oid function);
 extern void sl_widen_recompile_all(void);
+
+/* indexes.c */
+extern List *sl_widen_hide_indexes(Oid relid);
+extern void sl_widen_build_indexes(const SlWidening *plan,
+								   const List *indexes);
 
 /* key_order.c */
 extern HTAB *sl_widen_note_key_order(const SlWidening *plan);

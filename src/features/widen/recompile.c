@@ -21,23 +21,33 @@
 #include "catalog/indexing.h"
 #include "catalog/pg_proc.h"
 #include "commands/proclang.h"
+#include "miscadmin.h"
+#include "storage/proc.h"
 #include "utils/fmgroids.h"
 #include "utils/regproc.h"
 #include "utils/snapmgr.h"
+#include "utils/timestamp.h"
 
 #include "features/widen/plan.h"
 
 /*
- * Updates the functions with an OID in a range.  We must not wait, so this
- * passes over those that somebody else is updating, and then returns false.
+ * How many deadlock_timeouts we try for busy functions, and the microseconds
+ * between two tries.  To fail instead would throw the rewritten tables away.
  */
-static bool
+#define PATIENCE 2
+#define RETRY_INTERVAL 10000
+
+/*
+ * Updates the functions with an OID in a range.  We must not queue for a lock,
+ * so this passes over those that somebody else is updating, and returns them.
+ */
+static List *
 touch(Oid lowest, Oid highest)
 {
 	Relation catalog = table_open(ProcedureRelationId, RowExclusiveLock);
 	TupleTableSlot *slot = table_slot_create(catalog, NULL);
 	Oid plpgsql = get_language_oid("plpgsql", false);
-	bool has_all = true;
+	List *busy = NIL;
 	ScanKeyData keys[2];
 	SysScanDesc scan;
 	HeapTuple tuple;
@@ -61,20 +71,20 @@ touch(Oid lowest, Oid highest)
 							 &failure) == TM_Ok)
 			CatalogTupleUpdate(catalog, &tuple->t_self, tuple);
 		else
-			has_all = false;
+			busy = lappend_oid(busy, ((Form_pg_proc) GETSTRUCT(tuple))->oid);
 		heap_freetuple(tuple);
 	}
 	systable_endscan(scan);
 	ExecDropSingleTupleTableSlot(slot);
 	table_close(catalog, RowExclusiveLock);
 	CommandCounterIncrement();
-	return has_all;
+	return busy;
 }
 
 void
 sl_widen_recompile(Oid function)
 {
-	if (!touch(function, function))
+	if (touch(function, function) != NIL)
 		ereport(ERROR, errcode(ERRCODE_LOCK_NOT_AVAILABLE),
 				errmsg("function %s is being changed by another transaction",
 					   format_procedure_qualified(function)));
@@ -87,5 +97,30 @@ sl_widen_recompile(Oid function)
 void
 sl_widen_recompile_all(void)
 {
-	(void) touch(FirstNormalObjectId, OID_MAX);
+	TimestampTz end = TimestampTzPlusMilliseconds(GetCurrentTimestamp(),
+												  PATIENCE * DeadlockTimeout);
+	ListCell *cell;
+
+	foreach(cell, touch(FirstNormalObjectId, OID_MAX))
+	{
+		Oid function = lfirst_oid(cell);
+
+		while (touch(function, function) != NIL)
+		{
+			if (GetCurrentTimestamp() >= end)
+			{
+				ereport(
+					WARNING,
+					errmsg(
+						"function %s is being changed by another transaction",
+						format_procedure_qualified(function)),
+					errhint(
+						"If it reads the widened columns from a record, have the open connections reconnect."));
+				break;
+			}
+			pg_usleep(RETRY_INTERVAL);
+			CHECK_FOR_INTERRUPTS();
+			InvalidateCatalogSnapshot();
+		}
+	}
 }

@@ -209,8 +209,12 @@ set_aside(void *arg)
 	store->blocks = RelationGetNumberOfBlocks(table);
 	store->desc = CreateTupleDescCopyConstr(RelationGetDescr(table));
 
-	/* Of a view that we have made anew, it would ignore the other sessions. */
-	store->horizon = GetOldestNonRemovableTransactionId(table);
+	/*
+	 * The server takes it that no other session can see a relation that this
+	 * transaction has made.  But we may have carried rows over into it.
+	 */
+	store->horizon = GetOldestNonRemovableTransactionId(
+		RELATION_IS_LOCAL(table) ? NULL : table);
 
 	TransferPredicateLocksToHeapRelation(table);
 	RelationSetNewRelfilenumber(table, table->rd_rel->relpersistence);
@@ -256,7 +260,7 @@ sl_widen_set_aside(const SlWidening *plan)
 
 	foreach(cell, sl_widen_retyped_relations(plan))
 		refuse_stored_rows(lfirst_oid(cell));
-	foreach(cell, sl_widen_stored_relations(plan))
+	foreach(cell, plan->stored)
 	{
 		Store *store = palloc0(sizeof(Store));
 
@@ -293,6 +297,13 @@ find_source(const Store *store, Form_pg_attribute column, int start)
 		value = makeNode(CaseTestExpr);
 		value->typeId = getBaseType(old->atttypid);
 		value->typeMod = -1;
+
+		/* A cast from an array of a domain could be a user's function. */
+		if (type_is_array(value->typeId))
+			value->typeId =
+				get_array_type(getBaseType(get_element_type(value->typeId)));
+		if (value->typeId >= FirstNormalObjectId)
+			break;
 		source.conversion = (Expr *) coerce_to_target_type(
 			NULL, (Node *) value, value->typeId, column->atttypid, -1,
 			COERCION_IMPLICIT, COERCE_IMPLICIT_CAST, -1);
@@ -468,26 +479,6 @@ log_conflict(Relation table, TransactionId horizon)
 	(void) XLogInsert(RM_BTREE_ID, XLOG_BTREE_REUSE_PAGE);
 }
 
-/*
- * No SQL function is inlined while we build the indexes.  The planner would
- * not recognize their expressions in the form that is cached meanwhile.
- */
-static void
-forget_index_expressions(Oid relid)
-{
-	Relation table = table_open(relid, NoLock);
-	ListCell *cell;
-
-	foreach(cell, RelationGetIndexList(table))
-	{
-		Relation index = index_open(lfirst_oid(cell), NoLock);
-
-		index->rd_indexprs = index->rd_indpred = NIL;
-		index_close(index, NoLock);
-	}
-	table_close(table, NoLock);
-}
-
 /* Mirrors what VACUUM FULL does around the copying; see copy_table_data. */
 static void
 copy_table(void *arg)
@@ -541,23 +532,21 @@ copy_table(void *arg)
 	table_close(target, NoLock);
 	table_close(table, NoLock);
 
-	/* A parallel worker would lend no path. */
-	if (sl_widen_needs_path(store->relid))
-		sl_set_for_now("max_parallel_maintenance_workers", "0");
-	forget_index_expressions(store->relid);
 	sl_finish_heap_swap(store->relid, store->copy, has_toast, frozen, multi,
 						store->class.relpersistence);
-	forget_index_expressions(store->relid);
 	CommandCounterIncrement();
 }
 
 /*
  * Fills the tables and builds their indexes.  A dry run leaves out the rows.
+ * The function of an index may read any table, so no user's code runs until
+ * all are full.
  */
 void
 sl_widen_copy(const SlWidening *plan, const List *stores, bool with_rows)
 {
 	uint64 blocks = 0;
+	List *indexes = NIL;
 	ListCell *cell;
 
 	foreach(cell, stores)
@@ -577,6 +566,10 @@ sl_widen_copy(const SlWidening *plan, const List *stores, bool with_rows)
 					errmsg("rewriting %s (%d of %d)", store->description,
 						   foreach_current_index(cell) + 1,
 						   list_length(stores)));
-		run_as_owner(plan, store, SL_TASK_READ_ROWS, copy_table);
+		indexes = list_concat(indexes, sl_widen_hide_indexes(store->relid));
+		run_as_owner(plan, store, SL_TASK_PARSE, copy_table);
 	}
+	if (blocks >= LONG_RUN)
+		ereport(NOTICE, errmsg("rebuilding indexes"));
+	sl_widen_build_indexes(plan, indexes);
 }

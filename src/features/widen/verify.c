@@ -38,13 +38,10 @@ is_view_or_function(const SlDependent *dependent)
 static void
 remember_dependent(SlDependent *dependent)
 {
-	bool has_expression = false;
 	SPITupleTable *rows;
-	ListCell *cell;
 
-	foreach(cell, sl_widen_expressions(&dependent->address))
-		has_expression |= lfirst(cell) != NULL;
-	if (!has_expression && !is_view_or_function(dependent))
+	if (!sl_widen_has_expression(&dependent->address) &&
+		!is_view_or_function(dependent))
 		return;
 
 	rows = sl_widen_ask_about(

@@ -36,7 +36,7 @@
 #include "utils/wait_event.h"
 
 #include "core/columns/feeds.h"
-#include "features/widen/plan.h"
+#include "features/widen/storage.h"
 #include "lib/arguments.h"
 #include "lib/attempt.h"
 #include "lib/catalog.h"
@@ -208,6 +208,7 @@ make_plan(const SlRequest *request)
 												   sizeof(SlDependent))};
 	sl_widen_find_columns(plan);
 	sl_widen_find_dependents(plan);
+	plan->stored = sl_widen_stored_relations(plan);
 	return plan;
 }
 

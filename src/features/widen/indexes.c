@@ -1,0 +1,128 @@
+/*-------------------------------------------------------------------------
+ *
+ * indexes.c
+ *	  Building the indexes once every table has its rows again
+ *
+ * The server rebuilds a table's indexes as soon as the table gets new storage,
+ * when the tables that come later are still empty.  It passes over an index
+ * that is marked as being dropped, and so does the planner.  Rebuilding such
+ * an index makes it valid again.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/genam.h"
+#include "access/htup_details.h"
+#include "access/table.h"
+#include "access/xact.h"
+#include "catalog/indexing.h"
+#include "utils/inval.h"
+#include "utils/syscache.h"
+
+#include "features/widen/plan.h"
+#include "lib/catalog.h"
+#include "lib/compat.h"
+#include "lib/run.h"
+
+static void
+update_index(Oid index, void (*change)(Form_pg_index form))
+{
+	Relation catalog = table_open(IndexRelationId, RowExclusiveLock);
+	HeapTuple tuple = SearchSysCacheCopy1(INDEXRELID, ObjectIdGetDatum(index));
+
+	if (!HeapTupleIsValid(tuple))
+		elog(ERROR, "cache lookup failed for index %u", index);
+	change((Form_pg_index) GETSTRUCT(tuple));
+	CatalogTupleUpdate(catalog, &tuple->t_self, tuple);
+	CacheInvalidateRelcacheByRelid(
+		((Form_pg_index) GETSTRUCT(tuple))->indrelid);
+	table_close(catalog, RowExclusiveLock);
+	CommandCounterIncrement();
+}
+
+static void
+hide(Form_pg_index form)
+{
+	form->indisvalid = form->indisready = form->indislive = false;
+}
+
+static void
+keep_from_older_snapshots(Form_pg_index form)
+{
+	form->indcheckxmin = true;
+}
+
+/* Returns the OIDs of a table's indexes, for sl_widen_build_indexes. */
+List *
+sl_widen_hide_indexes(Oid relid)
+{
+	Relation table = table_open(relid, NoLock);
+	List *indexes = RelationGetIndexList(table);
+	ListCell *cell;
+
+	table_close(table, NoLock);
+	foreach(cell, indexes)
+		update_index(lfirst_oid(cell), hide);
+	return indexes;
+}
+
+/*
+ * No SQL function is inlined while we build an index, so its expressions are
+ * cached in another form than the planner's.
+ */
+static void
+forget_expressions(Oid index)
+{
+	Relation opened = index_open(index, AccessExclusiveLock);
+
+	opened->rd_indexprs = opened->rd_indpred = NIL;
+	index_close(opened, NoLock);
+}
+
+static void
+build(void *arg)
+{
+	Oid index = *(Oid *) arg;
+	Relation table = table_open(IndexGetRelation(index, false), NoLock);
+
+	/* A parallel worker would lend no path. */
+	if (sl_widen_needs_path(RelationGetRelid(table)))
+		sl_set_for_now("max_parallel_maintenance_workers", "0");
+	forget_expressions(index);
+	sl_reindex_index(index, table->rd_rel->relpersistence);
+	CommandCounterIncrement();
+	forget_expressions(index);
+
+	/* For a view that was made anew, the server indexes no older versions. */
+	if (RELATION_IS_LOCAL(table))
+		update_index(index, keep_from_older_snapshots);
+	table_close(table, NoLock);
+}
+
+/* Those without expressions come first, for the others' functions to use. */
+void
+sl_widen_build_indexes(const SlWidening *plan, const List *indexes)
+{
+	List *plain = NIL;
+	List *computed = NIL;
+	ListCell *cell;
+
+	foreach(cell, indexes)
+	{
+		if (sl_widen_has_expression(
+				&(ObjectAddress){RelationRelationId, lfirst_oid(cell), 0}))
+			computed = lappend_oid(computed, lfirst_oid(cell));
+		else
+			plain = lappend_oid(plain, lfirst_oid(cell));
+	}
+	foreach(cell, list_concat(plain, computed))
+	{
+		Oid index = lfirst_oid(cell);
+		Oid relid = IndexGetRelation(index, false);
+
+		sl_widen_run(sl_widen_runner(plan, sl_relation_owner(relid),
+									 SL_TASK_READ_ROWS, relid),
+					 build, &index);
+	}
+}
