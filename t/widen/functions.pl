@@ -80,6 +80,12 @@ for my $case (
 	trigger('BEGIN PERFORM to_jsonb(NEW); RETURN NEW; END') => qr/fired\(\)\nIt may use/,
 	plpgsql('g() RETURNS void', q{BEGIN EXECUTE 'TABLE t'; END}) => qr/dynamic SQL/,
 	plpgsql('g() RETURNS SETOF record', 'BEGIN RETURN QUERY TABLE t; END') => qr/Its callers say/,
+	q{CREATE FUNCTION g() RETURNS record LANGUAGE sql AS 'SELECT t FROM t'} => qr/Its callers say/,
+	plpgsql('opens() RETURNS refcursor', 'DECLARE c refcursor; BEGIN OPEN c FOR TABLE t; RETURN c; END')
+	. plpgsql('g(c refcursor) RETURNS text', 'DECLARE r record; BEGIN FETCH c INTO r; RETURN to_hex(r.id); END') =>
+	  qr/g\(refcursor\): Line 1/,
+	q{CREATE EXTENSION tablefunc; CREATE FUNCTION g() RETURNS bigint LANGUAGE sql
+	  AS $$SELECT count(*) FROM crosstab('SELECT id, 1, n FROM t') x (id int, n int)$$} => qr/hand a query/,
 	q{CREATE FUNCTION g(anyelement) RETURNS boolean LANGUAGE sql AS 'SELECT $1 = id FROM t'} => qr/many types/,
 	q{CREATE EXTENSION autoinc;
 	  CREATE TRIGGER a BEFORE INSERT ON t FOR EACH ROW EXECUTE FUNCTION autoinc(id, s)} => qr/written in c/)

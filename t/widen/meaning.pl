@@ -14,7 +14,7 @@ use Widening qw($TABLE answers widen keeps_answers refuses);
 my $node = start_node('main');
 my $session = connect_to($node);
 
-$session->query('CREATE EXTENSION citext; CREATE EXTENSION amcheck; CREATE ROLE reader');
+$session->query('CREATE EXTENSION citext; CREATE EXTENSION tablefunc; CREATE ROLE reader');
 
 my $CITEXT = $TABLE . q{
 	ALTER TABLE t ADD state citext, ADD email citext;
@@ -88,6 +88,20 @@ keeps_answers(
 	'TABLE sums' => '10|2.5000000000000000|4|{1,2,3,4}',
 	'TABLE casts' => 2);
 
+new_schema($session, $TABLE . <<'SQL');
+CREATE TABLE u (LIKE t, FOREIGN KEY (id) REFERENCES t);
+INSERT INTO u VALUES (1, 10), (2, 0);
+CREATE VIEW changed AS SELECT id FROM t JOIN u USING (id) WHERE t IS DISTINCT FROM u;
+CREATE VIEW shown AS SELECT to_jsonb(t), (jsonb_populate_record(NULL::t, '{"id": 9}')).id FROM t WHERE n = 10;
+CREATE TRIGGER g BEFORE UPDATE ON t FOR EACH ROW WHEN (OLD.* = NEW.*)
+  EXECUTE FUNCTION suppress_redundant_updates_trigger();
+SQL
+keeps_answers(
+	$session, 'whole rows whose types change alike',
+	'TABLE changed' => 2,
+	'TABLE shown' => '{"n": 10, "id": 1}|9',
+	'UPDATE t SET n = 20 WHERE id < 3 RETURNING id' => 1);
+
 my $F = q{CREATE FUNCTION f(int) RETURNS text LANGUAGE sql AS 'SELECT ''int''';};
 for my $case (
 	pairs
@@ -101,14 +115,29 @@ for my $case (
 	'CREATE INDEX i ON t (to_hex(-id))' => qr/index \w+\.i\n.*to_hex\(bigint\)/,
 	'ALTER TABLE t ADD g text GENERATED ALWAYS AS (to_hex(-id)) STORED' => qr/column g .*to_hex\(bigint\)/s,
 	'CREATE VIEW v AS SELECT id::oid FROM t' => qr/cast by function pg_catalog\.oid\(bigint\)/,
-	'CREATE VIEW v AS SELECT (id, n) = ANY (ARRAY[(1, 10)]) FROM t' => qr/=\(.*record.*\) other types/,
+	'CREATE VIEW v AS SELECT (id, n) = ANY (ARRAY[(1, 10)]) FROM t' => qr/=\(.*record.*\) a row with other/,
+	'CREATE TABLE u (LIKE t); CREATE POLICY p ON u USING (EXISTS (SELECT FROM t WHERE t = u))' =>
+	  qr/policy p .*a row with other/s,
+	'CREATE TABLE u (LIKE t); CREATE VIEW w AS SELECT t AS r FROM t; CREATE VIEW v AS SELECT r = u FROM w, u' =>
+	  qr/view \w+\.v\n.*a row with other/,
+	'CREATE VIEW v AS SELECT a = b FROM (SELECT id FROM t) a, (SELECT n FROM t) b' => qr/a row with other/,
+	'CREATE VIEW v AS SELECT count(*) FROM (SELECT ROW(id) FROM t UNION SELECT ROW(n) FROM t) u' =>
+	  qr/a row with other/,
+	'CREATE VIEW v AS SELECT x.* FROM (SELECT array_agg(ROW(id)) FROM t) a (r), unnest(r) x (i int)' =>
+	  qr/unnest\(.*\) a row with other/,
+	'CREATE FUNCTION g() RETURNS record BEGIN ATOMIC SELECT ROW(id, n) FROM t; END' => qr/Its callers say/,
+	q{CREATE FUNCTION g(r record) RETURNS boolean LANGUAGE plpgsql AS 'BEGIN RETURN to_hex(r.id) > ''''; END';
+	  ALTER TABLE t ADD CONSTRAINT c CHECK (g(t))} => qr/constraint c .*g\(.*record\) other types/s,
+	q{CREATE VIEW v AS SELECT * FROM crosstab('SELECT id, 1, n FROM t') x (id int, n int)} =>
+	  qr/view \w+\.v\nIt may hand a query to function public\.crosstab/,
 	q{CREATE FUNCTION g(anyelement) RETURNS text LANGUAGE sql AS 'SELECT to_hex(-$1)';
 	  CREATE VIEW v AS SELECT g(id) FROM t} => qr/g\(.*anyelement\) other types/,
 	'CREATE VIEW v AS SELECT id << 31 FROM t; CREATE VIEW w AS SELECT id::smallint FROM t' =>
 	  qr/, and 1 more\n(?=.*view \w+\.v: It would use)(?=.*view \w+\.w: It would cast)/s)
 {
-	new_schema($session, $TABLE . $case->key);
+	$schema = new_schema($session, $TABLE . $case->key);
 	refuses($session, $case->key, qr/\A0A000\n.*${\ $case->value}/s);
+	$session->query("DROP SCHEMA $schema CASCADE");
 }
 
 new_schema($session,

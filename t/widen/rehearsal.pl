@@ -22,8 +22,8 @@ my $LOG = q{CREATE FUNCTION log() RETURNS event_trigger LANGUAGE plpgsql
 # SQL, for another session after "--", => the error
 for my $case (
 	pairs
-	'CREATE TABLE u (r t)' => qr/column "u\.r" uses its row type/,
-	'CREATE MATERIALIZED VIEW m AS SELECT id, t FROM t' => qr/column "m\.t" uses its row type/,
+	'CREATE TABLE u (r t)' => qr/column r of table \w+\.u\nIt stores rows/,
+	'CREATE MATERIALIZED VIEW m AS SELECT id, t FROM t' => qr/column t of materialized view \w+\.m\nIt stores rows/,
 	'CREATE TABLE a (t int REFERENCES t); CREATE TABLE b (t int); CREATE TABLE c () INHERITS (a, b)' =>
 	  qr/table \w+\.[ab]: cannot alter inherited column/,
 	'CREATE INDEX i ON t USING brin (id int4_minmax_multi_ops)' => qr/index \w+\.i: operator class/,

@@ -35,8 +35,8 @@ same_object(ObjectAddress a, ObjectAddress b)
 }
 
 /* The object that another is a part of, as a view is of its rule, or itself */
-static ObjectAddress
-whole_of(ObjectAddress object)
+ObjectAddress
+sl_widen_whole_of(ObjectAddress object)
 {
 	ListCell *cell;
 
@@ -45,8 +45,8 @@ whole_of(ObjectAddress object)
 		Form_pg_depend row = lfirst(cell);
 
 		if (row->deptype == DEPENDENCY_INTERNAL && row->objsubid == 0)
-			return whole_of((ObjectAddress){row->refclassid, row->refobjid,
-											row->refobjsubid});
+			return sl_widen_whole_of((ObjectAddress){
+				row->refclassid, row->refobjid, row->refobjsubid});
 	}
 	if (object.classId == RelationRelationId &&
 		(get_rel_relkind(object.objectId) == RELKIND_VIEW ||
@@ -82,7 +82,7 @@ visit_dependents(SlWidening *plan, ObjectAddress whole, ObjectAddress part)
 	{
 		Form_pg_depend row = lfirst(cell);
 		ObjectAddress found = {row->classid, row->objid, row->objsubid};
-		ObjectAddress its_whole = whole_of(found);
+		ObjectAddress its_whole = sl_widen_whole_of(found);
 
 		/* A materialized view's TOAST table takes care of its own index. */
 		if (found.classId == RelationRelationId &&
@@ -166,7 +166,7 @@ visit_column(SlWidening *plan, const SlWideColumn *column)
 								  "It is owned by a generated column.", NULL);
 			continue;
 		}
-		visit(plan, whole_of(found),
+		visit(plan, sl_widen_whole_of(found),
 			  !column->is_readded && constrains_one_row(found));
 	}
 }

@@ -288,7 +288,8 @@ sl_widen_read_functions(const SlWidening *plan)
 	List *schemas = NIL;
 	List *columns = NIL;
 	List *checks = NIL;
-	Oid types[] = {OIDARRAYOID, OIDARRAYOID, OIDARRAYOID, OIDARRAYOID};
+	Oid types[] = {OIDARRAYOID, OIDARRAYOID, OIDARRAYOID,
+				   OIDARRAYOID, OIDARRAYOID, OIDARRAYOID};
 	List *tables = NIL;
 	SPITupleTable *rows;
 	ListCell *cell;
@@ -306,10 +307,12 @@ sl_widen_read_functions(const SlWidening *plan)
 		columns = lappend_oid(columns, column->attribute.attnum);
 	}
 	rows = sl_widen_ask(
-		"SELECT * FROM seqlocal_internal.widen_functions($1, $2, $3, $4)",
+		"SELECT * FROM seqlocal_internal.widen_functions($1, $2, $3, $4, $5, $6)",
 		lengthof(types), types,
 		(Datum[]){sl_widen_oid_array(relids), sl_widen_oid_array(tables),
 				  sl_widen_oid_array(columns),
+				  sl_widen_oid_array(plan->row_types),
+				  sl_widen_oid_array(plan->row_functions),
 				  sl_widen_oid_array(plan->request->schemas)});
 
 	for (uint64 i = 0; i < rows->numvals; i++)
@@ -451,6 +454,15 @@ judge(SlWidening *plan, Check *check)
 						   check->function);
 		else if (doubt == NULL)
 			doubt = psprintf("%s cannot be checked: %s.", where, error->text);
+	}
+	foreach(cell, check->after.statements)
+	{
+		Oid runner = ((Statement *) lfirst(cell))->meaning->query_runner;
+
+		if (doubt == NULL && OidIsValid(runner))
+			doubt = psprintf(
+				"It may hand a query to function %s, which cannot be checked.",
+				format_procedure(runner));
 	}
 	if (doubt != NULL && !check->is_reviewed)
 		object_or_warn(plan, check, doubt, check->function);

@@ -28,29 +28,19 @@ COMMENT ON FUNCTION seqlocal_internal.widen_may_mean IS
 -- "relations" may change in any column, except that those among "tables" change
 -- only in the corresponding "columns".  A function may use them if it is a
 -- trigger that looks at such a column or a whole row, if it takes or returns
--- their rows, or if it names them or something else that has their rows.
+-- their rows, or if it names them or something else that has their rows.  If one
+-- that names them has a cursor, any function that fetches may be reading that.
 -- "doubt" says why reading it would not be enough.
 CREATE FUNCTION seqlocal_internal.widen_functions(
-    relations oid[], tables oid[], columns oid[], shared oid[])
+    relations oid[], tables oid[], columns oid[], row_types oid[], row_functions oid[],
+    shared oid[])
 RETURNS TABLE (function oid, owner oid, relation oid, old_table name, new_table name,
                is_readable boolean, doubt text)
 LANGUAGE sql STABLE AS $$
-    WITH RECURSIVE holders (class, object) AS (
-        SELECT 'pg_class'::regclass::oid, unnest(relations)
-        UNION
-        SELECT d.* FROM holders, LATERAL (
-            SELECT 'pg_type'::regclass::oid, reltype FROM pg_class
-            WHERE class = 'pg_class'::regclass AND oid = object AND reltype <> 0
-            UNION ALL
-            SELECT classid, objid FROM pg_depend
-            WHERE class = 'pg_type'::regclass AND refclassid = class AND refobjid = object) d
-    ), names (name, schema) AS MATERIALIZED (
-        SELECT n.* FROM holders, LATERAL (
-            SELECT typname, typnamespace FROM pg_type
-            WHERE class = 'pg_type'::regclass AND oid = object AND typelem = 0
-            UNION ALL
-            SELECT proname, pronamespace FROM pg_proc
-            WHERE class = 'pg_proc'::regclass AND oid = object) n
+    WITH names (name, schema) AS MATERIALIZED (
+        SELECT typname, typnamespace FROM pg_type WHERE oid = ANY (row_types) AND typelem = 0
+        UNION ALL
+        SELECT proname, pronamespace FROM pg_proc WHERE oid = ANY (row_functions)
     ), mentions (function, pattern) AS (
         SELECT p.oid, pattern
         FROM (SELECT seqlocal_internal.widen_pattern(array_agg(name)) FROM names) v (pattern),
@@ -61,7 +51,16 @@ LANGUAGE sql STABLE AS $$
                                    OFFSET 0) n
                       WHERE seqlocal_internal.widen_may_mean(prosrc, pronamespace, name, schema, shared))
         UNION ALL
-        SELECT object, NULL FROM holders WHERE class = 'pg_proc'::regclass
+        SELECT unnest(row_functions), NULL
+    ), with_cursors (function, fetches) AS MATERIALIZED (
+        SELECT oid, prosrc ~* '\mfetch\M' FROM pg_proc
+        WHERE oid >= 16384 AND (prosrc ~* '\mrefcursor\M' OR 'refcursor'::regtype = ANY (
+            coalesce(proallargtypes, proargtypes::oid[]) || prorettype))
+    ), readers (function, pattern) AS (
+        TABLE mentions
+        UNION ALL
+        SELECT function, '\m(fetch)\M' FROM with_cursors
+        WHERE fetches AND EXISTS (SELECT FROM with_cursors JOIN mentions USING (function))
     ), changed (relation, pattern) AS (
         SELECT attrelid, seqlocal_internal.widen_pattern(array_agg(attname))
         FROM (SELECT * FROM unnest(tables, columns)
@@ -72,7 +71,7 @@ LANGUAGE sql STABLE AS $$
         GROUP BY attrelid
     ), uses (function, relation, old_table, new_table, pattern) AS (
         SELECT function, coalesce(tgrelid, 0), tgoldtable, tgnewtable, pattern
-        FROM mentions JOIN pg_proc p ON p.oid = function
+        FROM readers JOIN pg_proc p ON p.oid = function
              LEFT JOIN pg_trigger ON tgfoid = function AND tgparentid = 0
         WHERE tgrelid IS NOT NULL OR prorettype <> 'trigger'::regtype
         UNION ALL
@@ -93,9 +92,9 @@ LANGUAGE sql STABLE AS $$
         WHEN lanname NOT IN ('sql', 'plpgsql')
         THEN format('It is written in %s, which cannot be checked.', lanname)
         WHEN takes_any THEN 'Its arguments can be of many types, so it cannot be checked.'
-        WHEN lanname = 'sql' THEN NULL
-        WHEN prorettype = 'record'::regtype AND proallargtypes IS NULL
+        WHEN prorettype = 'record'::regtype AND coalesce(proargmodes <@ '{i, v}', true)
         THEN 'Its callers say which types it returns, so it cannot be checked.'
+        WHEN lanname = 'sql' THEN NULL
         WHEN prosrc ~* '\mexecute\M' THEN 'It runs dynamic SQL, which cannot be checked.'
         WHEN NOT has_checker
         THEN coalesce('Line ' || regexp_count(left(prosrc, nullif(
@@ -112,6 +111,19 @@ LANGUAGE sql STABLE AS $$
 $$;
 COMMENT ON FUNCTION seqlocal_internal.widen_functions IS
     'the functions with a body in a string that may use these columns';
+
+CREATE FUNCTION seqlocal_internal.widen_quoting_rules(row_types oid[]) RETURNS SETOF oid
+LANGUAGE sql STABLE AS $$
+    SELECT w.oid
+    FROM (SELECT oid FROM pg_rewrite
+          WHERE oid >= 16384 AND strpos(ev_action::text, ':funccolnames (') > 0 OFFSET 0) w
+    WHERE EXISTS (SELECT FROM regexp_matches(pg_get_ruledef(w.oid), '''(?:[^'']|'''')*''', 'g') m
+                  WHERE m[1] ~* (SELECT seqlocal_internal.widen_pattern(array_agg(typname))
+                                 FROM pg_type WHERE oid = ANY (row_types) AND typelem = 0))
+    ORDER BY 1
+$$;
+COMMENT ON FUNCTION seqlocal_internal.widen_quoting_rules IS
+    'the rules that have a column definition list, and a string that names one of these types';
 
 -- "part" is the column for a default, and zero for a trigger.
 CREATE FUNCTION seqlocal_internal.widen_untied(sequence oid, shared oid[])

@@ -24,12 +24,15 @@
 #include "catalog/pg_operator.h"
 #include "catalog/pg_proc.h"
 #include "catalog/pg_type.h"
+#include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
 #include "tcop/utility.h"
 #include "utils/builtins.h"
+#include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/regproc.h"
 #include "utils/syscache.h"
+#include "utils/typcache.h"
 
 #include "core/columns/width.h"
 #include "features/widen/meaning.h"
@@ -75,19 +78,63 @@ static const char *const twins[] = {
 	"to_char",	  "var_pop",	 "var_samp",
 	"variance"};
 
-/* A row is compared field by field, and only with one of the same types. */
-static List *
-add_types(List *types, Node *expr)
+/* Is this a row, or an array of rows? */
+static bool
+holds_rows(Oid type)
 {
+	type = getBaseType(type);
+	return type == RECORDARRAYOID ||
+		   type_is_rowtype(type_is_array(type) ? get_element_type(type) :
+												 type);
+}
+
+/*
+ * Adds the types of a row's fields, with RECORDOID where they are not known.
+ */
+static List *
+add_fields(List *fields, Oid type, int32 typmod)
+{
+	TupleDesc desc;
+
+	check_stack_depth();
+	if (!holds_rows(type))
+		return lappend_oid(fields, type);
+	type = getBaseType(type);
+	if (OidIsValid(get_element_type(type)))
+		return add_fields(fields, get_element_type(type), typmod);
+	if (type == RECORDOID && typmod < 0)
+		return lappend_oid(fields, RECORDOID);
+
+	desc = lookup_rowtype_tupdesc_copy(type, typmod);
+	for (int i = 0; i < desc->natts; i++)
+	{
+		if (!TupleDescAttr(desc, i)->attisdropped)
+			fields = add_fields(fields, TupleDescAttr(desc, i)->atttypid, -1);
+	}
+	return fields;
+}
+
+static List *
+fields_of(Node *expr)
+{
+	List *fields = NIL;
 	ListCell *cell;
 
-	if (IsA(expr, ArrayExpr) && ((ArrayExpr *) expr)->elements != NIL)
-		return add_types(types, linitial(((ArrayExpr *) expr)->elements));
 	if (!IsA(expr, RowExpr) || exprType(expr) != RECORDOID)
-		return lappend_oid(types, exprType(expr));
+		return add_fields(NIL, exprType(expr), exprTypmod(expr));
 	foreach(cell, ((RowExpr *) expr)->args)
-		types = add_types(types, lfirst(cell));
-	return types;
+		fields = list_concat(fields, fields_of(lfirst(cell)));
+	return fields;
+}
+
+/* Two rows can be compared only if their fields have the same types. */
+static bool
+may_not_compare(const List *args)
+{
+	return list_length(args) == 2 && holds_rows(exprType(linitial(args))) &&
+		   holds_rows(exprType(lsecond(args))) &&
+		   (list_member_oid(fields_of(linitial(args)), RECORDOID) ||
+			!equal(fields_of(linitial(args)), fields_of(lsecond(args))));
 }
 
 static Call *
@@ -119,10 +166,8 @@ function_call(Oid function, Oid collation, const List *args)
 		Oid type = form->proargtypes.values[i];
 
 		call->declared = lappend_oid(call->declared, type);
-		takes_any_type |= call->source != NULL ?
-							  get_typtype(type) == TYPTYPE_PSEUDO :
-							  type == RECORDOID && form->pronargs == 2 &&
-								  form->prorettype == BOOLOID;
+		takes_any_type |=
+			call->source != NULL && get_typtype(type) == TYPTYPE_PSEUDO;
 	}
 	ReleaseSysCache(tuple);
 
@@ -131,7 +176,7 @@ function_call(Oid function, Oid collation, const List *args)
 		Node *arg = lfirst(cell);
 
 		if (takes_any_type)
-			call->given = add_types(call->given, arg);
+			call->given = list_concat(call->given, fields_of(arg));
 		call->has_narrow_parameter |=
 			IsA(arg, Param) && ((Param *) arg)->paramkind == PARAM_EXTERN &&
 			sl_is_narrow_integer(exprType(arg));
@@ -140,10 +185,17 @@ function_call(Oid function, Oid collation, const List *args)
 }
 
 static void
+add_call(SlMeaning *meaning, Call *call, bool compares_rows)
+{
+	meaning->calls = lappend(meaning->calls, call);
+	if (compares_rows || list_member_oid(call->given, RECORDOID))
+		meaning->row_users = lappend(meaning->row_users, call);
+}
+
+static void
 add_function(SlMeaning *meaning, Oid function, Oid collation, const List *args)
 {
-	meaning->calls =
-		lappend(meaning->calls, function_call(function, collation, args));
+	add_call(meaning, function_call(function, collation, args), false);
 }
 
 static void
@@ -158,7 +210,7 @@ add_operator(SlMeaning *meaning, Oid operator, Oid collation, const List *args)
 	if (call->schema != PG_CATALOG_NAMESPACE)
 		meaning->operator_schemas =
 			list_append_unique_oid(meaning->operator_schemas, call->schema);
-	meaning->calls = lappend(meaning->calls, call);
+	add_call(meaning, call, may_not_compare(args));
 }
 
 /*
@@ -176,11 +228,57 @@ add_cast(SlMeaning *meaning, const FuncExpr *cast)
 		meaning->narrowings++;
 }
 
+/* A column definition list must have exactly the types of the rows. */
+static void
+add_definition_list(SlMeaning *meaning, const FuncExpr *source)
+{
+	ListCell *cell;
+
+	foreach(cell, source->args)
+	{
+		if (holds_rows(exprType(lfirst(cell))))
+			meaning->row_users =
+				lappend(meaning->row_users,
+						function_call(source->funcid, InvalidOid, NIL));
+		else if (exprType(lfirst(cell)) == TEXTOID)
+			meaning->query_runner = source->funcid;
+	}
+}
+
+/* Notes where rows come from, and the uses of them that are no calls. */
+static void
+add_rows(SlMeaning *meaning, Node *node)
+{
+	if (IsA(node, Var) || IsA(node, Param) || IsA(node, RowExpr) ||
+		IsA(node, FuncExpr))
+	{
+		if (holds_rows(exprType(node)))
+			meaning->fields = list_concat(meaning->fields, fields_of(node));
+		meaning->has_unknown_row |=
+			IsA(node, Var) && ((Var *) node)->varattno == InvalidAttrNumber &&
+			exprType(node) == RECORDOID;
+	}
+	else if (IsA(node, TargetEntry))
+		meaning->columns = lappend_oid(
+			meaning->columns,
+			getBaseType(exprType((Node *) ((TargetEntry *) node)->expr)));
+	else if (IsA(node, SetOperationStmt) &&
+			 list_member_oid(((SetOperationStmt *) node)->colTypes, RECORDOID))
+		meaning->row_users = lappend(
+			meaning->row_users, function_call(F_RECORD_EQ, InvalidOid, NIL));
+	else if (IsA(node, RangeTblFunction) &&
+			 ((RangeTblFunction *) node)->funccolnames != NIL &&
+			 IsA(((RangeTblFunction *) node)->funcexpr, FuncExpr))
+		add_definition_list(
+			meaning, (FuncExpr *) ((RangeTblFunction *) node)->funcexpr);
+}
+
 static bool
 collect(Node *node, void *meaning)
 {
 	if (node == NULL)
 		return false;
+	add_rows(meaning, node);
 	switch (nodeTag(node))
 	{
 		case T_Query:
@@ -334,6 +432,32 @@ has_like(const List *casts, const Call *cast, const List *reviewed,
 }
 
 /*
+ * The server looks at the fields of a row only when it runs the expression. We
+ * do not follow a row to where it is used, but assume that it gets there.
+ */
+static char *
+change_of_rows(const SlMeaning *before, const SlMeaning *after,
+			   const List *reviewed, Oid *doubtful)
+{
+	ListCell *cell;
+
+	if (equal(before->fields, after->fields) &&
+		(!after->has_unknown_row || equal(before->columns, after->columns)))
+		return NULL;
+	foreach(cell, after->row_users)
+	{
+		const Call *user = lfirst(cell);
+
+		if (list_member_oid(reviewed, user->function))
+			continue;
+		if (user->source != NULL)
+			*doubtful = user->function;
+		return psprintf("would give %s a row with other types", user->label);
+	}
+	return NULL;
+}
+
+/*
  * Returns NULL if an expression gives the same answers as before, and
  * otherwise what it would do differently, as the end of a sentence.  Sets
  * *doubtful to a function if naming that in "reviewed" would settle it.
@@ -383,7 +507,7 @@ sl_change_of_meaning(const SlMeaning *before, const SlMeaning *after,
 		*doubtful = doubt;
 		return psprintf("would cast by %s", cast->label);
 	}
-	return NULL;
+	return change_of_rows(before, after, reviewed, doubtful);
 }
 
 /*

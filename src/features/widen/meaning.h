@@ -16,6 +16,16 @@ typedef struct SlMeaning
 	List *casts;
 	List *operator_schemas;
 	int narrowings; /* how often it makes a smaller integer of a bigint */
+
+	/* The types of the fields of each row that it handles as one value */
+	List *fields;
+	bool has_unknown_row; /* then any column of a subquery may be such a field
+						   */
+	List *columns;
+	List *row_users; /* the calls that go by the types of a row's fields */
+
+	/* A function that it hands a string, expecting rows of certain types */
+	Oid query_runner;
 } SlMeaning;
 
 extern SlMeaning *sl_meaning_of(Node *tree);

@@ -71,12 +71,17 @@ typedef struct SlWidening
 	List *tables;	  /* the OIDs of those that change */
 	List *dependents; /* of SlDependent, each before what it depends on */
 	HTAB *dependents_by_address;
+	List *row_types; /* see row_types.c */
+	List *row_functions;
 	List *stored; /* the OIDs of the relations whose rows are set aside */
 	List *locked; /* the OIDs of the relations that a command would lock */
 
 	/* The schemas that the commands name, and what they were called */
 	List *schemas;
 	List *schema_names;
+
+	/* For verify.c: what stays, but may come to mean something else */
+	List *bystanders;
 
 	/* What the rehearsal has found; see findings.c */
 	List *objections;
@@ -120,7 +125,12 @@ extern SlWideColumn *sl_widen_column(const SlWidening *plan, Oid relid,
 /* dependents.c */
 extern void sl_widen_find_dependents(SlWidening *plan);
 extern List *sl_widen_retyped_relations(const SlWidening *plan);
+extern ObjectAddress sl_widen_whole_of(ObjectAddress object);
 extern void sl_widen_refuse_extensions(ObjectAddress object);
+
+/* row_types.c */
+extern void sl_widen_find_row_types(SlWidening *plan);
+extern List *sl_widen_row_users(const SlWidening *plan);
 
 /* objects.c */
 extern void sl_widen_describe(SlDependent *dependent);
@@ -173,7 +183,7 @@ extern void sl_widen_finish(const SlWidening *plan, const List *commands,
 							const List *stores, bool is_dry_run);
 
 /* verify.c */
-extern void sl_widen_remember(const SlWidening *plan);
+extern void sl_widen_remember(SlWidening *plan);
 extern void sl_widen_verify(SlWidening *plan);
 extern Oid sl_widen_successor(const SlWidening *plan, Oid catalog, Oid oid);
 

@@ -238,19 +238,6 @@ run_as_owner(const SlWidening *plan, Store *store, SlTask task,
 		action, store);
 }
 
-/*
- * A value of a table's row type is stored in the table's layout.  ALTER TABLE
- * would refuse for such a column, but the materialized views are gone by then.
- */
-static void
-refuse_stored_rows(Oid relid)
-{
-	Relation rel = relation_open(relid, NoLock);
-
-	find_composite_type_dependencies(rel->rd_rel->reltype, rel, NULL);
-	relation_close(rel, NoLock);
-}
-
 /* Empties the relations, and returns what it takes to fill them again. */
 List *
 sl_widen_set_aside(const SlWidening *plan)
@@ -258,8 +245,6 @@ sl_widen_set_aside(const SlWidening *plan)
 	List *stores = NIL;
 	ListCell *cell;
 
-	foreach(cell, sl_widen_retyped_relations(plan))
-		refuse_stored_rows(lfirst_oid(cell));
 	foreach(cell, plan->stored)
 	{
 		Store *store = palloc0(sizeof(Store));

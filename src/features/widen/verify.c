@@ -8,8 +8,11 @@
 #include "postgres.h"
 
 #include "catalog/pg_proc.h"
+#include "catalog/pg_rewrite.h"
 #include "catalog/pg_type.h"
+#include "funcapi.h"
 #include "utils/lsyscache.h"
+#include "utils/regproc.h"
 
 #include "features/widen/plan.h"
 #include "lib/catalog.h"
@@ -52,14 +55,64 @@ remember_dependent(SlDependent *dependent)
 	dependent->meaning = meaning_of_object(&dependent->address);
 }
 
+/* It is compared with itself, since the types of a row are looked up anew. */
+static void
+remember_bystander(SlWidening *plan, const ObjectAddress *object)
+{
+	ObjectAddress whole = sl_widen_whole_of(*object);
+	SlDependent *bystander;
+	SlMeaning *meaning;
+
+	if (hash_search(plan->dependents_by_address, &whole, HASH_FIND, NULL) !=
+			NULL ||
+		!sl_widen_has_expression(object) ||
+		(meaning = meaning_of_object(object))->fields == NIL)
+		return;
+	bystander = palloc(sizeof(SlDependent));
+	*bystander =
+		(SlDependent){.address = *object,
+					  .description = getObjectDescription(&whole, false),
+					  .meaning = meaning};
+	plan->bystanders = lappend(plan->bystanders, bystander);
+}
+
+/* A view over crosstab, say, has a query in a string, and fixes its types. */
+static void
+object_to_quoted_queries(SlWidening *plan)
+{
+	SPITupleTable *rows = sl_widen_ask(
+		"SELECT * FROM seqlocal_internal.widen_quoting_rules($1)", 1,
+		(Oid[]){OIDARRAYOID}, (Datum[]){sl_widen_oid_array(plan->row_types)});
+
+	for (uint64 i = 0; i < rows->numvals; i++)
+	{
+		ObjectAddress rule = {RewriteRelationId,
+							  DatumGetObjectId(sl_widen_field(rows, i, 1)), 0};
+		ObjectAddress whole = sl_widen_whole_of(rule);
+		Oid runner = meaning_of_object(&rule)->query_runner;
+
+		if (OidIsValid(runner) &&
+			!list_member_oid(plan->request->reviewed, runner))
+			sl_widen_object(
+				plan, getObjectDescription(&whole, false),
+				psprintf(
+					"It may hand a query to function %s, which cannot be checked.",
+					format_procedure(runner)),
+				runner);
+	}
+}
+
 /* Notes what sl_widen_verify is to expect. */
 void
-sl_widen_remember(const SlWidening *plan)
+sl_widen_remember(SlWidening *plan)
 {
 	ListCell *cell;
 
 	foreach(cell, plan->dependents)
 		remember_dependent(lfirst(cell));
+	object_to_quoted_queries(plan);
+	foreach(cell, sl_widen_row_users(plan))
+		remember_bystander(plan, lfirst(cell));
 	foreach(cell, plan->columns)
 	{
 		SlWideColumn *column = lfirst(cell);
@@ -87,10 +140,17 @@ compare(SlWidening *plan, const char *description, const SlMeaning *before,
 	else if (after->narrowings > before->narrowings)
 		sl_widen_object(
 			plan, description,
-			"It would cast the wide values to a narrower type.  If it "
-			"stores them in a column, name that in \"also\".",
+			"It would cast the wide values to a narrower type, for a column, a subscript, an argument or a result.  If for a column, name that in \"also\".",
 			InvalidOid);
 	return change == NULL;
+}
+
+static bool
+returns_bare_record(const ObjectAddress *object)
+{
+	return object->classId == ProcedureRelationId &&
+		   get_func_result_type(object->objectId, NULL, NULL) ==
+			   TYPEFUNC_RECORD;
 }
 
 static void
@@ -107,6 +167,13 @@ verify_dependent(SlWidening *plan, SlDependent *dependent)
 	SPI_freetuptable(rows);
 	successor.address.objectId = dependent->successor;
 	meaning = meaning_of_object(&successor.address);
+	if (returns_bare_record(&successor.address) &&
+		!equal(meaning->fields, dependent->meaning->fields) &&
+		!list_member_oid(plan->request->reviewed, dependent->address.objectId))
+		sl_widen_object(
+			plan, dependent->description,
+			"Its callers say which types it returns, and those may change.",
+			dependent->successor);
 	if (compare(plan, dependent->description, dependent->meaning, meaning) &&
 		successor.address.classId == ProcedureRelationId &&
 		sl_compares_with_narrow_parameter(dependent->meaning, meaning))
@@ -148,6 +215,15 @@ sl_widen_verify(SlWidening *plan)
 		if (((SlDependent *) lfirst(cell))->meaning != NULL)
 			verify_dependent(plan, lfirst(cell));
 	}
+	foreach(cell, plan->bystanders)
+	{
+		const SlDependent *bystander = lfirst(cell);
+
+		if (sl_widen_has_expression(&bystander->address))
+			(void) compare(plan, bystander->description, bystander->meaning,
+						   meaning_of_object(&bystander->address));
+	}
+
 	foreach(cell, plan->columns)
 	{
 		if (((SlWideColumn *) lfirst(cell))->meaning != NULL)

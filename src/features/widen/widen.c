@@ -208,6 +208,7 @@ make_plan(const SlRequest *request)
 												   sizeof(SlDependent))};
 	sl_widen_find_columns(plan);
 	sl_widen_find_dependents(plan);
+	sl_widen_find_row_types(plan);
 	plan->stored = sl_widen_stored_relations(plan);
 	return plan;
 }
