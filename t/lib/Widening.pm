@@ -9,11 +9,46 @@ use warnings;
 use Exporter qw(import);
 use Test::More;
 
-our @EXPORT_OK = qw($TABLE answers widen keeps_answers refuses);
+our @EXPORT_OK = qw($TABLE $F $BROKEN $READS_ID plpgsql trigger narrow_functions answers widen
+  keeps_answers refuses);
 
 our $TABLE = q{CREATE SEQUENCE s AS int;
 	CREATE TABLE t (id int PRIMARY KEY DEFAULT nextval('s'), n int DEFAULT 0);
 	INSERT INTO t (n) VALUES (10), (20), (30), (45);};
+
+# Takes what stands before LANGUAGE, and the body.
+sub plpgsql
+{
+	my ($head, $body) = @_;
+
+	return "CREATE OR REPLACE FUNCTION $head LANGUAGE plpgsql AS \$\$$body\$\$;";
+}
+
+# A trigger on t, whose function is fired()
+sub trigger
+{
+	my ($body) = @_;
+
+	return plpgsql('fired() RETURNS trigger', $body)
+	  . 'CREATE OR REPLACE TRIGGER fired BEFORE INSERT ON t FOR EACH ROW EXECUTE FUNCTION fired();';
+}
+
+sub narrow_functions
+{
+	my ($session) = @_;
+
+	return $session->query(
+		q{SELECT detail FROM seqlocal.health(current_schema::regnamespace)
+		  WHERE problem = 'narrow_function'});
+}
+
+our $F = 'CREATE FUNCTION f(int) RETURNS int RETURN 1;';
+
+# Two functions that fail as soon as the key is a bigint, in lines 2 and 3
+our $BROKEN = $F . trigger("BEGIN\nPERFORM f(NEW.id);\nRETURN NEW; END")
+  . plpgsql('ids() RETURNS TABLE (id int)', "\nBEGIN\nRETURN QUERY SELECT t.id FROM t; END");
+
+our $READS_ID = trigger('BEGIN NEW.n := NEW.id % 2; RETURN NEW; END');
 
 # What each statement returns, or its SQLSTATE.  Each is rolled back.
 sub answers

@@ -1,5 +1,5 @@
-# Functions with a body in a string work after widen, or it names them: by
-# plpgsql_check, and without that by asking for a review.
+# Functions with a body in a string work after widen, or it asks for a review.
+# plpgsql_check.pl has the same with that extension.
 
 use strict;
 use warnings;
@@ -8,9 +8,9 @@ use HealthReport qw(new_schema);
 use List::Util qw(pairs);
 use Manual qw(examples);
 use SeqlocalDraws qw(connect_to);
-use SeqlocalTest qw(start_node skip_for_lack_of);
+use SeqlocalTest qw(start_node);
 use Test::More;
-use Widening qw($TABLE answers widen keeps_answers refuses);
+use Widening qw($TABLE $F $BROKEN $READS_ID plpgsql trigger narrow_functions widen keeps_answers refuses);
 
 my $node = start_node('main');
 my ($session, $other) = map { connect_to($node) } 1, 2;
@@ -24,35 +24,6 @@ sub use_schema
 	$other->query("SET search_path = $schema");
 	return $schema;
 }
-
-sub plpgsql
-{
-	my ($head, $body) = @_;
-
-	return "CREATE OR REPLACE FUNCTION $head LANGUAGE plpgsql AS \$\$$body\$\$;";
-}
-
-sub trigger
-{
-	my ($body) = @_;
-
-	return plpgsql('fired() RETURNS trigger', $body)
-	  . 'CREATE OR REPLACE TRIGGER fired BEFORE INSERT ON t FOR EACH ROW EXECUTE FUNCTION fired();';
-}
-
-sub narrow_functions
-{
-	return $session->query(
-		q{SELECT detail FROM seqlocal.health(current_schema::regnamespace)
-		  WHERE problem = 'narrow_function'});
-}
-
-my $F = 'CREATE FUNCTION f(int) RETURNS int RETURN 1;';
-my $BROKEN = $F . trigger("BEGIN\nPERFORM f(NEW.id);\nRETURN NEW; END")
-  . plpgsql('ids() RETURNS TABLE (id int)', "\nBEGIN\nRETURN QUERY SELECT t.id FROM t; END");
-my $READS_ID = trigger('BEGIN NEW.n := NEW.id % 2; RETURN NEW; END');
-
-# What needs no plpgsql_check
 
 use_schema($BROKEN);
 my $error = refuses($session, 'without plpgsql_check',
@@ -101,11 +72,11 @@ use_schema(
 	  CREATE FUNCTION find(k int) RETURNS int RETURN (SELECT n FROM t WHERE id = k)});
 is(scalar(grep { /function \w+\.(?:top|find)\(\w*\) will fail for ids/ } @{ widen($session)->{notices} }),
 	2, 'what fails only for a large id gets a notice');
-like(narrow_functions(), qr/\AFunction \w+\.find\(integer\) .*\nFunction \w+\.top\(\) .*casts an id[^\n]*\z/,
+like(narrow_functions($session), qr/\AFunction \w+\.find\(integer\) .*\nFunction \w+\.top\(\) .*casts an id[^\n]*\z/,
 	'and stays in health');
 $session->query('DROP FUNCTION find; DROP FUNCTION top;'
 	  . q{CREATE FUNCTION top() RETURNS bigint LANGUAGE sql AS 'SELECT max(t.id) FROM t'});
-is(narrow_functions(), q{}, 'until it is mended');
+is(narrow_functions($session), q{}, 'until it is mended');
 
 use_schema($READS_ID . plpgsql('any_row(name text) RETURNS bigint',
 	q{DECLARE r record; BEGIN EXECUTE 'TABLE ' || name INTO r; RETURN r.id; END}));
@@ -164,49 +135,5 @@ $node->poll_query_until('postgres',
 is($other->attempt('INSERT INTO t DEFAULT VALUES; COMMIT')->{state}, q{}, 'the application meets no deadlock');
 is($session->result->{state}, q{}, 'nor does widen');
 is($session->query('SELECT sum(price) FROM m'), 20, 'and the view has kept its rows');
-
-SKIP:
-{
-	skip_for_lack_of('plpgsql_check', 19)
-	  if !$session->query(q{SELECT 1 FROM pg_available_extensions WHERE name = 'plpgsql_check'});
-	$session->query('CREATE DATABASE checked');
-	($session, $other) = map { connect_to($node, database => 'checked') } 1, 2;
-	$session->query('CREATE EXTENSION seqlocal; CREATE EXTENSION plpgsql_check; SET plpgsql_check.mode = disabled');
-
-	use_schema($BROKEN);
-	refuses($session, 'with plpgsql_check',
-		qr/fired\(\): Line 2 would fail: function f\(bigint\).*ids\(\): Line 3 would fail: structure/s);
-	$session->query('BEGIN; CREATE FUNCTION f(bigint) RETURNS int RETURN 1; DROP FUNCTION ids;'
-		  . plpgsql('ids() RETURNS TABLE (id bigint)', 'BEGIN RETURN QUERY SELECT t.id FROM t; END'));
-	is(widen($session, q{reviewed => '{f(bigint)}'})->{error}, q{}, 'functions are mended in the same transaction');
-	is($session->query('COMMIT; INSERT INTO t DEFAULT VALUES; SELECT max(id) FROM ids()'), 5, 'and work');
-
-	my $MEAN = plpgsql('g() RETURNS numeric', 'BEGIN RETURN (SELECT sum(id) / count(*) FROM t); END');
-	for my $case (
-		pairs
-		"$MEAN SELECT g()" => qr{would use operator pg_catalog\./\(numeric},
-		$F . plpgsql('g() RETURNS void', 'DECLARE k t.id%TYPE; BEGIN PERFORM f(k); END') => qr/Line 1 would fail/,
-		$F . plpgsql('g() RETURNS trigger', 'BEGIN PERFORM f(id) FROM added; RETURN NULL; END')
-		. 'CREATE TRIGGER g AFTER INSERT ON t REFERENCING NEW TABLE AS added EXECUTE FUNCTION g()' =>
-		  qr/would fail: function f\(bigint\)/,
-		'CREATE TYPE pair AS (id int, n int);' . plpgsql('g() RETURNS pair',
-			'DECLARE r record; BEGIN SELECT * INTO r FROM t; RETURN r; END') => qr/g\(\)/,
-		plpgsql('g() RETURNS void', 'BEGIN CREATE TEMP TABLE x AS TABLE t; PERFORM FROM x; END') =>
-		  qr/Line 1 cannot be checked: relation "x"/)
-	{
-		use_schema($case->key);
-		refuses($session, $case->key, $case->value);
-	}
-
-	use_schema($READS_ID . 'CREATE TABLE log (t int);'
-		  . plpgsql('g() RETURNS void', "DECLARE k int; c int; BEGIN\nSELECT max(id) INTO k FROM t;\n"
-			  . "SELECT count(*) INTO c FROM t;\nINSERT INTO log SELECT id FROM t; END")
-		  . plpgsql('good() RETURNS SETOF t', 'DECLARE r t; BEGIN FOR r IN TABLE t LOOP RETURN NEXT r; END LOOP; END'));
-	keeps_answers($session, 'functions that are sound need no review',
-		'SELECT g(); INSERT INTO t VALUES (7); SELECT count(*), sum(n) FROM good()' => ' 5|106');
-	like(narrow_functions(), qr/g\(\) .* Line 2 assigns an id to type integer/, 'health has an assignment');
-	like(narrow_functions(), qr/g\(\) .* "INSERT INTO log SELECT id FROM t" casts/, 'and an insert');
-	unlike(narrow_functions(), qr/Line 3|good/, 'but not what was so before');
-}
 
 done_testing();

@@ -102,14 +102,14 @@ keeps_answers(
 	'TABLE shown' => '{"n": 10, "id": 1}|9',
 	'UPDATE t SET n = 20 WHERE id < 3 RETURNING id' => 1);
 
-my $F = q{CREATE FUNCTION f(int) RETURNS text LANGUAGE sql AS 'SELECT ''int''';};
+my $NARROW = q{CREATE FUNCTION f(int) RETURNS text LANGUAGE sql AS 'SELECT ''int''';};
 for my $case (
 	pairs
 	'CREATE VIEW v AS SELECT sum(id) / count(*) FROM t' =>
 	  qr{view \w+\.v\nIt would use operator pg_catalog\./\(numeric,numeric\) in place of .*/\(bigint},
-	"$F CREATE FUNCTION f(numeric) RETURNS text RETURN 'numeric'; CREATE VIEW v AS SELECT f(id) FROM t" =>
+	"$NARROW CREATE FUNCTION f(numeric) RETURNS text RETURN 'numeric'; CREATE VIEW v AS SELECT f(id) FROM t" =>
 	  qr/function \w+\.f\(numeric\) in place of function \w+\.f\(integer\)/,
-	"$F CREATE FUNCTION f(bigint) RETURNS text RETURN 'big'; CREATE POLICY p ON t USING (f(id) = 'int')" =>
+	"$NARROW CREATE FUNCTION f(bigint) RETURNS text RETURN 'big'; CREATE POLICY p ON t USING (f(id) = 'int')" =>
 	  qr/policy p .*f\(bigint\) in place.*reviewed => ARRAY\['\w+\.f\(bigint\)'\]/s,
 	'ALTER TABLE t ADD CONSTRAINT c CHECK (id << 31 <> 1)' => qr/constraint c .*operator pg_catalog\.<</s,
 	'CREATE INDEX i ON t (to_hex(-id))' => qr/index \w+\.i\n.*to_hex\(bigint\)/,
@@ -141,7 +141,7 @@ for my $case (
 }
 
 new_schema($session,
-	"$TABLE $F CREATE FUNCTION f(bigint) RETURNS text RETURN 'int'; CREATE VIEW v AS SELECT f(id) FROM t");
+	"$TABLE $NARROW CREATE FUNCTION f(bigint) RETURNS text RETURN 'int'; CREATE VIEW v AS SELECT f(id) FROM t");
 is(widen($session, q{reviewed => '{f(bigint)}'})->{error}, q{}, 'an overload that was reviewed is a twin');
 
 new_schema($session, $TABLE . <<'SQL');

@@ -13,7 +13,7 @@
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 
-#include "features/widen/plan.h"
+#include "features/widen/expressions.h"
 
 /* Is this smallint or integer, or a domain over one? */
 bool

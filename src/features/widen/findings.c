@@ -156,13 +156,14 @@ sl_widen_note_narrowing(SlWidening *plan, Oid function, const char *detail)
 static void
 store_narrowing(Oid sequence, const Narrowing *narrowing)
 {
+	ObjectAddress function = {ProcedureRelationId, narrowing->function, 0};
 	Relation store = table_open(
 		get_relname_relid("narrowings",
 						  get_namespace_oid("seqlocal_internal", false)),
 		RowExclusiveLock);
 	SPITupleTable *rows = sl_widen_ask_about(
 		"SELECT oid::regprocedure::text, hashtext(prosrc) FROM pg_proc WHERE oid = $2",
-		&(ObjectAddress){ProcedureRelationId, narrowing->function, 0}, false);
+		&function, false);
 	Datum values[] = {ObjectIdGetDatum(sequence), sl_widen_field(rows, 0, 1),
 					  sl_widen_field(rows, 0, 2),
 					  CStringGetTextDatum(narrowing->detail)};

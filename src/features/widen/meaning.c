@@ -35,8 +35,8 @@
 #include "utils/typcache.h"
 
 #include "core/columns/width.h"
+#include "features/widen/expressions.h"
 #include "features/widen/meaning.h"
-#include "features/widen/plan.h"
 
 /* This goes by names, because a function that is made anew has another OID. */
 typedef struct Call

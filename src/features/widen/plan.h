@@ -16,6 +16,7 @@
 #include "storage/lockdefs.h"
 #include "utils/hsearch.h"
 
+#include "features/widen/expressions.h"
 #include "features/widen/guard.h"
 #include "features/widen/meaning.h"
 
@@ -141,13 +142,6 @@ extern void sl_widen_require_owner(Oid owner, const char *description);
 extern Oid sl_widen_schema(const SlDependent *dependent);
 extern Oid sl_widen_keeper(const SlDependent *dependent);
 extern Oid sl_widen_creator(const SlDependent *dependent);
-
-/* expressions.c */
-extern bool sl_is_narrow_integer(Oid type);
-extern bool sl_is_narrowing(const Node *node);
-extern Node *sl_without_narrowing(Node *expr);
-extern int sl_count_narrowed_results(Oid function, Node *body);
-extern List *sl_written_relations(Node *tree);
 
 /* paths.c */
 extern bool sl_widen_needs_path(Oid relid);

@@ -264,6 +264,8 @@ sl_widen_set_aside(const SlWidening *plan)
 static Source
 find_source(const Store *store, Form_pg_attribute column, int start)
 {
+	if (column->attisdropped)
+		return (Source){.index = -1};
 	for (int i = 0; i < store->desc->natts; i++)
 	{
 		int index = (start + i) % store->desc->natts;
@@ -320,9 +322,7 @@ prepare_copy(void *arg)
 			"If an event trigger writes to it, disable that meanwhile.");
 	store->sources = palloc(desc->natts * sizeof(Source));
 	for (int i = 0; i < desc->natts; i++)
-		store->sources[i] = TupleDescAttr(desc, i)->attisdropped ?
-								(Source){.index = -1} :
-								find_source(store, TupleDescAttr(desc, i), i);
+		store->sources[i] = find_source(store, TupleDescAttr(desc, i), i);
 	if (class.relkind == RELKIND_MATVIEW)
 		SetMatViewPopulatedState(table, true);
 	table_close(table, NoLock);
