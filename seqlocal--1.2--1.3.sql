@@ -249,35 +249,58 @@ $$;
 COMMENT ON FUNCTION seqlocal_internal.widen_may_mean IS
     'whether the text of an object in schema "home" may name the one in "schema"';
 
+CREATE FUNCTION seqlocal_internal.widen_doubt(function oid) RETURNS text
+LANGUAGE sql STABLE AS $$
+    SELECT CASE
+        WHEN lanname NOT IN ('sql', 'plpgsql') THEN format('It is written in %s', lanname)
+        WHEN EXISTS (SELECT FROM pg_type WHERE oid = ANY (proargtypes) AND typtype = 'p')
+        THEN 'Its arguments can be of many types'
+        WHEN prorettype = 'record'::regtype AND coalesce(proargmodes <@ '{i, v}', true)
+        THEN 'Its callers say which types it returns'
+        WHEN lanname = 'sql' THEN NULL
+        WHEN prosrc ~* '\mexecute\M' THEN 'It runs dynamic SQL'
+        WHEN concat(prosrc, proconfig) ~* '\mdisable\s*:|plpgsql_check\.mode'
+        THEN 'It turns plpgsql_check off'
+        WHEN prorettype = 'trigger'::regtype AND prosrc ~* '\mreturn\s+(?!(new|old|null)\M)\w+\s*;'
+        THEN 'It returns another row than NEW or OLD'
+        ELSE (SELECT format('It fills record %s in several places, or uses it whole', min(m[1]))
+              FROM regexp_matches(prosrc, '([^\s;]+)\s+record\s*[;:=]', 'gi') m
+              WHERE regexp_count(prosrc, seqlocal_internal.widen_pattern(ARRAY[btrim(m[1], '"')])
+                                         || '(?<!\.)', 1, 'i') > 2
+              HAVING count(*) > 0)
+    END || ', so it cannot be checked.'
+    FROM pg_proc p JOIN pg_language l ON l.oid = prolang WHERE p.oid = function
+$$;
+COMMENT ON FUNCTION seqlocal_internal.widen_doubt IS 'why a function needs a review, if it does';
+
 CREATE FUNCTION seqlocal_internal.widen_functions(
     relations oid[], tables oid[], columns oid[], row_types oid[], row_functions oid[],
     shared oid[])
 RETURNS TABLE (function oid, owner oid, relation oid, old_table name, new_table name,
-               is_readable boolean, doubt text)
+               is_readable boolean, doubt text, schema oid)
 LANGUAGE sql STABLE AS $$
     WITH names (name, schema) AS MATERIALIZED (
         SELECT typname, typnamespace FROM pg_type WHERE oid = ANY (row_types) AND typelem = 0
         UNION ALL
         SELECT proname, pronamespace FROM pg_proc WHERE oid = ANY (row_functions)
-    ), mentions (function, pattern) AS (
-        SELECT p.oid, pattern
+    ), mentions (function, schema, pattern) AS (
+        SELECT p.oid, schema, pattern
         FROM (SELECT seqlocal_internal.widen_pattern(array_agg(name)) FROM names) v (pattern),
-             LATERAL (SELECT * FROM pg_proc WHERE oid >= 16384 AND prosrc ~* pattern OFFSET 0) p
+             LATERAL (SELECT * FROM pg_proc WHERE oid >= 16384 AND prosrc ~* pattern OFFSET 0) p,
+             LATERAL (SELECT * FROM names
+                      WHERE strpos(lower(prosrc), lower(replace(name, '"', '""'))) > 0 OFFSET 0) n
         WHERE prolang NOT IN (SELECT oid FROM pg_language WHERE lanname IN ('c', 'internal'))
-          AND EXISTS (SELECT FROM (SELECT * FROM names
-                                   WHERE strpos(lower(prosrc), lower(replace(name, '"', '""'))) > 0
-                                   OFFSET 0) n
-                      WHERE seqlocal_internal.widen_may_mean(prosrc, pronamespace, name, schema, shared))
+          AND seqlocal_internal.widen_may_mean(prosrc, pronamespace, name, schema, shared)
         UNION ALL
-        SELECT unnest(row_functions), NULL
-    ), with_cursors (function, fetches) AS MATERIALIZED (
-        SELECT oid, prosrc ~* '\mfetch\M' FROM pg_proc
+        SELECT oid, pronamespace, NULL FROM pg_proc WHERE oid = ANY (row_functions)
+    ), with_cursors (function, schema, fetches) AS MATERIALIZED (
+        SELECT oid, pronamespace, prosrc ~* '\mfetch\M' FROM pg_proc
         WHERE oid >= 16384 AND (prosrc ~* '\mrefcursor\M' OR 'refcursor'::regtype = ANY (
             coalesce(proallargtypes, proargtypes::oid[]) || prorettype))
-    ), readers (function, pattern) AS (
+    ), readers (function, schema, pattern) AS (
         TABLE mentions
         UNION ALL
-        SELECT function, '\m(fetch)\M' FROM with_cursors
+        SELECT function, schema, '\m(fetch)\M' FROM with_cursors
         WHERE fetches AND EXISTS (SELECT FROM with_cursors JOIN mentions USING (function))
     ), changed (relation, pattern) AS (
         SELECT attrelid, seqlocal_internal.widen_pattern(array_agg(attname))
@@ -287,45 +310,40 @@ LANGUAGE sql STABLE AS $$
              ) c (relation, part)
              JOIN pg_attribute ON attrelid = relation AND attnum = coalesce(part::integer, attnum)
         GROUP BY attrelid
-    ), uses (function, relation, old_table, new_table, pattern) AS (
-        SELECT function, coalesce(tgrelid, 0), tgoldtable, tgnewtable, pattern
+    ), uses (function, schema, relation, old_table, new_table, pattern) AS (
+        SELECT function, schema, coalesce(tgrelid, 0), tgoldtable, tgnewtable, pattern
         FROM readers JOIN pg_proc p ON p.oid = function
              LEFT JOIN pg_trigger ON tgfoid = function AND tgparentid = 0
         WHERE tgrelid IS NOT NULL OR prorettype <> 'trigger'::regtype
         UNION ALL
-        SELECT tgfoid, tgrelid, tgoldtable, tgnewtable, pattern
+        SELECT tgfoid, (SELECT relnamespace FROM pg_class WHERE oid = relation), tgrelid,
+               tgoldtable, tgnewtable, pattern
         FROM changed JOIN pg_trigger ON tgrelid = relation AND tgparentid = 0 AND NOT tgisinternal
              JOIN pg_proc p ON p.oid = tgfoid JOIN pg_language l ON l.oid = prolang
         WHERE CASE WHEN lanname IN ('c', 'internal')
                    THEN seqlocal_internal.printed_arguments(tgargs) ~* pattern
                    WHEN lanname = 'plpgsql'
                    THEN prosrc ~* pattern OR num_nonnulls(tgoldtable, tgnewtable) > 0
-                        OR regexp_replace(prosrc, '\mreturn\s+(new|old)\M', '', 'gi')
-                           ~* '\m(new|old)\M(?!\s*\.\s*[\w"])'
+                        OR regexp_replace(prosrc, '\mreturn\s+(new|old|null)\M', '', 'gi')
+                           ~* '\m(new|old)\M(?!\s*\.\s*[\w"])|\mreturn\M'
                    ELSE true END
     )
-    SELECT DISTINCT ON (p.oid::regprocedure::text COLLATE "C", relation, old_table, new_table)
-           p.oid, proowner, relation, old_table, new_table,
-           NOT takes_any AND (lanname = 'sql' OR lanname = 'plpgsql' AND has_checker), CASE
-        WHEN lanname NOT IN ('sql', 'plpgsql')
-        THEN format('It is written in %s, which cannot be checked.', lanname)
-        WHEN takes_any THEN 'Its arguments can be of many types, so it cannot be checked.'
-        WHEN prorettype = 'record'::regtype AND coalesce(proargmodes <@ '{i, v}', true)
-        THEN 'Its callers say which types it returns, so it cannot be checked.'
-        WHEN lanname = 'sql' THEN NULL
-        WHEN prosrc ~* '\mexecute\M' THEN 'It runs dynamic SQL, which cannot be checked.'
-        WHEN NOT has_checker
-        THEN coalesce('Line ' || regexp_count(left(prosrc, nullif(
-                          regexp_instr(prosrc, pattern, 1, 1, 0, 'i', 1), 0)), '\n') + 1, 'It')
-             || ' may use a column that changes.' END
+    SELECT DISTINCT ON (p.oid::regprocedure::text COLLATE "C", relation, old_table, new_table, schema)
+           p.oid, proowner, relation, old_table, new_table, is_readable,
+           coalesce(seqlocal_internal.widen_doubt(p.oid), CASE WHEN NOT is_readable THEN
+               coalesce('Line ' || regexp_count(left(prosrc, nullif(
+                            regexp_instr(prosrc, pattern, 1, 1, 0, 'i', 1), 0)), '\n') + 1, 'It')
+               || ' may use a column that changes.' END), schema
     FROM uses JOIN pg_proc p ON p.oid = function JOIN pg_language l ON l.oid = prolang,
-         LATERAL (SELECT EXISTS (SELECT FROM pg_type WHERE oid = ANY (proargtypes) AND typtype = 'p'),
-                         EXISTS (SELECT FROM pg_extension WHERE extname = 'plpgsql_check')
-                 ) v (takes_any, has_checker)
+         LATERAL (SELECT lanname = 'sql' OR lanname = 'plpgsql' AND EXISTS (
+                      SELECT FROM pg_extension WHERE extname = 'plpgsql_check')) v (can_read),
+         LATERAL (SELECT can_read AND NOT EXISTS (
+                      SELECT FROM pg_type WHERE oid = ANY (proargtypes) AND typtype = 'p')
+                 ) w (is_readable)
     WHERE prosqlbody IS NULL AND (lanname NOT IN ('c', 'internal') OR relation <> 0)
       AND pronamespace NOT IN ('seqlocal'::regnamespace, 'seqlocal_internal'::regnamespace)
       AND NOT pg_is_other_temp_schema(pronamespace)
-    ORDER BY p.oid::regprocedure::text COLLATE "C", relation, old_table, new_table, pattern
+    ORDER BY p.oid::regprocedure::text COLLATE "C", relation, old_table, new_table, schema, pattern
 $$;
 COMMENT ON FUNCTION seqlocal_internal.widen_functions IS
     'the functions with a body in a string that may use these columns';
@@ -544,7 +562,7 @@ GRANT EXECUTE ON FUNCTION
     seqlocal_internal.keep_number_unless_deleted,
     seqlocal_internal.follow_command, seqlocal_internal.load_if_needed,
     seqlocal_internal.widen_pattern, seqlocal_internal.widen_may_mean,
-    seqlocal_internal.widen_functions, seqlocal_internal.widen_untied,
+    seqlocal_internal.widen_doubt, seqlocal_internal.widen_functions, seqlocal_internal.widen_untied,
     seqlocal_internal.widen_quoting_rules, seqlocal_internal.widen_replication TO PUBLIC;
 GRANT SELECT ON seqlocal_internal.narrowings TO PUBLIC;
 
@@ -554,6 +572,7 @@ ALTER FUNCTION seqlocal_internal.widen_view SET search_path = pg_catalog, pg_tem
 ALTER FUNCTION seqlocal_internal.widen_constraint SET search_path = pg_catalog, pg_temp;
 ALTER FUNCTION seqlocal_internal.widen_pattern SET search_path = pg_catalog, pg_temp;
 ALTER FUNCTION seqlocal_internal.widen_may_mean SET search_path = pg_catalog, pg_temp;
+ALTER FUNCTION seqlocal_internal.widen_doubt SET search_path = pg_catalog, pg_temp;
 ALTER FUNCTION seqlocal_internal.widen_functions SET search_path = pg_catalog, pg_temp;
 ALTER FUNCTION seqlocal_internal.widen_quoting_rules SET search_path = pg_catalog, pg_temp;
 ALTER FUNCTION seqlocal_internal.widen_untied SET search_path = pg_catalog, pg_temp;

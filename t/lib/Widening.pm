@@ -9,7 +9,7 @@ use warnings;
 use Exporter qw(import);
 use Test::More;
 
-our @EXPORT_OK = qw($TABLE $F $BROKEN $READS_ID plpgsql trigger narrow_functions answers widen
+our @EXPORT_OK = qw($TABLE $NARROW $BROKEN $READS_ID plpgsql trigger narrow_functions answers widen
   keeps_answers refuses);
 
 our $TABLE = q{CREATE SEQUENCE s AS int;
@@ -42,10 +42,10 @@ sub narrow_functions
 		  WHERE problem = 'narrow_function'});
 }
 
-our $F = 'CREATE FUNCTION f(int) RETURNS int RETURN 1;';
+our $NARROW = 'CREATE FUNCTION f(int) RETURNS int RETURN 1;';
 
 # Two functions that fail as soon as the key is a bigint, in lines 2 and 3
-our $BROKEN = $F . trigger("BEGIN\nPERFORM f(NEW.id);\nRETURN NEW; END")
+our $BROKEN = $NARROW . trigger("BEGIN\nPERFORM f(NEW.id);\nRETURN NEW; END")
   . plpgsql('ids() RETURNS TABLE (id int)', "\nBEGIN\nRETURN QUERY SELECT t.id FROM t; END");
 
 our $READS_ID = trigger('BEGIN NEW.n := NEW.id % 2; RETURN NEW; END');

@@ -10,7 +10,7 @@ use Manual qw(examples);
 use SeqlocalDraws qw(connect_to);
 use SeqlocalTest qw(start_node);
 use Test::More;
-use Widening qw($TABLE $F $BROKEN $READS_ID plpgsql trigger narrow_functions widen keeps_answers refuses);
+use Widening qw($TABLE $NARROW $BROKEN $READS_ID plpgsql trigger narrow_functions widen keeps_answers refuses);
 
 my $node = start_node('main');
 my ($session, $other) = map { connect_to($node) } 1, 2;
@@ -41,12 +41,12 @@ keeps_answers($session, 'functions that need no review', 'SELECT top(), unrelate
 
 for my $case (
 	pairs
-	qq{$F CREATE FUNCTION g() RETURNS int LANGUAGE sql AS 'SELECT f(id) FROM t'} =>
+	qq{$NARROW CREATE FUNCTION g() RETURNS int LANGUAGE sql AS 'SELECT f(id) FROM t'} =>
 	  qr/g\(\)\nIt would fail: function f\(bigint\) does not exist/,
 	q{CREATE FUNCTION g() RETURNS numeric LANGUAGE sql AS 'SELECT sum(id) / count(*) FROM t'} =>
 	  qr{"SELECT sum\(id\) / count\(\*\) FROM t" would use operator pg_catalog\./\(numeric},
-	qq{$F CREATE FUNCTION g(t) RETURNS int LANGUAGE sql AS 'SELECT f(\$1.id)'} => qr/g\(\w+\.t\)\nIt would fail/,
-	qq{$F CREATE VIEW v AS SELECT id AS x FROM t; CREATE FUNCTION rows() RETURNS SETOF v BEGIN ATOMIC TABLE v; END;
+	qq{$NARROW CREATE FUNCTION g(t) RETURNS int LANGUAGE sql AS 'SELECT f(\$1.id)'} => qr/g\(\w+\.t\)\nIt would fail/,
+	qq{$NARROW CREATE VIEW v AS SELECT id AS x FROM t; CREATE FUNCTION rows() RETURNS SETOF v BEGIN ATOMIC TABLE v; END;
 	   CREATE FUNCTION g() RETURNS int LANGUAGE sql AS 'SELECT f(x) FROM rows()'} => qr/g\(\)\nIt would fail/,
 	trigger('BEGIN PERFORM to_jsonb(NEW); RETURN NEW; END') => qr/fired\(\)\nIt may use/,
 	plpgsql('g() RETURNS void', q{BEGIN EXECUTE 'TABLE t'; END}) => qr/dynamic SQL/,
@@ -66,6 +66,11 @@ for my $case (
 	refuses($session, $case->key, $case->value);
 	$session->query("DROP SCHEMA $schema CASCADE");
 }
+
+use_schema(
+	qq{$NARROW CREATE SCHEMA tenant; CREATE TABLE tenant.u (id int REFERENCES t); CREATE TABLE u (id int);
+	   CREATE FUNCTION g() RETURNS int LANGUAGE sql AS 'SELECT f(id) FROM u'});
+refuses($session, 'a name that another path gives to a table that changes', qr/g\(\)\nIt would fail/);
 
 use_schema(
 	q{CREATE FUNCTION top() RETURNS int LANGUAGE sql AS 'SELECT max(id) FROM t';

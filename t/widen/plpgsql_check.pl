@@ -9,7 +9,7 @@ use List::Util qw(pairs);
 use SeqlocalDraws qw(connect_to);
 use SeqlocalTest qw(start_node skip_for_lack_of);
 use Test::More;
-use Widening qw($TABLE $F $BROKEN $READS_ID plpgsql narrow_functions widen keeps_answers refuses);
+use Widening qw($TABLE $NARROW $BROKEN $READS_ID plpgsql trigger narrow_functions widen keeps_answers refuses);
 
 my $node = start_node('main');
 my $session = connect_to($node);
@@ -30,12 +30,23 @@ sub check_functions
 	for my $case (
 		pairs
 		"$MEAN SELECT g()" => qr{would use operator pg_catalog\./\(numeric},
-		$F . plpgsql('g() RETURNS void', 'DECLARE k t.id%TYPE; BEGIN PERFORM f(k); END') => qr/Line 1 would fail/,
-		$F . plpgsql('g() RETURNS trigger', 'BEGIN PERFORM f(id) FROM added; RETURN NULL; END')
+		$NARROW . plpgsql('g() RETURNS void', 'DECLARE k t.id%TYPE; BEGIN PERFORM f(k); END') => qr/Line 1 would fail/,
+		$NARROW . plpgsql('g() RETURNS trigger', 'BEGIN PERFORM f(id) FROM added; RETURN NULL; END')
 		. 'CREATE TRIGGER g AFTER INSERT ON t REFERENCING NEW TABLE AS added EXECUTE FUNCTION g()' =>
 		  qr/would fail: function f\(bigint\)/,
 		'CREATE TYPE pair AS (id int, n int);' . plpgsql('g() RETURNS pair',
 			'DECLARE r record; BEGIN SELECT * INTO r FROM t; RETURN r; END') => qr/g\(\)/,
+		plpgsql('g(b boolean) RETURNS text', 'DECLARE r record; BEGIN
+		  IF b THEN SELECT * INTO r FROM t; ELSE SELECT 1 AS id INTO r; END IF; RETURN r.id; END') => qr/fills record r/,
+		plpgsql('o(r record) RETURNS text', 'BEGIN RETURN to_hex(-r.id); END')
+		. plpgsql('g() RETURNS void', 'DECLARE c CURSOR FOR TABLE t; BEGIN FOR r IN c LOOP PERFORM o(r); END LOOP; END') =>
+		  qr/may give function \w+\.o\(.*record\) a row/,
+		'CREATE TYPE pair AS (id int, n int);'
+		. plpgsql('g() RETURNS pair', 'BEGIN RETURN (SELECT x FROM (TABLE t LIMIT 1) x); END') => qr/makes a row/,
+		trigger('BEGIN RETURN ROW(1, 2); END') => qr/"ROW\(1, 2\)" makes a row/,
+		'CREATE TABLE u (LIKE t);' . trigger('DECLARE r u; BEGIN RETURN r; END') => qr/another row than NEW/,
+		$NARROW . plpgsql('g() RETURNS void', q{BEGIN PERFORM 'PRAGMA:disable:check'; PERFORM f(id) FROM t; END}) =>
+		  qr/turns plpgsql_check off/,
 		plpgsql('g() RETURNS void', 'BEGIN CREATE TEMP TABLE x AS TABLE t; PERFORM FROM x; END') =>
 		  qr/Line 1 cannot be checked: relation "x"/)
 	{
@@ -46,6 +57,9 @@ sub check_functions
 	new_schema($session, $TABLE . $READS_ID . 'CREATE TABLE log (t int);'
 		  . plpgsql('g() RETURNS void', "DECLARE k int; c int; BEGIN\nSELECT max(id) INTO k FROM t;\n"
 			  . "SELECT count(*) INTO c FROM t;\nINSERT INTO log SELECT id FROM t; END")
+		  . plpgsql('once() RETURNS void', 'DECLARE r record; BEGIN FOR r IN TABLE t LOOP PERFORM r.id, r.n; END LOOP; END')
+		  . plpgsql('shared() RETURNS trigger', q{BEGIN IF tg_table_name = 'u' THEN NEW.z := NEW.id; END IF; RETURN NEW; END})
+		  . 'CREATE TRIGGER shared BEFORE INSERT ON t FOR EACH ROW EXECUTE FUNCTION shared();'
 		  . plpgsql('good() RETURNS SETOF t', 'DECLARE r t; BEGIN FOR r IN TABLE t LOOP RETURN NEXT r; END LOOP; END'));
 	keeps_answers($session, 'functions that are sound need no review',
 		'SELECT g(); INSERT INTO t VALUES (7); SELECT count(*), sum(n) FROM good()' => ' 5|106');

@@ -254,6 +254,9 @@ add_rows(SlMeaning *meaning, Node *node)
 	{
 		if (holds_rows(exprType(node)))
 			meaning->fields = list_concat(meaning->fields, fields_of(node));
+		meaning->has_record_variable |=
+			IsA(node, Param) && ((Param *) node)->paramkind == PARAM_EXTERN &&
+			exprType(node) == RECORDOID;
 		meaning->has_unknown_row |=
 			IsA(node, Var) && ((Var *) node)->varattno == InvalidAttrNumber &&
 			exprType(node) == RECORDOID;
@@ -347,6 +350,12 @@ sl_meaning_of(Node *tree)
 	SlMeaning *meaning = palloc0(sizeof(SlMeaning));
 
 	(void) collect(tree, meaning);
+	if (tree != NULL && IsA(tree, Query) &&
+		((Query *) tree)->targetList != NIL)
+		meaning->gives_record =
+			exprType((Node *) linitial_node(TargetEntry,
+											((Query *) tree)->targetList)
+						 ->expr) == RECORDOID;
 	return meaning;
 }
 
@@ -441,7 +450,7 @@ change_of_rows(const SlMeaning *before, const SlMeaning *after,
 {
 	ListCell *cell;
 
-	if (equal(before->fields, after->fields) &&
+	if (!after->has_record_variable && equal(before->fields, after->fields) &&
 		(!after->has_unknown_row || equal(before->columns, after->columns)))
 		return NULL;
 	foreach(cell, after->row_users)
@@ -452,7 +461,7 @@ change_of_rows(const SlMeaning *before, const SlMeaning *after,
 			continue;
 		if (user->source != NULL)
 			*doubtful = user->function;
-		return psprintf("would give %s a row with other types", user->label);
+		return psprintf("may give %s a row with other types", user->label);
 	}
 	return NULL;
 }

@@ -22,10 +22,14 @@ typedef struct SlMeaning
 	bool has_unknown_row; /* then any column of a subquery may be such a field
 						   */
 	List *columns;
+	bool has_record_variable; /* whose fields may be of any types */
 	List *row_users; /* the calls that go by the types of a row's fields */
 
 	/* A function that it hands a string, expecting rows of certain types */
 	Oid query_runner;
+
+	/* Is it a query for one value, a row that has no named type? */
+	bool gives_record;
 } SlMeaning;
 
 extern SlMeaning *sl_meaning_of(Node *tree);

@@ -11,7 +11,6 @@
 #include "catalog/objectaddress.h"
 #include "catalog/pg_attribute.h"
 #include "catalog/pg_class.h"
-#include "executor/spi.h"
 #include "nodes/pg_list.h"
 #include "storage/lockdefs.h"
 #include "utils/hsearch.h"
@@ -19,6 +18,7 @@
 #include "features/widen/expressions.h"
 #include "features/widen/guard.h"
 #include "features/widen/meaning.h"
+#include "features/widen/query.h"
 
 /* A column that holds the sequence's values, or is generated from one */
 typedef struct SlWideColumn
@@ -157,15 +157,6 @@ extern bool sl_widen_lock(const SlWidening *plan, LOCKMODE mode, List **held);
 extern bool sl_widen_keep_locks(const SlWidening *plan, LOCKMODE mode,
 								const List *held);
 
-/* query.c */
-extern SPITupleTable *sl_widen_ask(const char *sql, int count, Oid *types,
-								   Datum *values);
-extern SPITupleTable *
-sl_widen_ask_about(const char *sql, const ObjectAddress *object, bool flag);
-extern Datum sl_widen_field(const SPITupleTable *rows, uint64 row, int column);
-extern char *sl_widen_text(const SPITupleTable *rows, uint64 row, int column);
-extern Datum sl_widen_oid_array(const List *oids);
-
 /* commands.c */
 extern List *sl_widen_commands(const SlWidening *plan);
 extern char *sl_widen_grants(const SlWidening *plan,
@@ -184,10 +175,6 @@ extern Oid sl_widen_successor(const SlWidening *plan, Oid catalog, Oid oid);
 /* functions.c */
 extern List *sl_widen_read_functions(const SlWidening *plan);
 extern void sl_widen_check_functions(SlWidening *plan, const List *checks);
-
-/* recompile.c */
-extern void sl_widen_recompile(Oid function);
-extern void sl_widen_recompile_all(void);
 
 /* indexes.c */
 extern List *sl_widen_hide_indexes(Oid relid);

@@ -14,7 +14,7 @@
 #include "utils/array.h"
 #include "utils/snapmgr.h"
 
-#include "features/widen/plan.h"
+#include "features/widen/query.h"
 
 /*
  * Runs a query on the catalogs as they are now.  The transaction's snapshot

@@ -28,7 +28,7 @@
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
-#include "features/widen/plan.h"
+#include "features/widen/recompile.h"
 
 /*
  * How many deadlock_timeouts we try for busy functions, and the microseconds

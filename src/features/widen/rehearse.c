@@ -18,6 +18,7 @@
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
+#include "features/widen/recompile.h"
 #include "features/widen/storage.h"
 #include "lib/run.h"
 

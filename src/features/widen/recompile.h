@@ -1,0 +1,14 @@
+/*-------------------------------------------------------------------------
+ *
+ * recompile.h
+ *	  Making every connection compile its PL/pgSQL functions anew
+ *
+ *-------------------------------------------------------------------------
+ */
+#ifndef SEQLOCAL_WIDEN_RECOMPILE_H
+#define SEQLOCAL_WIDEN_RECOMPILE_H
+
+extern void sl_widen_recompile(Oid function);
+extern void sl_widen_recompile_all(void);
+
+#endif /* SEQLOCAL_WIDEN_RECOMPILE_H */
