@@ -249,6 +249,15 @@ $$;
 COMMENT ON FUNCTION seqlocal_internal.widen_may_mean IS
     'whether the text of an object in schema "home" may name the one in "schema"';
 
+CREATE FUNCTION seqlocal_internal.widen_can_read(function oid) RETURNS boolean
+LANGUAGE sql STABLE AS $$
+    SELECT NOT EXISTS (SELECT FROM pg_type WHERE oid = ANY (proargtypes) AND typtype = 'p')
+       AND (lanname = 'sql' OR lanname = 'plpgsql' AND concat(proconfig) !~ '\mlock_timeout='
+            AND EXISTS (SELECT FROM pg_extension WHERE extname = 'plpgsql_check'))
+    FROM pg_proc p JOIN pg_language l ON l.oid = prolang WHERE p.oid = function
+$$;
+COMMENT ON FUNCTION seqlocal_internal.widen_can_read IS 'whether bodies.c can parse a function';
+
 CREATE FUNCTION seqlocal_internal.widen_doubt(function oid) RETURNS text
 LANGUAGE sql STABLE AS $$
     SELECT CASE
@@ -335,11 +344,7 @@ LANGUAGE sql STABLE AS $$
                             regexp_instr(prosrc, pattern, 1, 1, 0, 'i', 1), 0)), '\n') + 1, 'It')
                || ' may use a column that changes.' END), schema
     FROM uses JOIN pg_proc p ON p.oid = function JOIN pg_language l ON l.oid = prolang,
-         LATERAL (SELECT lanname = 'sql' OR lanname = 'plpgsql' AND EXISTS (
-                      SELECT FROM pg_extension WHERE extname = 'plpgsql_check')) v (can_read),
-         LATERAL (SELECT can_read AND NOT EXISTS (
-                      SELECT FROM pg_type WHERE oid = ANY (proargtypes) AND typtype = 'p')
-                 ) w (is_readable)
+         seqlocal_internal.widen_can_read(p.oid) AS is_readable
     WHERE prosqlbody IS NULL AND (lanname NOT IN ('c', 'internal') OR relation <> 0)
       AND pronamespace NOT IN ('seqlocal'::regnamespace, 'seqlocal_internal'::regnamespace)
       AND NOT pg_is_other_temp_schema(pronamespace)
@@ -562,7 +567,8 @@ GRANT EXECUTE ON FUNCTION
     seqlocal_internal.keep_number_unless_deleted,
     seqlocal_internal.follow_command, seqlocal_internal.load_if_needed,
     seqlocal_internal.widen_pattern, seqlocal_internal.widen_may_mean,
-    seqlocal_internal.widen_doubt, seqlocal_internal.widen_functions, seqlocal_internal.widen_untied,
+    seqlocal_internal.widen_can_read, seqlocal_internal.widen_doubt,
+    seqlocal_internal.widen_functions, seqlocal_internal.widen_untied,
     seqlocal_internal.widen_quoting_rules, seqlocal_internal.widen_replication TO PUBLIC;
 GRANT SELECT ON seqlocal_internal.narrowings TO PUBLIC;
 
@@ -572,6 +578,7 @@ ALTER FUNCTION seqlocal_internal.widen_view SET search_path = pg_catalog, pg_tem
 ALTER FUNCTION seqlocal_internal.widen_constraint SET search_path = pg_catalog, pg_temp;
 ALTER FUNCTION seqlocal_internal.widen_pattern SET search_path = pg_catalog, pg_temp;
 ALTER FUNCTION seqlocal_internal.widen_may_mean SET search_path = pg_catalog, pg_temp;
+ALTER FUNCTION seqlocal_internal.widen_can_read SET search_path = pg_catalog, pg_temp;
 ALTER FUNCTION seqlocal_internal.widen_doubt SET search_path = pg_catalog, pg_temp;
 ALTER FUNCTION seqlocal_internal.widen_functions SET search_path = pg_catalog, pg_temp;
 ALTER FUNCTION seqlocal_internal.widen_quoting_rules SET search_path = pg_catalog, pg_temp;

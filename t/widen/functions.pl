@@ -90,6 +90,12 @@ is($other->query($WORK), '1|1', 'a connection has compiled its functions');
 widen($session, q{reviewed => '{fired()}'});
 is($other->query($WORK), '0|1', 'and goes on after widen');
 
+use_schema(q{});
+$other->query(plpgsql('pg_temp.mine() RETURNS int', 'BEGIN RETURN 1; END'));
+$session->query(q{BEGIN; SELECT seqlocal.widen('s')});
+is($other->script('SET lock_timeout = 5000', 'DISCARD TEMP', 'RESET lock_timeout'), q{}, 'a pooler can reset another connection');
+$session->query('COMMIT');
+
 # Another transaction holds the function until widen is about to end.
 use_schema(plpgsql('any_row(name text) RETURNS bigint',
 	q{DECLARE r record; BEGIN EXECUTE 'TABLE ' || name INTO r; RETURN r.id; END}));
@@ -131,7 +137,8 @@ use_schema(
 	q{CREATE TABLE rates (r int); INSERT INTO rates VALUES (2);
 	  CREATE FUNCTION rate() RETURNS int LANGUAGE sql SET search_path FROM CURRENT AS 'SELECT r FROM rates';
 	  CREATE MATERIALIZED VIEW m AS SELECT id * rate() AS price FROM t;
-	  CREATE FUNCTION total() RETURNS numeric LANGUAGE sql AS 'SELECT sum(1.0 * id * r) FROM t, rates'});
+	  CREATE FUNCTION total() RETURNS numeric LANGUAGE sql SET lock_timeout = '1min'
+	    AS 'SELECT sum(1.0 * id * r) FROM t, rates'});
 $other->query('BEGIN; TRUNCATE rates');
 $session->start(q{SELECT seqlocal.widen('s')});
 $node->poll_query_until('postgres',

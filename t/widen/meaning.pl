@@ -80,12 +80,14 @@ INSERT INTO u VALUES (1, 'a'), (3, 'c');
 CREATE VIEW twins AS SELECT id / 3 AS a, -id % 3 AS b, id & 6 AS c, abs(id), id::float8 / 8 AS d,
   twice(id), coalesce(id, 0) AS e, id::text || 'x' AS f FROM t WHERE id IN (2, 4);
 CREATE VIEW sums AS SELECT coalesce(sum(id), 0) AS a, avg(id), max(id), array_agg(id ORDER BY id) FROM t;
+CREATE FUNCTION put(numeric) RETURNS void BEGIN ATOMIC INSERT INTO t VALUES ($1); END;
 CREATE VIEW casts AS SELECT t + 1 FROM u WHERE v IN ('a', 'b') AND t::numeric = ANY (ARRAY[1, 2]::numeric[]);
 SQL
 keeps_answers(
 	$session, 'bigint twins',
 	'TABLE twins ORDER BY abs' => '0|-2|2|2|0.25|4|2|2x 1|-1|4|4|0.5|8|4|4x',
 	'TABLE sums' => '10|2.5000000000000000|4|{1,2,3,4}',
+	'SELECT FROM put(8.5); SELECT max(id) FROM t' => ' 9',
 	'TABLE casts' => 2);
 
 new_schema($session, $TABLE . <<'SQL');
@@ -176,6 +178,25 @@ CREATE INDEX ON t (label(n));
 SQL
 keeps_answers($session, 'the function of an index reads a table that is copied later',
 	q{SET LOCAL enable_seqscan = off; SELECT id FROM t WHERE label(n) = 'ten'} => 1);
+
+new_schema($session, $TABLE . <<'SQL');
+CREATE FUNCTION half(int) RETURNS int IMMUTABLE LANGUAGE sql AS 'SELECT $1 / 2';
+CREATE UNIQUE INDEX ON t (half(n));
+SQL
+is( $session->attempt(q{SELECT seqlocal.widen('s'); INSERT INTO t (n) VALUES (10) ON CONFLICT (half(n)) DO NOTHING})
+	  ->{tags}[-1],
+	'INSERT 0 0', 'the same transaction can name an index by its inlined function');
+
+$session->query('CREATE ROLE author');
+new_schema($session, $TABLE . <<'SQL');
+CREATE FUNCTION helper(int) RETURNS int IMMUTABLE LANGUAGE plpgsql AS 'BEGIN RETURN $1; END';
+CREATE FUNCTION key(int) RETURNS int IMMUTABLE LANGUAGE plpgsql SET search_path FROM CURRENT
+  AS 'BEGIN RETURN helper($1); END';
+ALTER FUNCTION helper OWNER TO author;
+CREATE INDEX ON t (key(n));
+SQL
+refuses($session, q{an index that calls a lesser role's function indirectly}, qr/\A42501\n.*helper\(integer\) would run/);
+is(widen($session, q{reviewed => '{helper(int)}'})->{error}, q{}, 'until that is reviewed');
 
 # The row of "part" must go by the older key before the newer one looks for it.
 for my $keys ([qw(id code)], [qw(code id)])

@@ -1,4 +1,4 @@
-# The dry run meets every obstacle that the real run would, reads no row, and
+# The dry run meets every obstacle that the real run would, copies no row, and
 # leaves nothing behind.
 
 use strict;
@@ -35,7 +35,18 @@ for my $case (
 	"CREATE TABLE u (t int REFERENCES t, n int); CREATE VIEW ddl AS SELECT n FROM u; $LOG" =>
 	  qr/a function uses table \w+\.u while/,
 	"CREATE TABLE u (t int REFERENCES t, n int) PARTITION BY LIST (n); CREATE TABLE leaf PARTITION OF u DEFAULT;
-	 CREATE VIEW ddl AS SELECT n FROM u; $LOG" => qr/table \w+\.leaf\nRows were written to it/)
+	 CREATE VIEW ddl AS SELECT n FROM u; $LOG" => qr/table \w+\.leaf\nIt got new rows/,
+	q{CREATE FUNCTION log() RETURNS event_trigger LANGUAGE plpgsql AS $$BEGIN
+	    IF tg_tag = 'ALTER SEQUENCE' THEN EXECUTE 'ALTER TABLE ' || chr(116) || ' ADD CHECK (n < 0)'; END IF; END$$;
+	  CREATE EVENT TRIGGER log ON ddl_command_end EXECUTE FUNCTION log()} => qr/It got new rows or constraints/,
+	q{CREATE VIEW v AS SELECT to_jsonb('(1,2)'::t)} => qr/view \w+\.v\nIt stores rows|uses its row type/,
+	q{CREATE TABLE u (a text DEFAULT '(1,2)'::t::text)} => qr/It stores rows|uses its row type/,
+	q{CREATE DOMAIN d text DEFAULT '(1,2)'::t::text} => qr/It stores rows|uses its row type/,
+	'CREATE TABLE u (a int); CREATE STATISTICS x ON (ROW(a, 1)::t) FROM u' => qr/It stores rows|uses its row type/,
+	q{CREATE FUNCTION broken(int) RETURNS int IMMUTABLE LANGUAGE plpgsql AS 'BEGIN RETURN 1; END';
+	  CREATE INDEX ON t (broken(n));
+	  CREATE OR REPLACE FUNCTION broken(int) RETURNS int IMMUTABLE LANGUAGE plpgsql AS 'BEGIN RETURN gone(); END'} =>
+	  qr/function gone\(\) does not exist/)
 {
 	my ($own, $others) = split / -- /, $case->key;
 	my $schema = new_schema($session, $TABLE);

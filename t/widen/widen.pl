@@ -141,7 +141,8 @@ for my $case (
 	q{'s', '{NULL}'} => '22004', q{'t'} => '42809', '0' => '42P01', q{'s', '{id}'} => '42602',
 	q{'s', '{""}'} => '42602', q{'s', '{no.id}'} => '42P01', q{'s', '{t.no}'} => '42703',
 	q{'s', '{t.ctid}'} => '42703', q{'s', '{s.log_cnt}'} => '42809',
-	q{'s', '{pg_class.relname}'} => '42804')
+	q{'s', '{pg_class.relname}'} => '42804', q{'s', '{pg_index.indnatts}'} => '0A000',
+	q{'s', reviewed => NULL} => '22004', q{'s', reviewed => '{NULL}'} => '22004', q{'s', reviewed => '{1}'} => '42883')
 {
 	is($session->attempt('SELECT seqlocal.widen(' . $case->key . ')')->{state},
 		$case->value, 'widen(' . $case->key . ')');

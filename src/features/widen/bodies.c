@@ -72,6 +72,7 @@ read_sql(const SlCheck *check, HeapTuple tuple)
 		SysCacheGetAttr(PROCOID, tuple, Anum_pg_proc_prosrc, &isnull));
 	Datum settings =
 		SysCacheGetAttr(PROCOID, tuple, Anum_pg_proc_proconfig, &isnull);
+	char *timeout = pstrdup(GetConfigOption("lock_timeout", false, false));
 	Query *last = NULL;
 	ListCell *cell;
 
@@ -79,6 +80,7 @@ read_sql(const SlCheck *check, HeapTuple tuple)
 		ProcessGUCArray(DatumGetArrayTypeP(settings),
 						superuser() ? PGC_SUSET : PGC_USERSET, PGC_S_SESSION,
 						GUC_ACTION_SAVE);
+	sl_set_for_now("lock_timeout", timeout);
 	foreach(cell, pg_parse_query(source))
 		last = parse_analyze_withcb(lfirst(cell), source,
 									(ParserSetupHook) sql_fn_parser_setup,

@@ -12,6 +12,7 @@
 #include "postgres.h"
 
 #include "access/sysattr.h"
+#include "catalog/catalog.h"
 #include "catalog/dependency.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_constraint.h"
@@ -300,6 +301,8 @@ plan_column(SlWidening *plan, SlWideColumn *column)
 	sl_widen_require_owner(
 		column->class.relowner,
 		psprintf("table %s", sl_relation_name(column->class.oid)));
+	if (IsSystemClass(column->class.oid, &column->class))
+		refuse(column, "It is in a system catalog.", NULL);
 	if (isOtherTempNamespace(column->class.relnamespace))
 		refuse(column, "It is in a temporary table of another session.", NULL);
 

@@ -25,6 +25,17 @@ $$;
 COMMENT ON FUNCTION seqlocal_internal.widen_may_mean IS
     'whether the text of an object in schema "home" may name the one in "schema"';
 
+-- plpgsql_check applies a function's settings, so one with a lock_timeout of its
+-- own could make us wait while we hold the tables.
+CREATE FUNCTION seqlocal_internal.widen_can_read(function oid) RETURNS boolean
+LANGUAGE sql STABLE AS $$
+    SELECT NOT EXISTS (SELECT FROM pg_type WHERE oid = ANY (proargtypes) AND typtype = 'p')
+       AND (lanname = 'sql' OR lanname = 'plpgsql' AND concat(proconfig) !~ '\mlock_timeout='
+            AND EXISTS (SELECT FROM pg_extension WHERE extname = 'plpgsql_check'))
+    FROM pg_proc p JOIN pg_language l ON l.oid = prolang WHERE p.oid = function
+$$;
+COMMENT ON FUNCTION seqlocal_internal.widen_can_read IS 'whether bodies.c can parse a function';
+
 -- Why reading a function would not tell whether it still works, or null.
 -- plpgsql_check gives a record the type of the last assignment in the text, which
 -- is right only if there is one.  So we count where a record stands by itself:
@@ -123,11 +134,7 @@ LANGUAGE sql STABLE AS $$
                             regexp_instr(prosrc, pattern, 1, 1, 0, 'i', 1), 0)), '\n') + 1, 'It')
                || ' may use a column that changes.' END), schema
     FROM uses JOIN pg_proc p ON p.oid = function JOIN pg_language l ON l.oid = prolang,
-         LATERAL (SELECT lanname = 'sql' OR lanname = 'plpgsql' AND EXISTS (
-                      SELECT FROM pg_extension WHERE extname = 'plpgsql_check')) v (can_read),
-         LATERAL (SELECT can_read AND NOT EXISTS (
-                      SELECT FROM pg_type WHERE oid = ANY (proargtypes) AND typtype = 'p')
-                 ) w (is_readable)
+         seqlocal_internal.widen_can_read(p.oid) AS is_readable
     WHERE prosqlbody IS NULL AND (lanname NOT IN ('c', 'internal') OR relation <> 0)
       AND pronamespace NOT IN ('seqlocal'::regnamespace, 'seqlocal_internal'::regnamespace)
       AND NOT pg_is_other_temp_schema(pronamespace)

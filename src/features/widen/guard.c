@@ -100,7 +100,7 @@ check_call(Oid function)
 			errdetail("The function is volatile, or its owner lacks that "
 					  "role's privileges."),
 			errhint(
-				"If the object's owner may not create it, grant the privileges for that.  Otherwise give the function to that role."));
+				"If the object's owner may not create it, grant the privileges for that.  For a function that an index calls, name it in \"reviewed\"."));
 }
 
 /* The executor reports each function of an expression, built-in or not. */

@@ -25,7 +25,7 @@ typedef struct SlRunner
 	const char *caller_path; /* likewise for those of event triggers */
 	Oid extension;			 /* whose functions are always welcome, if any */
 
-	/* The roles whose functions the table's owner has put on the table */
+	/* The roles whose functions are on the table, or have been reviewed */
 	const List *authors;
 
 	/* The tables that no query may use, because their rows are set aside */

@@ -15,6 +15,7 @@
 #include "access/genam.h"
 #include "access/htup_details.h"
 #include "access/table.h"
+#include "access/tableam.h"
 #include "access/xact.h"
 #include "catalog/indexing.h"
 #include "utils/inval.h"
@@ -53,15 +54,23 @@ keep_from_older_snapshots(Form_pg_index form)
 	form->indcheckxmin = true;
 }
 
+static List *
+indexes_of(Oid relid)
+{
+	Relation table = table_open(relid, NoLock);
+	List *indexes = RelationGetIndexList(table);
+
+	table_close(table, NoLock);
+	return indexes;
+}
+
 /* Returns the OIDs of a table's indexes, for sl_widen_build_indexes. */
 List *
 sl_widen_hide_indexes(Oid relid)
 {
-	Relation table = table_open(relid, NoLock);
-	List *indexes = RelationGetIndexList(table);
+	List *indexes = indexes_of(relid);
 	ListCell *cell;
 
-	table_close(table, NoLock);
 	foreach(cell, indexes)
 		update_index(lfirst_oid(cell), hide);
 	return indexes;
@@ -100,6 +109,72 @@ build(void *arg)
 	table_close(table, NoLock);
 }
 
+static void
+ignore_entry(Relation index, ItemPointer row, Datum *values, bool *nulls,
+			 bool is_alive, void *arg)
+{
+}
+
+static void
+try_first_block(void *arg)
+{
+	Relation table = table_open(IndexGetRelation(*(Oid *) arg, false), NoLock);
+	Relation index = index_open(*(Oid *) arg, AccessExclusiveLock);
+
+	forget_expressions(*(Oid *) arg);
+	if (RelationGetNumberOfBlocks(table) > 0)
+		(void) table_index_build_range_scan(
+			table, index, BuildIndexInfo(index), false, false, false, 0, 1,
+			ignore_entry, NULL, NULL);
+	forget_expressions(*(Oid *) arg);
+	index_close(index, NoLock);
+	table_close(table, NoLock);
+}
+
+static void
+run_for_index(const SlWidening *plan, Oid index, void (*action)(void *arg))
+{
+	Oid relid = IndexGetRelation(index, false);
+
+	sl_widen_run(sl_widen_runner(plan, sl_relation_owner(relid),
+								 SL_TASK_READ_ROWS, relid),
+				 action, &index);
+}
+
+/*
+ * The functions of an index are not called for an empty table.  So we try them
+ * on a few rows beforehand, which also locks whatever they read.
+ */
+void
+sl_widen_try_indexes(const SlWidening *plan)
+{
+	ListCell *table;
+	ListCell *cell;
+
+	foreach(table, plan->stored)
+	{
+		foreach(cell, sl_widen_needs_path(lfirst_oid(table)) ?
+						  indexes_of(lfirst_oid(table)) :
+						  NIL)
+			run_for_index(plan, lfirst_oid(cell), try_first_block);
+	}
+}
+
+/* To be called after ANALYZE, which also runs without inlining */
+void
+sl_widen_forget_expressions(const SlWidening *plan)
+{
+	ListCell *table;
+	ListCell *cell;
+
+	foreach(table, list_concat_copy(plan->tables, plan->stored))
+	{
+		foreach(cell, indexes_of(sl_widen_successor(plan, RelationRelationId,
+													lfirst_oid(table))))
+			forget_expressions(lfirst_oid(cell));
+	}
+}
+
 /* Those without expressions come first, for the others' functions to use. */
 void
 sl_widen_build_indexes(const SlWidening *plan, const List *indexes)
@@ -117,12 +192,5 @@ sl_widen_build_indexes(const SlWidening *plan, const List *indexes)
 			plain = lappend_oid(plain, lfirst_oid(cell));
 	}
 	foreach(cell, list_concat(plain, computed))
-	{
-		Oid index = lfirst_oid(cell);
-		Oid relid = IndexGetRelation(index, false);
-
-		sl_widen_run(sl_widen_runner(plan, sl_relation_owner(relid),
-									 SL_TASK_READ_ROWS, relid),
-					 build, &index);
-	}
+		run_for_index(plan, lfirst_oid(cell), build);
 }

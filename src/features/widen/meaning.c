@@ -261,6 +261,13 @@ add_rows(SlMeaning *meaning, Node *node)
 			IsA(node, Var) && ((Var *) node)->varattno == InvalidAttrNumber &&
 			exprType(node) == RECORDOID;
 	}
+	else if (IsA(node, Const) && !((Const *) node)->constisnull &&
+			 holds_rows(exprType(node)))
+	{
+		meaning->fields = list_concat(meaning->fields, fields_of(node));
+		meaning->stored_fields =
+			list_concat(meaning->stored_fields, fields_of(node));
+	}
 	else if (IsA(node, TargetEntry))
 		meaning->columns = lappend_oid(
 			meaning->columns,
@@ -426,6 +433,20 @@ are_alike(const Call *before, const Call *after, const List *reviewed,
 	return false;
 }
 
+/* Does a cast now round the same number to a wider integer? */
+static bool
+rounds_alike(const Call *before, const Call *after)
+{
+	Oid source = linitial_oid(after->declared);
+
+	return after->function < FirstNormalObjectId &&
+		   equal(before->declared, after->declared) &&
+		   (source == NUMERICOID || source == FLOAT4OID ||
+			source == FLOAT8OID || source == JSONBOID) &&
+		   sl_is_integer(after->result) &&
+		   is_same_or_wider(before->result, after->result);
+}
+
 static bool
 has_like(const List *casts, const Call *cast, const List *reviewed,
 		 Oid *doubtful)
@@ -434,7 +455,8 @@ has_like(const List *casts, const Call *cast, const List *reviewed,
 
 	foreach(cell, casts)
 	{
-		if (are_alike(lfirst(cell), cast, reviewed, doubtful))
+		if (are_alike(lfirst(cell), cast, reviewed, doubtful) ||
+			rounds_alike(lfirst(cell), cast))
 			return true;
 	}
 	return false;

@@ -19,6 +19,7 @@ typedef struct SlMeaning
 
 	/* The types of the fields of each row that it handles as one value */
 	List *fields;
+	List *stored_fields;  /* those among them that are of constants */
 	bool has_unknown_row; /* then any column of a subquery may be such a field
 						   */
 	List *columns;

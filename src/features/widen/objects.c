@@ -24,6 +24,7 @@
 #include "catalog/pg_rewrite.h"
 #include "catalog/pg_statistic_ext.h"
 #include "catalog/pg_trigger.h"
+#include "catalog/pg_type.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
@@ -180,6 +181,9 @@ sl_widen_expressions(const ObjectAddress *object)
 
 		if (kind != NULL)
 			trees = list_concat(trees, read_facts(kind, part->objectId).trees);
+		else if (part->classId == TypeRelationId &&
+				 get_typtype(part->objectId) == TYPTYPE_DOMAIN)
+			trees = lappend(trees, get_typdefault(part->objectId));
 	}
 	return trees;
 }

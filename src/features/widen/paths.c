@@ -210,7 +210,7 @@ sl_widen_runner(const SlWidening *plan, Oid role, SlTask task, Oid relid)
 	foreach(cell, find_all_inheritors(relid, NoLock, NULL))
 		functions =
 			list_concat_unique_oid(functions, functions_of(lfirst_oid(cell)));
-	foreach(cell, functions)
+	foreach(cell, list_concat_copy(functions, plan->request->reviewed))
 		authors = list_append_unique_oid(
 			authors, GetSysCacheOid1(PROCOID, Anum_pg_proc_proowner,
 									 ObjectIdGetDatum(lfirst_oid(cell))));

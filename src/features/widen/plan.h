@@ -177,6 +177,8 @@ extern List *sl_widen_read_functions(const SlWidening *plan);
 extern void sl_widen_check_functions(SlWidening *plan, const List *checks);
 
 /* indexes.c */
+extern void sl_widen_try_indexes(const SlWidening *plan);
+extern void sl_widen_forget_expressions(const SlWidening *plan);
 extern List *sl_widen_hide_indexes(Oid relid);
 extern void sl_widen_build_indexes(const SlWidening *plan,
 								   const List *indexes);

@@ -19,6 +19,7 @@
 #include "access/transam.h"
 #include "access/xact.h"
 #include "catalog/indexing.h"
+#include "catalog/namespace.h"
 #include "catalog/pg_proc.h"
 #include "commands/proclang.h"
 #include "miscadmin.h"
@@ -62,7 +63,10 @@ touch(Oid lowest, Oid highest)
 	{
 		TM_FailureData failure;
 
-		if (((Form_pg_proc) GETSTRUCT(tuple))->prolang != plpgsql)
+		/* Our update would make another session's DISCARD ALL fail. */
+		if (((Form_pg_proc) GETSTRUCT(tuple))->prolang != plpgsql ||
+			isOtherTempNamespace(
+				((Form_pg_proc) GETSTRUCT(tuple))->pronamespace))
 			continue;
 		tuple = heap_copytuple(tuple);
 		if (table_tuple_lock(catalog, &tuple->t_self, SnapshotAny, slot,

@@ -188,6 +188,7 @@ sl_widen_rehearse(SlWidening *plan, const List *commands)
 	sl_widen_remember(plan);
 	functions = sl_widen_read_functions(plan);
 
+	sl_widen_try_indexes(plan);
 	stores = sl_widen_set_aside(plan);
 	run_stages(plan, commands, SL_STAGE_DROP, SL_STAGE_FINISH);
 	sl_widen_restore_key_order(plan, triggers);
@@ -212,5 +213,6 @@ sl_widen_finish(const SlWidening *plan, const List *commands,
 	if (is_dry_run)
 		return;
 	run_stages(plan, commands, SL_STAGE_ANALYZE, SL_STAGE_ANALYZE);
+	sl_widen_forget_expressions(plan);
 	sl_widen_recompile_all();
 }

@@ -110,7 +110,8 @@ sl_widen_restart_command(const SlWidening *plan)
 			continue;
 		if (fed->column.type != INT8OID)
 			end = Max(end, fed->column.max);
-		if (fed->relkind == RELKIND_RELATION &&
+		if ((info.options.start <= 0 || fed->column.type == INT8OID) &&
+			fed->relkind == RELKIND_RELATION &&
 			!isOtherTempNamespace(get_rel_namespace(fed->column.relid)))
 			find_old_ids(fed, &old);
 	}

@@ -9,6 +9,7 @@
 
 #include "catalog/pg_proc.h"
 #include "catalog/pg_rewrite.h"
+#include "catalog/pg_statistic_ext.h"
 #include "catalog/pg_type.h"
 #include "funcapi.h"
 #include "utils/lsyscache.h"
@@ -24,7 +25,7 @@ meaning_of_object(const ObjectAddress *object)
 	List *trees = sl_widen_expressions(object);
 	SlMeaning *meaning = sl_meaning_of((Node *) trees);
 
-	if (object->classId == ProcedureRelationId)
+	if (object->classId == ProcedureRelationId && trees != NIL)
 		meaning->narrowings +=
 			sl_count_narrowed_results(object->objectId, llast(trees));
 	return meaning;
@@ -191,6 +192,23 @@ verify_dependent(SlWidening *plan, SlDependent *dependent)
 			InvalidOid);
 }
 
+/* A constant, or a value among statistics, would keep the old layout. */
+static void
+verify_bystander(SlWidening *plan, const SlDependent *bystander)
+{
+	const SlMeaning *before = bystander->meaning;
+	const SlMeaning *after = meaning_of_object(&bystander->address);
+
+	if (!equal(before->stored_fields, after->stored_fields) ||
+		(bystander->address.classId == StatisticExtRelationId &&
+		 !equal(before->fields, after->fields)))
+		sl_widen_object(plan, bystander->description,
+						"It stores rows of a table or view that changes.",
+						InvalidOid);
+	else
+		(void) compare(plan, bystander->description, before, after);
+}
+
 static void
 verify_column(SlWidening *plan, const SlWideColumn *column)
 {
@@ -216,14 +234,7 @@ sl_widen_verify(SlWidening *plan)
 			verify_dependent(plan, lfirst(cell));
 	}
 	foreach(cell, plan->bystanders)
-	{
-		const SlDependent *bystander = lfirst(cell);
-
-		if (sl_widen_has_expression(&bystander->address))
-			(void) compare(plan, bystander->description, bystander->meaning,
-						   meaning_of_object(&bystander->address));
-	}
-
+		verify_bystander(plan, lfirst(cell));
 	foreach(cell, plan->columns)
 	{
 		if (((SlWideColumn *) lfirst(cell))->meaning != NULL)
