@@ -424,6 +424,19 @@ $$;
 COMMENT ON FUNCTION seqlocal_internal.widen_untied IS
     'the defaults and triggers that may fill a narrow column from a sequence that they only name';
 
+CREATE FUNCTION seqlocal_internal.widen_constraint_states(relations oid[])
+RETURNS TABLE (description text, state text, is_not_null boolean) LANGUAGE sql STABLE AS $$
+    SELECT CASE WHEN contype = 'f' AND conparentid <> 0
+                THEN format('a foreign key from %s to %s', conrelid::regclass, confrelid::regclass)
+                ELSE pg_describe_object(tableoid, oid, 0) END,
+           concat(convalidated, to_jsonb(c) -> 'conenforced'), contype = 'n'
+    FROM unnest(relations) r (relation),
+         LATERAL (SELECT tableoid, * FROM pg_constraint WHERE conrelid = relation OFFSET 0) c
+    WHERE contype IN ('c', 'f', 'n')
+$$;
+COMMENT ON FUNCTION seqlocal_internal.widen_constraint_states IS
+    'whether the constraints of these tables are valid and enforced';
+
 CREATE FUNCTION seqlocal_internal.widen_replication(relations oid[])
 RETURNS TABLE (message text, detail text) LANGUAGE sql STABLE AS $$
     SELECT format('subscriptions to publication %I may stop', pubname),
@@ -443,36 +456,21 @@ $$;
 COMMENT ON FUNCTION seqlocal_internal.widen_replication IS
     'the notices for logical replication from or to these tables';
 
-ALTER FUNCTION seqlocal.widen RENAME TO old_widen;
-CREATE FUNCTION seqlocal.widen(
+-- No command adds an argument to a function.  A new function would lose what
+-- depends on this one, and privileges that we granted again would not be dumped.
+CREATE FUNCTION seqlocal_internal.new_widen(
     sequence regclass, also text[] DEFAULT '{}', dry_run boolean DEFAULT false,
     reviewed regprocedure[] DEFAULT '{}')
 RETURNS TABLE (command text)
 AS 'MODULE_PATHNAME', 'seqlocal_widen_sequence' LANGUAGE C;
-COMMENT ON FUNCTION seqlocal.widen IS
-    'make a sequence, its columns and all that refers to them bigint';
-
--- It is open to those who could call the one that it replaces, and no others.
-DO $$
-DECLARE
-    item record;
-BEGIN
-    FOR item IN
-        SELECT DISTINCT proname, grantee::regrole, is_grantable
-        FROM pg_proc, aclexplode(coalesce(proacl, acldefault('f', proowner)))
-        WHERE pronamespace = 'seqlocal'::regnamespace AND proname IN ('widen', 'old_widen')
-          AND grantee <> proowner
-        ORDER BY proname DESC
-    LOOP
-        EXECUTE format(
-            CASE WHEN item.proname = 'widen' THEN 'REVOKE ALL ON FUNCTION seqlocal.widen FROM %s'
-                 WHEN item.is_grantable THEN 'GRANT ALL ON FUNCTION seqlocal.widen TO %s WITH GRANT OPTION'
-                 ELSE 'GRANT ALL ON FUNCTION seqlocal.widen TO %s' END,
-            seqlocal_internal.widen_role(item.grantee));
-    END LOOP;
-END
-$$;
-DROP FUNCTION seqlocal.old_widen;
+UPDATE pg_proc
+SET (pronargs, pronargdefaults, proargtypes, proallargtypes, proargmodes, proargnames,
+     proargdefaults, prosrc) = (
+    SELECT pronargs, pronargdefaults, proargtypes, proallargtypes, proargmodes, proargnames,
+           proargdefaults, prosrc
+    FROM pg_proc WHERE oid = 'seqlocal_internal.new_widen'::regproc)
+WHERE oid = 'seqlocal.widen(regclass, text[], boolean)'::regprocedure;
+DROP FUNCTION seqlocal_internal.new_widen;
 
 -- health
 
@@ -569,7 +567,8 @@ GRANT EXECUTE ON FUNCTION
     seqlocal_internal.widen_pattern, seqlocal_internal.widen_may_mean,
     seqlocal_internal.widen_can_read, seqlocal_internal.widen_doubt,
     seqlocal_internal.widen_functions, seqlocal_internal.widen_untied,
-    seqlocal_internal.widen_quoting_rules, seqlocal_internal.widen_replication TO PUBLIC;
+    seqlocal_internal.widen_quoting_rules, seqlocal_internal.widen_replication,
+    seqlocal_internal.widen_constraint_states TO PUBLIC;
 GRANT SELECT ON seqlocal_internal.narrowings TO PUBLIC;
 
 ALTER FUNCTION seqlocal_internal.load_if_needed SET search_path = pg_catalog, pg_temp;
@@ -583,6 +582,7 @@ ALTER FUNCTION seqlocal_internal.widen_doubt SET search_path = pg_catalog, pg_te
 ALTER FUNCTION seqlocal_internal.widen_functions SET search_path = pg_catalog, pg_temp;
 ALTER FUNCTION seqlocal_internal.widen_quoting_rules SET search_path = pg_catalog, pg_temp;
 ALTER FUNCTION seqlocal_internal.widen_untied SET search_path = pg_catalog, pg_temp;
+ALTER FUNCTION seqlocal_internal.widen_constraint_states SET search_path = pg_catalog, pg_temp;
 ALTER FUNCTION seqlocal_internal.widen_replication SET search_path = pg_catalog, pg_temp;
 ALTER FUNCTION seqlocal.health SET search_path = pg_catalog, pg_temp
     SET standard_conforming_strings = on SET quote_all_identifiers = off SET array_nulls = on

@@ -198,6 +198,16 @@ SQL
 refuses($session, q{an index that calls a lesser role's function indirectly}, qr/\A42501\n.*helper\(integer\) would run/);
 is(widen($session, q{reviewed => '{helper(int)}'})->{error}, q{}, 'until that is reviewed');
 
+new_schema($session, <<'SQL');
+CREATE SEQUENCE s AS int;
+CREATE TABLE t (id int DEFAULT nextval('s'), k int, PRIMARY KEY (id, k)) PARTITION BY LIST (k);
+CREATE TABLE leaf PARTITION OF t DEFAULT;
+CREATE TABLE u (id int, k int, FOREIGN KEY (id, k) REFERENCES t ON DELETE CASCADE);
+INSERT INTO t VALUES (1, 1); INSERT INTO u VALUES (1, 1);
+ALTER TABLE leaf DISABLE TRIGGER ALL;
+SQL
+keeps_answers($session, 'a key that is disabled for one partition', 'DELETE FROM t; TABLE u' => '1|1');
+
 # The row of "part" must go by the older key before the newer one looks for it.
 for my $keys ([qw(id code)], [qw(code id)])
 {

@@ -38,7 +38,7 @@ for my $case (
 	 CREATE VIEW ddl AS SELECT n FROM u; $LOG" => qr/table \w+\.leaf\nIt got new rows/,
 	q{CREATE FUNCTION log() RETURNS event_trigger LANGUAGE plpgsql AS $$BEGIN
 	    IF tg_tag = 'ALTER SEQUENCE' THEN EXECUTE 'ALTER TABLE ' || chr(116) || ' ADD CHECK (n < 0)'; END IF; END$$;
-	  CREATE EVENT TRIGGER log ON ddl_command_end EXECUTE FUNCTION log()} => qr/It got new rows or constraints/,
+	  CREATE EVENT TRIGGER log ON ddl_command_end EXECUTE FUNCTION log()} => qr/constraint t_n_check on .*\nWhether it exists/,
 	q{CREATE VIEW v AS SELECT to_jsonb('(1,2)'::t)} => qr/view \w+\.v\nIt stores rows|uses its row type/,
 	q{CREATE TABLE u (a text DEFAULT '(1,2)'::t::text)} => qr/It stores rows|uses its row type/,
 	q{CREATE DOMAIN d text DEFAULT '(1,2)'::t::text} => qr/It stores rows|uses its row type/,
@@ -62,6 +62,32 @@ for my $case (
 new_schema($session, $TABLE);
 is($session->attempt(q{DECLARE c CURSOR FOR TABLE t; SELECT seqlocal.widen('s', dry_run => true)})->{state},
 	'55006', 'a table that a cursor is reading is not emptied');
+
+new_schema($session, $TABLE . 'CREATE TABLE u (id int DEFAULT nextval(\'s\'), k int) PARTITION BY LIST (k);
+	CREATE TABLE leaf PARTITION OF u FOR VALUES IN (1)');
+$other->query("SET search_path = ${\ $session->query('SELECT current_schema')}");
+$other->query('BEGIN; TABLE u');
+$session->query('SET statement_timeout = 300');
+$session->attempt('ALTER TABLE u DETACH PARTITION leaf CONCURRENTLY');
+$session->query('RESET statement_timeout');
+$other->query('ROLLBACK');
+refuses($session, 'a partition that is being detached', qr/column id of table \w+\.leaf\nIt would keep its type/);
+
+if ($session->query('SHOW server_version_num') >= 180_000)
+{
+	new_schema($session, $TABLE . 'CREATE TABLE c () INHERITS (t); ALTER TABLE c ADD CONSTRAINT x CHECK (id > 0) NOT VALID;
+		ALTER TABLE t ADD CONSTRAINT x CHECK (id > 0) NOT ENFORCED');
+	refuses($session, 'a check that only a child enforces', qr/constraint x on table \w+\.c\nWhether/);
+}
+
+new_schema($session, $TABLE . 'CREATE STATISTICS x ON (1 / (n - 10)) FROM t');
+like("@{ widen($session)->{notices} }", qr/01000 could not analyze table \w+\.t: division by zero/,
+	'statistics that cannot be computed stop no run');
+
+new_schema($session, q{CREATE SEQUENCE s MINVALUE -9 START 1; CREATE TABLE t (id int DEFAULT nextval('s'::text));
+	ALTER SEQUENCE s RESTART -2});
+widen($session, q{'{t.id}'});
+is($session->query(q{SELECT nextval('s')}), 2_147_483_648, 'negative ids in a column that only "also" names');
 
 # What takes more locks than the server has fails before any row is read.
 new_schema($session, 'CREATE SEQUENCE s AS int; CREATE TABLE t (id int PRIMARY KEY DEFAULT nextval(\'s\'), k int);

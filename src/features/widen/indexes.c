@@ -109,6 +109,14 @@ build(void *arg)
 	table_close(table, NoLock);
 }
 
+static bool
+is_computed(Oid index)
+{
+	ObjectAddress address = {RelationRelationId, index, 0};
+
+	return sl_widen_has_expression(&address);
+}
+
 static void
 ignore_entry(Relation index, ItemPointer row, Datum *values, bool *nulls,
 			 bool is_alive, void *arg)
@@ -153,10 +161,11 @@ sl_widen_try_indexes(const SlWidening *plan)
 
 	foreach(table, plan->stored)
 	{
-		foreach(cell, sl_widen_needs_path(lfirst_oid(table)) ?
-						  indexes_of(lfirst_oid(table)) :
-						  NIL)
-			run_for_index(plan, lfirst_oid(cell), try_first_block);
+		foreach(cell, indexes_of(lfirst_oid(table)))
+		{
+			if (is_computed(lfirst_oid(cell)))
+				run_for_index(plan, lfirst_oid(cell), try_first_block);
+		}
 	}
 }
 
@@ -185,8 +194,7 @@ sl_widen_build_indexes(const SlWidening *plan, const List *indexes)
 
 	foreach(cell, indexes)
 	{
-		if (sl_widen_has_expression(
-				&(ObjectAddress){RelationRelationId, lfirst_oid(cell), 0}))
+		if (is_computed(lfirst_oid(cell)))
 			computed = lappend_oid(computed, lfirst_oid(cell));
 		else
 			plain = lappend_oid(plain, lfirst_oid(cell));

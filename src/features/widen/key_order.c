@@ -41,6 +41,7 @@ typedef struct Entry
 {
 	Key key;
 	NameData name;
+	char firing; /* a partition's may differ from its parent's */
 } Entry;
 
 /*
@@ -95,8 +96,8 @@ sl_widen_note_key_order(const SlWidening *plan)
 
 			if (hash_search(plan->dependents_by_address, &root, HASH_FIND,
 							NULL) != NULL)
-				((Entry *) hash_search(names, &key, HASH_ENTER, NULL))->name =
-					trigger->tgname;
+				*(Entry *) hash_search(names, &key, HASH_ENTER, NULL) =
+					(Entry){key, trigger->tgname, trigger->tgenabled};
 		}
 	}
 	return names;
@@ -123,6 +124,7 @@ rename_triggers(Relation catalog, Oid relid, HTAB *names)
 			continue;
 		tuple = heap_copytuple(tuple);
 		((Form_pg_trigger) GETSTRUCT(tuple))->tgname = entry->name;
+		((Form_pg_trigger) GETSTRUCT(tuple))->tgenabled = entry->firing;
 		CatalogTupleUpdate(catalog, &tuple->t_self, tuple);
 		CacheInvalidateRelcacheByRelid(relid);
 	}

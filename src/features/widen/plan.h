@@ -83,6 +83,7 @@ typedef struct SlWidening
 
 	/* For verify.c: what stays, but may come to mean something else */
 	List *bystanders;
+	Datum constraint_states;
 
 	/* What the rehearsal has found; see findings.c */
 	List *objections;

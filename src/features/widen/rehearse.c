@@ -20,6 +20,7 @@
 
 #include "features/widen/recompile.h"
 #include "features/widen/storage.h"
+#include "lib/attempt.h"
 #include "lib/run.h"
 
 static List *
@@ -112,6 +113,12 @@ execute(void *arg)
 	}
 }
 
+static void
+run_command(void *command)
+{
+	sl_widen_run(((SlCommand *) command)->runner, execute, command);
+}
+
 /*
  * The server's message for a function that takes no bigint, say, does not tell
  * which view called it.  So we put the object's name before it.
@@ -123,7 +130,7 @@ run_or_name_obstacle(SlCommand *command)
 
 	PG_TRY();
 	{
-		sl_widen_run(command->runner, execute, command);
+		run_command(command);
 	}
 	PG_CATCH();
 	{
@@ -147,29 +154,44 @@ run_or_name_obstacle(SlCommand *command)
 }
 
 static void
-run_stages(const SlWidening *plan, const List *commands, SlStage first,
-		   SlStage last)
+run_commands(const SlWidening *plan, const List *commands)
 {
 	MemoryContext scratch =
 		AllocSetContextCreate(CurrentMemoryContext, "seqlocal widen command",
 							  ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(scratch);
+	ListCell *cell;
+
+	foreach(cell, commands)
+	{
+		if (((SlCommand *) lfirst(cell))->stage > SL_STAGE_FINISH)
+			break;
+		run_or_name_obstacle(lfirst(cell));
+		require_same_names(plan->schemas, plan->schema_names);
+		MemoryContextReset(scratch);
+	}
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(scratch);
+}
+
+/* Statistics are no reason to throw the rewritten tables away. */
+static void
+analyze(const SlWidening *plan, const List *commands)
+{
 	ListCell *cell;
 
 	foreach(cell, commands)
 	{
 		SlCommand *command = lfirst(cell);
-		MemoryContext caller;
+		const ErrorData *error;
 
-		if (command->stage < first || command->stage > last)
+		if (command->stage != SL_STAGE_ANALYZE)
 			continue;
-		caller = MemoryContextSwitchTo(scratch);
 		require_same_names(plan->schemas, plan->schema_names);
-		run_or_name_obstacle(command);
-		MemoryContextSwitchTo(caller);
-		MemoryContextReset(scratch);
+		if ((error = sl_catch(run_command, command, SL_ANY_ERROR)) != NULL)
+			ereport(WARNING, errmsg("could not analyze %s: %s",
+									command->object, error->message));
 	}
-	MemoryContextDelete(scratch);
-	require_same_names(plan->schemas, plan->schema_names);
 }
 
 /*
@@ -190,7 +212,7 @@ sl_widen_rehearse(SlWidening *plan, const List *commands)
 
 	sl_widen_try_indexes(plan);
 	stores = sl_widen_set_aside(plan);
-	run_stages(plan, commands, SL_STAGE_DROP, SL_STAGE_FINISH);
+	run_commands(plan, commands);
 	sl_widen_restore_key_order(plan, triggers);
 
 	sl_widen_verify(plan);
@@ -212,7 +234,7 @@ sl_widen_finish(const SlWidening *plan, const List *commands,
 	sl_widen_copy(plan, stores, !is_dry_run);
 	if (is_dry_run)
 		return;
-	run_stages(plan, commands, SL_STAGE_ANALYZE, SL_STAGE_ANALYZE);
+	analyze(plan, commands);
 	sl_widen_forget_expressions(plan);
 	sl_widen_recompile_all();
 }

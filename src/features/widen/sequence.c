@@ -88,6 +88,7 @@ sl_widen_restart_command(const SlWidening *plan)
 	Oid sequence = plan->request->sequence;
 	SlEnds old = {0};
 	SlSequenceInfo info;
+	List *columns;
 	int64 end;
 	int64 next;
 	ListCell *cell;
@@ -101,7 +102,14 @@ sl_widen_restart_command(const SlWidening *plan)
 		info.options.max == PG_INT16_MAX || info.options.max == PG_INT32_MAX ?
 			info.options.max :
 			0;
-	foreach(cell, sl_columns_fed_by(sequence))
+	columns = sl_columns_fed_by(sequence);
+	foreach(cell, plan->request->also)
+	{
+		const SlColumnId *id = lfirst(cell);
+
+		columns = list_concat(columns, sl_columns_from(id->relid, id->attnum));
+	}
+	foreach(cell, columns)
 	{
 		const SlColumn *fed = lfirst(cell);
 

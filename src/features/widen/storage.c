@@ -67,7 +67,6 @@ typedef struct Store
 	RelFileLocator file;
 	BlockNumber blocks;
 	TupleDesc desc;
-	int valid_constraints;
 	TransactionId horizon; /* no snapshot is older than this */
 
 	Oid relid;		 /* as it is now; a materialized view has another OID */
@@ -191,26 +190,6 @@ refuse_invalid_indexes(Relation table)
 	}
 }
 
-/* The checks and foreign keys that all of a table's rows are known to obey */
-static int
-count_valid_constraints(Oid relid)
-{
-	int count = 0;
-	ListCell *cell;
-
-	foreach(cell, sl_catalog_rows(ConstraintRelationId,
-								  ConstraintRelidTypidNameIndexId,
-								  Anum_pg_constraint_conrelid, relid))
-	{
-		Form_pg_constraint constraint = lfirst(cell);
-
-		count += constraint->convalidated &&
-				 (constraint->contype == CONSTRAINT_CHECK ||
-				  constraint->contype == CONSTRAINT_FOREIGN);
-	}
-	return count;
-}
-
 static void
 set_aside(void *arg)
 {
@@ -226,7 +205,6 @@ set_aside(void *arg)
 	CheckTableNotInUse(table, "widen");
 	refuse_invalid_indexes(table);
 
-	store->valid_constraints = count_valid_constraints(store->relid);
 	store->file = sl_relation_locator(table);
 	store->blocks = RelationGetNumberOfBlocks(table);
 	store->desc = CreateTupleDescCopyConstr(RelationGetDescr(table));
@@ -337,11 +315,10 @@ prepare_copy(void *arg)
 	FormData_pg_class class = *table->rd_rel;
 	Oid toast = store->class.reltoastrelid;
 
-	if (RelationGetNumberOfBlocks(table) > 0 ||
-		count_valid_constraints(store->relid) > store->valid_constraints)
+	if (RelationGetNumberOfBlocks(table) > 0)
 		sl_widen_obstacle(
 			store->description,
-			"It got new rows or constraints while its rows were set aside.",
+			"It got new rows while the old ones were set aside.",
 			"If an event trigger changes it, disable that meanwhile.");
 	store->sources = palloc(desc->natts * sizeof(Source));
 	for (int i = 0; i < desc->natts; i++)

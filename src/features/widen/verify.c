@@ -103,6 +103,43 @@ object_to_quoted_queries(SlWidening *plan)
 	}
 }
 
+#define CONSTRAINT_STATES "seqlocal_internal.widen_constraint_states($1)"
+
+static void
+remember_constraints(SlWidening *plan)
+{
+	SPITupleTable *rows = sl_widen_ask(
+		"SELECT ARRAY(SELECT state || ' ' || description FROM " CONSTRAINT_STATES
+		")",
+		1, (Oid[]){OIDARRAYOID}, (Datum[]){sl_widen_oid_array(plan->locked)});
+
+	plan->constraint_states = sl_widen_field(rows, 0, 1);
+}
+
+/*
+ * Any constraint is valid for an empty table, and the server gives a child's
+ * the state of its parent's.  Only a new NOT NULL is checked as the rows are
+ * copied.
+ */
+static void
+verify_constraints(SlWidening *plan)
+{
+	SPITupleTable *rows = sl_widen_ask(
+		"WITH new AS (SELECT state || ' ' || description AS line, is_not_null FROM " CONSTRAINT_STATES
+		") "
+		"SELECT DISTINCT substring(line FROM ' (.*)') FROM ("
+		"(SELECT unnest($2) EXCEPT ALL SELECT line FROM new) UNION ALL "
+		"(SELECT line FROM new WHERE NOT is_not_null EXCEPT ALL SELECT unnest($2))) AS changed (line) ORDER BY 1",
+		2, (Oid[]){OIDARRAYOID, TEXTARRAYOID},
+		(Datum[]){sl_widen_oid_array(plan->locked), plan->constraint_states});
+
+	for (uint64 i = 0; i < rows->numvals; i++)
+		sl_widen_object(
+			plan, sl_widen_text(rows, i, 1),
+			"Whether it exists, is valid or is enforced would change.",
+			InvalidOid);
+}
+
 /* Notes what sl_widen_verify is to expect. */
 void
 sl_widen_remember(SlWidening *plan)
@@ -111,6 +148,7 @@ sl_widen_remember(SlWidening *plan)
 
 	foreach(cell, plan->dependents)
 		remember_dependent(lfirst(cell));
+	remember_constraints(plan);
 	object_to_quoted_queries(plan);
 	foreach(cell, sl_widen_row_users(plan))
 		remember_bystander(plan, lfirst(cell));
@@ -209,17 +247,23 @@ verify_bystander(SlWidening *plan, const SlDependent *bystander)
 		(void) compare(plan, bystander->description, before, after);
 }
 
+/* ALTER TABLE passes over a partition that is being detached. */
 static void
 verify_column(SlWidening *plan, const SlWideColumn *column)
 {
 	Oid relid = column->class.oid;
 	int16 attnum = get_attnum(relid, NameStr(column->attribute.attname));
+	ObjectAddress address = {RelationRelationId, relid, attnum};
 
-	(void) compare(
-		plan,
-		getObjectDescription(
-			&(ObjectAddress){RelationRelationId, relid, attnum}, false),
-		column->meaning, sl_meaning_of(sl_read_default(relid, attnum)));
+	if (column->is_narrow && get_atttype(relid, attnum) != INT8OID)
+		sl_widen_object(
+			plan, getObjectDescription(&address, false),
+			"It would keep its type.  If its table is being detached, finalize that.",
+			InvalidOid);
+	else if (column->meaning != NULL)
+		(void) compare(plan, getObjectDescription(&address, false),
+					   column->meaning,
+					   sl_meaning_of(sl_read_default(relid, attnum)));
 }
 
 /* Objects to each new object that is not as good as the old one. */
@@ -236,10 +280,8 @@ sl_widen_verify(SlWidening *plan)
 	foreach(cell, plan->bystanders)
 		verify_bystander(plan, lfirst(cell));
 	foreach(cell, plan->columns)
-	{
-		if (((SlWideColumn *) lfirst(cell))->meaning != NULL)
-			verify_column(plan, lfirst(cell));
-	}
+		verify_column(plan, lfirst(cell));
+	verify_constraints(plan);
 }
 
 /* The OID that a relation or a function has, once sl_widen_verify has run */

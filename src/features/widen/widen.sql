@@ -31,6 +31,21 @@ $$;
 COMMENT ON FUNCTION seqlocal_internal.widen_lookalikes IS
     'the narrow columns whose names suggest that they refer to this one';
 
+-- The keys that the server derives for partitions go by their tables, since their
+-- names are made up anew.  Since version 18 a constraint can be NOT ENFORCED.
+CREATE FUNCTION seqlocal_internal.widen_constraint_states(relations oid[])
+RETURNS TABLE (description text, state text, is_not_null boolean) LANGUAGE sql STABLE AS $$
+    SELECT CASE WHEN contype = 'f' AND conparentid <> 0
+                THEN format('a foreign key from %s to %s', conrelid::regclass, confrelid::regclass)
+                ELSE pg_describe_object(tableoid, oid, 0) END,
+           concat(convalidated, to_jsonb(c) -> 'conenforced'), contype = 'n'
+    FROM unnest(relations) r (relation),
+         LATERAL (SELECT tableoid, * FROM pg_constraint WHERE conrelid = relation OFFSET 0) c
+    WHERE contype IN ('c', 'f', 'n')
+$$;
+COMMENT ON FUNCTION seqlocal_internal.widen_constraint_states IS
+    'whether the constraints of these tables are valid and enforced';
+
 -- A publisher cannot see how its subscribers are set up.
 CREATE FUNCTION seqlocal_internal.widen_replication(relations oid[])
 RETURNS TABLE (message text, detail text) LANGUAGE sql STABLE AS $$
