@@ -129,4 +129,14 @@ is( $session->query(
 		  FROM pg_proc WHERE pronamespace = 'seqlocal'::regnamespace AND proname ^@ 'catch_up'}),
 	'3|f', 'catch_up closed: so are its new forms');
 
+$session->script(
+	'DROP EXTENSION seqlocal',
+	q{CREATE EXTENSION seqlocal VERSION '1.2'; CREATE TABLE narrow (id serial)},
+	q{CREATE VIEW preview AS SELECT * FROM seqlocal.widen('narrow_id_seq', dry_run => true)},
+	'REVOKE EXECUTE ON FUNCTION seqlocal.widen FROM PUBLIC',
+	'ALTER EXTENSION seqlocal UPDATE');
+is( $session->query(
+		q{SELECT has_function_privilege('public', 'seqlocal.widen'::regproc, 'EXECUTE'), count(*) FROM preview}),
+	'f|3', 'widen keeps its privileges and its dependents');
+
 done_testing();

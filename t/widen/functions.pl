@@ -57,6 +57,10 @@ for my $case (
 	  qr/g\(refcursor\): Line 1/,
 	q{CREATE EXTENSION tablefunc; CREATE FUNCTION g() RETURNS bigint LANGUAGE sql
 	  AS $$SELECT count(*) FROM crosstab('SELECT id, 1, n FROM t') x (id int, n int)$$} => qr/hand a query/,
+	q{CREATE PROCEDURE g() LANGUAGE sql AS 'CREATE TEMP TABLE x AS TABLE t'} => qr/"CREATE TEMP .* cannot be checked/,
+	q{CREATE FUNCTION g(x text) RETURNS text LANGUAGE sql AS $$SELECT 'select id from t where ' || x$$} =>
+	  qr/cannot be checked/,
+	q{CREATE FUNCTION g(OUT r record, OUT k int) LANGUAGE sql AS 'SELECT ROW(id), n FROM t'} => qr/Its callers say/,
 	q{CREATE FUNCTION g(anyelement) RETURNS boolean LANGUAGE sql AS 'SELECT $1 = id FROM t'} => qr/many types/,
 	q{CREATE EXTENSION autoinc;
 	  CREATE TRIGGER a BEFORE INSERT ON t FOR EACH ROW EXECUTE FUNCTION autoinc(id, s)} => qr/written in c/)

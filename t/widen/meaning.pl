@@ -127,6 +127,7 @@ for my $case (
 	  qr/a row with other/,
 	'CREATE VIEW v AS SELECT x.* FROM (SELECT array_agg(ROW(id)) FROM t) a (r), unnest(r) x (i int)' =>
 	  qr/unnest\(.*\) a row with other/,
+	q{CREATE VIEW v AS SELECT * FROM ts_stat('Select to_tsvector(to_hex(id)) From t')} => qr/hand a query to function ts_stat/,
 	'CREATE FUNCTION g() RETURNS record BEGIN ATOMIC SELECT ROW(id, n) FROM t; END' => qr/Its callers say/,
 	q{CREATE FUNCTION g(r record) RETURNS boolean LANGUAGE plpgsql AS 'BEGIN RETURN to_hex(r.id) > ''''; END';
 	  ALTER TABLE t ADD CONSTRAINT c CHECK (g(t))} => qr/constraint c .*g\(.*record\) other types/s,

@@ -47,7 +47,8 @@ sub check_functions
 		'CREATE TABLE u (LIKE t);' . trigger('DECLARE r u; BEGIN RETURN r; END') => qr/another row than NEW/,
 		$NARROW . plpgsql('g() RETURNS void', q{BEGIN PERFORM 'PRAGMA:disable:check'; PERFORM f(id) FROM t; END}) =>
 		  qr/turns plpgsql_check off/,
-		plpgsql('g() RETURNS void', 'BEGIN CREATE TEMP TABLE x AS TABLE t; PERFORM FROM x; END') =>
+		plpgsql('g() RETURNS void', 'BEGIN CREATE TABLE x (id int) INHERITS (t); END') => qr/"CREATE TABLE x .* cannot be/,
+		plpgsql('g() RETURNS void', 'BEGIN PERFORM FROM t, x; END') =>
 		  qr/Line 1 cannot be checked: relation "x"/)
 	{
 		new_schema($session, $TABLE . $case->key);

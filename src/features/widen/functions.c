@@ -223,6 +223,10 @@ doubt_about_statements(const SlCheck *check)
 			return psprintf(
 				"It may hand a query to function %s, which cannot be checked.",
 				format_procedure(statement->meaning->query_runner));
+		if (statement->meaning->has_hidden_sql)
+			return psprintf(
+				"%s cannot be checked, nor can whatever uses its result.",
+				excerpt(statement));
 		if (statement->meaning->gives_record &&
 			(result == TRIGGEROID || type_is_rowtype(result)))
 			return psprintf(

@@ -47,6 +47,7 @@ LANGUAGE sql STABLE AS $$
         WHEN EXISTS (SELECT FROM pg_type WHERE oid = ANY (proargtypes) AND typtype = 'p')
         THEN 'Its arguments can be of many types'
         WHEN prorettype = 'record'::regtype AND coalesce(proargmodes <@ '{i, v}', true)
+             OR 'record'::regtype = ANY (proallargtypes)
         THEN 'Its callers say which types it returns'
         WHEN lanname = 'sql' THEN NULL
         WHEN prosrc ~* '\mexecute\M' THEN 'It runs dynamic SQL'
@@ -143,18 +144,22 @@ $$;
 COMMENT ON FUNCTION seqlocal_internal.widen_functions IS
     'the functions with a body in a string that may use these columns';
 
+-- Printing a rule takes locks and time, so we first sift the stored trees.  These
+-- have a string as the numbers of its bytes, and we look for those of "select".
 CREATE FUNCTION seqlocal_internal.widen_quoting_rules(row_types oid[]) RETURNS SETOF oid
 LANGUAGE sql STABLE AS $$
     SELECT w.oid
     FROM (SELECT oid FROM pg_rewrite
-          WHERE oid >= 16384 AND strpos(ev_action::text, ':funccolnames (') > 0 OFFSET 0) w
+          WHERE oid >= 16384 AND ev_action::text COLLATE "C"
+                ~ ':funccolnames \(| (115|83) (101|69) (108|76) (101|69) (99|67) (116|84) '
+          OFFSET 0) w
     WHERE EXISTS (SELECT FROM regexp_matches(pg_get_ruledef(w.oid), '''(?:[^'']|'''')*''', 'g') m
                   WHERE m[1] ~* (SELECT seqlocal_internal.widen_pattern(array_agg(typname))
                                  FROM pg_type WHERE oid = ANY (row_types) AND typelem = 0))
     ORDER BY 1
 $$;
 COMMENT ON FUNCTION seqlocal_internal.widen_quoting_rules IS
-    'the rules that have a column definition list, and a string that names one of these types';
+    'the rules that may have a query in a string, which names one of these types';
 
 -- "part" is the column for a default, and zero for a trigger.
 CREATE FUNCTION seqlocal_internal.widen_untied(sequence oid, shared oid[])

@@ -26,9 +26,9 @@
 #include "catalog/pg_type.h"
 #include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
-#include "tcop/utility.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
+#include "utils/formatting.h"
 #include "utils/lsyscache.h"
 #include "utils/regproc.h"
 #include "utils/syscache.h"
@@ -184,6 +184,19 @@ function_call(Oid function, Oid collation, const List *args)
 	return call;
 }
 
+static bool
+is_query_text(Node *node)
+{
+	const char *string;
+
+	if (!IsA(node, Const) || ((Const *) node)->constisnull ||
+		((Const *) node)->consttype != TEXTOID)
+		return false;
+	string = TextDatumGetCString(((Const *) node)->constvalue);
+	string = strstr(asc_tolower(string, strlen(string)), "select");
+	return string != NULL && strstr(string, "from") != NULL;
+}
+
 static void
 add_call(SlMeaning *meaning, Call *call, bool compares_rows)
 {
@@ -195,7 +208,14 @@ add_call(SlMeaning *meaning, Call *call, bool compares_rows)
 static void
 add_function(SlMeaning *meaning, Oid function, Oid collation, const List *args)
 {
+	ListCell *cell;
+
 	add_call(meaning, function_call(function, collation, args), false);
+	foreach(cell, args)
+	{
+		if (is_query_text(lfirst(cell)))
+			meaning->query_runner = function;
+	}
 }
 
 static void
@@ -226,6 +246,16 @@ add_cast(SlMeaning *meaning, const FuncExpr *cast)
 								 function_call(cast->funcid, InvalidOid, NIL));
 	else if (sl_is_narrowing((const Node *) cast))
 		meaning->narrowings++;
+}
+
+/* Most commands are parsed only when they run.  These use no column's type. */
+static bool
+is_harmless(const Node *command)
+{
+	return IsA(command, ConstraintsSetStmt) || IsA(command, DropStmt) ||
+		   IsA(command, LockStmt) || IsA(command, NotifyStmt) ||
+		   IsA(command, RefreshMatViewStmt) || IsA(command, TruncateStmt) ||
+		   IsA(command, VacuumStmt) || IsA(command, VariableSetStmt);
 }
 
 /* A column definition list must have exactly the types of the rows. */
@@ -297,10 +327,11 @@ collect(Node *node, void *meaning)
 
 			if (utility == NULL)
 				return query_tree_walker((Query *) node, collect, meaning, 0);
-			return collect(IsA(utility, CallStmt) ?
-							   (Node *) ((CallStmt *) utility)->funcexpr :
-							   (Node *) UtilityContainsQuery(utility),
-						   meaning);
+			if (IsA(utility, CallStmt))
+				return collect((Node *) ((CallStmt *) utility)->funcexpr,
+							   meaning);
+			((SlMeaning *) meaning)->has_hidden_sql |= !is_harmless(utility);
+			return false;
 		}
 		case T_FuncExpr:
 		{
@@ -315,6 +346,9 @@ collect(Node *node, void *meaning)
 							 expr->args);
 			break;
 		}
+		case T_Const:
+			((SlMeaning *) meaning)->has_hidden_sql |= is_query_text(node);
+			break;
 		case T_Aggref:
 			add_function(meaning, ((Aggref *) node)->aggfnoid,
 						 ((Aggref *) node)->inputcollid, NIL);

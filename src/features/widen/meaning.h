@@ -26,7 +26,12 @@ typedef struct SlMeaning
 	bool has_record_variable; /* whose fields may be of any types */
 	List *row_users; /* the calls that go by the types of a row's fields */
 
-	/* A function that it hands a string, expecting rows of certain types */
+	/*
+	 * It has a query in a string, or is a command that has yet to be parsed.
+	 */
+	bool has_hidden_sql;
+
+	/* A function that it may hand such a query */
 	Oid query_runner;
 
 	/* Is it a query for one value, a row that has no named type? */
