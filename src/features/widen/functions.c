@@ -26,6 +26,7 @@
 #include "utils/regproc.h"
 
 #include "features/widen/bodies.h"
+#include "features/widen/compare.h"
 #include "features/widen/plan.h"
 
 /* How many bytes of a statement a message quotes */

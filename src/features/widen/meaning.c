@@ -3,15 +3,10 @@
  * meaning.c
  *	  What an expression computes, in a form that outlasts its object
  *
- * The same text can mean something else once a column is a bigint.  The sum of
- * the ids is then a numeric, and dividing it no longer truncates.  A call may
- * go to another overload, and an operator that the server cannot print with
- * its schema may be looked up in another.
- *
- * The text fixes the shape of a tree, so only the parser's choices can differ.
- * We list those, and require each to be the same as before, or its bigint
- * twin.  Casts are compared as a set, since printing and parsing can move the
- * cast of an array to its elements.
+ * The text of a definition fixes the shape of its tree, so only the parser's
+ * choices can differ from one parsing to the next.  We list those, and the
+ * types that the server looks at only when it runs the expression.  compare.c
+ * says whether two such lists give the same answers.
  *
  *-------------------------------------------------------------------------
  */
@@ -37,46 +32,6 @@
 #include "core/columns/width.h"
 #include "features/widen/expressions.h"
 #include "features/widen/meaning.h"
-
-/* This goes by names, because a function that is made anew has another OID. */
-typedef struct Call
-{
-	char *label; /* with the schema and the types, for messages */
-	char *name;
-	Oid schema;
-	Oid function;
-	Oid collation;
-	List *declared; /* the types of its arguments */
-	Oid result;
-	char *source; /* its body, if a user has written that in a string */
-
-	/* The types that it is given, where it does not declare them itself */
-	List *given;
-
-	bool has_narrow_parameter;
-} Call;
-
-/*
- * The server's operators and functions that give the same value for a bigint
- * as for a smaller integer.  Those that are missing on purpose are "<<", which
- * overflows silently, and the ones that show the bits, such as to_hex.
- */
-static const char *const twins[] = {
-	"=",		  "<>",			 "<",
-	"<=",		  ">",			 ">=",
-	"+",		  "-",			 "*",
-	"/",		  "%",			 "&",
-	"|",		  "#",			 "~",
-	"@",		  ">>",			 "abs",
-	"avg",		  "bit",		 "bit_and",
-	"bit_or",	  "bit_xor",	 "float4",
-	"float8",	  "gcd",		 "generate_series",
-	"int8",		  "lcm",		 "max",
-	"min",		  "mod",		 "money",
-	"numeric",	  "random",		 "stddev",
-	"stddev_pop", "stddev_samp", "sum",
-	"to_char",	  "var_pop",	 "var_samp",
-	"variance"};
 
 /* Is this a row, or an array of rows? */
 static bool
@@ -137,11 +92,11 @@ may_not_compare(const List *args)
 			!equal(fields_of(linitial(args)), fields_of(lsecond(args))));
 }
 
-static Call *
+static SlCall *
 function_call(Oid function, Oid collation, const List *args)
 {
 	HeapTuple tuple = SearchSysCache1(PROCOID, ObjectIdGetDatum(function));
-	Call *call = palloc(sizeof(Call));
+	SlCall *call = palloc(sizeof(SlCall));
 	bool takes_any_type = false;
 	Form_pg_proc form;
 	ListCell *cell;
@@ -150,7 +105,7 @@ function_call(Oid function, Oid collation, const List *args)
 	if (!HeapTupleIsValid(tuple))
 		elog(ERROR, "cache lookup failed for function %u", function);
 	form = (Form_pg_proc) GETSTRUCT(tuple);
-	*call = (Call){
+	*call = (SlCall){
 		.label = psprintf("function %s", format_procedure_qualified(function)),
 		.name = pstrdup(NameStr(form->proname)),
 		.schema = form->pronamespace,
@@ -198,7 +153,7 @@ is_query_text(Node *node)
 }
 
 static void
-add_call(SlMeaning *meaning, Call *call, bool compares_rows)
+add_call(SlMeaning *meaning, SlCall *call, bool compares_rows)
 {
 	meaning->calls = lappend(meaning->calls, call);
 	if (compares_rows || list_member_oid(call->given, RECORDOID))
@@ -221,7 +176,7 @@ add_function(SlMeaning *meaning, Oid function, Oid collation, const List *args)
 static void
 add_operator(SlMeaning *meaning, Oid operator, Oid collation, const List *args)
 {
-	Call *call = function_call(get_opcode(operator), collation, args);
+	SlCall *call = function_call(get_opcode(operator), collation, args);
 
 	call->label = psprintf("operator %s", format_operator_qualified(operator));
 	call->name = get_opname(operator);
@@ -398,199 +353,4 @@ sl_meaning_of(Node *tree)
 											((Query *) tree)->targetList)
 						 ->expr) == RECORDOID;
 	return meaning;
-}
-
-static bool
-is_same_or_wider(Oid before, Oid after)
-{
-	if (type_is_array(before) && type_is_array(after))
-		return is_same_or_wider(get_element_type(before),
-								get_element_type(after));
-	return before == after ||
-		   (sl_is_narrow_integer(before) && sl_is_integer(after) &&
-			get_typlen(after) >= get_typlen(before));
-}
-
-/* Is "after" an overload of "before" that differs only by wider integers? */
-static bool
-is_wider_overload(const Call *before, const Call *after)
-{
-	if (strcmp(before->name, after->name) != 0 ||
-		before->schema != after->schema ||
-		list_length(before->declared) != list_length(after->declared))
-		return false;
-	for (int i = 0; i < list_length(before->declared); i++)
-	{
-		if (!is_same_or_wider(list_nth_oid(before->declared, i),
-							  list_nth_oid(after->declared, i)))
-			return false;
-	}
-	return true;
-}
-
-static bool
-is_builtin_twin(const Call *call)
-{
-	for (int i = 0; i < (int) lengthof(twins); i++)
-	{
-		if (strcmp(call->name, twins[i]) == 0)
-			return true;
-	}
-	return false;
-}
-
-/*
- * Do two calls give the same answers?  If that is for the user to say, by
- * reviewing a function, this returns false and sets *doubtful to it.
- */
-static bool
-are_alike(const Call *before, const Call *after, const List *reviewed,
-		  Oid *doubtful)
-{
-	bool is_same = strcmp(before->label, after->label) == 0;
-
-	if (before->collation != after->collation ||
-		(!is_same && !is_wider_overload(before, after)))
-		return false;
-	if (is_same && equal(before->given, after->given))
-		return true;
-	if (after->function < FirstNormalObjectId)
-		return !is_same && is_builtin_twin(after);
-	if (!is_same && !is_same_or_wider(before->result, after->result))
-		return false;
-	if (list_member_oid(reviewed, after->function) ||
-		(!is_same && before->source != NULL && after->source != NULL &&
-		 after->source[0] != '\0' &&
-		 strcmp(before->source, after->source) == 0))
-		return true;
-	*doubtful = after->function;
-	return false;
-}
-
-/* Does a cast now round the same number to a wider integer? */
-static bool
-rounds_alike(const Call *before, const Call *after)
-{
-	Oid source = linitial_oid(after->declared);
-
-	return after->function < FirstNormalObjectId &&
-		   equal(before->declared, after->declared) &&
-		   (source == NUMERICOID || source == FLOAT4OID ||
-			source == FLOAT8OID || source == JSONBOID) &&
-		   sl_is_integer(after->result) &&
-		   is_same_or_wider(before->result, after->result);
-}
-
-static bool
-has_like(const List *casts, const Call *cast, const List *reviewed,
-		 Oid *doubtful)
-{
-	ListCell *cell;
-
-	foreach(cell, casts)
-	{
-		if (are_alike(lfirst(cell), cast, reviewed, doubtful) ||
-			rounds_alike(lfirst(cell), cast))
-			return true;
-	}
-	return false;
-}
-
-/*
- * The server looks at the fields of a row only when it runs the expression. We
- * do not follow a row to where it is used, but assume that it gets there.
- */
-static char *
-change_of_rows(const SlMeaning *before, const SlMeaning *after,
-			   const List *reviewed, Oid *doubtful)
-{
-	ListCell *cell;
-
-	if (!after->has_record_variable && equal(before->fields, after->fields) &&
-		(!after->has_unknown_row || equal(before->columns, after->columns)))
-		return NULL;
-	foreach(cell, after->row_users)
-	{
-		const Call *user = lfirst(cell);
-
-		if (list_member_oid(reviewed, user->function))
-			continue;
-		if (user->source != NULL)
-			*doubtful = user->function;
-		return psprintf("may give %s a row with other types", user->label);
-	}
-	return NULL;
-}
-
-/*
- * Returns NULL if an expression gives the same answers as before, and
- * otherwise what it would do differently, as the end of a sentence.  Sets
- * *doubtful to a function if naming that in "reviewed" would settle it.
- */
-char *
-sl_change_of_meaning(const SlMeaning *before, const SlMeaning *after,
-					 const List *reviewed, Oid *doubtful)
-{
-	int common = Min(list_length(before->calls), list_length(after->calls));
-	ListCell *cell;
-
-	for (int i = 0; i < common; i++)
-	{
-		const Call *old = list_nth(before->calls, i);
-		const Call *new = list_nth(after->calls, i);
-
-		if (are_alike(old, new, reviewed, doubtful))
-			continue;
-		if (strcmp(old->label, new->label) != 0)
-			return psprintf("would use %s in place of %s", new->label,
-							old->label);
-		return psprintf("would give %s %s", new->label,
-						old->collation != new->collation ?
-							"another collation" :
-							"other types");
-	}
-	if (list_length(before->calls) > common)
-		return psprintf("would no longer use %s",
-						((Call *) list_nth(before->calls, common))->label);
-	if (list_length(after->calls) > common)
-		return psprintf("would also use %s",
-						((Call *) list_nth(after->calls, common))->label);
-
-	foreach(cell, after->casts)
-	{
-		const Call *cast = lfirst(cell);
-		Oid doubt = InvalidOid;
-
-		/*
-		 * What stands beside a sum of ids in a CASE, say, becomes a numeric.
-		 */
-		if (has_like(before->casts, cast, reviewed, &doubt) ||
-			(cast->function < FirstNormalObjectId &&
-			 cast->result == NUMERICOID &&
-			 sl_is_integer(linitial_oid(cast->declared))))
-			continue;
-		*doubtful = doubt;
-		return psprintf("would cast by %s", cast->label);
-	}
-	return change_of_rows(before, after, reviewed, doubtful);
-}
-
-/*
- * Is an id now looked up by a variable or an argument that cannot hold a large
- * one?  The two must have the same meaning.
- */
-bool
-sl_compares_with_narrow_parameter(const SlMeaning *before,
-								  const SlMeaning *after)
-{
-	for (int i = 0; i < list_length(after->calls); i++)
-	{
-		const Call *old = list_nth(before->calls, i);
-		const Call *new = list_nth(after->calls, i);
-
-		if (new->has_narrow_parameter && strcmp(new->name, "=") == 0 &&
-			strcmp(old->label, new->label) != 0)
-			return true;
-	}
-	return false;
 }

@@ -10,39 +10,52 @@
 
 #include "nodes/pg_list.h"
 
+/* This goes by names, because a function that is made anew has another OID. */
+typedef struct SlCall
+{
+	char *label; /* with the schema and the types, for messages */
+	char *name;
+	Oid schema;
+	Oid function;
+	Oid collation;
+	List *declared; /* the types of its arguments */
+	Oid result;
+	char *source; /* its body, if a user has written that in a string */
+
+	/* The types that it is given, where it does not declare them itself */
+	List *given;
+
+	bool has_narrow_parameter;
+} SlCall;
+
 typedef struct SlMeaning
 {
-	List *calls; /* its operators and functions, in order */
+	/*
+	 * Its operators and functions in order, and its casts, each as an SlCall
+	 */
+	List *calls;
 	List *casts;
+
 	List *operator_schemas;
 	int narrowings; /* how often it makes a smaller integer of a bigint */
 
 	/* The types of the fields of each row that it handles as one value */
 	List *fields;
-	List *stored_fields;  /* those among them that are of constants */
-	bool has_unknown_row; /* then any column of a subquery may be such a field
-						   */
+	List *stored_fields; /* those among them that are of constants */
+	List *row_users;	 /* the calls that go by such types */
+
+	/* With a subquery's whole row, the type of any column may be a field's. */
+	bool has_unknown_row;
 	List *columns;
+
 	bool has_record_variable; /* whose fields may be of any types */
-	List *row_users; /* the calls that go by the types of a row's fields */
+	bool gives_record;		  /* its first column is a row of no named type */
 
-	/*
-	 * It has a query in a string, or is a command that has yet to be parsed.
-	 */
+	/* It has a query in a string, or is a command that is parsed later. */
 	bool has_hidden_sql;
-
-	/* A function that it may hand such a query */
-	Oid query_runner;
-
-	/* Is it a query for one value, a row that has no named type? */
-	bool gives_record;
+	Oid query_runner; /* a function that it may hand a query */
 } SlMeaning;
 
 extern SlMeaning *sl_meaning_of(Node *tree);
-extern char *sl_change_of_meaning(const SlMeaning *before,
-								  const SlMeaning *after, const List *reviewed,
-								  Oid *doubtful);
-extern bool sl_compares_with_narrow_parameter(const SlMeaning *before,
-											  const SlMeaning *after);
 
 #endif /* SEQLOCAL_WIDEN_MEANING_H */

@@ -9,11 +9,40 @@
 #define SEQLOCAL_WIDEN_STORAGE_H
 
 #include "features/widen/plan.h"
+#include "lib/compat.h"
 
+/* Where a column gets its value from */
+typedef struct SlSource
+{
+	int index;		  /* among the old columns; negative for a dropped one */
+	Expr *conversion; /* of a CaseTestExpr, or NULL if the type is the same */
+	ExprState *state;
+	bool is_newly_not_null;
+} SlSource;
+
+typedef struct SlSetAside
+{
+	char *description;
+
+	/* As the relation was */
+	FormData_pg_class class;
+	RelFileLocator file;
+	BlockNumber blocks;
+	TupleDesc desc;
+	TransactionId horizon; /* no snapshot is older than this */
+
+	Oid relid;		   /* as it is now; a materialized view has another OID */
+	SlSource *sources; /* one for each of its present columns */
+	Oid copy;		   /* the table that the rows are written to */
+} SlSetAside;
+
+/* storage.c */
 extern List *sl_widen_stored_relations(const SlWidening *plan);
 extern List *sl_widen_set_aside(const SlWidening *plan);
 extern void sl_widen_prepare_copies(const SlWidening *plan,
 									const List *stores);
+
+/* copy.c */
 extern void sl_widen_copy(const SlWidening *plan, const List *stores,
 						  bool with_rows);
 

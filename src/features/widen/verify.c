@@ -15,6 +15,7 @@
 #include "utils/lsyscache.h"
 #include "utils/regproc.h"
 
+#include "features/widen/compare.h"
 #include "features/widen/plan.h"
 #include "lib/catalog.h"
 

@@ -1,0 +1,240 @@
+/*-------------------------------------------------------------------------
+ *
+ * copy.c
+ *	  Copying the rows that were set aside into the widened tables
+ *
+ * We do what VACUUM FULL does, but read from the old file, and convert each
+ * row.  That keeps every version of a row that a snapshot may still see, with
+ * its transaction ids, where ALTER TABLE would show such a snapshot an empty
+ * table.  Nothing is computed again, so generated columns and materialized
+ * views keep their values.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/heapam.h"
+#include "access/multixact.h"
+#include "access/rewriteheap.h"
+#include "access/xact.h"
+#include "access/xloginsert.h"
+#include "storage/bufmgr.h"
+
+#include "features/widen/storage.h"
+
+/* A run that rewrites this many blocks reports its progress. */
+#define LONG_RUN (8 * 1024 * 1024 / BLCKSZ)
+
+/* The state of one table's copying */
+typedef struct Copy
+{
+	const SlSetAside *store;
+	TupleDesc desc;
+	RewriteState rewrite;
+	ExprContext *context;
+	Datum old_values[MaxHeapAttributeNumber];
+	bool old_nulls[MaxHeapAttributeNumber];
+	Datum values[MaxHeapAttributeNumber];
+	bool nulls[MaxHeapAttributeNumber];
+} Copy;
+
+static void
+copy_row(Copy *copy, HeapTuple row)
+{
+	heap_deform_tuple(row, copy->store->desc, copy->old_values,
+					  copy->old_nulls);
+	for (int i = 0; i < copy->desc->natts; i++)
+	{
+		const SlSource *source = &copy->store->sources[i];
+
+		copy->nulls[i] = source->index < 0 || copy->old_nulls[source->index];
+		if (copy->nulls[i])
+		{
+			/* A column can hold nulls in spite of its domain. */
+			if (source->is_newly_not_null)
+				ereport(ERROR, errcode(ERRCODE_NOT_NULL_VIOLATION),
+						errmsg("column \"%s\" of %s contains null values",
+							   NameStr(TupleDescAttr(copy->desc, i)->attname),
+							   copy->store->description));
+			continue;
+		}
+		copy->values[i] = copy->old_values[source->index];
+		if (source->state != NULL)
+		{
+			copy->context->caseValue_datum = copy->values[i];
+			copy->context->caseValue_isNull = false;
+			copy->values[i] =
+				ExecEvalExpr(source->state, copy->context, &copy->nulls[i]);
+		}
+	}
+	rewrite_heap_tuple(copy->rewrite, row,
+					   heap_form_tuple(copy->desc, copy->values, copy->nulls));
+}
+
+/* Our lock on the table keeps the page as it is, except for hint bits. */
+static void
+copy_block(Copy *copy, BlockNumber block, BufferAccessStrategy strategy)
+{
+	const SlSetAside *store = copy->store;
+	Buffer buffer = ReadBufferWithoutRelcache(
+		store->file, MAIN_FORKNUM, block, RBM_NORMAL, strategy,
+		store->class.relpersistence == RELPERSISTENCE_PERMANENT);
+	Page page = BufferGetPage(buffer);
+	HeapTupleData rows[MaxHeapTuplesPerPage];
+	bool is_dead[MaxHeapTuplesPerPage];
+	int count = 0;
+
+	LockBuffer(buffer, BUFFER_LOCK_SHARE);
+	for (OffsetNumber offset = FirstOffsetNumber;
+		 offset <= PageGetMaxOffsetNumber(page); offset++)
+	{
+		ItemId item = PageGetItemId(page, offset);
+
+		if (!ItemIdIsNormal(item))
+			continue;
+		if (count == MaxHeapTuplesPerPage)
+			elog(ERROR, "too many rows in block %u of %s", block,
+				 store->description);
+		rows[count] = (HeapTupleData){
+			.t_len = ItemIdGetLength(item),
+			.t_tableOid = store->relid,
+			.t_data = (HeapTupleHeader) PageGetItem(page, item)};
+		ItemPointerSet(&rows[count].t_self, block, offset);
+		is_dead[count] = HeapTupleSatisfiesVacuum(&rows[count], store->horizon,
+												  buffer) == HEAPTUPLE_DEAD;
+		count++;
+	}
+	LockBuffer(buffer, BUFFER_LOCK_UNLOCK);
+
+	for (int i = 0; i < count; i++)
+	{
+		CHECK_FOR_INTERRUPTS();
+		if (is_dead[i])
+			(void) rewrite_heap_dead_tuple(copy->rewrite, &rows[i]);
+		else
+			copy_row(copy, &rows[i]);
+		ResetExprContext(copy->context);
+	}
+	ReleaseBuffer(buffer);
+}
+
+/*
+ * A standby that sends no feedback may have a snapshot from before the
+ * horizon.  It would miss the rows that we have left out, and see those that
+ * we have frozen.  This record of B-trees does nothing but end such snapshots,
+ * with the usual recovery conflict.
+ */
+static void
+log_conflict(Relation table, TransactionId horizon)
+{
+	FullTransactionId next = ReadNextFullTransactionId();
+	FullTransactionId last = FullTransactionIdFromU64(
+		U64FromFullTransactionId(next) -
+		(uint32) (XidFromFullTransactionId(next) - horizon));
+	xl_btree_reuse_page record;
+
+	if (!XLogStandbyInfoActive() || !RelationNeedsWAL(table))
+		return;
+	FullTransactionIdRetreat(&last);
+	record = sl_conflict_record(sl_relation_locator(table), last);
+	XLogBeginInsert();
+	XLogRegisterData((char *) &record, SizeOfBtreeReusePage);
+	(void) XLogInsert(RM_BTREE_ID, XLOG_BTREE_REUSE_PAGE);
+}
+
+/* Mirrors what VACUUM FULL does around the copying; see copy_table_data. */
+static void
+copy_table(void *arg)
+{
+	SlSetAside *store = arg;
+	Relation table = table_open(store->relid, NoLock);
+	Relation target = table_open(store->copy, NoLock);
+	bool has_toast = OidIsValid(table->rd_rel->reltoastrelid) &&
+					 OidIsValid(target->rd_rel->reltoastrelid);
+
+	TransactionId frozen =
+		TransactionIdPrecedes(store->horizon, store->class.relfrozenxid) ?
+			store->class.relfrozenxid :
+			store->horizon;
+	MultiXactId multi = GetOldestMultiXactId();
+	BufferAccessStrategy strategy = GetAccessStrategy(BAS_BULKREAD);
+	EState *estate = CreateExecutorState();
+	MemoryContext caller = MemoryContextSwitchTo(estate->es_query_cxt);
+	Copy *copy = palloc0(sizeof(Copy));
+
+	if (MultiXactIdPrecedes(multi, store->class.relminmxid))
+		multi = store->class.relminmxid;
+
+	/* Versions of a row that share a toasted value go on sharing it. */
+	if (has_toast)
+		target->rd_toastoid = table->rd_rel->reltoastrelid;
+
+	copy->store = store;
+	copy->desc = RelationGetDescr(target);
+	copy->context = GetPerTupleExprContext(estate);
+	copy->rewrite =
+		begin_heap_rewrite(table, target, store->horizon, frozen, multi);
+	for (int i = 0; i < copy->desc->natts; i++)
+		store->sources[i].state =
+			ExecPrepareExpr(store->sources[i].conversion, estate);
+
+	MemoryContextSwitchTo(GetPerTupleMemoryContext(estate));
+	for (BlockNumber block = 0; block < store->blocks; block++)
+	{
+		CHECK_FOR_INTERRUPTS();
+		copy_block(copy, block, strategy);
+	}
+	MemoryContextSwitchTo(caller);
+	end_heap_rewrite(copy->rewrite);
+	FreeExecutorState(estate);
+	FreeAccessStrategy(strategy);
+
+	if (store->blocks > 0)
+		log_conflict(table, frozen);
+	target->rd_toastoid = InvalidOid;
+	table_close(target, NoLock);
+	table_close(table, NoLock);
+
+	sl_finish_heap_swap(store->relid, store->copy, has_toast, frozen, multi,
+						store->class.relpersistence);
+	CommandCounterIncrement();
+}
+
+/*
+ * Fills the tables and builds their indexes.  A dry run leaves out the rows.
+ * The function of an index may read any table, so no user's code runs until
+ * all are full.
+ */
+void
+sl_widen_copy(const SlWidening *plan, const List *stores, bool with_rows)
+{
+	uint64 blocks = 0;
+	List *indexes = NIL;
+	ListCell *cell;
+
+	foreach(cell, stores)
+	{
+		SlSetAside *store = lfirst(cell);
+
+		if (!with_rows)
+			store->blocks = 0;
+		blocks += store->blocks;
+	}
+	foreach(cell, stores)
+	{
+		SlSetAside *store = lfirst(cell);
+
+		if (blocks >= LONG_RUN)
+			ereport(NOTICE,
+					errmsg("rewriting %s (%d of %d)", store->description,
+						   foreach_current_index(cell) + 1,
+						   list_length(stores)));
+		indexes = list_concat(indexes, sl_widen_hide_indexes(store->relid));
+		sl_widen_run(sl_widen_runner(plan, store->class.relowner,
+									 SL_TASK_PARSE, InvalidOid),
+					 copy_table, store);
+	}
+	if (blocks >= LONG_RUN)
+		ereport(NOTICE, errmsg("rebuilding indexes"));
+	sl_widen_build_indexes(plan, indexes);
+}
