@@ -120,6 +120,44 @@ CREATE MATERIALIZED VIEW seqlocal_internal.narrowings AS
 COMMENT ON MATERIALIZED VIEW seqlocal_internal.narrowings IS
     'the functions that will fail for the large values of a sequence';
 
+CREATE OR REPLACE FUNCTION seqlocal_internal.widen_column_properties(
+    relation regclass, part integer, with_storage boolean)
+RETURNS SETOF seqlocal_internal.widen_step LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    a record;
+BEGIN
+    FOR a IN
+        SELECT attname, attnum, attacl, relowner, ARRAY[
+            CASE WHEN attnum > 0 AND attstattarget >= 0 THEN 'SET STATISTICS ' || attstattarget::text END,
+            'SET (' || seqlocal_internal.widen_options(attoptions) || ')',
+            (SELECT 'OPTIONS (' || string_agg(format('%I %L', option_name, option_value), ', ') || ')'
+             FROM pg_options_to_table(attfdwoptions)),
+            CASE WHEN with_storage AND attstorage <> typstorage THEN 'SET STORAGE ' ||
+                CASE attstorage WHEN 'p' THEN 'PLAIN' WHEN 'e' THEN 'EXTERNAL'
+                                WHEN 'm' THEN 'MAIN' ELSE 'EXTENDED' END END,
+            CASE WHEN with_storage THEN 'SET COMPRESSION ' ||
+                CASE attcompression WHEN 'p' THEN 'pglz' WHEN 'l' THEN 'lz4' END END] AS clauses,
+            EXISTS (SELECT FROM pg_description WHERE objoid = relation AND objsubid = attnum)
+            OR EXISTS (SELECT FROM pg_seclabel WHERE objoid = relation AND objsubid = attnum)
+                AS has_remarks
+        FROM pg_attribute
+             JOIN pg_class c ON c.oid = attrelid
+             JOIN pg_type t ON t.oid = atttypid
+        WHERE attrelid = relation AND part IN (0, attnum)
+        ORDER BY attnum
+    LOOP
+        CONTINUE WHEN num_nonnulls(VARIADIC a.clauses) = 0 AND a.attacl IS NULL AND NOT a.has_remarks;
+        RETURN QUERY
+            SELECT 5, 'keeper', format('ALTER TABLE %s ALTER COLUMN %I %s', relation, a.attname, clause)
+            FROM unnest(a.clauses) AS clause WHERE clause IS NOT NULL;
+        RETURN QUERY SELECT * FROM seqlocal_internal.widen_grants(
+            'TABLE ' || relation, a.relowner, a.attacl, a.attname);
+        RETURN QUERY SELECT * FROM seqlocal_internal.widen_remarks(
+            5, 'pg_class'::regclass, relation, a.attnum, format('COLUMN %s.%I', relation, a.attname));
+    END LOOP;
+END
+$$;
+
 CREATE OR REPLACE FUNCTION seqlocal_internal.widen_view(view regclass)
 RETURNS SETOF seqlocal_internal.widen_step LANGUAGE plpgsql STABLE AS $$
 DECLARE
@@ -290,7 +328,7 @@ RETURNS TABLE (function oid, owner oid, relation oid, old_table name, new_table 
                is_readable boolean, doubt text, schema oid)
 LANGUAGE sql STABLE AS $$
     WITH names (name, schema) AS MATERIALIZED (
-        SELECT typname, typnamespace FROM pg_type WHERE oid = ANY (row_types) AND typelem = 0
+        SELECT typname, typnamespace FROM pg_type WHERE oid = ANY (row_types)
         UNION ALL
         SELECT proname, pronamespace FROM pg_proc WHERE oid = ANY (row_functions)
     ), mentions (function, schema, pattern) AS (
@@ -341,8 +379,8 @@ LANGUAGE sql STABLE AS $$
     SELECT DISTINCT ON (p.oid::regprocedure::text COLLATE "C", relation, old_table, new_table, schema)
            p.oid, proowner, relation, old_table, new_table, is_readable,
            coalesce(seqlocal_internal.widen_doubt(p.oid), CASE WHEN NOT is_readable THEN
-               coalesce('Line ' || regexp_count(left(prosrc, nullif(
-                            regexp_instr(prosrc, pattern, 1, 1, 0, 'i', 1), 0)), '\n') + 1, 'It')
+               coalesce('Line ' || (regexp_count(left(prosrc, nullif(
+                            regexp_instr(prosrc, pattern, 1, 1, 0, 'i', 1), 0)), '\n') + 1)::text, 'It')
                || ' may use a column that changes.' END), schema
     FROM uses JOIN pg_proc p ON p.oid = function JOIN pg_language l ON l.oid = prolang,
          seqlocal_internal.widen_can_read(p.oid) AS is_readable
@@ -426,6 +464,26 @@ LANGUAGE sql STABLE AS $$
 $$;
 COMMENT ON FUNCTION seqlocal_internal.widen_untied IS
     'the defaults and triggers that may fill a narrow column from a sequence that they only name';
+
+CREATE FUNCTION seqlocal_internal.widen_access(class oid, object oid) RETURNS text
+LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    RETURN ARRAY(
+        SELECT concat_ws(' ', holder, item) FROM (
+            SELECT relowner::text, coalesce(relacl, acldefault('r', relowner)) FROM pg_class
+            WHERE class = 'pg_class'::regclass AND oid = object
+            UNION ALL
+            SELECT attname, attacl FROM pg_attribute
+            WHERE class = 'pg_class'::regclass AND attrelid = object
+            UNION ALL
+            SELECT proowner::text, coalesce(proacl, acldefault('f', proowner)) FROM pg_proc
+            WHERE class = 'pg_proc'::regclass AND oid = object) o (holder, acl),
+            unnest(acl) AS item
+        ORDER BY 1);
+END
+$$;
+COMMENT ON FUNCTION seqlocal_internal.widen_access IS
+    'who may do what with a view or a function, as a string to compare';
 
 CREATE FUNCTION seqlocal_internal.widen_constraint_states(relations oid[])
 RETURNS TABLE (description text, state text, is_not_null boolean) LANGUAGE sql STABLE AS $$
@@ -571,11 +629,12 @@ GRANT EXECUTE ON FUNCTION
     seqlocal_internal.widen_can_read, seqlocal_internal.widen_doubt,
     seqlocal_internal.widen_functions, seqlocal_internal.widen_untied,
     seqlocal_internal.widen_quoting_rules, seqlocal_internal.widen_replication,
-    seqlocal_internal.widen_constraint_states TO PUBLIC;
+    seqlocal_internal.widen_access, seqlocal_internal.widen_constraint_states TO PUBLIC;
 GRANT SELECT ON seqlocal_internal.narrowings TO PUBLIC;
 
 ALTER FUNCTION seqlocal_internal.load_if_needed SET search_path = pg_catalog, pg_temp;
 ALTER FUNCTION seqlocal_internal.numbers_rows SET search_path = pg_catalog, pg_temp;
+ALTER FUNCTION seqlocal_internal.widen_column_properties SET search_path = pg_catalog, pg_temp;
 ALTER FUNCTION seqlocal_internal.widen_view SET search_path = pg_catalog, pg_temp;
 ALTER FUNCTION seqlocal_internal.widen_constraint SET search_path = pg_catalog, pg_temp;
 ALTER FUNCTION seqlocal_internal.widen_pattern SET search_path = pg_catalog, pg_temp;
@@ -585,6 +644,7 @@ ALTER FUNCTION seqlocal_internal.widen_doubt SET search_path = pg_catalog, pg_te
 ALTER FUNCTION seqlocal_internal.widen_functions SET search_path = pg_catalog, pg_temp;
 ALTER FUNCTION seqlocal_internal.widen_quoting_rules SET search_path = pg_catalog, pg_temp;
 ALTER FUNCTION seqlocal_internal.widen_untied SET search_path = pg_catalog, pg_temp;
+ALTER FUNCTION seqlocal_internal.widen_access SET search_path = pg_catalog, pg_temp;
 ALTER FUNCTION seqlocal_internal.widen_constraint_states SET search_path = pg_catalog, pg_temp;
 ALTER FUNCTION seqlocal_internal.widen_replication SET search_path = pg_catalog, pg_temp;
 ALTER FUNCTION seqlocal.health SET search_path = pg_catalog, pg_temp

@@ -128,6 +128,10 @@ for my $case (
 	'CREATE VIEW v AS SELECT x.* FROM (SELECT array_agg(ROW(id)) FROM t) a (r), unnest(r) x (i int)' =>
 	  qr/unnest\(.*\) a row with other/,
 	q{CREATE VIEW v AS SELECT * FROM ts_stat('Select to_tsvector(to_hex(id)) From t')} => qr/hand a query to function ts_stat/,
+	'CREATE VIEW v AS SELECT n FROM t ORDER BY CASE WHEN n > 20 THEN (id, n) ELSE (n, n) END' => qr/a row with other/,
+	'CREATE VIEW v AS SELECT array_position(ARRAY[(1, 10)], (id, n)) FROM t' => qr/a row with other/,
+	q{CREATE VIEW v AS TABLE t; CREATE TABLE jobs (r regclass); INSERT INTO jobs VALUES ('t'), (NULL), ('v')} =>
+	  qr/column r of table \w+\.jobs\nIt holds the OID of view/,
 	'CREATE FUNCTION g() RETURNS record BEGIN ATOMIC SELECT ROW(id, n) FROM t; END' => qr/Its callers say/,
 	q{CREATE FUNCTION g(r record) RETURNS boolean LANGUAGE plpgsql AS 'BEGIN RETURN to_hex(r.id) > ''''; END';
 	  ALTER TABLE t ADD CONSTRAINT c CHECK (g(t))} => qr/constraint c .*g\(.*record\) other types/s,

@@ -43,6 +43,9 @@ sub check_functions
 		  qr/may give function \w+\.o\(.*record\) a row/,
 		'CREATE TYPE pair AS (id int, n int);'
 		. plpgsql('g() RETURNS pair', 'BEGIN RETURN (SELECT x FROM (TABLE t LIMIT 1) x); END') => qr/makes a row/,
+		q{CREATE TYPE e AS ENUM ('a'); CREATE FUNCTION e(int) RETURNS e RETURN 'a'::e;
+		  CREATE CAST (int AS e) WITH FUNCTION e(int) AS ASSIGNMENT;}
+		. plpgsql('g() RETURNS e', 'BEGIN RETURN (SELECT max(id) FROM t); END') => qr/no assignment cast from bigint/,
 		trigger('BEGIN RETURN ROW(1, 2); END') => qr/"ROW\(1, 2\)" makes a row/,
 		'CREATE TABLE u (LIKE t);' . trigger('DECLARE r u; BEGIN RETURN r; END') => qr/another row than NEW/,
 		$NARROW . plpgsql('g() RETURNS void', q{BEGIN PERFORM 'PRAGMA:disable:check'; PERFORM f(id) FROM t; END}) =>

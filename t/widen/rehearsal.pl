@@ -39,6 +39,9 @@ for my $case (
 	q{CREATE FUNCTION log() RETURNS event_trigger LANGUAGE plpgsql AS $$BEGIN
 	    IF tg_tag = 'ALTER SEQUENCE' THEN EXECUTE 'ALTER TABLE ' || chr(116) || ' ADD CHECK (n < 0)'; END IF; END$$;
 	  CREATE EVENT TRIGGER log ON ddl_command_end EXECUTE FUNCTION log()} => qr/constraint t_n_check on .*\nWhether it exists/,
+	q{CREATE VIEW v AS TABLE t; CREATE FUNCTION log() RETURNS event_trigger LANGUAGE plpgsql
+	    AS $$BEGIN IF tg_tag = 'CREATE VIEW' THEN EXECUTE 'GRANT SELECT ON ' || chr(118) || ' TO PUBLIC'; END IF; END$$;
+	  CREATE EVENT TRIGGER log ON ddl_command_end EXECUTE FUNCTION log()} => qr/same owner and privileges/,
 	q{CREATE VIEW v AS SELECT to_jsonb('(1,2)'::t)} => qr/view \w+\.v\nIt stores rows|uses its row type/,
 	q{CREATE TABLE u (a text DEFAULT '(1,2)'::t::text)} => qr/It stores rows|uses its row type/,
 	q{CREATE DOMAIN d text DEFAULT '(1,2)'::t::text} => qr/It stores rows|uses its row type/,
@@ -79,6 +82,10 @@ if ($session->query('SHOW server_version_num') >= 180_000)
 		ALTER TABLE t ADD CONSTRAINT x CHECK (id > 0) NOT ENFORCED');
 	refuses($session, 'a check that only a child enforces', qr/constraint x on table \w+\.c\nWhether/);
 }
+
+new_schema($session, "$TABLE CREATE VIEW v AS TABLE t; CREATE CAST (int AS text) WITH INOUT AS IMPLICIT");
+keeps_answers($session, 'a database that casts integers to text by itself', 'SELECT count(*) FROM v' => 4);
+$session->query('DROP CAST (int AS text)');
 
 new_schema($session, $TABLE . 'CREATE STATISTICS x ON (1 / (n - 10)) FROM t');
 like("@{ widen($session)->{notices} }", qr/01000 could not analyze table \w+\.t: division by zero/,

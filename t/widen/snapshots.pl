@@ -105,6 +105,29 @@ is($readers[0][0]->attempt('UPDATE t SET n = 0 WHERE id = 5')->{state}, '40001',
 cmp_ok($session->query($TOAST), '<=', $toast, 'versions of a row still share their toasted value');
 $_->[0]->query('ROLLBACK') for @readers;
 
+# The ended versions lie among many blocks, and some before their successors.
+$session->query(
+	'CREATE TABLE parents (id serial PRIMARY KEY, n int DEFAULT 0); CREATE TABLE children (id int REFERENCES parents);
+	 INSERT INTO parents SELECT FROM generate_series(1, 3000)');
+my @old = map { snapshot_on($node, 'REPEATABLE READ') } 1 .. 3;
+$session->query('DELETE FROM parents WHERE id = 700; UPDATE parents SET id = -id WHERE id = 1500;
+	INSERT INTO parents SELECT FROM generate_series(1, 2000)');
+
+# EXECUTE takes its snapshot before it waits for the table.
+my ($writer, $waiter) = map { connect_to($node) } 1, 2;
+$waiter->query('PREPARE bump AS UPDATE parents SET n = n + 1 WHERE id = 9');
+$writer->query('BEGIN; UPDATE parents SET n = n + 1 WHERE id = 9');
+$session->start(q{SELECT seqlocal.widen('parents_id_seq')});
+$session->wait_until_blocked($writer);
+$waiter->start('EXECUTE bump');
+$waiter->wait_until_blocked($writer);
+$writer->query('COMMIT');
+is(join(q{}, map { $_->result->{state} } $session, $waiter) . $session->query('SELECT n FROM parents WHERE id = 9'),
+	2, 'an update that has waited finds the latest version');
+is( join(q{ }, map { $old[$_]->attempt('INSERT INTO children VALUES (' . (700, 1500, 5)[$_] . ')')->{tags}[0] // 'refused' } 0 .. 2),
+	'refused refused INSERT 0 1', 'an older snapshot cannot refer to a key that has gone');
+$_->query('ROLLBACK') for @old;
+
 sub is_sound
 {
 	my ($reader, $name) = @_;

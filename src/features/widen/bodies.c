@@ -108,6 +108,12 @@ take_row(SlReading *reading, const SPITupleTable *rows, uint64 row)
 	if (strcmp(sl_widen_text(rows, row, 4), "error") == 0)
 		reading->errors = add_remark(reading->errors, line, message);
 	else if (OidIsValid(target) &&
+			 strcmp(sl_widen_text(rows, row, 4), "warning") == 0)
+		reading->errors = add_remark(
+			reading->errors, line,
+			psprintf("there is no assignment cast from bigint to %s",
+					 format_type_be_qualified(target)));
+	else if (OidIsValid(target) &&
 			 sl_is_narrow_integer(
 				 type_is_array(target) ? get_element_type(target) : target))
 		reading->narrowings = add_remark(reading->narrowings, line,

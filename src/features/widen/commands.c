@@ -97,31 +97,6 @@ commands_for(const SlWidening *plan, const SlDependent *dependent, bool flag)
 	return commands;
 }
 
-static char *
-grants_among(const List *commands)
-{
-	StringInfoData grants;
-	ListCell *cell;
-
-	initStringInfo(&grants);
-	foreach(cell, commands)
-	{
-		const SlCommand *command = lfirst(cell);
-
-		if (command->needs_role)
-			appendStringInfo(&grants, "%u %s;", command->runner.role,
-							 command->sql);
-	}
-	return grants.data;
-}
-
-/* What other roles than its owner have granted on an object, as one string */
-char *
-sl_widen_grants(const SlWidening *plan, const SlDependent *dependent)
-{
-	return grants_among(commands_for(plan, dependent, false));
-}
-
 /*
  * The server prints a constraint as the transaction's snapshot has it,
  * whatever ours shows.  In REPEATABLE READ, that may be out of date.
@@ -342,13 +317,12 @@ sl_widen_commands(const SlWidening *plan)
 	of_tables = add_sequence(of_tables, plan, sl_widen_restart_command(plan));
 	foreach(cell, plan->dependents)
 	{
-		SlDependent *dependent = lfirst(cell);
-		List *steps;
+		const SlDependent *dependent = lfirst(cell);
 
 		require_current(dependent);
-		steps = commands_for(plan, dependent, dependent->is_rebuilt);
-		dependent->grants = grants_among(steps);
-		of_dependents = lappend(of_dependents, steps);
+		of_dependents =
+			lappend(of_dependents,
+					commands_for(plan, dependent, dependent->is_rebuilt));
 	}
 
 	for (SlStage stage = SL_STAGE_DROP; stage <= SL_STAGE_ANALYZE; stage++)

@@ -13,6 +13,7 @@
  */
 #include "postgres.h"
 
+#include "access/generic_xlog.h"
 #include "access/heapam.h"
 #include "access/multixact.h"
 #include "access/rewriteheap.h"
@@ -32,11 +33,107 @@ typedef struct Copy
 	TupleDesc desc;
 	RewriteState rewrite;
 	ExprContext *context;
+
+	/* For mark_ended_versions: the new blocks that may have any */
+	List *ended_blocks;
+	BlockNumber last_block; /* of the last row whose place we were told */
+	bool may_have_ended;	/* has one perhaps been written since that? */
+
 	Datum old_values[MaxHeapAttributeNumber];
 	bool old_nulls[MaxHeapAttributeNumber];
 	Datum values[MaxHeapAttributeNumber];
 	bool nulls[MaxHeapAttributeNumber];
 } Copy;
+
+/* Notes that the rewriter has got as far as a block. */
+static void
+reach_block(Copy *copy, BlockNumber block)
+{
+	MemoryContext caller =
+		MemoryContextSwitchTo(copy->context->ecxt_per_query_memory);
+
+	for (BlockNumber i = copy->last_block; copy->may_have_ended && i <= block;
+		 i++)
+	{
+		if (copy->ended_blocks == NIL ||
+			(BlockNumber) llast_int(copy->ended_blocks) != i)
+			copy->ended_blocks = lappend_int(copy->ended_blocks, (int) i);
+	}
+	MemoryContextSwitchTo(caller);
+	copy->last_block = block;
+	copy->may_have_ended = false;
+}
+
+static bool
+has_ended(HeapTupleHeader row)
+{
+	return !(row->t_infomask & HEAP_XMAX_INVALID) &&
+		   !HEAP_XMAX_IS_LOCKED_ONLY(row->t_infomask);
+}
+
+/*
+ * The rewriter holds an updated version back until it has written the next
+ * one, and then writes it right behind that.
+ */
+static void
+write_row(Copy *copy, HeapTuple row)
+{
+	HeapTuple new = heap_form_tuple(copy->desc, copy->values, copy->nulls);
+
+	rewrite_heap_tuple(copy->rewrite, row, new);
+	if (ItemPointerIsValid(&new->t_self))
+		reach_block(copy, ItemPointerGetBlockNumber(&new->t_self));
+	copy->may_have_ended |=
+		has_ended(row->t_data) ||
+		((row->t_data->t_infomask & HEAP_UPDATED) &&
+		 !TransactionIdPrecedes(HeapTupleHeaderGetXmin(row->t_data),
+								copy->store->horizon));
+}
+
+/*
+ * The rewriter forgets that a version was deleted or lost its key.  A foreign
+ * key's check under an older snapshot would then take it for present, and let
+ * an orphan in.  We no longer know which ones kept their key, so we mark them
+ * all, and such a check fails with a serialization error.
+ */
+static void
+mark_ended_versions(Relation target, BlockNumber block)
+{
+	Buffer buffer = ReadBuffer(target, block);
+	GenericXLogState *change = GenericXLogStart(target);
+	Page page;
+
+	LockBuffer(buffer, BUFFER_LOCK_EXCLUSIVE);
+	page = GenericXLogRegisterBuffer(change, buffer, 0);
+	for (OffsetNumber offset = FirstOffsetNumber;
+		 offset <= PageGetMaxOffsetNumber(page); offset++)
+	{
+		HeapTupleHeader row =
+			(HeapTupleHeader) PageGetItem(page, PageGetItemId(page, offset));
+
+		if (has_ended(row))
+			row->t_infomask2 |= HEAP_KEYS_UPDATED;
+	}
+	(void) GenericXLogFinish(change);
+	UnlockReleaseBuffer(buffer);
+}
+
+static void
+finish_rewrite(Copy *copy, Relation target)
+{
+	ListCell *cell;
+
+	/* What the rewriter still holds back, it writes now. */
+	end_heap_rewrite(copy->rewrite);
+	copy->may_have_ended = true;
+	if (RelationGetNumberOfBlocks(target) > 0)
+		reach_block(copy, RelationGetNumberOfBlocks(target) - 1);
+	foreach(cell, copy->ended_blocks)
+	{
+		CHECK_FOR_INTERRUPTS();
+		mark_ended_versions(target, (BlockNumber) lfirst_int(cell));
+	}
+}
 
 static void
 copy_row(Copy *copy, HeapTuple row)
@@ -67,8 +164,7 @@ copy_row(Copy *copy, HeapTuple row)
 				ExecEvalExpr(source->state, copy->context, &copy->nulls[i]);
 		}
 	}
-	rewrite_heap_tuple(copy->rewrite, row,
-					   heap_form_tuple(copy->desc, copy->values, copy->nulls));
+	write_row(copy, row);
 }
 
 /* Our lock on the table keeps the page as it is, except for hint bits. */
@@ -185,7 +281,7 @@ copy_table(void *arg)
 		copy_block(copy, block, strategy);
 	}
 	MemoryContextSwitchTo(caller);
-	end_heap_rewrite(copy->rewrite);
+	finish_rewrite(copy, target);
 	FreeExecutorState(estate);
 	FreeAccessStrategy(strategy);
 

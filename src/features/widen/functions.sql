@@ -80,7 +80,7 @@ RETURNS TABLE (function oid, owner oid, relation oid, old_table name, new_table 
                is_readable boolean, doubt text, schema oid)
 LANGUAGE sql STABLE AS $$
     WITH names (name, schema) AS MATERIALIZED (
-        SELECT typname, typnamespace FROM pg_type WHERE oid = ANY (row_types) AND typelem = 0
+        SELECT typname, typnamespace FROM pg_type WHERE oid = ANY (row_types)
         UNION ALL
         SELECT proname, pronamespace FROM pg_proc WHERE oid = ANY (row_functions)
     ), mentions (function, schema, pattern) AS (
@@ -131,8 +131,8 @@ LANGUAGE sql STABLE AS $$
     SELECT DISTINCT ON (p.oid::regprocedure::text COLLATE "C", relation, old_table, new_table, schema)
            p.oid, proowner, relation, old_table, new_table, is_readable,
            coalesce(seqlocal_internal.widen_doubt(p.oid), CASE WHEN NOT is_readable THEN
-               coalesce('Line ' || regexp_count(left(prosrc, nullif(
-                            regexp_instr(prosrc, pattern, 1, 1, 0, 'i', 1), 0)), '\n') + 1, 'It')
+               coalesce('Line ' || (regexp_count(left(prosrc, nullif(
+                            regexp_instr(prosrc, pattern, 1, 1, 0, 'i', 1), 0)), '\n') + 1)::text, 'It')
                || ' may use a column that changes.' END), schema
     FROM uses JOIN pg_proc p ON p.oid = function JOIN pg_language l ON l.oid = prolang,
          seqlocal_internal.widen_can_read(p.oid) AS is_readable

@@ -84,12 +84,25 @@ fields_of(Node *expr)
 
 /* Two rows can be compared only if their fields have the same types. */
 static bool
-may_not_compare(const List *args)
+may_not_compare(const List *exprs)
 {
-	return list_length(args) == 2 && holds_rows(exprType(linitial(args))) &&
-		   holds_rows(exprType(lsecond(args))) &&
-		   (list_member_oid(fields_of(linitial(args)), RECORDOID) ||
-			!equal(fields_of(linitial(args)), fields_of(lsecond(args))));
+	Node *first = NULL;
+	ListCell *cell;
+
+	foreach(cell, exprs)
+	{
+		Node *expr = lfirst(cell);
+
+		if (!holds_rows(exprType(expr)) ||
+			(IsA(expr, Const) && ((Const *) expr)->constisnull))
+			continue;
+		if (first == NULL)
+			first = expr;
+		else if (list_member_oid(fields_of(expr), RECORDOID) ||
+				 !equal(fields_of(first), fields_of(expr)))
+			return true;
+	}
+	return false;
 }
 
 static SlCall *
@@ -163,9 +176,14 @@ add_call(SlMeaning *meaning, SlCall *call, bool compares_rows)
 static void
 add_function(SlMeaning *meaning, Oid function, Oid collation, const List *args)
 {
+	SlCall *call = function_call(function, collation, args);
 	ListCell *cell;
 
-	add_call(meaning, function_call(function, collation, args), false);
+	/* One that takes "any" treats each argument by itself. */
+	add_call(meaning, call,
+			 call->source == NULL &&
+				 !list_member_oid(call->declared, ANYOID) &&
+				 may_not_compare(args));
 	foreach(cell, args)
 	{
 		if (is_query_text(lfirst(cell)))
@@ -230,6 +248,28 @@ add_definition_list(SlMeaning *meaning, const FuncExpr *source)
 	}
 }
 
+/*
+ * The expressions that a node chooses from or collects, to be sorted perhaps
+ */
+static List *
+alternatives_in(Node *node)
+{
+	List *results = NIL;
+	ListCell *cell;
+
+	if (IsA(node, CoalesceExpr))
+		return ((CoalesceExpr *) node)->args;
+	if (IsA(node, MinMaxExpr))
+		return ((MinMaxExpr *) node)->args;
+	if (IsA(node, ArrayExpr))
+		return ((ArrayExpr *) node)->elements;
+	if (!IsA(node, CaseExpr))
+		return NIL;
+	foreach(cell, ((CaseExpr *) node)->args)
+		results = lappend(results, lfirst_node(CaseWhen, cell)->result);
+	return lappend(results, ((CaseExpr *) node)->defresult);
+}
+
 /* Notes where rows come from, and the uses of them that are no calls. */
 static void
 add_rows(SlMeaning *meaning, Node *node)
@@ -257,8 +297,10 @@ add_rows(SlMeaning *meaning, Node *node)
 		meaning->columns = lappend_oid(
 			meaning->columns,
 			getBaseType(exprType((Node *) ((TargetEntry *) node)->expr)));
-	else if (IsA(node, SetOperationStmt) &&
-			 list_member_oid(((SetOperationStmt *) node)->colTypes, RECORDOID))
+	else if (may_not_compare(alternatives_in(node)) ||
+			 (IsA(node, SetOperationStmt) &&
+			  list_member_oid(((SetOperationStmt *) node)->colTypes,
+							  RECORDOID)))
 		meaning->row_users = lappend(
 			meaning->row_users, function_call(F_RECORD_EQ, InvalidOid, NIL));
 	else if (IsA(node, RangeTblFunction) &&

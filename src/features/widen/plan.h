@@ -47,7 +47,7 @@ typedef struct SlDependent
 	/* For verify.c: how to find its successor, and what to expect of it */
 	Datum identity[3];
 	SlMeaning *meaning;
-	char *grants;
+	char *privileges;
 	Oid successor;
 } SlDependent;
 
@@ -134,6 +134,9 @@ extern void sl_widen_refuse_extensions(ObjectAddress object);
 extern void sl_widen_find_row_types(SlWidening *plan);
 extern List *sl_widen_row_users(const SlWidening *plan);
 
+/* references.c */
+extern void sl_widen_find_references(SlWidening *plan);
+
 /* objects.c */
 extern void sl_widen_describe(SlDependent *dependent);
 extern List *sl_widen_expressions(const ObjectAddress *object);
@@ -160,8 +163,6 @@ extern bool sl_widen_keep_locks(const SlWidening *plan, LOCKMODE mode,
 
 /* commands.c */
 extern List *sl_widen_commands(const SlWidening *plan);
-extern char *sl_widen_grants(const SlWidening *plan,
-							 const SlDependent *dependent);
 
 /* rehearse.c */
 extern List *sl_widen_rehearse(SlWidening *plan, const List *commands);

@@ -97,7 +97,7 @@ DECLARE
 BEGIN
     FOR a IN
         SELECT attname, attnum, attacl, relowner, ARRAY[
-            CASE WHEN attnum > 0 AND attstattarget >= 0 THEN 'SET STATISTICS ' || attstattarget END,
+            CASE WHEN attnum > 0 AND attstattarget >= 0 THEN 'SET STATISTICS ' || attstattarget::text END,
             'SET (' || seqlocal_internal.widen_options(attoptions) || ')',
             (SELECT 'OPTIONS (' || string_agg(format('%I %L', option_name, option_value), ', ') || ')'
              FROM pg_options_to_table(attfdwoptions)),

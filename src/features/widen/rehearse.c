@@ -208,6 +208,7 @@ sl_widen_rehearse(SlWidening *plan, const List *commands)
 	plan->schemas = schemas_of(plan);
 	plan->schema_names = names_of_schemas(plan->schemas);
 	sl_widen_remember(plan);
+	sl_widen_find_references(plan);
 	functions = sl_widen_read_functions(plan);
 
 	sl_widen_try_indexes(plan);

@@ -40,6 +40,15 @@ is_view_or_function(const SlDependent *dependent)
 			dependent->address.objectId == dependent->relid);
 }
 
+static char *
+privileges_of(const ObjectAddress *object)
+{
+	return sl_widen_text(
+		sl_widen_ask_about("SELECT seqlocal_internal.widen_access($1, $2)",
+						   object, false),
+		0, 1);
+}
+
 static void
 remember_dependent(SlDependent *dependent)
 {
@@ -55,6 +64,8 @@ remember_dependent(SlDependent *dependent)
 	for (int i = 0; i < (int) lengthof(dependent->identity); i++)
 		dependent->identity[i] = sl_widen_field(rows, 0, i + 1);
 	dependent->meaning = meaning_of_object(&dependent->address);
+	if (is_view_or_function(dependent))
+		dependent->privileges = privileges_of(&dependent->address);
 }
 
 /* It is compared with itself, since the types of a row are looked up anew. */
@@ -197,7 +208,7 @@ static void
 verify_dependent(SlWidening *plan, SlDependent *dependent)
 {
 	Oid types[] = {TEXTOID, TEXTARRAYOID, TEXTARRAYOID};
-	SlDependent successor = *dependent;
+	ObjectAddress successor = dependent->address;
 	SPITupleTable *rows =
 		sl_widen_ask("SELECT * FROM pg_get_object_address($1, $2, $3)",
 					 lengthof(types), types, dependent->identity);
@@ -205,9 +216,9 @@ verify_dependent(SlWidening *plan, SlDependent *dependent)
 
 	dependent->successor = DatumGetObjectId(sl_widen_field(rows, 0, 2));
 	SPI_freetuptable(rows);
-	successor.address.objectId = dependent->successor;
-	meaning = meaning_of_object(&successor.address);
-	if (returns_bare_record(&successor.address) &&
+	successor.objectId = dependent->successor;
+	meaning = meaning_of_object(&successor);
+	if (returns_bare_record(&successor) &&
 		!equal(meaning->fields, dependent->meaning->fields) &&
 		!list_member_oid(plan->request->reviewed, dependent->address.objectId))
 		sl_widen_object(
@@ -215,19 +226,20 @@ verify_dependent(SlWidening *plan, SlDependent *dependent)
 			"Its callers say which types it returns, and those may change.",
 			dependent->successor);
 	if (compare(plan, dependent->description, dependent->meaning, meaning) &&
-		successor.address.classId == ProcedureRelationId &&
+		successor.classId == ProcedureRelationId &&
 		sl_compares_with_narrow_parameter(dependent->meaning, meaning))
 		sl_widen_note_narrowing(plan, dependent->successor,
 								"It takes an id as a smaller integer.");
 
-	/* GRANT only warns if its grantor has yet to get the grant option back. */
-	if (*dependent->grants == '\0')
-		return;
-	sl_widen_describe(&successor);
-	if (strcmp(sl_widen_grants(plan, &successor), dependent->grants) != 0)
+	/*
+	 * GRANT only warns if its grantor has yet to get the grant option back,
+	 * and an event trigger may grant on each new view.
+	 */
+	if (dependent->privileges != NULL &&
+		strcmp(privileges_of(&successor), dependent->privileges) != 0)
 		sl_widen_object(
 			plan, dependent->description,
-			"Its privileges cannot be granted again in their order, by the same roles.",
+			"It would not get the same owner and privileges again.",
 			InvalidOid);
 }
 

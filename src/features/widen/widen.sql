@@ -31,6 +31,26 @@ $$;
 COMMENT ON FUNCTION seqlocal_internal.widen_lookalikes IS
     'the narrow columns whose names suggest that they refer to this one';
 
+CREATE FUNCTION seqlocal_internal.widen_access(class oid, object oid) RETURNS text
+LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    RETURN ARRAY(
+        SELECT concat_ws(' ', holder, item) FROM (
+            SELECT relowner::text, coalesce(relacl, acldefault('r', relowner)) FROM pg_class
+            WHERE class = 'pg_class'::regclass AND oid = object
+            UNION ALL
+            SELECT attname, attacl FROM pg_attribute
+            WHERE class = 'pg_class'::regclass AND attrelid = object
+            UNION ALL
+            SELECT proowner::text, coalesce(proacl, acldefault('f', proowner)) FROM pg_proc
+            WHERE class = 'pg_proc'::regclass AND oid = object) o (holder, acl),
+            unnest(acl) AS item
+        ORDER BY 1);
+END
+$$;
+COMMENT ON FUNCTION seqlocal_internal.widen_access IS
+    'who may do what with a view or a function, as a string to compare';
+
 -- The keys that the server derives for partitions go by their tables, since their
 -- names are made up anew.  Since version 18 a constraint can be NOT ENFORCED.
 CREATE FUNCTION seqlocal_internal.widen_constraint_states(relations oid[])
