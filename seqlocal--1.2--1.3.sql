@@ -485,6 +485,19 @@ $$;
 COMMENT ON FUNCTION seqlocal_internal.widen_access IS
     'who may do what with a view or a function, as a string to compare';
 
+CREATE FUNCTION seqlocal_internal.widen_oid_columns()
+RETURNS TABLE (relation oid, part smallint) LANGUAGE sql STABLE AS $$
+    SELECT attrelid, attnum FROM pg_attribute
+    WHERE attrelid >= 16384
+      AND atttypid = ANY ('{regclass, regproc, regprocedure, regtype}'::regtype[])
+      AND (SELECT relkind IN ('r', 'm') AND relpersistence <> 't' FROM pg_class WHERE oid = attrelid)
+      AND EXISTS (SELECT FROM unnest(ARRAY[attrelid, pg_partition_root(attrelid)]) AS way
+                  WHERE has_column_privilege(way, attname, 'SELECT') AND NOT row_security_active(way))
+    ORDER BY 1, 2
+$$;
+COMMENT ON FUNCTION seqlocal_internal.widen_oid_columns IS
+    'the columns that hold OIDs of relations, functions or types, and that the caller may read';
+
 CREATE FUNCTION seqlocal_internal.widen_constraint_states(relations oid[])
 RETURNS TABLE (description text, state text, is_not_null boolean) LANGUAGE sql STABLE AS $$
     SELECT CASE WHEN contype = 'f' AND conparentid <> 0
@@ -629,6 +642,7 @@ GRANT EXECUTE ON FUNCTION
     seqlocal_internal.widen_can_read, seqlocal_internal.widen_doubt,
     seqlocal_internal.widen_functions, seqlocal_internal.widen_untied,
     seqlocal_internal.widen_quoting_rules, seqlocal_internal.widen_replication,
+    seqlocal_internal.widen_oid_columns,
     seqlocal_internal.widen_access, seqlocal_internal.widen_constraint_states TO PUBLIC;
 GRANT SELECT ON seqlocal_internal.narrowings TO PUBLIC;
 
@@ -645,6 +659,7 @@ ALTER FUNCTION seqlocal_internal.widen_functions SET search_path = pg_catalog, p
 ALTER FUNCTION seqlocal_internal.widen_quoting_rules SET search_path = pg_catalog, pg_temp;
 ALTER FUNCTION seqlocal_internal.widen_untied SET search_path = pg_catalog, pg_temp;
 ALTER FUNCTION seqlocal_internal.widen_access SET search_path = pg_catalog, pg_temp;
+ALTER FUNCTION seqlocal_internal.widen_oid_columns SET search_path = pg_catalog, pg_temp;
 ALTER FUNCTION seqlocal_internal.widen_constraint_states SET search_path = pg_catalog, pg_temp;
 ALTER FUNCTION seqlocal_internal.widen_replication SET search_path = pg_catalog, pg_temp;
 ALTER FUNCTION seqlocal.health SET search_path = pg_catalog, pg_temp

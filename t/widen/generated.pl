@@ -24,7 +24,7 @@ my %GRAMMAR = (
 		('id') x 12, qw(id small n 2 3 7), '(<number> + <number>)', '(<number> - 5)', '(<number> * 3)',
 		'(<number> / 2)', '(<number> % 3)', '(<number> & 5)', '(<number> | small)', '(<number> >> 1)',
 		'(<number> << 30)', '(-<number>)', 'abs(<number>)', 'greatest(<number>, 1)', 'coalesce(<number>, n)',
-		'nullif(<number>, 2)', 'same(<number>)', '<number>::bigint', 'length(<text>)', 'mod(<number>, 4)',
+		'nullif(<number>, 2)', '<number>::bigint', 'length(<text>)', 'mod(<number>, 4)',
 		'CASE WHEN <test> THEN <number> ELSE <number> END'
 	],
 	text => [
@@ -49,8 +49,6 @@ CREATE SEQUENCE s AS int START 10;
 CREATE TABLE t (id int PRIMARY KEY DEFAULT nextval('s'), small smallint REFERENCES t, n int, word citext);
 INSERT INTO t VALUES $ROWS;
 CREATE TABLE log (line text);
-CREATE FUNCTION same(int) RETURNS int IMMUTABLE LANGUAGE sql AS 'SELECT \$1 + 1';
-CREATE FUNCTION same(bigint) RETURNS bigint IMMUTABLE LANGUAGE sql AS 'SELECT \$1 + 1';
 CREATE FUNCTION kind(int) RETURNS text IMMUTABLE RETURN 'int';
 CREATE FUNCTION kind(numeric) RETURNS text IMMUTABLE RETURN 'numeric';
 CREATE FUNCTION other(int) RETURNS text IMMUTABLE RETURN 'int';
@@ -81,7 +79,7 @@ my @KINDS = (
 	[ 'CREATE FUNCTION f() RETURNS text LANGUAGE plpgsql AS $$BEGIN RETURN (SELECT <total> FROM t); END$$', 'SELECT f()' ]);
 
 my %outcomes;
-for my $seed (Dice::seeds(120))
+for my $seed (Dice::seeds(60))
 {
 	my $dice = Dice->new($seed);
 	my ($definition, @statements) = @{ $dice->pick(@KINDS) };

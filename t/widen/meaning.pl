@@ -73,19 +73,17 @@ SQL
 }
 
 new_schema($session, $TABLE . <<'SQL');
-CREATE FUNCTION twice(int) RETURNS int LANGUAGE sql AS 'SELECT $1 * 2';
-CREATE FUNCTION twice(bigint) RETURNS bigint LANGUAGE sql AS 'SELECT $1 * 2';
 CREATE TABLE u (t smallint REFERENCES t, v varchar(5));
 INSERT INTO u VALUES (1, 'a'), (3, 'c');
 CREATE VIEW twins AS SELECT id / 3 AS a, -id % 3 AS b, id & 6 AS c, abs(id), id::float8 / 8 AS d,
-  twice(id), coalesce(id, 0) AS e, id::text || 'x' AS f FROM t WHERE id IN (2, 4);
+  coalesce(id, 0) AS e, id::text || 'x' AS f FROM t WHERE id IN (2, 4);
 CREATE VIEW sums AS SELECT coalesce(sum(id), 0) AS a, avg(id), max(id), array_agg(id ORDER BY id) FROM t;
 CREATE FUNCTION put(numeric) RETURNS void BEGIN ATOMIC INSERT INTO t VALUES ($1); END;
 CREATE VIEW casts AS SELECT t + 1 FROM u WHERE v IN ('a', 'b') AND t::numeric = ANY (ARRAY[1, 2]::numeric[]);
 SQL
 keeps_answers(
 	$session, 'bigint twins',
-	'TABLE twins ORDER BY abs' => '0|-2|2|2|0.25|4|2|2x 1|-1|4|4|0.5|8|4|4x',
+	'TABLE twins ORDER BY abs' => '0|-2|2|2|0.25|2|2x 1|-1|4|4|0.5|4|4x',
 	'TABLE sums' => '10|2.5000000000000000|4|{1,2,3,4}',
 	'SELECT FROM put(8.5); SELECT max(id) FROM t' => ' 9',
 	'TABLE casts' => 2);
@@ -111,7 +109,8 @@ for my $case (
 	  qr{view \w+\.v\nIt would use operator pg_catalog\./\(numeric,numeric\) in place of .*/\(bigint},
 	"$NARROW CREATE FUNCTION f(numeric) RETURNS text RETURN 'numeric'; CREATE VIEW v AS SELECT f(id) FROM t" =>
 	  qr/function \w+\.f\(numeric\) in place of function \w+\.f\(integer\)/,
-	"$NARROW CREATE FUNCTION f(bigint) RETURNS text RETURN 'big'; CREATE POLICY p ON t USING (f(id) = 'int')" =>
+	"$NARROW CREATE FUNCTION f(bigint) RETURNS text LANGUAGE sql STRICT AS 'SELECT ''int''';
+	 CREATE POLICY p ON t USING (f(id) = 'int')" =>
 	  qr/policy p .*f\(bigint\) in place.*reviewed => ARRAY\['\w+\.f\(bigint\)'\]/s,
 	'ALTER TABLE t ADD CONSTRAINT c CHECK (id << 31 <> 1)' => qr/constraint c .*operator pg_catalog\.<</s,
 	'CREATE INDEX i ON t (to_hex(-id))' => qr/index \w+\.i\n.*to_hex\(bigint\)/,

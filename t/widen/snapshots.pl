@@ -10,7 +10,7 @@ use SeqlocalDraws qw(connect_to);
 use SeqlocalTest qw(start_node);
 use Test::More;
 
-my $node = start_node('primary', init => { allows_streaming => 1 }, conf => 'autovacuum = off');
+my $node = start_node('primary', init => { allows_streaming => 1 }, conf => "autovacuum = off\nmax_connections = 20");
 my $session = connect_to($node);
 
 # A body of 20 kB that does not compress
@@ -47,7 +47,8 @@ sub contents
 	return $reader->query(
 		join q{;}, (map { "SELECT count(*), md5(string_agg(r::text, '' ORDER BY r::text)) FROM $_ r" } qw(t u m), @tables),
 		'SET enable_seqscan = off; SELECT id, n FROM t WHERE id < 20 ORDER BY id;
-		 SELECT id FROM m WHERE id < 20 ORDER BY id; RESET enable_seqscan');
+		 SELECT id FROM m WHERE id < 20 ORDER BY id; SELECT id FROM m WHERE -id > -20 ORDER BY -id;
+		 RESET enable_seqscan');
 }
 
 # A snapshot, with no lock on any table
@@ -95,7 +96,8 @@ my $toast = $session->query($TOAST);
 $session->query('DELETE FROM keyless');
 $session->query('BEGIN; UPDATE t SET n = -1 WHERE id = 6; INSERT INTO t (n) VALUES (-2)');
 my $latest = contents($session, 'fast');
-$session->query(q{SELECT seqlocal.widen('t_id_seq'), seqlocal.widen('one_id_seq'); COMMIT});
+$session->query(q{SELECT seqlocal.widen('t_id_seq'), seqlocal.widen('one_id_seq');
+	CREATE INDEX ON m ((-id)); COMMIT});
 
 is(contents($session, 'fast'), $latest, q{the rows are there, those of widen's own transaction too});
 is(dump_of('keyless'), '1 2 3', 'pg_dump --snapshot has the rows');
@@ -108,22 +110,35 @@ $_->[0]->query('ROLLBACK') for @readers;
 # The ended versions lie among many blocks, and some before their successors.
 $session->query(
 	'CREATE TABLE parents (id serial PRIMARY KEY, n int DEFAULT 0); CREATE TABLE children (id int REFERENCES parents);
-	 INSERT INTO parents SELECT FROM generate_series(1, 3000)');
+	 INSERT INTO parents SELECT FROM generate_series(1, 3000);
+	 CREATE TABLE moving (id serial, k int) PARTITION BY LIST (k); CREATE TABLE here PARTITION OF moving DEFAULT;
+	 CREATE TABLE there PARTITION OF moving FOR VALUES IN (0); INSERT INTO moving (k) VALUES (1)');
 my @old = map { snapshot_on($node, 'REPEATABLE READ') } 1 .. 3;
 $session->query('DELETE FROM parents WHERE id = 700; UPDATE parents SET id = -id WHERE id = 1500;
 	INSERT INTO parents SELECT FROM generate_series(1, 2000)');
 
-# EXECUTE takes its snapshot before it waits for the table.
-my ($writer, $waiter) = map { connect_to($node) } 1, 2;
-$waiter->query('PREPARE bump AS UPDATE parents SET n = n + 1 WHERE id = 9');
-$writer->query('BEGIN; UPDATE parents SET n = n + 1 WHERE id = 9');
+# EXECUTE of a query takes its snapshot before it waits for the table.
+my ($writer, @waiters) = map { connect_to($node) } 1 .. 3;
+$waiters[0]->query('PREPARE take AS SELECT n FROM parents WHERE id = 9 FOR UPDATE');
+$waiters[1]->query('PREPARE take AS SELECT k FROM moving FOR UPDATE');
+$writer->query('BEGIN; UPDATE parents SET n = 1 WHERE id = 9');
 $session->start(q{SELECT seqlocal.widen('parents_id_seq')});
 $session->wait_until_blocked($writer);
-$waiter->start('EXECUTE bump');
-$waiter->wait_until_blocked($writer);
+$waiters[0]->start('EXECUTE take');
+$waiters[0]->wait_until_blocked($writer);
 $writer->query('COMMIT');
-is(join(q{}, map { $_->result->{state} } $session, $waiter) . $session->query('SELECT n FROM parents WHERE id = 9'),
-	2, 'an update that has waited finds the latest version');
+$session->result;
+is($waiters[0]->result->{rows}[0][0], 1, 'a statement that has waited finds the latest version');
+
+$writer->query('BEGIN; UPDATE moving SET k = 0');
+$session->start(q{SELECT seqlocal.widen('moving_id_seq')});
+$session->wait_until_blocked($writer);
+$waiters[1]->start('EXECUTE take');
+$waiters[1]->wait_until_blocked($writer);
+$writer->query('COMMIT');
+$session->result;
+is($waiters[1]->result->{state}, '40001', 'and is told if that is in another partition');
+
 is( join(q{ }, map { $old[$_]->attempt('INSERT INTO children VALUES (' . (700, 1500, 5)[$_] . ')')->{tags}[0] // 'refused' } 0 .. 2),
 	'refused refused INSERT 0 1', 'an older snapshot cannot refer to a key that has gone');
 $_->query('ROLLBACK') for @old;

@@ -96,10 +96,9 @@ are_alike(const SlCall *before, const SlCall *after, const List *reviewed,
 		return !is_same && is_builtin_twin(after);
 	if (!is_same && !is_same_or_wider(before->result, after->result))
 		return false;
-	if (list_member_oid(reviewed, after->function) ||
-		(!is_same && before->source != NULL && after->source != NULL &&
-		 after->source[0] != '\0' &&
-		 strcmp(before->source, after->source) == 0))
+
+	/* Even with the same text, a user's overload may do something else. */
+	if (list_member_oid(reviewed, after->function))
 		return true;
 	*doubtful = after->function;
 	return false;
@@ -153,7 +152,7 @@ change_of_rows(const SlMeaning *before, const SlMeaning *after,
 
 		if (list_member_oid(reviewed, user->function))
 			continue;
-		if (user->source != NULL)
+		if (user->is_users)
 			*doubtful = user->function;
 		return psprintf("may give %s a row with other types", user->label);
 	}

@@ -36,6 +36,7 @@ typedef struct Copy
 
 	/* For mark_ended_versions: the new blocks that may have any */
 	List *ended_blocks;
+	List *moved_rows; /* the places of those that went to another partition */
 	BlockNumber last_block; /* of the last row whose place we were told */
 	bool may_have_ended;	/* has one perhaps been written since that? */
 
@@ -83,6 +84,17 @@ write_row(Copy *copy, HeapTuple row)
 	rewrite_heap_tuple(copy->rewrite, row, new);
 	if (ItemPointerIsValid(&new->t_self))
 		reach_block(copy, ItemPointerGetBlockNumber(&new->t_self));
+	if (has_ended(row->t_data) &&
+		HeapTupleHeaderIndicatesMovedPartitions(row->t_data))
+	{
+		MemoryContext caller =
+			MemoryContextSwitchTo(copy->context->ecxt_per_query_memory);
+
+		copy->moved_rows = lappend(
+			copy->moved_rows, memcpy(palloc(sizeof(ItemPointerData)),
+									 &new->t_self, sizeof(ItemPointerData)));
+		MemoryContextSwitchTo(caller);
+	}
 	copy->may_have_ended |=
 		has_ended(row->t_data) ||
 		((row->t_data->t_infomask & HEAP_UPDATED) &&
@@ -95,9 +107,13 @@ write_row(Copy *copy, HeapTuple row)
  * key's check under an older snapshot would then take it for present, and let
  * an orphan in.  We no longer know which ones kept their key, so we mark them
  * all, and such a check fails with a serialization error.
+ *
+ * It also makes a row that went to another partition look deleted.  Takes and
+ * returns the first of those that has yet to be marked.
  */
-static void
-mark_ended_versions(Relation target, BlockNumber block)
+static ListCell *
+mark_ended_versions(const Copy *copy, Relation target, BlockNumber block,
+					ListCell *moved)
 {
 	Buffer buffer = ReadBuffer(target, block);
 	GenericXLogState *change = GenericXLogStart(target);
@@ -110,17 +126,26 @@ mark_ended_versions(Relation target, BlockNumber block)
 	{
 		HeapTupleHeader row =
 			(HeapTupleHeader) PageGetItem(page, PageGetItemId(page, offset));
+		ItemPointerData place;
 
 		if (has_ended(row))
 			row->t_infomask2 |= HEAP_KEYS_UPDATED;
+		ItemPointerSet(&place, block, offset);
+		if (moved != NULL && ItemPointerEquals(lfirst(moved), &place))
+		{
+			HeapTupleHeaderSetMovedPartitions(row);
+			moved = lnext(copy->moved_rows, moved);
+		}
 	}
 	(void) GenericXLogFinish(change);
 	UnlockReleaseBuffer(buffer);
+	return moved;
 }
 
 static void
 finish_rewrite(Copy *copy, Relation target)
 {
+	ListCell *moved = list_head(copy->moved_rows);
 	ListCell *cell;
 
 	/* What the rewriter still holds back, it writes now. */
@@ -131,7 +156,8 @@ finish_rewrite(Copy *copy, Relation target)
 	foreach(cell, copy->ended_blocks)
 	{
 		CHECK_FOR_INTERRUPTS();
-		mark_ended_versions(target, (BlockNumber) lfirst_int(cell));
+		moved = mark_ended_versions(copy, target,
+									(BlockNumber) lfirst_int(cell), moved);
 	}
 }
 
@@ -238,6 +264,22 @@ log_conflict(Relation table, TransactionId horizon)
 	(void) XLogInsert(RM_BTREE_ID, XLOG_BTREE_REUSE_PAGE);
 }
 
+/*
+ * The server takes it that no other session can see a relation which this
+ * transaction has made.  It would leave the older versions of a materialized
+ * view out of its indexes, or remove them.  The relation still counts as one
+ * that has new storage, which is all that WAL and an abort need to know.
+ */
+static void
+treat_as_old(Oid relid)
+{
+	Relation view = table_open(relid, NoLock);
+
+	Assert(sl_first_storage_subid(view) != InvalidSubTransactionId);
+	view->rd_createSubid = InvalidSubTransactionId;
+	table_close(view, NoLock);
+}
+
 /* Mirrors what VACUUM FULL does around the copying; see copy_table_data. */
 static void
 copy_table(void *arg)
@@ -294,6 +336,8 @@ copy_table(void *arg)
 	sl_finish_heap_swap(store->relid, store->copy, has_toast, frozen, multi,
 						store->class.relpersistence);
 	CommandCounterIncrement();
+	if (store->relid != store->class.oid)
+		treat_as_old(store->relid);
 }
 
 /*

@@ -27,31 +27,20 @@
 #include "lib/run.h"
 
 static void
-update_index(Oid index, void (*change)(Form_pg_index form))
+hide(Oid index)
 {
 	Relation catalog = table_open(IndexRelationId, RowExclusiveLock);
 	HeapTuple tuple = SearchSysCacheCopy1(INDEXRELID, ObjectIdGetDatum(index));
+	Form_pg_index form;
 
 	if (!HeapTupleIsValid(tuple))
 		elog(ERROR, "cache lookup failed for index %u", index);
-	change((Form_pg_index) GETSTRUCT(tuple));
+	form = (Form_pg_index) GETSTRUCT(tuple);
+	form->indisvalid = form->indisready = form->indislive = false;
 	CatalogTupleUpdate(catalog, &tuple->t_self, tuple);
-	CacheInvalidateRelcacheByRelid(
-		((Form_pg_index) GETSTRUCT(tuple))->indrelid);
+	CacheInvalidateRelcacheByRelid(form->indrelid);
 	table_close(catalog, RowExclusiveLock);
 	CommandCounterIncrement();
-}
-
-static void
-hide(Form_pg_index form)
-{
-	form->indisvalid = form->indisready = form->indislive = false;
-}
-
-static void
-keep_from_older_snapshots(Form_pg_index form)
-{
-	form->indcheckxmin = true;
 }
 
 static List *
@@ -72,7 +61,7 @@ sl_widen_hide_indexes(Oid relid)
 	ListCell *cell;
 
 	foreach(cell, indexes)
-		update_index(lfirst_oid(cell), hide);
+		hide(lfirst_oid(cell));
 	return indexes;
 }
 
@@ -103,9 +92,6 @@ build(void *arg)
 	CommandCounterIncrement();
 	forget_expressions(index);
 
-	/* For a view that was made anew, the server indexes no older versions. */
-	if (RELATION_IS_LOCAL(table))
-		update_index(index, keep_from_older_snapshots);
 	table_close(table, NoLock);
 }
 

@@ -113,7 +113,6 @@ function_call(Oid function, Oid collation, const List *args)
 	bool takes_any_type = false;
 	Form_pg_proc form;
 	ListCell *cell;
-	bool isnull;
 
 	if (!HeapTupleIsValid(tuple))
 		elog(ERROR, "cache lookup failed for function %u", function);
@@ -125,17 +124,16 @@ function_call(Oid function, Oid collation, const List *args)
 		.function = function,
 		.collation = collation,
 		.result = form->prorettype};
-	if (function >= FirstNormalObjectId && form->prolang != ClanguageId &&
-		form->prolang != INTERNALlanguageId)
-		call->source = TextDatumGetCString(
-			SysCacheGetAttr(PROCOID, tuple, Anum_pg_proc_prosrc, &isnull));
+	call->is_users = function >= FirstNormalObjectId &&
+					 form->prolang != ClanguageId &&
+					 form->prolang != INTERNALlanguageId;
 	for (int i = 0; i < form->pronargs; i++)
 	{
 		Oid type = form->proargtypes.values[i];
 
 		call->declared = lappend_oid(call->declared, type);
 		takes_any_type |=
-			call->source != NULL && get_typtype(type) == TYPTYPE_PSEUDO;
+			call->is_users && get_typtype(type) == TYPTYPE_PSEUDO;
 	}
 	ReleaseSysCache(tuple);
 
@@ -181,8 +179,7 @@ add_function(SlMeaning *meaning, Oid function, Oid collation, const List *args)
 
 	/* One that takes "any" treats each argument by itself. */
 	add_call(meaning, call,
-			 call->source == NULL &&
-				 !list_member_oid(call->declared, ANYOID) &&
+			 !call->is_users && !list_member_oid(call->declared, ANYOID) &&
 				 may_not_compare(args));
 	foreach(cell, args)
 	{

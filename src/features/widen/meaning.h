@@ -20,7 +20,7 @@ typedef struct SlCall
 	Oid collation;
 	List *declared; /* the types of its arguments */
 	Oid result;
-	char *source; /* its body, if a user has written that in a string */
+	bool is_users; /* has a user written it, and not in C? */
 
 	/* The types that it is given, where it does not declare them itself */
 	List *given;

@@ -82,6 +82,18 @@ typedef struct Facts
 	List *trees;
 } Facts;
 
+/* A hash table whose entries begin with an ObjectAddress */
+HTAB *
+sl_widen_address_table(const char *name, Size entry_size)
+{
+	HASHCTL control = {.keysize = sizeof(ObjectAddress),
+					   .entrysize = entry_size,
+					   .hcxt = CurrentMemoryContext};
+
+	return hash_create(name, 64, &control,
+					   HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
+}
+
 void
 sl_widen_require_owner(Oid owner, const char *description)
 {
@@ -145,8 +157,8 @@ kind_of(const ObjectAddress *object)
 }
 
 /* An object, and such parts of it as a view's rule or a constraint's index */
-static List *
-with_parts(const ObjectAddress *object)
+List *
+sl_widen_with_parts(const ObjectAddress *object)
 {
 	List *parts = list_make1(unconstify(ObjectAddress *, object));
 	ListCell *cell;
@@ -174,7 +186,7 @@ sl_widen_expressions(const ObjectAddress *object)
 	List *trees = NIL;
 	ListCell *cell;
 
-	foreach(cell, with_parts(object))
+	foreach(cell, sl_widen_with_parts(object))
 	{
 		const ObjectAddress *part = lfirst(cell);
 		const Kind *kind = kind_of(part);
@@ -207,7 +219,7 @@ sl_widen_has_index(const SlDependent *dependent)
 {
 	ListCell *cell;
 
-	foreach(cell, with_parts(&dependent->address))
+	foreach(cell, sl_widen_with_parts(&dependent->address))
 	{
 		if (kind_of(lfirst(cell)) == &index_kind)
 			return true;
@@ -334,7 +346,7 @@ owner_could_create(const SlDependent *dependent)
 		 !may_use_schema(dependent->owner, sl_widen_schema(dependent),
 						 ACL_CREATE)))
 		return false;
-	foreach(part, with_parts(&dependent->address))
+	foreach(part, sl_widen_with_parts(&dependent->address))
 	{
 		const ObjectAddress *object = lfirst(part);
 

@@ -138,7 +138,9 @@ extern List *sl_widen_row_users(const SlWidening *plan);
 extern void sl_widen_find_references(SlWidening *plan);
 
 /* objects.c */
+extern HTAB *sl_widen_address_table(const char *name, Size entry_size);
 extern void sl_widen_describe(SlDependent *dependent);
+extern List *sl_widen_with_parts(const ObjectAddress *object);
 extern List *sl_widen_expressions(const ObjectAddress *object);
 extern bool sl_widen_has_expression(const ObjectAddress *object);
 extern bool sl_widen_has_index(const SlDependent *dependent);

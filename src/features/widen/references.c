@@ -27,41 +27,55 @@
 /* A larger table is taken for a log.  We hold exclusive locks as we read. */
 #define MAX_BLOCKS (8 * 1024 * 1024 / BLCKSZ)
 
-/* The dependent that an OID belongs to, as an index may to a key, or NULL */
-static const SlDependent *
-dependent_for(const SlWidening *plan, Oid type, Oid oid)
+typedef struct Replaced
 {
-	ObjectAddress object = {type == REGCLASSOID ? RelationRelationId :
-							type == REGTYPEOID	? TypeRelationId :
-												  ProcedureRelationId,
-							oid, 0};
+	ObjectAddress address; /* hash key */
+	const char *description;
+} Replaced;
 
-	object = sl_widen_whole_of(object);
-	return hash_search(plan->dependents_by_address, &object, HASH_FIND, NULL);
+/* The dependents with their parts, such as a key's index and a view's type */
+static HTAB *
+replaced_objects(const SlWidening *plan)
+{
+	HTAB *objects =
+		sl_widen_address_table("seqlocal widen replaced", sizeof(Replaced));
+	ListCell *cell;
+	ListCell *part;
+
+	foreach(cell, plan->dependents)
+	{
+		const SlDependent *dependent = lfirst(cell);
+
+		foreach(part, sl_widen_with_parts(&dependent->address))
+			((Replaced *) hash_search(objects, lfirst(part), HASH_ENTER, NULL))
+				->description = dependent->description;
+	}
+	return objects;
 }
 
 static void
-search_column(SlWidening *plan, Relation table, int16 attnum)
+search_column(SlWidening *plan, HTAB *replaced, Relation table, int16 attnum)
 {
 	TupleDesc desc = RelationGetDescr(table);
 	Oid type = TupleDescAttr(desc, attnum - 1)->atttypid;
 	Snapshot snapshot = RegisterSnapshot(GetLatestSnapshot());
 	SysScanDesc scan =
 		systable_beginscan(table, InvalidOid, false, snapshot, 0, NULL);
-	const SlDependent *found = NULL;
-	List *seen = NIL;
+	ObjectAddress object = {type == REGCLASSOID ? RelationRelationId :
+							type == REGTYPEOID	? TypeRelationId :
+												  ProcedureRelationId};
+	const Replaced *found = NULL;
 	HeapTuple tuple;
 
 	while (found == NULL && HeapTupleIsValid(tuple = systable_getnext(scan)))
 	{
 		bool isnull;
-		Oid oid = DatumGetObjectId(heap_getattr(tuple, attnum, desc, &isnull));
 
 		CHECK_FOR_INTERRUPTS();
-		if (isnull || list_member_oid(seen, oid))
-			continue;
-		seen = lappend_oid(seen, oid);
-		found = dependent_for(plan, type, oid);
+		object.objectId =
+			DatumGetObjectId(heap_getattr(tuple, attnum, desc, &isnull));
+		if (!isnull)
+			found = hash_search(replaced, &object, HASH_FIND, NULL);
 	}
 	systable_endscan(scan);
 	UnregisterSnapshot(snapshot);
@@ -84,11 +98,8 @@ void
 sl_widen_find_references(SlWidening *plan)
 {
 	SPITupleTable *rows = sl_widen_ask(
-		"SELECT attrelid, attnum FROM pg_attribute "
-		"WHERE attrelid >= 16384 AND atttypid = ANY ('{regclass, regproc, regprocedure, regtype}'::regtype[]) "
-		"AND (SELECT relkind = 'r' AND relpersistence <> 't' FROM pg_class WHERE oid = attrelid) "
-		"AND has_column_privilege(attrelid, attnum, 'SELECT') AND NOT row_security_active(attrelid) ORDER BY 1, 2",
-		0, NULL, NULL);
+		"SELECT * FROM seqlocal_internal.widen_oid_columns()", 0, NULL, NULL);
+	HTAB *replaced = rows->numvals > 0 ? replaced_objects(plan) : NULL;
 
 	for (uint64 i = 0; i < rows->numvals; i++)
 	{
@@ -98,7 +109,7 @@ sl_widen_find_references(SlWidening *plan)
 		if (table == NULL)
 			continue;
 		if (RelationGetNumberOfBlocks(table) <= MAX_BLOCKS)
-			search_column(plan, table,
+			search_column(plan, replaced, table,
 						  DatumGetInt16(sl_widen_field(rows, i, 2)));
 		table_close(table, AccessShareLock);
 	}

@@ -3,7 +3,7 @@
  * rehearse.c
  *	  Running the commands on empty tables, and then filling those
  *
- * Every obstacle shows before a row is read, so a dry run and a real one
+ * Every obstacle shows before a row is copied, so a dry run and a real one
  * differ only at the end: one copies the rows, and the other is rolled back.
  *
  *-------------------------------------------------------------------------

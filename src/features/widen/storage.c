@@ -4,7 +4,7 @@
  *	  Setting the rows of tables aside, and getting ready to bring them back
  *
  * The commands run on empty tables, so they take no time, and an obstacle
- * shows before any row is read.  A table is emptied as by TRUNCATE, which
+ * shows before any row is copied.  A table is emptied as by TRUNCATE, which
  * leaves its old file in place until the commit.  Its TOAST table is cut loose
  * meanwhile, since ALTER TABLE would drop that, and the old rows point into
  * it.
@@ -157,14 +157,7 @@ set_aside(void *arg)
 	store->file = sl_relation_locator(table);
 	store->blocks = RelationGetNumberOfBlocks(table);
 	store->desc = CreateTupleDescCopyConstr(RelationGetDescr(table));
-
-	/*
-	 * The server takes it that no other session can see a relation that this
-	 * transaction has made.  But we may have carried rows over into it.
-	 */
-	store->horizon = GetOldestNonRemovableTransactionId(
-		RELATION_IS_LOCAL(table) ? NULL : table);
-
+	store->horizon = GetOldestNonRemovableTransactionId(table);
 	TransferPredicateLocksToHeapRelation(table);
 	RelationSetNewRelfilenumber(table, table->rd_rel->relpersistence);
 	table_close(table, NoLock);

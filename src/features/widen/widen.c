@@ -183,17 +183,6 @@ callers_path(void)
 	return path.data;
 }
 
-static HTAB *
-new_address_table(const char *name, Size entry_size)
-{
-	HASHCTL control = {.keysize = sizeof(ObjectAddress),
-					   .entrysize = entry_size,
-					   .hcxt = CurrentMemoryContext};
-
-	return hash_create(name, 64, &control,
-					   HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
-}
-
 static SlWidening *
 make_plan(const SlRequest *request)
 {
@@ -202,10 +191,10 @@ make_plan(const SlRequest *request)
 	*plan = (SlWidening){
 		.request = request,
 		.sequence_command = sl_widen_sequence_command(request->sequence),
-		.columns_by_address =
-			new_address_table("seqlocal widen columns", sizeof(SlWideColumn)),
-		.dependents_by_address = new_address_table("seqlocal widen dependents",
-												   sizeof(SlDependent))};
+		.columns_by_address = sl_widen_address_table("seqlocal widen columns",
+													 sizeof(SlWideColumn)),
+		.dependents_by_address = sl_widen_address_table(
+			"seqlocal widen dependents", sizeof(SlDependent))};
 	sl_widen_find_columns(plan);
 	sl_widen_find_dependents(plan);
 	sl_widen_find_row_types(plan);

@@ -51,6 +51,19 @@ $$;
 COMMENT ON FUNCTION seqlocal_internal.widen_access IS
     'who may do what with a view or a function, as a string to compare';
 
+CREATE FUNCTION seqlocal_internal.widen_oid_columns()
+RETURNS TABLE (relation oid, part smallint) LANGUAGE sql STABLE AS $$
+    SELECT attrelid, attnum FROM pg_attribute
+    WHERE attrelid >= 16384
+      AND atttypid = ANY ('{regclass, regproc, regprocedure, regtype}'::regtype[])
+      AND (SELECT relkind IN ('r', 'm') AND relpersistence <> 't' FROM pg_class WHERE oid = attrelid)
+      AND EXISTS (SELECT FROM unnest(ARRAY[attrelid, pg_partition_root(attrelid)]) AS way
+                  WHERE has_column_privilege(way, attname, 'SELECT') AND NOT row_security_active(way))
+    ORDER BY 1, 2
+$$;
+COMMENT ON FUNCTION seqlocal_internal.widen_oid_columns IS
+    'the columns that hold OIDs of relations, functions or types, and that the caller may read';
+
 -- The keys that the server derives for partitions go by their tables, since their
 -- names are made up anew.  Since version 18 a constraint can be NOT ENFORCED.
 CREATE FUNCTION seqlocal_internal.widen_constraint_states(relations oid[])
