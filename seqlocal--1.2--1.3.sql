@@ -268,8 +268,9 @@ $$;
 
 CREATE FUNCTION seqlocal_internal.widen_pattern(names text[]) RETURNS text
 LANGUAGE sql IMMUTABLE AS $$
-    SELECT '(?:^|[^\w$])(' || string_agg(DISTINCT regexp_replace(
-               replace(name, '"', '""'), '[$()*+.?[\\^{|]', '\\\&', 'g'), '|') || ')(?:[^\w$]|$)'
+    SELECT '(?:^|[^\w$])(' || string_agg(DISTINCT concat(
+               regexp_replace(replace(name, '"', '""'), '[$()*+.?[\\^{|]', '\\\&', 'g'),
+               CASE WHEN octet_length(name) >= 60 THEN '\w*' END), '|') || ')(?:[^\w$]|$)'
     FROM unnest(names) AS name
 $$;
 COMMENT ON FUNCTION seqlocal_internal.widen_pattern IS
@@ -279,7 +280,7 @@ CREATE FUNCTION seqlocal_internal.widen_may_mean(
     source text, home oid, name name, schema oid, shared oid[])
 RETURNS boolean LANGUAGE sql STABLE AS $$
     SELECT source ~* seqlocal_internal.widen_pattern(ARRAY[name])
-       AND (home = schema OR home = ANY (shared)
+       AND (home = schema OR ARRAY[home, schema] && shared
             OR NOT EXISTS (SELECT FROM pg_class WHERE relname = name AND relnamespace = home)
             OR source ~* (SELECT seqlocal_internal.widen_pattern(ARRAY[nspname])
                           FROM pg_namespace WHERE oid = schema))
@@ -338,7 +339,8 @@ LANGUAGE sql STABLE AS $$
              LATERAL (SELECT * FROM names
                       WHERE strpos(lower(prosrc), lower(replace(name, '"', '""'))) > 0 OFFSET 0) n
         WHERE prolang NOT IN (SELECT oid FROM pg_language WHERE lanname IN ('c', 'internal'))
-          AND seqlocal_internal.widen_may_mean(prosrc, pronamespace, name, schema, shared)
+          AND seqlocal_internal.widen_may_mean(
+              concat_ws(' ', prosrc, proconfig), pronamespace, name, schema, shared)
         UNION ALL
         SELECT oid, pronamespace, NULL FROM pg_proc WHERE oid = ANY (row_functions)
     ), with_cursors (function, schema, fetches) AS MATERIALIZED (

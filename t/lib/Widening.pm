@@ -7,14 +7,25 @@ use strict;
 use warnings;
 
 use Exporter qw(import);
+use HealthReport qw(new_schema);
 use Test::More;
 
-our @EXPORT_OK = qw($TABLE $NARROW $BROKEN $READS_ID plpgsql trigger narrow_functions answers widen
-  keeps_answers refuses);
+our @EXPORT_OK = qw($TABLE $NARROW $BROKEN $READS_ID plpgsql trigger narrow_functions fresh_schema
+  answers widen keeps_answers refuses);
 
 our $TABLE = q{CREATE SEQUENCE s AS int;
 	CREATE TABLE t (id int PRIMARY KEY DEFAULT nextval('s'), n int DEFAULT 0);
 	INSERT INTO t (n) VALUES (10), (20), (30), (45);};
+
+# Like new_schema, but drops the last one, whose functions name a table t too.
+sub fresh_schema
+{
+	my ($session, $sql) = @_;
+	my $previous = $session->query('SELECT current_schema');
+
+	$session->query("DROP SCHEMA $previous CASCADE") if $previous =~ /^s\d+$/;
+	return new_schema($session, $sql);
+}
 
 # Takes what stands before LANGUAGE, and the body.
 sub plpgsql

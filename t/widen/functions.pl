@@ -4,22 +4,20 @@
 use strict;
 use warnings;
 
-use HealthReport qw(new_schema);
 use List::Util qw(pairs);
 use Manual qw(examples);
 use SeqlocalDraws qw(connect_to);
 use SeqlocalTest qw(start_node);
 use Test::More;
-use Widening qw($TABLE $NARROW $BROKEN $READS_ID plpgsql trigger narrow_functions widen keeps_answers refuses);
+use Widening qw($TABLE $NARROW $BROKEN $READS_ID fresh_schema plpgsql trigger narrow_functions widen keeps_answers refuses);
 
 my $node = start_node('main');
 my ($session, $other) = map { connect_to($node) } 1, 2;
 
-# Each test has a schema of its own, and names in it mean its own tables.
 sub use_schema
 {
 	my ($sql) = @_;
-	my $schema = new_schema($session, $TABLE . $sql);
+	my $schema = fresh_schema($session, $TABLE . $sql);
 
 	$other->query("SET search_path = $schema");
 	return $schema;
@@ -30,7 +28,7 @@ my $error = refuses($session, 'without plpgsql_check',
 	qr/\A0A000\n.*fired\(\): Line 2 may use .*ids\(\): Line 3 may use .*plpgsql_check/s);
 is(widen($session, $error =~ /(reviewed => .*)/)->{error}, q{}, 'the hint has the argument to add');
 
-new_schema($session, 'CREATE TABLE posts (id serial);'
+fresh_schema($session, 'CREATE TABLE posts (id serial);'
 	  . plpgsql('archive(name text) RETURNS void', q{BEGIN EXECUTE 'INSERT INTO ' || name || ' TABLE posts'; END}));
 like($session->query(examples('widen.md', 'Functions', 1)), qr/TYPE bigint/, q{the manual's example});
 
@@ -65,16 +63,29 @@ for my $case (
 	q{CREATE EXTENSION autoinc;
 	  CREATE TRIGGER a BEFORE INSERT ON t FOR EACH ROW EXECUTE FUNCTION autoinc(id, s)} => qr/written in c/)
 {
-	my $schema = use_schema($case->key);
-
+	use_schema($case->key);
 	refuses($session, $case->key, $case->value);
-	$session->query("DROP SCHEMA $schema CASCADE");
 }
 
 use_schema(
 	qq{$NARROW CREATE SCHEMA tenant; CREATE TABLE tenant.u (id int REFERENCES t); CREATE TABLE u (id int);
 	   CREATE FUNCTION g() RETURNS int LANGUAGE sql AS 'SELECT f(id) FROM u'});
 refuses($session, 'a name that another path gives to a table that changes', qr/g\(\)\nIt would fail/);
+
+my $LONG = 'a_table_whose_name_is_longer_than_the_sixty_three_bytes_that_the_server_keeps';
+use_schema(qq{$NARROW CREATE TABLE $LONG (id int REFERENCES t);
+	CREATE FUNCTION g() RETURNS int LANGUAGE sql AS 'SELECT f(id) FROM $LONG'});
+refuses($session, 'a name that the server has cut short', qr/g\(\)\nIt would fail/);
+
+# The other schema may be an archive, whose function reads ours, or a tenant.
+my $ours = use_schema(q{CREATE SCHEMA theirs; CREATE TABLE theirs.t (LIKE t);
+	CREATE FUNCTION theirs.g() RETURNS numeric LANGUAGE sql AS 'SELECT sum(id) / 4 FROM t'});
+my $DRY = "SET LOCAL search_path = public; SELECT seqlocal.widen('$ours.s', dry_run => true)";
+refuses($session, 'a function beside a table of the same name', qr/function theirs\.g/);
+is($session->attempt($DRY)->{state}, q{}, q{but not if our schema is not in the caller's path});
+$session->query("ALTER FUNCTION theirs.g SET search_path = $ours");
+is($session->attempt($DRY)->{state}, '0A000', q{unless it is in the function's});
+$session->query('DROP SCHEMA theirs CASCADE');
 
 use_schema(
 	q{CREATE FUNCTION top() RETURNS int LANGUAGE sql AS 'SELECT max(id) FROM t';
@@ -127,13 +138,12 @@ for my $case (
 	. 'CREATE TRIGGER g BEFORE INSERT ON u FOR EACH ROW EXECUTE FUNCTION fired(s)' => 'u')
 {
 	my ($sql, $table) = @{$case};
-	my $schema = use_schema($sql);
 
+	use_schema($sql);
 	refuses($session, $sql, qr/\A0A000\n.*in "also"/s);
 	widen($session, "'{$table.id}'", $sql =~ /fired/ ? q{reviewed => '{fired()}'} : ());
 	is($session->query("ALTER SEQUENCE s RESTART 2147483648; INSERT INTO $table DEFAULT VALUES RETURNING id"),
 		2_147_483_648, 'and with "also", a large id fits');
-	$session->query("DROP SCHEMA $schema CASCADE");
 }
 
 # The application has locked what a function reads, and then wants the table.

@@ -5,11 +5,10 @@ use strict;
 use warnings;
 
 use Dice;
-use HealthReport qw(new_schema);
 use SeqlocalDraws qw(connect_to);
 use SeqlocalTest qw(start_node);
 use Test::More;
-use Widening qw(answers widen);
+use Widening qw(fresh_schema answers widen);
 
 my $node = start_node('main', conf => 'autovacuum = off');
 my $session = connect_to($node);
@@ -83,7 +82,7 @@ for my $seed (Dice::seeds(60))
 {
 	my $dice = Dice->new($seed);
 	my ($definition, @statements) = @{ $dice->pick(@KINDS) };
-	my $schema = new_schema($session, q{});
+	my $schema = fresh_schema($session, q{});
 
 	$definition = $dice->expand(\%GRAMMAR, $definition);
 	$definition =~ s/\b(id|small|n|word)\b/NEW.$1/g if $definition =~ /^CREATE TRIGGER/;
@@ -102,7 +101,6 @@ for my $seed (Dice::seeds(60))
 		note($result->{error});
 		$outcomes{ $result->{state} ? 'refused' : 'widened' }++;
 	}
-	$session->query("DROP SCHEMA $schema CASCADE");
 }
 cmp_ok($outcomes{widened}, '>', $outcomes{refused}, 'most are widened');
 cmp_ok($outcomes{refused}, '>', 0, 'and some are refused');

@@ -4,12 +4,11 @@
 use strict;
 use warnings;
 
-use HealthReport qw(new_schema);
 use List::Util qw(pairs);
 use SeqlocalDraws qw(connect_to);
 use SeqlocalTest qw(start_node);
 use Test::More;
-use Widening qw($TABLE answers widen keeps_answers refuses);
+use Widening qw($TABLE fresh_schema answers widen keeps_answers refuses);
 
 my $node = start_node('main');
 my $session = connect_to($node);
@@ -21,7 +20,7 @@ my $CITEXT = $TABLE . q{
 	UPDATE t SET state = (ARRAY['open', 'SECRET', 'Secret', NULL])[id],
 	             email = (ARRAY['a@x', 'B@X', 'NONE', 'None'])[id];};
 
-my $schema = new_schema($session, $CITEXT . <<'SQL');
+my $schema = fresh_schema($session, $CITEXT . <<'SQL');
 ALTER TABLE t ENABLE ROW LEVEL SECURITY;
 CREATE POLICY p ON t USING (id > 0 AND state IS DISTINCT FROM 'secret');
 CREATE TABLE people (email citext, name text);
@@ -47,7 +46,7 @@ keeps_answers(
 # it under the session's.  So the rows come after the index.
 for my $body (q{plpgsql AS 'BEGIN RETURN $1 = ''secret''; END'}, q{sql AS 'SELECT $1 = ''secret'''})
 {
-	new_schema($session, <<"SQL");
+	fresh_schema($session, <<"SQL");
 CREATE SEQUENCE s AS int;
 CREATE TABLE t (id int PRIMARY KEY DEFAULT nextval('s'), n int, state citext);
 CREATE FUNCTION hidden(citext) RETURNS boolean IMMUTABLE PARALLEL SAFE LANGUAGE $body;
@@ -72,7 +71,7 @@ SQL
 		qr/Scan using (?:partial|untouched)/, 'and the session that widened can use the index');
 }
 
-new_schema($session, $TABLE . <<'SQL');
+fresh_schema($session, $TABLE . <<'SQL');
 CREATE TABLE u (t smallint REFERENCES t, v varchar(5));
 INSERT INTO u VALUES (1, 'a'), (3, 'c');
 CREATE VIEW twins AS SELECT id / 3 AS a, -id % 3 AS b, id & 6 AS c, abs(id), id::float8 / 8 AS d,
@@ -88,7 +87,7 @@ keeps_answers(
 	'SELECT FROM put(8.5); SELECT max(id) FROM t' => ' 9',
 	'TABLE casts' => 2);
 
-new_schema($session, $TABLE . <<'SQL');
+fresh_schema($session, $TABLE . <<'SQL');
 CREATE TABLE u (LIKE t, FOREIGN KEY (id) REFERENCES t);
 INSERT INTO u VALUES (1, 10), (2, 0);
 CREATE VIEW changed AS SELECT id FROM t JOIN u USING (id) WHERE t IS DISTINCT FROM u;
@@ -141,16 +140,15 @@ for my $case (
 	'CREATE VIEW v AS SELECT id << 31 FROM t; CREATE VIEW w AS SELECT id::smallint FROM t' =>
 	  qr/, and 1 more\n(?=.*view \w+\.v: It would use)(?=.*view \w+\.w: It would cast)/s)
 {
-	$schema = new_schema($session, $TABLE . $case->key);
+	fresh_schema($session, $TABLE . $case->key);
 	refuses($session, $case->key, qr/\A0A000\n.*${\ $case->value}/s);
-	$session->query("DROP SCHEMA $schema CASCADE");
 }
 
-new_schema($session,
+fresh_schema($session,
 	"$TABLE $NARROW CREATE FUNCTION f(bigint) RETURNS text RETURN 'int'; CREATE VIEW v AS SELECT f(id) FROM t");
 is(widen($session, q{reviewed => '{f(bigint)}'})->{error}, q{}, 'an overload that was reviewed is a twin');
 
-new_schema($session, $TABLE . <<'SQL');
+fresh_schema($session, $TABLE . <<'SQL');
 CREATE FUNCTION rate() RETURNS int IMMUTABLE LANGUAGE plpgsql AS 'BEGIN RETURN 2; END';
 ALTER TABLE t ADD CHECK (id * rate() < 9), ADD fixed int DEFAULT 7, ADD gone text,
   ADD g text GENERATED ALWAYS AS ((id * rate())::text) STORED;
@@ -174,7 +172,7 @@ keeps_answers(
 	'REFRESH MATERIALIZED VIEW CONCURRENTLY m; SELECT min FROM m' => 0,
 	q{SELECT bool_and(convalidated) FROM pg_constraint WHERE confrelid = 't'::regclass} => 't');
 
-new_schema($session, $TABLE . <<'SQL');
+fresh_schema($session, $TABLE . <<'SQL');
 CREATE TABLE u (t int REFERENCES t, n int, label text);
 INSERT INTO u VALUES (1, 10, 'ten');
 CREATE FUNCTION label(int) RETURNS text IMMUTABLE RETURN (SELECT label FROM u WHERE n = $1);
@@ -183,7 +181,7 @@ SQL
 keeps_answers($session, 'the function of an index reads a table that is copied later',
 	q{SET LOCAL enable_seqscan = off; SELECT id FROM t WHERE label(n) = 'ten'} => 1);
 
-new_schema($session, $TABLE . <<'SQL');
+fresh_schema($session, $TABLE . <<'SQL');
 CREATE FUNCTION half(int) RETURNS int IMMUTABLE LANGUAGE sql AS 'SELECT $1 / 2';
 CREATE UNIQUE INDEX ON t (half(n));
 SQL
@@ -192,7 +190,7 @@ is( $session->attempt(q{SELECT seqlocal.widen('s'); INSERT INTO t (n) VALUES (10
 	'INSERT 0 0', 'the same transaction can name an index by its inlined function');
 
 $session->query('CREATE ROLE author');
-new_schema($session, $TABLE . <<'SQL');
+fresh_schema($session, $TABLE . <<'SQL');
 CREATE FUNCTION helper(int) RETURNS int IMMUTABLE LANGUAGE plpgsql AS 'BEGIN RETURN $1; END';
 CREATE FUNCTION key(int) RETURNS int IMMUTABLE LANGUAGE plpgsql SET search_path FROM CURRENT
   AS 'BEGIN RETURN helper($1); END';
@@ -202,7 +200,7 @@ SQL
 refuses($session, q{an index that calls a lesser role's function indirectly}, qr/\A42501\n.*helper\(integer\) would run/);
 is(widen($session, q{reviewed => '{helper(int)}'})->{error}, q{}, 'until that is reviewed');
 
-new_schema($session, <<'SQL');
+fresh_schema($session, <<'SQL');
 CREATE SEQUENCE s AS int;
 CREATE TABLE t (id int DEFAULT nextval('s'), k int, PRIMARY KEY (id, k)) PARTITION BY LIST (k);
 CREATE TABLE leaf PARTITION OF t DEFAULT;
@@ -217,7 +215,7 @@ for my $keys ([qw(id code)], [qw(code id)])
 {
 	my ($cascades, $restricts) = @{$keys};
 
-	new_schema($session, <<"SQL");
+	fresh_schema($session, <<"SQL");
 $TABLE
 ALTER TABLE t ADD code text UNIQUE;
 UPDATE t SET code = id;

@@ -4,12 +4,11 @@
 use strict;
 use warnings;
 
-use HealthReport qw(new_schema);
 use List::Util qw(pairs);
 use SeqlocalDraws qw(connect_to);
 use SeqlocalTest qw(start_node skip_for_lack_of);
 use Test::More;
-use Widening qw($TABLE $NARROW $BROKEN $READS_ID plpgsql trigger narrow_functions widen keeps_answers refuses);
+use Widening qw($TABLE $NARROW $BROKEN $READS_ID fresh_schema plpgsql trigger narrow_functions widen keeps_answers refuses);
 
 my $node = start_node('main');
 my $session = connect_to($node);
@@ -18,7 +17,7 @@ sub check_functions
 {
 	$session->query('CREATE EXTENSION plpgsql_check; SET plpgsql_check.mode = disabled');
 
-	new_schema($session, $TABLE . $BROKEN);
+	fresh_schema($session, $TABLE . $BROKEN);
 	refuses($session, 'with plpgsql_check',
 		qr/fired\(\): Line 2 would fail: function f\(bigint\).*ids\(\): Line 3 would fail: structure/s);
 	$session->query('BEGIN; CREATE FUNCTION f(bigint) RETURNS int RETURN 1; DROP FUNCTION ids;'
@@ -46,6 +45,8 @@ sub check_functions
 		q{CREATE TYPE e AS ENUM ('a'); CREATE FUNCTION e(int) RETURNS e RETURN 'a'::e;
 		  CREATE CAST (int AS e) WITH FUNCTION e(int) AS ASSIGNMENT;}
 		. plpgsql('g() RETURNS e', 'BEGIN RETURN (SELECT max(id) FROM t); END') => qr/no assignment cast from bigint/,
+		'CREATE TABLE u (LIKE t);' . plpgsql('g() RETURNS trigger', 'BEGIN PERFORM a = u FROM added a, u; RETURN NULL; END')
+		. 'CREATE TRIGGER g AFTER INSERT ON t REFERENCING NEW TABLE AS added EXECUTE FUNCTION g()' => qr/a row with other/,
 		trigger('BEGIN RETURN ROW(1, 2); END') => qr/"ROW\(1, 2\)" makes a row/,
 		'CREATE TABLE u (LIKE t);' . trigger('DECLARE r u; BEGIN RETURN r; END') => qr/another row than NEW/,
 		$NARROW . plpgsql('g() RETURNS void', q{BEGIN PERFORM 'PRAGMA:disable:check'; PERFORM f(id) FROM t; END}) =>
@@ -54,11 +55,11 @@ sub check_functions
 		plpgsql('g() RETURNS void', 'BEGIN PERFORM FROM t, x; END') =>
 		  qr/Line 1 cannot be checked: relation "x"/)
 	{
-		new_schema($session, $TABLE . $case->key);
+		fresh_schema($session, $TABLE . $case->key);
 		refuses($session, $case->key, $case->value);
 	}
 
-	new_schema($session, $TABLE . $READS_ID . 'CREATE TABLE log (t int);'
+	fresh_schema($session, $TABLE . $READS_ID . 'CREATE TABLE log (t int);'
 		  . plpgsql('g() RETURNS void', "DECLARE k int; c int; BEGIN\nSELECT max(id) INTO k FROM t;\n"
 			  . "SELECT count(*) INTO c FROM t;\nINSERT INTO log SELECT id FROM t; END")
 		  . plpgsql('once() RETURNS void', 'DECLARE r record; BEGIN FOR r IN TABLE t LOOP PERFORM r.id, r.n; END LOOP; END')
@@ -71,7 +72,7 @@ sub check_functions
 	like(narrow_functions($session), qr/g\(\) .* "INSERT INTO log SELECT id FROM t" casts/, 'and an insert');
 	unlike(narrow_functions($session), qr/Line 3|good/, 'but not what was so before');
 
-	new_schema($session, $TABLE . $BROKEN);
+	fresh_schema($session, $TABLE . $BROKEN);
 	like("@{ widen($session, q[reviewed => '{fired(), ids()}'])->{notices} }",
 		qr/01000 reviewed function \w+\.fired\(\) may not work/, 'a reviewed function that fails gets a warning');
 	return;

@@ -4,13 +4,12 @@
 use strict;
 use warnings;
 
-use HealthReport qw(new_schema);
 use List::Util qw(pairs);
 use Recipes qw(recipes);
 use SeqlocalDraws qw(connect_to);
 use SeqlocalTest qw(start_node);
 use Test::More;
-use Widening qw($TABLE widen keeps_answers refuses);
+use Widening qw($TABLE fresh_schema widen keeps_answers refuses);
 
 my $node = start_node('main', conf => "autovacuum = off\nmax_locks_per_transaction = 10\nmax_connections = 10");
 my ($session, $other) = map { connect_to($node) } 1, 2;
@@ -28,7 +27,7 @@ for my $case (
 	  qr/table \w+\.[ab]: cannot alter inherited column/,
 	'CREATE INDEX i ON t USING brin (id int4_minmax_multi_ops)' => qr/index \w+\.i: operator class/,
 	'UPDATE t SET n = 0 -- CREATE UNIQUE INDEX CONCURRENTLY i ON t (n)' => qr/index \w+\.i\nIt is not valid/,
-	'ALTER EXTENSION plpgsql ADD TABLE t' => qr/table \w+\.t\nIt belongs to an extension/,
+	'CREATE EXTENSION tcn; ALTER EXTENSION tcn ADD TABLE t' => qr/table \w+\.t\nIt belongs to an extension/,
 	'CREATE TEMP VIEW v AS TABLE t' => qr/view v\nIt is temporary/,
 	' -- CREATE TEMP VIEW v AS TABLE t' => qr/temporary object of another session/,
 	' -- CREATE TEMP TABLE x (LIKE t INCLUDING DEFAULTS)' => qr/temporary table of another session/,
@@ -44,6 +43,7 @@ for my $case (
 	  CREATE EVENT TRIGGER log ON ddl_command_end EXECUTE FUNCTION log()} => qr/same owner and privileges/,
 	q{CREATE VIEW v AS SELECT to_jsonb('(1,2)'::t)} => qr/view \w+\.v\nIt stores rows|uses its row type/,
 	q{CREATE TABLE u (a text DEFAULT '(1,2)'::t::text)} => qr/It stores rows|uses its row type/,
+	q{CREATE FUNCTION g(r t DEFAULT ROW(1, 2)) RETURNS int RETURN 1} => qr/It stores rows|uses its row type/,
 	q{CREATE DOMAIN d text DEFAULT '(1,2)'::t::text} => qr/It stores rows|uses its row type/,
 	'CREATE TABLE u (a int); CREATE STATISTICS x ON (ROW(a, 1)::t) FROM u' => qr/It stores rows|uses its row type/,
 	q{CREATE FUNCTION broken(int) RETURNS int IMMUTABLE LANGUAGE plpgsql AS 'BEGIN RETURN 1; END';
@@ -52,7 +52,7 @@ for my $case (
 	  qr/function gone\(\) does not exist/)
 {
 	my ($own, $others) = split / -- /, $case->key;
-	my $schema = new_schema($session, $TABLE);
+	my $schema = fresh_schema($session, $TABLE);
 
 	$other->query("SET search_path = $schema");
 	$session->query($own);
@@ -62,11 +62,11 @@ for my $case (
 	$_->query('DISCARD TEMP') for $session, $other;
 }
 
-new_schema($session, $TABLE);
+fresh_schema($session, $TABLE);
 is($session->attempt(q{DECLARE c CURSOR FOR TABLE t; SELECT seqlocal.widen('s', dry_run => true)})->{state},
 	'55006', 'a table that a cursor is reading is not emptied');
 
-new_schema($session, $TABLE . 'CREATE TABLE u (id int DEFAULT nextval(\'s\'), k int) PARTITION BY LIST (k);
+fresh_schema($session, $TABLE . 'CREATE TABLE u (id int DEFAULT nextval(\'s\'), k int) PARTITION BY LIST (k);
 	CREATE TABLE leaf PARTITION OF u FOR VALUES IN (1)');
 $other->query("SET search_path = ${\ $session->query('SELECT current_schema')}");
 $other->query('BEGIN; TABLE u');
@@ -78,26 +78,26 @@ refuses($session, 'a partition that is being detached', qr/column id of table \w
 
 if ($session->query('SHOW server_version_num') >= 180_000)
 {
-	new_schema($session, $TABLE . 'CREATE TABLE c () INHERITS (t); ALTER TABLE c ADD CONSTRAINT x CHECK (id > 0) NOT VALID;
+	fresh_schema($session, $TABLE . 'CREATE TABLE c () INHERITS (t); ALTER TABLE c ADD CONSTRAINT x CHECK (id > 0) NOT VALID;
 		ALTER TABLE t ADD CONSTRAINT x CHECK (id > 0) NOT ENFORCED');
 	refuses($session, 'a check that only a child enforces', qr/constraint x on table \w+\.c\nWhether/);
 }
 
-new_schema($session, "$TABLE CREATE VIEW v AS TABLE t; CREATE CAST (int AS text) WITH INOUT AS IMPLICIT");
+fresh_schema($session, "$TABLE CREATE VIEW v AS TABLE t; CREATE CAST (int AS text) WITH INOUT AS IMPLICIT");
 keeps_answers($session, 'a database that casts integers to text by itself', 'SELECT count(*) FROM v' => 4);
 $session->query('DROP CAST (int AS text)');
 
-new_schema($session, $TABLE . 'CREATE STATISTICS x ON (1 / (n - 10)) FROM t');
+fresh_schema($session, $TABLE . 'CREATE STATISTICS x ON (1 / (n - 10)) FROM t');
 like("@{ widen($session)->{notices} }", qr/01000 could not analyze table \w+\.t: division by zero/,
 	'statistics that cannot be computed stop no run');
 
-new_schema($session, q{CREATE SEQUENCE s MINVALUE -9 START 1; CREATE TABLE t (id int DEFAULT nextval('s'::text));
+fresh_schema($session, q{CREATE SEQUENCE s MINVALUE -9 START 1; CREATE TABLE t (id int DEFAULT nextval('s'::text));
 	ALTER SEQUENCE s RESTART -2});
 widen($session, q{'{t.id}'});
 is($session->query(q{SELECT nextval('s')}), 2_147_483_648, 'negative ids in a column that only "also" names');
 
 # What takes more locks than the server has fails before any row is read.
-new_schema($session, 'CREATE SEQUENCE s AS int; CREATE TABLE t (id int PRIMARY KEY DEFAULT nextval(\'s\'), k int);
+fresh_schema($session, 'CREATE SEQUENCE s AS int; CREATE TABLE t (id int PRIMARY KEY DEFAULT nextval(\'s\'), k int);
 	CREATE TABLE p (t int REFERENCES t, k int, body text) PARTITION BY LIST (k); CREATE INDEX ON p (t)');
 my %states;
 for my $count (1 .. 200)
@@ -110,16 +110,16 @@ for my $count (1 .. 200)
 }
 is(join(q{ }, sort keys %states), 'done/done refused/refused', 'many partitions: done, or the dry run refuses');
 
-new_schema($session, "$TABLE CREATE TABLE ddl (n int); $LOG");
+fresh_schema($session, "$TABLE CREATE TABLE ddl (n int); $LOG");
 keeps_answers($session, 'an event trigger finds its unqualified table', 'SELECT count(*) FROM t' => 4);
 cmp_ok($session->query('SELECT count(*) FROM ddl'), '>=', 4, 'and has seen the commands');
 $session->query('DROP EVENT TRIGGER log');
 
-new_schema($session, "$TABLE CREATE TEMP TABLE x (LIKE t INCLUDING ALL); INSERT INTO x DEFAULT VALUES");
+fresh_schema($session, "$TABLE CREATE TEMP TABLE x (LIKE t INCLUDING ALL); INSERT INTO x DEFAULT VALUES");
 keeps_answers($session, q{the session's own temporary table}, 'TABLE x' => '5|0');
 $session->query('DISCARD TEMP');
 
-new_schema($session, $TABLE . <<'SQL');
+fresh_schema($session, $TABLE . <<'SQL');
 INSERT INTO t (n) SELECT g FROM generate_series(1, 40000) g;
 CREATE TABLE u (a int REFERENCES t, b int REFERENCES t, note text);
 INSERT INTO u SELECT id, id FROM t;
@@ -156,7 +156,7 @@ for my $case (
 	"$NEGATIVE INCREMENT -1 START -1 RESTART" => -2,
 	"$NEGATIVE" => 6)
 {
-	new_schema($session, $TABLE . $case->key);
+	fresh_schema($session, $TABLE . $case->key);
 	$session->query('INSERT INTO t DEFAULT VALUES');
 	widen($session);
 	is($session->query('INSERT INTO t DEFAULT VALUES RETURNING id'), $case->value, 'the next id after ' . $case->key);

@@ -33,9 +33,9 @@
 #define EXCERPT_LENGTH 60
 
 /*
- * A function is read as its owner, if the caller may act as that.  A name in
- * it means a table of the function's own schema, unless that schema is in the
- * caller's path, and so presumably serves all the others.
+ * A function is read as its owner, if the caller may act as that.  Unless it
+ * has a path of its own, we take one under which it sees the table that it
+ * names.
  */
 static SlRunner
 runner_for(const SlWidening *plan, Oid function, Oid owner, Oid named,
@@ -44,11 +44,10 @@ runner_for(const SlWidening *plan, Oid function, Oid owner, Oid named,
 	SlRunner runner = sl_widen_runner(
 		plan, has_privs_of_role(GetUserId(), owner) ? owner : GetUserId(),
 		SL_TASK_PARSE, InvalidOid);
-	Oid home = get_func_namespace(function);
-	List *first = lcons_oid(named, list_delete_oid(list_copy(schemas), named));
+	List *first = list_append_unique_oid(list_make1_oid(named),
+										 get_func_namespace(function));
 
-	if (!list_member_oid(plan->request->schemas, home))
-		first = lcons_oid(home, first);
+	first = list_concat_unique_oid(first, schemas);
 	runner.path = sl_widen_path(first, plan->request->path, NIL);
 	runner.extension = get_extension_oid("plpgsql_check", true);
 	return runner;

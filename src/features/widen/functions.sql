@@ -1,23 +1,26 @@
 -- The text that may use a column or a sequence, though the catalogs do not say so
 --
 -- A search for names finds too much rather than too little.  "shared" is the
--- caller's search_path, whose functions may serve the tables of any schema.
+-- caller's search_path.
 
+-- A long name may have been cut short by the server.
 CREATE FUNCTION seqlocal_internal.widen_pattern(names text[]) RETURNS text
 LANGUAGE sql IMMUTABLE AS $$
-    SELECT '(?:^|[^\w$])(' || string_agg(DISTINCT regexp_replace(
-               replace(name, '"', '""'), '[$()*+.?[\\^{|]', '\\\&', 'g'), '|') || ')(?:[^\w$]|$)'
+    SELECT '(?:^|[^\w$])(' || string_agg(DISTINCT concat(
+               regexp_replace(replace(name, '"', '""'), '[$()*+.?[\\^{|]', '\\\&', 'g'),
+               CASE WHEN octet_length(name) >= 60 THEN '\w*' END), '|') || ')(?:[^\w$]|$)'
     FROM unnest(names) AS name
 $$;
 COMMENT ON FUNCTION seqlocal_internal.widen_pattern IS
     'a regular expression that finds any of these names as a word';
 
--- Where each tenant has a schema, its functions name its own tables.
+-- Where each tenant has a schema, its functions name its own tables.  We assume
+-- that only if neither schema is in the caller's path.
 CREATE FUNCTION seqlocal_internal.widen_may_mean(
     source text, home oid, name name, schema oid, shared oid[])
 RETURNS boolean LANGUAGE sql STABLE AS $$
     SELECT source ~* seqlocal_internal.widen_pattern(ARRAY[name])
-       AND (home = schema OR home = ANY (shared)
+       AND (home = schema OR ARRAY[home, schema] && shared
             OR NOT EXISTS (SELECT FROM pg_class WHERE relname = name AND relnamespace = home)
             OR source ~* (SELECT seqlocal_internal.widen_pattern(ARRAY[nspname])
                           FROM pg_namespace WHERE oid = schema))
@@ -90,7 +93,8 @@ LANGUAGE sql STABLE AS $$
              LATERAL (SELECT * FROM names
                       WHERE strpos(lower(prosrc), lower(replace(name, '"', '""'))) > 0 OFFSET 0) n
         WHERE prolang NOT IN (SELECT oid FROM pg_language WHERE lanname IN ('c', 'internal'))
-          AND seqlocal_internal.widen_may_mean(prosrc, pronamespace, name, schema, shared)
+          AND seqlocal_internal.widen_may_mean(
+              concat_ws(' ', prosrc, proconfig), pronamespace, name, schema, shared)
         UNION ALL
         SELECT oid, pronamespace, NULL FROM pg_proc WHERE oid = ANY (row_functions)
     ), with_cursors (function, schema, fetches) AS MATERIALIZED (

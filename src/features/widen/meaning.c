@@ -276,6 +276,9 @@ add_rows(SlMeaning *meaning, Node *node)
 	{
 		if (holds_rows(exprType(node)))
 			meaning->fields = list_concat(meaning->fields, fields_of(node));
+		if (IsA(node, RowExpr) && exprType(node) != RECORDOID)
+			meaning->stored_fields =
+				list_concat(meaning->stored_fields, fields_of(node));
 		meaning->has_record_variable |=
 			IsA(node, Param) && ((Param *) node)->paramkind == PARAM_EXTERN &&
 			exprType(node) == RECORDOID;
@@ -318,7 +321,12 @@ collect(Node *node, void *meaning)
 		case T_Query:
 		{
 			Node *utility = ((Query *) node)->utilityStmt;
+			ListCell *cell;
 
+			foreach(cell, ((Query *) node)->rtable)
+				((SlMeaning *) meaning)->columns =
+					list_concat(((SlMeaning *) meaning)->columns,
+								lfirst_node(RangeTblEntry, cell)->coltypes);
 			if (utility == NULL)
 				return query_tree_walker((Query *) node, collect, meaning, 0);
 			if (IsA(utility, CallStmt))

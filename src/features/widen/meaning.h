@@ -41,7 +41,7 @@ typedef struct SlMeaning
 
 	/* The types of the fields of each row that it handles as one value */
 	List *fields;
-	List *stored_fields; /* those among them that are of constants */
+	List *stored_fields; /* those that are fixed in the tree */
 	List *row_users;	 /* the calls that go by such types */
 
 	/* With a subquery's whole row, the type of any column may be a field's. */

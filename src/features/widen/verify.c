@@ -243,7 +243,7 @@ verify_dependent(SlWidening *plan, SlDependent *dependent)
 			InvalidOid);
 }
 
-/* A constant, or a value among statistics, would keep the old layout. */
+/* A constant, a ROW() or a value among statistics would keep the old types. */
 static void
 verify_bystander(SlWidening *plan, const SlDependent *bystander)
 {
