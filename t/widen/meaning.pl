@@ -90,6 +90,8 @@ keeps_answers(
 fresh_schema($session, $TABLE . <<'SQL');
 CREATE TABLE u (LIKE t, FOREIGN KEY (id) REFERENCES t);
 INSERT INTO u VALUES (1, 10), (2, 0);
+CREATE VIEW walk AS WITH RECURSIVE r AS (SELECT id FROM u UNION ALL SELECT t.id FROM t JOIN r USING (id))
+  CYCLE id SET seen USING path SELECT count(*) FROM r;
 CREATE VIEW changed AS SELECT id FROM t JOIN u USING (id) WHERE t IS DISTINCT FROM u;
 CREATE VIEW shown AS SELECT to_jsonb(t), (jsonb_populate_record(NULL::t, '{"id": 9}')).id FROM t WHERE n = 10;
 CREATE TRIGGER g BEFORE UPDATE ON t FOR EACH ROW WHEN (OLD.* = NEW.*)
@@ -98,6 +100,7 @@ SQL
 keeps_answers(
 	$session, 'whole rows whose types change alike',
 	'TABLE changed' => 2,
+	'TABLE walk' => 4,
 	'TABLE shown' => '{"n": 10, "id": 1}|9',
 	'UPDATE t SET n = 20 WHERE id < 3 RETURNING id' => 1);
 
@@ -130,6 +133,8 @@ for my $case (
 	'CREATE VIEW v AS SELECT array_position(ARRAY[(1, 10)], (id, n)) FROM t' => qr/a row with other/,
 	q{CREATE VIEW v AS TABLE t; CREATE TABLE jobs (r regclass); INSERT INTO jobs VALUES ('t'), (NULL), ('v')} =>
 	  qr/column r of table \w+\.jobs\nIt holds the OID of view/,
+	'CREATE VIEW v AS WITH RECURSIVE r AS (SELECT id FROM t UNION ALL SELECT n FROM t JOIN r USING (id))
+	 CYCLE id SET seen USING path SELECT id FROM r' => qr/a row with other/,
 	'CREATE FUNCTION g() RETURNS record BEGIN ATOMIC SELECT ROW(id, n) FROM t; END' => qr/Its callers say/,
 	q{CREATE FUNCTION g(r record) RETURNS boolean LANGUAGE plpgsql AS 'BEGIN RETURN to_hex(r.id) > ''''; END';
 	  ALTER TABLE t ADD CONSTRAINT c CHECK (g(t))} => qr/constraint c .*g\(.*record\) other types/s,

@@ -47,6 +47,9 @@ sub check_functions
 		. plpgsql('g() RETURNS e', 'BEGIN RETURN (SELECT max(id) FROM t); END') => qr/no assignment cast from bigint/,
 		'CREATE TABLE u (LIKE t);' . plpgsql('g() RETURNS trigger', 'BEGIN PERFORM a = u FROM added a, u; RETURN NULL; END')
 		. 'CREATE TRIGGER g AFTER INSERT ON t REFERENCING NEW TABLE AS added EXECUTE FUNCTION g()' => qr/a row with other/,
+		'CREATE TYPE pair AS (id int, n int);' . plpgsql('g() RETURNS SETOF pair',
+			'DECLARE r record; BEGIN FOR r IN SELECT 1, x FROM (TABLE t) x LOOP RETURN NEXT r.x; END LOOP; END') =>
+		  qr/\A0A000\n.*g\(\)/,
 		trigger('BEGIN RETURN ROW(1, 2); END') => qr/"ROW\(1, 2\)" makes a row/,
 		'CREATE TABLE u (LIKE t);' . trigger('DECLARE r u; BEGIN RETURN r; END') => qr/another row than NEW/,
 		$NARROW . plpgsql('g() RETURNS void', q{BEGIN PERFORM 'PRAGMA:disable:check'; PERFORM f(id) FROM t; END}) =>

@@ -109,6 +109,7 @@ for my $count (1 .. 200)
 	$states{ join q{/}, map { $_ ? 'refused' : 'done' } @states }++;
 }
 is(join(q{ }, sort keys %states), 'done/done refused/refused', 'many partitions: done, or the dry run refuses');
+$session->script(map { "DROP TABLE p$_" } 1 .. 200);
 
 fresh_schema($session, "$TABLE CREATE TABLE ddl (n int); $LOG");
 keeps_answers($session, 'an event trigger finds its unqualified table', 'SELECT count(*) FROM t' => 4);

@@ -48,6 +48,17 @@ on_parsed(ParseState *pstate, Query *query, SlJumbleState *jumble)
 			sl_meaning_of((Node *) query)};
 		listener->statements = lappend(listener->statements, statement);
 		MemoryContextSwitchTo(caller);
+
+		/*
+		 * plpgsql_check 2.3 crashes on a value that is a record's field, and a
+		 * record itself.  After an error, it goes on to the next statement.
+		 */
+		if (statement->meaning->gives_record &&
+			statement->meaning->has_record_variable &&
+			strchr(statement->text, '.') != NULL)
+			ereport(
+				ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("a field of a record may be a row of no named type"));
 	}
 	if (next_post_parse != NULL)
 		next_post_parse(pstate, query, jumble);

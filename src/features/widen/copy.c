@@ -289,7 +289,6 @@ copy_table(void *arg)
 	Relation target = table_open(store->copy, NoLock);
 	bool has_toast = OidIsValid(table->rd_rel->reltoastrelid) &&
 					 OidIsValid(target->rd_rel->reltoastrelid);
-
 	TransactionId frozen =
 		TransactionIdPrecedes(store->horizon, store->class.relfrozenxid) ?
 			store->class.relfrozenxid :

@@ -91,7 +91,6 @@ build(void *arg)
 	sl_reindex_index(index, table->rd_rel->relpersistence);
 	CommandCounterIncrement();
 	forget_expressions(index);
-
 	table_close(table, NoLock);
 }
 

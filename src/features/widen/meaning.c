@@ -267,6 +267,33 @@ alternatives_in(Node *node)
 	return lappend(results, ((CaseExpr *) node)->defresult);
 }
 
+/* CYCLE and SEARCH compare rows that each branch makes of its own columns. */
+static bool
+has_unlike_branches(const CommonTableExpr *cte)
+{
+	const List *first = NIL;
+	ListCell *cell;
+
+	if (cte->cycle_clause == NULL && cte->search_clause == NULL)
+		return false;
+	foreach(cell, castNode(Query, cte->ctequery)->rtable)
+	{
+		const Query *branch = lfirst_node(RangeTblEntry, cell)->subquery;
+		List *types = NIL;
+		ListCell *column;
+
+		foreach(column, branch != NULL ? branch->targetList : NIL)
+			types = lappend_oid(
+				types,
+				exprType((Node *) lfirst_node(TargetEntry, column)->expr));
+		if (first == NIL)
+			first = types;
+		else if (types != NIL && !equal(first, types))
+			return true;
+	}
+	return false;
+}
+
 /* Notes where rows come from, and the uses of them that are no calls. */
 static void
 add_rows(SlMeaning *meaning, Node *node)
@@ -303,6 +330,13 @@ add_rows(SlMeaning *meaning, Node *node)
 							  RECORDOID)))
 		meaning->row_users = lappend(
 			meaning->row_users, function_call(F_RECORD_EQ, InvalidOid, NIL));
+	else if (IsA(node, CommonTableExpr) &&
+			 has_unlike_branches((CommonTableExpr *) node))
+	{
+		meaning->has_unknown_row = true;
+		meaning->row_users = lappend(
+			meaning->row_users, function_call(F_RECORD_EQ, InvalidOid, NIL));
+	}
 	else if (IsA(node, RangeTblFunction) &&
 			 ((RangeTblFunction *) node)->funccolnames != NIL &&
 			 IsA(((RangeTblFunction *) node)->funcexpr, FuncExpr))

@@ -285,7 +285,7 @@ prepare_copy(void *arg)
 }
 
 /*
- * Does all that could meet an obstacle, for every table, before any is read.
+ * Does all that could meet an obstacle, for every table, before any is copied.
  */
 void
 sl_widen_prepare_copies(const SlWidening *plan, const List *stores)
