@@ -373,7 +373,8 @@ LANGUAGE sql STABLE AS $$
         WHERE CASE WHEN lanname IN ('c', 'internal')
                    THEN seqlocal_internal.printed_arguments(tgargs) ~* pattern
                    WHEN lanname = 'plpgsql'
-                   THEN prosrc ~* pattern OR num_nonnulls(tgoldtable, tgnewtable) > 0
+                   THEN concat_ws(' ', prosrc, seqlocal_internal.printed_arguments(tgargs)) ~* pattern
+                        OR num_nonnulls(tgoldtable, tgnewtable) > 0 OR prosrc ~* '\mexecute\M'
                         OR regexp_replace(prosrc, '\mreturn\s+(new|old|null)\M', '', 'gi')
                            ~* '\m(new|old)\M(?!\s*\.\s*[\w"])|\mreturn\M'
                    ELSE true END

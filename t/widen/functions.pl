@@ -48,6 +48,7 @@ for my $case (
 	   CREATE FUNCTION g() RETURNS int LANGUAGE sql AS 'SELECT f(x) FROM rows()'} => qr/g\(\)\nIt would fail/,
 	trigger('BEGIN PERFORM to_jsonb(NEW); RETURN NEW; END') => qr/fired\(\)\nIt may use/,
 	plpgsql('g() RETURNS void', q{BEGIN EXECUTE 'TABLE t'; END}) => qr/dynamic SQL/,
+	trigger(q{BEGIN EXECUTE 'TABLE ' || tg_table_name; RETURN NEW; END}) => qr/fired\(\)\nIt runs dynamic SQL/,
 	plpgsql('g() RETURNS SETOF record', 'BEGIN RETURN QUERY TABLE t; END') => qr/Its callers say/,
 	q{CREATE FUNCTION g() RETURNS record LANGUAGE sql AS 'SELECT t FROM t'} => qr/Its callers say/,
 	plpgsql('opens() RETURNS refcursor', 'DECLARE c refcursor; BEGIN OPEN c FOR TABLE t; RETURN c; END')

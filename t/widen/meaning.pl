@@ -76,7 +76,7 @@ CREATE TABLE u (t smallint REFERENCES t, v varchar(5));
 INSERT INTO u VALUES (1, 'a'), (3, 'c');
 CREATE VIEW twins AS SELECT id / 3 AS a, -id % 3 AS b, id & 6 AS c, abs(id), id::float8 / 8 AS d,
   coalesce(id, 0) AS e, id::text || 'x' AS f FROM t WHERE id IN (2, 4);
-CREATE VIEW sums AS SELECT coalesce(sum(id), 0) AS a, avg(id), max(id), array_agg(id ORDER BY id) FROM t;
+CREATE VIEW sums AS SELECT sum(id::bigint), avg(id), max(id), array_agg(id ORDER BY id) FROM t;
 CREATE FUNCTION put(numeric) RETURNS void BEGIN ATOMIC INSERT INTO t VALUES ($1); END;
 CREATE VIEW casts AS SELECT t + 1 FROM u WHERE v IN ('a', 'b') AND t::numeric = ANY (ARRAY[1, 2]::numeric[]);
 SQL
@@ -117,6 +117,7 @@ for my $case (
 	'ALTER TABLE t ADD CONSTRAINT c CHECK (id << 31 <> 1)' => qr/constraint c .*operator pg_catalog\.<</s,
 	'CREATE INDEX i ON t (to_hex(-id))' => qr/index \w+\.i\n.*to_hex\(bigint\)/,
 	'ALTER TABLE t ADD g text GENERATED ALWAYS AS (to_hex(-id)) STORED' => qr/column g .*to_hex\(bigint\)/s,
+	'CREATE VIEW v AS SELECT sum(id) FROM t' => qr/sum\(bigint\) in place of/,
 	'CREATE VIEW v AS SELECT id::oid FROM t' => qr/cast by function pg_catalog\.oid\(bigint\)/,
 	'CREATE VIEW v AS SELECT (id, n) = ANY (ARRAY[(1, 10)]) FROM t' => qr/=\(.*record.*\) a row with other/,
 	'CREATE TABLE u (LIKE t); CREATE POLICY p ON u USING (EXISTS (SELECT FROM t WHERE t = u))' =>
@@ -163,7 +164,7 @@ INSERT INTO late VALUES (1, 2);
 ALTER TABLE late ADD added int DEFAULT 3 REFERENCES t;
 CREATE TABLE wide (t bigint REFERENCES t);
 INSERT INTO wide VALUES (4);
-CREATE MATERIALIZED VIEW m AS SELECT array_agg(id ORDER BY id), sum(id), max(id), min(n) FROM t;
+CREATE MATERIALIZED VIEW m AS SELECT array_agg(id ORDER BY id), sum(id::bigint), max(id), min(n) FROM t;
 CREATE UNIQUE INDEX ON m (max);
 UPDATE t SET n = 0;
 CREATE OR REPLACE FUNCTION rate() RETURNS int IMMUTABLE LANGUAGE plpgsql AS 'BEGIN RETURN 3; END';

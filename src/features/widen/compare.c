@@ -25,8 +25,9 @@
 
 /*
  * The server's operators and functions that give the same value for a bigint
- * as for a smaller integer.  Those that are missing on purpose are "<<", which
- * overflows silently, and the ones that show the bits, such as to_hex.
+ * as for a smaller integer.  Some are missing on purpose: "<<" overflows
+ * silently, to_hex and the like show the bits, and sum gives a numeric, to
+ * which nothing is rounded as it was to a bigint.
  */
 /* clang-format off */
 static const char *const twins[] = {
@@ -34,7 +35,7 @@ static const char *const twins[] = {
 	"~", "@", ">>", "abs", "avg", "bit", "bit_and", "bit_or", "bit_xor",
 	"float4", "float8", "gcd", "generate_series", "int8", "lcm", "max", "min",
 	"mod", "money", "numeric", "random", "stddev", "stddev_pop", "stddev_samp",
-	"sum", "to_char", "var_pop", "var_samp", "variance"
+	"to_char", "var_pop", "var_samp", "variance"
 };
 /* clang-format on */
 
@@ -198,13 +199,7 @@ sl_change_of_meaning(const SlMeaning *before, const SlMeaning *after,
 		const SlCall *cast = lfirst(cell);
 		Oid doubt = InvalidOid;
 
-		/*
-		 * What stands beside a sum of ids in a CASE, say, becomes a numeric.
-		 */
-		if (has_like(before->casts, cast, reviewed, &doubt) ||
-			(cast->function < FirstNormalObjectId &&
-			 cast->result == NUMERICOID &&
-			 sl_is_integer(linitial_oid(cast->declared))))
+		if (has_like(before->casts, cast, reviewed, &doubt))
 			continue;
 		*doubtful = doubt;
 		return psprintf("would cast by %s", cast->label);
