@@ -92,6 +92,8 @@ CREATE TABLE u (LIKE t, FOREIGN KEY (id) REFERENCES t);
 INSERT INTO u VALUES (1, 10), (2, 0);
 CREATE VIEW walk AS WITH RECURSIVE r AS (SELECT id FROM u UNION ALL SELECT t.id FROM t JOIN r USING (id))
   CYCLE id SET seen USING path SELECT count(*) FROM r;
+CREATE VIEW nested AS SELECT jsonb_agg(x ORDER BY id) FROM (
+  SELECT id, id + 1 FROM t JOIN u USING (id) GROUP BY id UNION SELECT g, 0 AS other FROM generate_series(8, 8) g) x;
 CREATE VIEW changed AS SELECT id FROM t JOIN u USING (id) WHERE t IS DISTINCT FROM u;
 CREATE VIEW shown AS SELECT to_jsonb(t), (jsonb_populate_record(NULL::t, '{"id": 9}')).id FROM t WHERE n = 10;
 CREATE TRIGGER g BEFORE UPDATE ON t FOR EACH ROW WHEN (OLD.* = NEW.*)
@@ -100,6 +102,7 @@ SQL
 keeps_answers(
 	$session, 'whole rows whose types change alike',
 	'TABLE changed' => 2,
+	'TABLE nested' => '[{"id": 1, "?column?": 2}, {"id": 2, "?column?": 3}, {"id": 8, "?column?": 0}]',
 	'TABLE walk' => 4,
 	'TABLE shown' => '{"n": 10, "id": 1}|9',
 	'UPDATE t SET n = 20 WHERE id < 3 RETURNING id' => 1);
@@ -136,6 +139,10 @@ for my $case (
 	  qr/column r of table \w+\.jobs\nIt holds the OID of view/,
 	'CREATE VIEW v AS WITH RECURSIVE r AS (SELECT id FROM t UNION ALL SELECT n FROM t JOIN r USING (id))
 	 CYCLE id SET seen USING path SELECT id FROM r' => qr/a row with other/,
+	'CREATE VIEW v AS SELECT to_jsonb(x) FROM (SELECT *, 0 AS n FROM t) x' => qr/other names/,
+	'CREATE VIEW v AS WITH x AS (SELECT max(id), max(n) FROM t) SELECT to_jsonb(x) FROM x' => qr/other names/,
+	'CREATE TABLE u (k int); CREATE VIEW v AS SELECT to_jsonb(j) FROM (t JOIN u ON k = id) j; ALTER TABLE t ADD z int' =>
+	  qr/other names/,
 	'CREATE FUNCTION g() RETURNS record BEGIN ATOMIC SELECT ROW(id, n) FROM t; END' => qr/Its callers say/,
 	q{CREATE FUNCTION g(r record) RETURNS boolean LANGUAGE plpgsql AS 'BEGIN RETURN to_hex(r.id) > ''''; END';
 	  ALTER TABLE t ADD CONSTRAINT c CHECK (g(t))} => qr/constraint c .*g\(.*record\) other types/s,

@@ -344,6 +344,30 @@ add_rows(SlMeaning *meaning, Node *node)
 			meaning, (FuncExpr *) ((RangeTblFunction *) node)->funcexpr);
 }
 
+/* Notes the columns of whatever may give a whole row of no named type. */
+static void
+add_row_sources(SlMeaning *meaning, const Query *query)
+{
+	ListCell *source;
+	ListCell *cell;
+
+	foreach(source, query->rtable)
+	{
+		const RangeTblEntry *entry = lfirst(source);
+
+		meaning->columns = list_concat(meaning->columns, entry->coltypes);
+		if (!entry->inFromCl || entry->rtekind == RTE_RELATION ||
+			(entry->rtekind == RTE_JOIN && entry->alias == NULL))
+			continue;
+		foreach(cell, entry->eref->colnames)
+		{
+			if (strVal(lfirst(cell))[0] != '\0')
+				meaning->column_names = lappend(meaning->column_names,
+												copyObjectImpl(lfirst(cell)));
+		}
+	}
+}
+
 static bool
 collect(Node *node, void *meaning)
 {
@@ -355,12 +379,8 @@ collect(Node *node, void *meaning)
 		case T_Query:
 		{
 			Node *utility = ((Query *) node)->utilityStmt;
-			ListCell *cell;
 
-			foreach(cell, ((Query *) node)->rtable)
-				((SlMeaning *) meaning)->columns =
-					list_concat(((SlMeaning *) meaning)->columns,
-								lfirst_node(RangeTblEntry, cell)->coltypes);
+			add_row_sources(meaning, (Query *) node);
 			if (utility == NULL)
 				return query_tree_walker((Query *) node, collect, meaning, 0);
 			if (IsA(utility, CallStmt))

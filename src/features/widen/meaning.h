@@ -47,6 +47,7 @@ typedef struct SlMeaning
 	/* With a subquery's whole row, the type of any column may be a field's. */
 	bool has_unknown_row;
 	List *columns;
+	List *column_names; /* which to_jsonb, say, would show */
 
 	bool has_record_variable; /* whose fields may be of any types */
 	bool gives_record;		  /* its first column is a row of no named type */
