@@ -143,6 +143,8 @@ for my $case (
 	'CREATE VIEW v AS WITH x AS (SELECT max(id), max(n) FROM t) SELECT to_jsonb(x) FROM x' => qr/other names/,
 	'CREATE TABLE u (k int); CREATE VIEW v AS SELECT to_jsonb(j) FROM (t JOIN u ON k = id) j; ALTER TABLE t ADD z int' =>
 	  qr/other names/,
+	'CREATE TABLE u (n int); CREATE VIEW v AS SELECT to_jsonb(j) FROM (t JOIN u USING (n)) j' => qr/whole row of a join/,
+	'CREATE VIEW v AS SELECT to_json(j) FROM t a JOIN t b USING (id) AS j' => qr/other names/,
 	'CREATE FUNCTION g() RETURNS record BEGIN ATOMIC SELECT ROW(id, n) FROM t; END' => qr/Its callers say/,
 	q{CREATE FUNCTION g(r record) RETURNS boolean LANGUAGE plpgsql AS 'BEGIN RETURN to_hex(r.id) > ''''; END';
 	  ALTER TABLE t ADD CONSTRAINT c CHECK (g(t))} => qr/constraint c .*g\(.*record\) other types/s,

@@ -145,8 +145,9 @@ change_of_rows(const SlMeaning *before, const SlMeaning *after,
 	ListCell *cell;
 
 	/* To print a subquery, the server makes its columns' names unique. */
-	if (after->has_unknown_row &&
-		!equal(before->column_names, after->column_names))
+	if (!equal(before->field_names, after->field_names) ||
+		(after->has_unknown_row &&
+		 !equal(before->column_names, after->column_names)))
 		return pstrdup(
 			"would give the fields of a row other names, as where a subquery has two columns of one name");
 	if (!after->has_record_variable && equal(before->fields, after->fields) &&

@@ -306,6 +306,10 @@ add_rows(SlMeaning *meaning, Node *node)
 		if (IsA(node, RowExpr) && exprType(node) != RECORDOID)
 			meaning->stored_fields =
 				list_concat(meaning->stored_fields, fields_of(node));
+		if (IsA(node, RowExpr) && exprType(node) == RECORDOID)
+			meaning->field_names =
+				list_concat(meaning->field_names,
+							copyObjectImpl(((RowExpr *) node)->colnames));
 		meaning->has_record_variable |=
 			IsA(node, Param) && ((Param *) node)->paramkind == PARAM_EXTERN &&
 			exprType(node) == RECORDOID;
@@ -359,6 +363,7 @@ add_row_sources(SlMeaning *meaning, const Query *query)
 		if (!entry->inFromCl || entry->rtekind == RTE_RELATION ||
 			(entry->rtekind == RTE_JOIN && entry->alias == NULL))
 			continue;
+		meaning->has_named_join |= entry->rtekind == RTE_JOIN;
 		foreach(cell, entry->eref->colnames)
 		{
 			if (strVal(lfirst(cell))[0] != '\0')

@@ -42,6 +42,7 @@ typedef struct SlMeaning
 	/* The types of the fields of each row that it handles as one value */
 	List *fields;
 	List *stored_fields; /* those that are fixed in the tree */
+	List *field_names;	 /* of each ROW(), which printing loses */
 	List *row_users;	 /* the calls that go by such types */
 
 	/* With a subquery's whole row, the type of any column may be a field's. */
@@ -49,6 +50,7 @@ typedef struct SlMeaning
 	List *columns;
 	List *column_names; /* which to_jsonb, say, would show */
 
+	bool has_named_join; /* whose whole row depends on none of its columns */
 	bool has_record_variable; /* whose fields may be of any types */
 	bool gives_record;		  /* its first column is a row of no named type */
 

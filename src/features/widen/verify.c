@@ -256,6 +256,11 @@ verify_bystander(SlWidening *plan, const SlDependent *bystander)
 		sl_widen_object(plan, bystander->description,
 						"It stores rows of a table or view that changes.",
 						InvalidOid);
+	else if (after->has_unknown_row && after->has_named_join)
+		sl_widen_object(
+			plan, bystander->description,
+			"It may use the whole row of a join, which would keep the old types.",
+			InvalidOid);
 	else
 		(void) compare(plan, bystander->description, before, after);
 }
