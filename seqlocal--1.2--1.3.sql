@@ -312,6 +312,7 @@ LANGUAGE sql STABLE AS $$
         THEN 'It turns plpgsql_check off'
         WHEN prorettype = 'trigger'::regtype AND prosrc ~* '\mreturn\s+(?!(new|old|null)\M)\w+\s*;'
         THEN 'It returns another row than NEW or OLD'
+        WHEN prosrc ~* '\mfetch\M' AND prosrc ~* '\mrecord\M' THEN 'It may fetch into a record'
         ELSE (SELECT format('It fills record %s in several places, or uses it whole', min(m[1]))
               FROM regexp_matches(prosrc, '([^\s;]+)\s+record\s*[;:=]', 'gi') m
               WHERE regexp_count(prosrc, seqlocal_internal.widen_pattern(ARRAY[btrim(m[1], '"')])

@@ -53,7 +53,7 @@ for my $case (
 	q{CREATE FUNCTION g() RETURNS record LANGUAGE sql AS 'SELECT t FROM t'} => qr/Its callers say/,
 	plpgsql('opens() RETURNS refcursor', 'DECLARE c refcursor; BEGIN OPEN c FOR TABLE t; RETURN c; END')
 	. plpgsql('g(c refcursor) RETURNS text', 'DECLARE r record; BEGIN FETCH c INTO r; RETURN to_hex(r.id); END') =>
-	  qr/g\(refcursor\): Line 1/,
+	  qr/g\(refcursor\): It may fetch/,
 	q{CREATE EXTENSION tablefunc; CREATE FUNCTION g() RETURNS bigint LANGUAGE sql
 	  AS $$SELECT count(*) FROM crosstab('SELECT id, 1, n FROM t') x (id int, n int)$$} => qr/hand a query/,
 	q{CREATE PROCEDURE g() LANGUAGE sql AS 'CREATE TEMP TABLE x AS TABLE t'} => qr/"CREATE TEMP .* cannot be checked/,

@@ -50,6 +50,9 @@ sub check_functions
 		'CREATE TYPE pair AS (id int, n int);' . plpgsql('g() RETURNS SETOF pair',
 			'DECLARE r record; BEGIN FOR r IN SELECT 1, x FROM (TABLE t) x LOOP RETURN NEXT r.x; END LOOP; END') =>
 		  qr/\A0A000\n.*g\(\)/,
+		plpgsql('g(b boolean) RETURNS text', 'DECLARE c refcursor; r record; BEGIN
+		  IF b THEN OPEN c FOR TABLE t; ELSE OPEN c FOR SELECT 1 AS id; END IF;
+		  FETCH c INTO r; RETURN to_hex(-r.id); END') => qr/fetch into a record/,
 		trigger('BEGIN RETURN ROW(1, 2); END') => qr/"ROW\(1, 2\)" makes a row/,
 		'CREATE TABLE u (LIKE t);' . trigger('DECLARE r u; BEGIN RETURN r; END') => qr/another row than NEW/,
 		$NARROW . plpgsql('g() RETURNS void', q{BEGIN PERFORM 'PRAGMA:disable:check'; PERFORM f(id) FROM t; END}) =>

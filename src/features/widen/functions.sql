@@ -42,7 +42,7 @@ COMMENT ON FUNCTION seqlocal_internal.widen_can_read IS 'whether bodies.c can pa
 -- Why reading a function would not tell whether it still works, or null.
 -- plpgsql_check gives a record the type of the last assignment in the text, which
 -- is right only if there is one.  So we count where a record stands by itself:
--- in its declaration, and once more.
+-- in its declaration, and once more.  Likewise it knows only a cursor's last query.
 CREATE FUNCTION seqlocal_internal.widen_doubt(function oid) RETURNS text
 LANGUAGE sql STABLE AS $$
     SELECT CASE
@@ -58,6 +58,7 @@ LANGUAGE sql STABLE AS $$
         THEN 'It turns plpgsql_check off'
         WHEN prorettype = 'trigger'::regtype AND prosrc ~* '\mreturn\s+(?!(new|old|null)\M)\w+\s*;'
         THEN 'It returns another row than NEW or OLD'
+        WHEN prosrc ~* '\mfetch\M' AND prosrc ~* '\mrecord\M' THEN 'It may fetch into a record'
         ELSE (SELECT format('It fills record %s in several places, or uses it whole', min(m[1]))
               FROM regexp_matches(prosrc, '([^\s;]+)\s+record\s*[;:=]', 'gi') m
               WHERE regexp_count(prosrc, seqlocal_internal.widen_pattern(ARRAY[btrim(m[1], '"')])
