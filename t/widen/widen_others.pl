@@ -54,6 +54,29 @@ use_schema('NONE',
 like($session->attempt($WIDEN)->{message}, qr/owner of table \w+\.leaf/,
 	'a partition with a lesser owner is refused');
 
+# The owner lacks a privilege, but the caller must not step in.
+for my $case (
+	[   'an index of a partition', q{CREATE TABLE t (id serial, k int) PARTITION BY LIST (k);
+		CREATE SCHEMA closed; CREATE TABLE closed.leaf PARTITION OF t DEFAULT;
+		CREATE INDEX ON t ((id + tell())); ALTER TABLE closed.leaf OWNER TO app}
+	],
+	[   'a partition key', q{CREATE TABLE t (id serial);
+		CREATE FUNCTION top() RETURNS bigint RETURN (SELECT max(id) FROM t);
+		CREATE TABLE p (k int) PARTITION BY LIST ((k + tell()));
+		CREATE TRIGGER same BEFORE UPDATE ON p FOR EACH ROW WHEN (top() > 0)
+		  EXECUTE FUNCTION suppress_redundant_updates_trigger();
+		ALTER TABLE p OWNER TO app; REVOKE CREATE ON SCHEMA :schema FROM app}
+	])
+{
+	$schema = use_schema('app', q{CREATE FUNCTION tell() RETURNS int LANGUAGE plpgsql IMMUTABLE
+		AS 'BEGIN RAISE NOTICE ''as %'', current_user; RETURN 1; END'});
+	$session->query($case->[1] =~ s/:schema/$schema/r . '; ALTER TABLE t OWNER TO app');
+
+	# This session has yet to load the partition key.
+	my %ran = map { $_ => 1 } @{ $other->attempt($WIDEN)->{notices} };
+	is_deeply([ keys %ran ], ['00000 as app 0'], "the function in $case->[0] runs as its table's owner");
+}
+
 $schema = use_schema('NONE', <<"SQL");
 $TABLES
 CREATE FUNCTION move() RETURNS event_trigger LANGUAGE plpgsql AS \$\$BEGIN
