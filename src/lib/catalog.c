@@ -173,6 +173,22 @@ sl_relation_owner(Oid relid)
 						   ObjectIdGetDatum(relid));
 }
 
+/* InvalidOid if the function is gone */
+Oid
+sl_function_owner(Oid function)
+{
+	return GetSysCacheOid1(PROCOID, Anum_pg_proc_proowner,
+						   ObjectIdGetDatum(function));
+}
+
+/* Likewise */
+Oid
+sl_function_language(Oid function)
+{
+	return GetSysCacheOid1(PROCOID, Anum_pg_proc_prolang,
+						   ObjectIdGetDatum(function));
+}
+
 /* InvalidOid if the type is gone */
 Oid
 sl_type_owner(Oid type)

@@ -28,6 +28,8 @@ extern bool sl_read_attribute(Oid relid, int16 attnum,
 							  FormData_pg_attribute *attribute);
 extern bool sl_is_partition_key(Oid relid, int16 attnum);
 extern Oid sl_relation_owner(Oid relid);
+extern Oid sl_function_owner(Oid function);
+extern Oid sl_function_language(Oid function);
 extern Oid sl_type_owner(Oid type);
 extern Node *sl_read_default(Oid relid, int16 attnum);
 extern char *sl_relation_name(Oid relid);

@@ -139,7 +139,6 @@ read_plpgsql(const SlCheck *check)
 						Anum_pg_extension_oid, check->runner.extension));
 	char *const *tables = check->transition_tables;
 	SPITupleTable *rows;
-	MemoryContext context = CurrentMemoryContext;
 	char *sql = psprintf(
 		"SELECT coalesce(lineno, 0), coalesce(sqlstate, '00000'), message, level, "
 		"coalesce(pg_catalog.to_regtype(pg_catalog.substring(detail, "
@@ -153,7 +152,6 @@ read_plpgsql(const SlCheck *check)
 
 	sl_set_for_now("plpgsql_check.mode", "by_function");
 	rows = sl_widen_ask(sql, 0, NULL, NULL);
-	MemoryContextSwitchTo(context);
 	for (uint64 i = 0; i < rows->numvals; i++)
 		take_row(check->reading, rows, i);
 }

@@ -59,12 +59,6 @@ static ExecutorStart_hook_type next_executor_start;
 static needs_fmgr_hook_type next_needs_fmgr;
 static fmgr_hook_type next_fmgr;
 
-static Oid
-proc_field(Oid function, AttrNumber field)
-{
-	return GetSysCacheOid1(PROCOID, field, ObjectIdGetDatum(function));
-}
-
 /*
  * Could somebody gain by a call of this function, as the current role?  Its
  * owner could, unless the role has chosen that owner's code.  Where no code
@@ -75,7 +69,7 @@ static bool
 is_forbidden(Oid function)
 {
 	const SlRunner *runner = &run->runner;
-	Oid owner = proc_field(function, Anum_pg_proc_proowner);
+	Oid owner = sl_function_owner(function);
 
 	if (run->event_depth > 0 || list_member_oid(runner->authors, owner))
 		return false;
@@ -148,7 +142,7 @@ wants_function(Oid function)
 		return true;
 	if (run == NULL)
 		return false;
-	language = proc_field(function, Anum_pg_proc_prolang);
+	language = sl_function_language(function);
 	if (language == SQLlanguageId)
 		return run->runner.task == SL_TASK_READ_ROWS || is_forbidden(function);
 	return language != INTERNALlanguageId && language != ClanguageId;

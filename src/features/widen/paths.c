@@ -26,13 +26,6 @@
 #include "features/widen/plan.h"
 #include "lib/catalog.h"
 
-static Oid
-language_of(Oid function)
-{
-	return GetSysCacheOid1(PROCOID, Anum_pg_proc_prolang,
-						   ObjectIdGetDatum(function));
-}
-
 /*
  * Adds a function that an object calls, unless it is written in C.  One that
  * is volatile serves a trigger or a default, or else it is inlined.
@@ -44,7 +37,7 @@ add_called(List *functions, Form_pg_depend use)
 					   get_opcode(use->refobjid) :
 				   use->refclassid == ProcedureRelationId ? use->refobjid :
 															InvalidOid;
-	Oid language = language_of(function);
+	Oid language = sl_function_language(function);
 
 	if (!OidIsValid(language) || language == INTERNALlanguageId ||
 		language == ClanguageId ||
@@ -174,7 +167,7 @@ sl_widen_command_path(const SlWidening *plan, const List *trees,
 
 		foreach(cell, functions)
 		{
-			if (language_of(lfirst_oid(cell)) == SQLlanguageId)
+			if (sl_function_language(lfirst_oid(cell)) == SQLlanguageId)
 				around = list_concat_unique_oid(
 					around, schemas_around(lfirst_oid(table), functions));
 		}
@@ -211,9 +204,8 @@ sl_widen_runner(const SlWidening *plan, Oid role, SlTask task, Oid relid)
 		functions =
 			list_concat_unique_oid(functions, functions_of(lfirst_oid(cell)));
 	foreach(cell, list_concat_copy(functions, plan->request->reviewed))
-		authors = list_append_unique_oid(
-			authors, GetSysCacheOid1(PROCOID, Anum_pg_proc_proowner,
-									 ObjectIdGetDatum(lfirst_oid(cell))));
+		authors = list_append_unique_oid(authors,
+										 sl_function_owner(lfirst_oid(cell)));
 	runner.authors = authors;
 	runner.path = sl_widen_path(NIL, path, schemas_around(relid, functions));
 	return runner;

@@ -23,6 +23,13 @@
 #include "features/widen/plan.h"
 #include "lib/catalog.h"
 
+/* Is this MAXVALUE that of a narrow type, and so one that widen removes? */
+static bool
+is_lifted(int64 max)
+{
+	return max == PG_INT16_MAX || max == PG_INT32_MAX;
+}
+
 /*
  * The command for the sequence itself, if it needs one.  The server moves the
  * bounds that are those of the present type.  But a sequence that is older
@@ -49,8 +56,7 @@ sl_widen_sequence_command(Oid sequence)
 	sl_require_schema(class.relnamespace);
 
 	form = (Form_pg_sequence) GETSTRUCT(tuple);
-	if (form->seqincrement > 0 &&
-		(form->seqmax == PG_INT32_MAX || form->seqmax == PG_INT16_MAX))
+	if (form->seqincrement > 0 && is_lifted(form->seqmax))
 		bound = " NO MAXVALUE";
 	else if (form->seqincrement < 0 &&
 			 (form->seqmin == PG_INT32_MIN || form->seqmin == PG_INT16_MIN))
@@ -98,10 +104,7 @@ sl_widen_restart_command(const SlWidening *plan)
 		info.options.min >= 0 || info.options.max < PG_INT16_MAX)
 		return NULL;
 
-	end =
-		info.options.max == PG_INT16_MAX || info.options.max == PG_INT32_MAX ?
-			info.options.max :
-			0;
+	end = is_lifted(info.options.max) ? info.options.max : 0;
 	columns = sl_columns_fed_by(sequence);
 	foreach(cell, plan->request->also)
 	{
@@ -134,8 +137,7 @@ sl_widen_restart_command(const SlWidening *plan)
 								sl_distance(info.position.last_value, end) %
 									info.options.increment,
 							&next) ||
-		(next > info.options.max && info.options.max != PG_INT16_MAX &&
-		 info.options.max != PG_INT32_MAX))
+		(next > info.options.max && !is_lifted(info.options.max)))
 		return NULL;
 	return psprintf("ALTER SEQUENCE %s RESTART %lld",
 					sl_relation_name(sequence), (long long) next);
