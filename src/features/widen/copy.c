@@ -30,7 +30,7 @@
 typedef struct Copy
 {
 	const SlSetAside *store;
-	TupleDesc desc;
+	SlConverter *converter;
 	RewriteState rewrite;
 	ExprContext *context;
 
@@ -39,11 +39,6 @@ typedef struct Copy
 	List *moved_rows; /* the places of those that went to another partition */
 	BlockNumber last_block; /* of the last row whose place we were told */
 	bool may_have_ended;	/* has one perhaps been written since that? */
-
-	Datum old_values[MaxHeapAttributeNumber];
-	bool old_nulls[MaxHeapAttributeNumber];
-	Datum values[MaxHeapAttributeNumber];
-	bool nulls[MaxHeapAttributeNumber];
 } Copy;
 
 /* Notes that the rewriter has got as far as a block. */
@@ -79,8 +74,11 @@ has_ended(HeapTupleHeader row)
 static void
 write_row(Copy *copy, HeapTuple row)
 {
-	HeapTuple new = heap_form_tuple(copy->desc, copy->values, copy->nulls);
+	SlConverter *converter = copy->converter;
+	HeapTuple new;
 
+	sl_widen_convert(converter, row);
+	new = heap_form_tuple(converter->to, converter->values, converter->nulls);
 	rewrite_heap_tuple(copy->rewrite, row, new);
 	if (ItemPointerIsValid(&new->t_self))
 		reach_block(copy, ItemPointerGetBlockNumber(&new->t_self));
@@ -161,38 +159,6 @@ finish_rewrite(Copy *copy, Relation target)
 	}
 }
 
-static void
-copy_row(Copy *copy, HeapTuple row)
-{
-	heap_deform_tuple(row, copy->store->desc, copy->old_values,
-					  copy->old_nulls);
-	for (int i = 0; i < copy->desc->natts; i++)
-	{
-		const SlSource *source = &copy->store->sources[i];
-
-		copy->nulls[i] = source->index < 0 || copy->old_nulls[source->index];
-		if (copy->nulls[i])
-		{
-			/* A column can hold nulls in spite of its domain. */
-			if (source->is_newly_not_null)
-				ereport(ERROR, errcode(ERRCODE_NOT_NULL_VIOLATION),
-						errmsg("column \"%s\" of %s contains null values",
-							   NameStr(TupleDescAttr(copy->desc, i)->attname),
-							   copy->store->description));
-			continue;
-		}
-		copy->values[i] = copy->old_values[source->index];
-		if (source->state != NULL)
-		{
-			copy->context->caseValue_datum = copy->values[i];
-			copy->context->caseValue_isNull = false;
-			copy->values[i] =
-				ExecEvalExpr(source->state, copy->context, &copy->nulls[i]);
-		}
-	}
-	write_row(copy, row);
-}
-
 /* Our lock on the table keeps the page as it is, except for hint bits. */
 static void
 copy_block(Copy *copy, BlockNumber block, BufferAccessStrategy strategy)
@@ -234,7 +200,7 @@ copy_block(Copy *copy, BlockNumber block, BufferAccessStrategy strategy)
 		if (is_dead[i])
 			(void) rewrite_heap_dead_tuple(copy->rewrite, &rows[i]);
 		else
-			copy_row(copy, &rows[i]);
+			write_row(copy, &rows[i]);
 		ResetExprContext(copy->context);
 	}
 	ReleaseBuffer(buffer);
@@ -307,13 +273,12 @@ copy_table(void *arg)
 		target->rd_toastoid = table->rd_rel->reltoastrelid;
 
 	copy->store = store;
-	copy->desc = RelationGetDescr(target);
+	copy->converter =
+		sl_widen_converter(store->desc, RelationGetDescr(target),
+						   store->sources, store->description, estate);
 	copy->context = GetPerTupleExprContext(estate);
 	copy->rewrite =
 		begin_heap_rewrite(table, target, store->horizon, frozen, multi);
-	for (int i = 0; i < copy->desc->natts; i++)
-		store->sources[i].state =
-			ExecPrepareExpr(store->sources[i].conversion, estate);
 
 	MemoryContextSwitchTo(GetPerTupleMemoryContext(estate));
 	for (BlockNumber block = 0; block < store->blocks; block++)

@@ -21,8 +21,8 @@
 #define GROWTH 8
 
 /* Points out the columns that may belong in "also". */
-void
-sl_widen_suggest(const SlWidening *plan)
+static void
+suggest(const SlWidening *plan)
 {
 	List *suggested = NIL;
 	ListCell *cell;
@@ -96,8 +96,8 @@ growth_of(const SlWidening *plan, Relation table)
  * stay until the commit, and each index is sorted in files of its own size.
  * The number of rows is the planner's estimate.
  */
-void
-sl_widen_report_sizes(const SlWidening *plan)
+static void
+report_sizes(const SlWidening *plan)
 {
 	int64 total = 0;
 	int64 sorting = 0;
@@ -147,4 +147,13 @@ sl_widen_report_replication(const SlWidening *plan)
 	for (uint64 i = 0; i < rows->numvals; i++)
 		ereport(NOTICE, errmsg_internal("%s", sl_widen_text(rows, i, 1)),
 				errdetail_internal("%s", sl_widen_text(rows, i, 2)));
+}
+
+/* Gives all these notices. */
+void
+sl_widen_advise(const SlWidening *plan)
+{
+	suggest(plan);
+	report_sizes(plan);
+	sl_widen_report_replication(plan);
 }

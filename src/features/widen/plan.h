@@ -13,6 +13,7 @@
 #include "catalog/pg_class.h"
 #include "nodes/pg_list.h"
 #include "storage/lockdefs.h"
+#include "utils/array.h"
 #include "utils/hsearch.h"
 
 #include "features/widen/expressions.h"
@@ -114,6 +115,17 @@ typedef struct SlCommand
 	const char *object; /* what an error is to name */
 } SlCommand;
 
+/* request.c */
+extern int sl_widen_fix_settings(void);
+extern void sl_widen_stop_waiting(void);
+extern void sl_widen_refuse_nulls(FunctionCallInfo fcinfo,
+								  const char *const *names, int count);
+extern SlRequest sl_widen_request(Oid sequence, ArrayType *also,
+								  ArrayType *reviewed);
+extern SlWidening *sl_widen_plan(const SlRequest *request);
+extern SlWidening *sl_widen_locked_plan(const SlRequest *request,
+										LOCKMODE mode);
+
 /* sequence.c */
 extern char *sl_widen_sequence_command(Oid sequence);
 extern char *sl_widen_restart_command(const SlWidening *plan);
@@ -202,8 +214,7 @@ extern void sl_widen_note_narrowing(SlWidening *plan, Oid function,
 extern void sl_widen_report_narrowings(const SlWidening *plan);
 
 /* notices.c */
-extern void sl_widen_suggest(const SlWidening *plan);
-extern void sl_widen_report_sizes(const SlWidening *plan);
+extern void sl_widen_advise(const SlWidening *plan);
 extern void sl_widen_report_replication(const SlWidening *plan);
 
 #endif /* SEQLOCAL_WIDEN_PLAN_H */

@@ -19,14 +19,12 @@
 #include "access/table.h"
 #include "access/tableam.h"
 #include "access/toast_internals.h"
-#include "access/transam.h"
 #include "access/xact.h"
 #include "catalog/dependency.h"
 #include "catalog/indexing.h"
 #include "catalog/pg_constraint.h"
 #include "commands/matview.h"
 #include "commands/tablecmds.h"
-#include "parser/parse_coerce.h"
 #include "storage/bufmgr.h"
 #include "storage/predicate.h"
 #include "storage/procarray.h"
@@ -202,58 +200,11 @@ sl_widen_set_aside(const SlWidening *plan)
 	return stores;
 }
 
-/* Goes by name, since a generated column has another number now. */
-static SlSource
-find_source(const SlSetAside *store, Form_pg_attribute column, int start)
-{
-	if (column->attisdropped)
-		return (SlSource){.index = -1};
-	for (int i = 0; i < store->desc->natts; i++)
-	{
-		int index = (start + i) % store->desc->natts;
-		Form_pg_attribute old = TupleDescAttr(store->desc, index);
-		SlSource source = {.index = index,
-						   .is_newly_not_null =
-							   column->attnotnull && !old->attnotnull};
-		CaseTestExpr *value;
-
-		if (old->attisdropped ||
-			strcmp(NameStr(old->attname), NameStr(column->attname)) != 0)
-			continue;
-		if (old->atttypid == column->atttypid)
-			return source;
-
-		value = makeNode(CaseTestExpr);
-		value->typeId = getBaseType(old->atttypid);
-		value->typeMod = -1;
-
-		/* A cast from an array of a domain could be a user's function. */
-		if (type_is_array(value->typeId))
-			value->typeId =
-				get_array_type(getBaseType(get_element_type(value->typeId)));
-		if (value->typeId >= FirstNormalObjectId)
-			break;
-		source.conversion = (Expr *) coerce_to_target_type(
-			NULL, (Node *) value, value->typeId, column->atttypid, -1,
-			COERCION_IMPLICIT, COERCE_IMPLICIT_CAST, -1);
-		if (source.conversion != NULL)
-			return source;
-		break;
-	}
-	sl_widen_obstacle(
-		store->description,
-		psprintf("The values of column \"%s\" cannot be carried over.",
-				 NameStr(column->attname)),
-		NULL);
-	pg_unreachable();
-}
-
 static void
 prepare_copy(void *arg)
 {
 	SlSetAside *store = arg;
 	Relation table = table_open(store->relid, NoLock);
-	TupleDesc desc = RelationGetDescr(table);
 	FormData_pg_class class = *table->rd_rel;
 	Oid toast = store->class.reltoastrelid;
 
@@ -262,9 +213,8 @@ prepare_copy(void *arg)
 			store->description,
 			"It got new rows while the old ones were set aside.",
 			"If an event trigger changes it, disable that meanwhile.");
-	store->sources = palloc(desc->natts * sizeof(SlSource));
-	for (int i = 0; i < desc->natts; i++)
-		store->sources[i] = find_source(store, TupleDescAttr(desc, i), i);
+	store->sources = sl_widen_find_sources(
+		store->desc, RelationGetDescr(table), store->description);
 	if (class.relkind == RELKIND_MATVIEW)
 		SetMatViewPopulatedState(table, true);
 	table_close(table, NoLock);

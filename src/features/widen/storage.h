@@ -8,17 +8,9 @@
 #ifndef SEQLOCAL_WIDEN_STORAGE_H
 #define SEQLOCAL_WIDEN_STORAGE_H
 
+#include "features/widen/convert.h"
 #include "features/widen/plan.h"
 #include "lib/compat.h"
-
-/* Where a column gets its value from */
-typedef struct SlSource
-{
-	int index;		  /* among the old columns; negative for a dropped one */
-	Expr *conversion; /* of a CaseTestExpr, or NULL if the type is the same */
-	ExprState *state;
-	bool is_newly_not_null;
-} SlSource;
 
 typedef struct SlSetAside
 {
