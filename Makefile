@@ -7,7 +7,7 @@ PGFILEDESC = "seqlocal - sequence access methods"
 
 source := $(patsubst %/,%,$(dir $(firstword $(MAKEFILE_LIST))))
 names = $(sort $(basename $(notdir $(wildcard $(source)/$(1)))))
-in_src = $(sort $(wildcard $(addprefix $(source)/src/,$(1) */$(1) */*/$(1))))
+in_src = $(sort $(wildcard $(addprefix $(source)/src/,$(1) */$(1) */*/$(1) */*/*/$(1))))
 version := $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" \
 	$(source)/seqlocal.control)
 
@@ -21,7 +21,8 @@ SQL = $(addprefix core/,schemas routing/targets dispatch/registry dispatch/info 
 		high_water/mark) \
 	$(addprefix features/repair/,advance inspect range text_search uses \
 		order_uses catch_up health) \
-	$(addprefix features/widen/,properties definitions functions widen) \
+	$(addprefix features/widen/,properties definitions functions widen \
+		concurrent/concurrently) \
 	status core/privileges
 
 OBJS = $(patsubst $(source)/%.c,%.o,$(call in_src,*.c))

@@ -550,6 +550,46 @@ SET (pronargs, pronargdefaults, proargtypes, proallargtypes, proargmodes, proarg
 WHERE oid = 'seqlocal.widen(regclass, text[], boolean)'::regprocedure;
 DROP FUNCTION seqlocal_internal.new_widen;
 
+CREATE FUNCTION seqlocal_internal.widen_capture() RETURNS trigger
+AS 'MODULE_PATHNAME', 'seqlocal_widen_capture' LANGUAGE C;
+COMMENT ON FUNCTION seqlocal_internal.widen_capture IS
+    'notes which blocks of a table change while it is being widened';
+
+CREATE FUNCTION seqlocal_internal.widen_calls()
+RETURNS TABLE (sequence regclass, pid integer, started timestamptz, phase text, relation regclass,
+               blocks_done bigint, blocks_remaining bigint, lock_tries bigint)
+AS 'MODULE_PATHNAME', 'seqlocal_widen_calls' LANGUAGE C;
+COMMENT ON FUNCTION seqlocal_internal.widen_calls IS
+    'the calls of widen_concurrently that are running in this database';
+
+CREATE VIEW seqlocal.widen_progress AS
+    SELECT sequence, pid, started,
+           coalesce(phase, CASE WHEN pg_is_in_recovery() THEN 'on the primary'
+                                ELSE 'interrupted' END) AS phase,
+           relation, blocks_done, blocks_remaining, lock_tries
+    FROM seqlocal_internal.widen_calls()
+         FULL JOIN (SELECT DISTINCT seqrelid::regclass
+                    FROM pg_depend f JOIN pg_depend s USING (classid, objid)
+                         JOIN pg_sequence ON seqrelid = s.refobjid
+                    WHERE f.refclassid = 'pg_proc'::regclass AND f.deptype = 'a'
+                      AND f.refobjid = 'seqlocal_internal.widen_capture'::regproc
+                      AND s.refclassid = 'pg_class'::regclass) AS unfinished (sequence)
+             USING (sequence);
+COMMENT ON VIEW seqlocal.widen_progress IS
+    'the calls of widen_concurrently that are running, or were interrupted';
+
+CREATE PROCEDURE seqlocal.widen_concurrently(
+    sequence regclass, also text[] DEFAULT '{}', reviewed regprocedure[] DEFAULT '{}',
+    max_stall interval DEFAULT '200 ms')
+AS 'MODULE_PATHNAME', 'seqlocal_widen_concurrently' LANGUAGE C;
+COMMENT ON PROCEDURE seqlocal.widen_concurrently IS
+    'do what widen does, while the tables are read and written';
+
+CREATE FUNCTION seqlocal.cancel_widen(sequence regclass) RETURNS boolean
+AS 'MODULE_PATHNAME', 'seqlocal_cancel_widen' LANGUAGE C;
+COMMENT ON FUNCTION seqlocal.cancel_widen IS
+    'remove what an interrupted widen_concurrently has left';
+
 -- health
 
 CREATE OR REPLACE VIEW seqlocal.problems (problem, severity, meaning) AS VALUES
@@ -562,6 +602,7 @@ CREATE OR REPLACE VIEW seqlocal.problems (problem, severity, meaning) AS VALUES
     ('unbound', 'warning', 'Nothing checks that the numbers of a sequence have no gaps.'),
     ('nearly_exhausted', 'warning', 'The sequence has used over 75% of its tightest range.'),
     ('narrow_function', 'warning', 'A function will fail for ids that only a bigint can hold.'),
+    ('unfinished_widening', 'warning', 'A call of widen_concurrently has left its copies behind.'),
     ('needs_ordered', 'warning', 'Some code relies on what the sequence''s method does not give.'),
     ('not_dumped', 'warning', 'pg_dump omits the sequence''s method.'),
     ('cache_limits_blocks', 'info', 'The sequence''s CACHE is of no use to its method.'),
@@ -621,6 +662,11 @@ BEGIN
         WHERE EXISTS (SELECT FROM pg_proc
                       WHERE hashtext(prosrc) = source_hash AND oid::regprocedure::text = signature)
         UNION ALL
+        SELECT w.sequence, 'unfinished_widening',
+               'Its widening was interrupted. Resume that, or give it up with cancel_widen.',
+               format('CALL seqlocal.widen_concurrently(%L);', w.sequence)
+        FROM seqlocal.widen_progress w JOIN sequences USING (sequence) WHERE phase = 'interrupted'
+        UNION ALL
         SELECT s.sequence, 'not_checked',
                'It feeds no known column. If the application fills one from it, name that.',
                format('ALTER SEQUENCE %s OWNED BY :column;', s.sequence)
@@ -648,7 +694,10 @@ GRANT EXECUTE ON FUNCTION
     seqlocal_internal.widen_quoting_rules, seqlocal_internal.widen_replication,
     seqlocal_internal.widen_oid_columns,
     seqlocal_internal.widen_access, seqlocal_internal.widen_constraint_states TO PUBLIC;
-GRANT SELECT ON seqlocal_internal.narrowings TO PUBLIC;
+GRANT EXECUTE ON ROUTINE
+    seqlocal.widen_concurrently, seqlocal.cancel_widen,
+    seqlocal_internal.widen_capture, seqlocal_internal.widen_calls TO PUBLIC;
+GRANT SELECT ON seqlocal_internal.narrowings, seqlocal.widen_progress TO PUBLIC;
 
 ALTER FUNCTION seqlocal_internal.load_if_needed SET search_path = pg_catalog, pg_temp;
 ALTER FUNCTION seqlocal_internal.numbers_rows SET search_path = pg_catalog, pg_temp;

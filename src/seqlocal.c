@@ -34,6 +34,7 @@
 #include "features/gapless/gapless.h"
 #include "features/snowflake/method.h"
 #include "features/upserts/upserts.h"
+#include "features/widen/concurrent/init.h"
 #include "hooks.h"
 #include "lib/shmem.h"
 
@@ -68,6 +69,7 @@ _PG_init(void)
 	sl_snowflake_init();
 	sl_gapless_init();
 	sl_upserts_init();
+	sl_widen_init();
 
 	sl_hooks_init();
 	MarkGUCPrefixReserved(SL_NAME);

@@ -15,6 +15,8 @@
 #include "access/genam.h"
 #include "access/htup_details.h"
 #include "access/table.h"
+#include "access/xact.h"
+#include "catalog/indexing.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_attrdef.h"
 #include "catalog/pg_inherits.h"
@@ -364,4 +366,26 @@ sl_schema_is_closed(Oid schema)
 			return false;
 	}
 	return only_superusers_create(schema);
+}
+
+/* A copy of the row of a relation that the caller has locked */
+HeapTuple
+sl_class_tuple(Oid relid)
+{
+	HeapTuple tuple = SearchSysCacheCopy1(RELOID, ObjectIdGetDatum(relid));
+
+	if (!HeapTupleIsValid(tuple))
+		elog(ERROR, "cache lookup failed for relation %u", relid);
+	return tuple;
+}
+
+/* Stores such a copy, and makes the change visible. */
+void
+sl_update_class(HeapTuple tuple)
+{
+	Relation catalog = table_open(RelationRelationId, RowExclusiveLock);
+
+	CatalogTupleUpdate(catalog, &tuple->t_self, tuple);
+	table_close(catalog, RowExclusiveLock);
+	CommandCounterIncrement();
 }

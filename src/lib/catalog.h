@@ -24,6 +24,8 @@ extern List *sl_dependencies(Oid classid, Oid oid);
 extern List *sl_parents_of(Oid relid);
 extern List *sl_children_of(Oid relid);
 extern bool sl_read_class(Oid relid, FormData_pg_class *class);
+extern HeapTuple sl_class_tuple(Oid relid);
+extern void sl_update_class(HeapTuple tuple);
 extern bool sl_read_attribute(Oid relid, int16 attnum,
 							  FormData_pg_attribute *attribute);
 extern bool sl_is_partition_key(Oid relid, int16 attnum);

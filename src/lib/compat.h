@@ -19,6 +19,7 @@
 #include "commands/copy.h"
 #include "commands/copyfrom_internal.h"
 #include "commands/sequence.h"
+#include "commands/vacuum.h"
 #include "executor/executor.h"
 #include "miscadmin.h"
 #include "parser/parse_node.h"
@@ -40,8 +41,11 @@ typedef RelFileNode RelFileLocator;
 #define sl_storage_subid(rel) ((rel)->rd_newRelfilenodeSubid)
 #define sl_first_storage_subid(rel) ((rel)->rd_firstRelfilenodeSubid)
 #define RelationSetNewRelfilenumber RelationSetNewRelfilenode
+#define RelationAssumeNewRelfilelocator RelationAssumeNewRelfilenode
 #define sl_conflict_record(storage, xid)                                      \
 	((xl_btree_reuse_page){.node = (storage), .latestRemovedFullXid = (xid)})
+
+#define sl_update_vacuum_costs() (VacuumCostActive = VacuumCostDelay > 0)
 
 #define object_aclcheck(classid, oid, role, mode)                             \
 	((classid) == NamespaceRelationId ? pg_namespace_aclcheck :               \
@@ -56,6 +60,7 @@ typedef RelFileNode RelFileLocator;
 #define sl_conflict_record(storage, xid)                                      \
 	((xl_btree_reuse_page){.locator = (storage),                              \
 						   .snapshotConflictHorizon = (xid)})
+#define sl_update_vacuum_costs() VacuumUpdateCosts()
 #endif
 
 #if PG_VERSION_NUM < 170000
@@ -79,10 +84,12 @@ typedef RelFileNode RelFileLocator;
 #define SL_EXECUTOR_RUN_PARAMETERS                                            \
 	QueryDesc *query, ScanDirection direction, uint64 count
 #define SL_EXECUTOR_RUN_ARGUMENTS query, direction, count
+#define sl_delay_point() vacuum_delay_point(false)
 #else
 #define SL_EXECUTOR_RUN_PARAMETERS                                            \
 	QueryDesc *query, ScanDirection direction, uint64 count, bool once
 #define SL_EXECUTOR_RUN_ARGUMENTS query, direction, count, once
+#define sl_delay_point() vacuum_delay_point()
 #endif
 
 #if PG_VERSION_NUM >= 190000
@@ -233,6 +240,42 @@ sl_row_conflicts(ResultRelInfo *table, TupleTableSlot *row, EState *estate,
 									  indexes);
 #else
 	return !ExecCheckIndexConstraints(table, row, estate, &other, indexes);
+#endif
+}
+
+/* Adds a stored row to the open indexes of a table, none of them unique. */
+static inline void
+sl_insert_index_entries(ResultRelInfo *table, TupleTableSlot *row,
+						EState *estate)
+{
+#if PG_VERSION_NUM >= 190000
+	(void) ExecInsertIndexTuples(table, estate, 0, row, NIL, NULL);
+#elif PG_VERSION_NUM >= 160000
+	(void) ExecInsertIndexTuples(table, row, estate, false, false, NULL, NIL,
+								 false);
+#else
+	(void) ExecInsertIndexTuples(table, row, estate, false, false, NULL, NIL);
+#endif
+}
+
+/* Creates and builds an internal index, even of a relation in pg_toast. */
+static inline Oid
+sl_index_create(Relation table, const char *name, IndexInfo *info,
+				List *column_names, Oid tablespace, Oid *collations,
+				Oid *classes, Datum *class_options, int16 *flags,
+				Datum options)
+{
+#if PG_VERSION_NUM >= 170000
+	return index_create(table, name, InvalidOid, InvalidOid, InvalidOid,
+						InvalidOid, info, column_names, info->ii_Am,
+						tablespace, collations, classes, class_options, flags,
+						NULL, options, 0, 0, true, true, NULL);
+#else
+	info->ii_OpclassOptions = class_options;
+	return index_create(table, name, InvalidOid, InvalidOid, InvalidOid,
+						InvalidOid, info, column_names, info->ii_Am,
+						tablespace, collations, classes, flags, options, 0, 0,
+						true, true, NULL);
 #endif
 }
 

@@ -71,3 +71,13 @@ sl_fix_settings(const char *const (*settings)[2], int count)
 		sl_set_for_now(settings[i][0], settings[i][1]);
 	return level;
 }
+
+/*
+ * Makes a wait for a lock fail almost at once, until the present level of
+ * settings ends.  That is for whoever holds locks that others may need.
+ */
+void
+sl_stop_waiting(void)
+{
+	sl_set_for_now("lock_timeout", "5ms");
+}

@@ -11,6 +11,7 @@ CREATE VIEW seqlocal.problems (problem, severity, meaning) AS VALUES
     ('unbound', 'warning', 'Nothing checks that the numbers of a sequence have no gaps.'),
     ('nearly_exhausted', 'warning', 'The sequence has used over 75% of its tightest range.'),
     ('narrow_function', 'warning', 'A function will fail for ids that only a bigint can hold.'),
+    ('unfinished_widening', 'warning', 'A call of widen_concurrently has left its copies behind.'),
     ('needs_ordered', 'warning', 'Some code relies on what the sequence''s method does not give.'),
     ('not_dumped', 'warning', 'pg_dump omits the sequence''s method.'),
     ('cache_limits_blocks', 'info', 'The sequence''s CACHE is of no use to its method.'),
@@ -65,6 +66,11 @@ BEGIN
         FROM seqlocal_internal.narrowings n JOIN sequences USING (sequence)
         WHERE EXISTS (SELECT FROM pg_proc
                       WHERE hashtext(prosrc) = source_hash AND oid::regprocedure::text = signature)
+        UNION ALL
+        SELECT w.sequence, 'unfinished_widening',
+               'Its widening was interrupted. Resume that, or give it up with cancel_widen.',
+               format('CALL seqlocal.widen_concurrently(%L);', w.sequence)
+        FROM seqlocal.widen_progress w JOIN sequences USING (sequence) WHERE phase = 'interrupted'
         UNION ALL
         SELECT s.sequence, 'not_checked',
                'It feeds no known column. If the application fills one from it, name that.',

@@ -86,6 +86,7 @@ commands_for(const SlWidening *plan, const SlDependent *dependent, bool flag)
 							dependent->relid),
 			dependent->description);
 
+		command->analyzed = dependent->relid;
 		command->needs_role = isdigit((unsigned char) word[0]);
 		if (creates || evaluates)
 			command->path = sl_widen_command_path(
@@ -142,6 +143,20 @@ reaches_foreign_table(Oid relid)
 	return false;
 }
 
+SlCommand *
+sl_widen_analysis(const SlWidening *plan, Oid relid)
+{
+	char *name = sl_relation_name(relid);
+	SlCommand *command =
+		new_command(SL_STAGE_ANALYZE, psprintf("ANALYZE %s", name),
+					sl_widen_runner(plan, sl_relation_owner(relid),
+									SL_TASK_READ_ROWS, relid),
+					psprintf("table %s", name));
+
+	command->analyzed = relid;
+	return command;
+}
+
 /*
  * Analyzing a partitioned table takes care of its partitions.  But it would
  * sample a foreign one too, and we must not wait for another server while we
@@ -150,20 +165,11 @@ reaches_foreign_table(Oid relid)
 static List *
 add_analysis(List *commands, const SlWidening *plan, Oid relid)
 {
-	char *name = sl_relation_name(relid);
-	FormData_pg_class class;
 	ListCell *cell;
 
-	if (!sl_read_class(relid, &class))
-		elog(ERROR, "cache lookup failed for relation %u", relid);
 	if (!reaches_foreign_table(relid))
-		return lappend(commands,
-					   new_command(SL_STAGE_ANALYZE,
-								   psprintf("ANALYZE %s", name),
-								   sl_widen_runner(plan, class.relowner,
-												   SL_TASK_READ_ROWS, relid),
-								   psprintf("table %s", name)));
-	if (class.relkind != RELKIND_PARTITIONED_TABLE)
+		return lappend(commands, sl_widen_analysis(plan, relid));
+	if (get_rel_relkind(relid) != RELKIND_PARTITIONED_TABLE)
 		return commands;
 	foreach(cell, find_inheritance_children(relid, NoLock))
 		commands = add_analysis(commands, plan, lfirst_oid(cell));

@@ -22,6 +22,7 @@
 #include "storage/bufmgr.h"
 
 #include "features/widen/storage.h"
+#include "lib/catalog.h"
 
 /* A run that rewrites this many blocks reports its progress. */
 #define LONG_RUN (8 * 1024 * 1024 / BLCKSZ)
@@ -212,8 +213,8 @@ copy_block(Copy *copy, BlockNumber block, BufferAccessStrategy strategy)
  * we have frozen.  This record of B-trees does nothing but end such snapshots,
  * with the usual recovery conflict.
  */
-static void
-log_conflict(Relation table, TransactionId horizon)
+void
+sl_widen_log_conflict(Relation table, TransactionId horizon)
 {
 	FullTransactionId next = ReadNextFullTransactionId();
 	FullTransactionId last = FullTransactionIdFromU64(
@@ -244,6 +245,18 @@ treat_as_old(Oid relid)
 	Assert(sl_first_storage_subid(view) != InvalidSubTransactionId);
 	view->rd_createSubid = InvalidSubTransactionId;
 	table_close(view, NoLock);
+}
+
+static void
+make_target(void *arg)
+{
+	SlSetAside *store = arg;
+	HeapTuple tuple = sl_class_tuple(store->relid);
+	Form_pg_class class = (Form_pg_class) GETSTRUCT(tuple);
+
+	store->copy =
+		make_new_heap(store->relid, class->reltablespace, class->relam,
+					  class->relpersistence, AccessExclusiveLock);
 }
 
 /* Mirrors what VACUUM FULL does around the copying; see copy_table_data. */
@@ -292,7 +305,7 @@ copy_table(void *arg)
 	FreeAccessStrategy(strategy);
 
 	if (store->blocks > 0)
-		log_conflict(table, frozen);
+		sl_widen_log_conflict(table, frozen);
 	target->rd_toastoid = InvalidOid;
 	table_close(target, NoLock);
 	table_close(table, NoLock);
@@ -323,6 +336,9 @@ sl_widen_copy(const SlWidening *plan, const List *stores, bool with_rows)
 		if (!with_rows)
 			store->blocks = 0;
 		blocks += store->blocks;
+		sl_widen_run(sl_widen_runner(plan, store->class.relowner,
+									 SL_TASK_DEFINE, store->relid),
+					 make_target, store);
 	}
 	foreach(cell, stores)
 	{

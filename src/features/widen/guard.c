@@ -41,6 +41,7 @@
 #include "utils/syscache.h"
 
 #include "features/widen/guard.h"
+#include "features/widen/concurrent/stall.h"
 #include "lib/catalog.h"
 #include "lib/run.h"
 
@@ -235,6 +236,7 @@ sl_widen_run(SlRunner runner, void (*action)(void *arg), void *arg)
 	Run this = {.runner = runner};
 	Run *outer = run;
 
+	sl_stall_step();
 	if (!has_hooks)
 	{
 		next_object_access = object_access_hook;

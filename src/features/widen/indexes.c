@@ -43,8 +43,9 @@ hide(Oid index)
 	CommandCounterIncrement();
 }
 
-static List *
-indexes_of(Oid relid)
+/* The caller has locked the table. */
+List *
+sl_widen_indexes_of(Oid relid)
 {
 	Relation table = table_open(relid, NoLock);
 	List *indexes = RelationGetIndexList(table);
@@ -57,7 +58,7 @@ indexes_of(Oid relid)
 List *
 sl_widen_hide_indexes(Oid relid)
 {
-	List *indexes = indexes_of(relid);
+	List *indexes = sl_widen_indexes_of(relid);
 	ListCell *cell;
 
 	foreach(cell, indexes)
@@ -146,7 +147,7 @@ sl_widen_try_indexes(const SlWidening *plan)
 
 	foreach(table, plan->stored)
 	{
-		foreach(cell, indexes_of(lfirst_oid(table)))
+		foreach(cell, sl_widen_indexes_of(lfirst_oid(table)))
 		{
 			if (is_computed(lfirst_oid(cell)))
 				run_for_index(plan, lfirst_oid(cell), try_first_block);
@@ -163,8 +164,8 @@ sl_widen_forget_expressions(const SlWidening *plan)
 
 	foreach(table, list_concat_copy(plan->tables, plan->stored))
 	{
-		foreach(cell, indexes_of(sl_widen_successor(plan, RelationRelationId,
-													lfirst_oid(table))))
+		foreach(cell, sl_widen_indexes_of(sl_widen_successor(
+						  plan, RelationRelationId, lfirst_oid(table))))
 			forget_expressions(lfirst_oid(cell));
 	}
 }

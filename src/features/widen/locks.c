@@ -45,8 +45,8 @@ add_tree(List *relids, Oid relid)
  * Dropping a foreign key locks the tables at both of its ends.  Autovacuum
  * works on a TOAST table without a lock on the table that it belongs to.
  */
-static List *
-changed_relations(const SlWidening *plan)
+List *
+sl_widen_changed_relations(const SlWidening *plan)
 {
 	List *relids =
 		lappend_oid(list_copy(plan->tables), plan->request->sequence);
@@ -177,7 +177,7 @@ release(const List *relids, int count, LOCKMODE mode)
 bool
 sl_widen_lock(const SlWidening *plan, LOCKMODE mode, List **held)
 {
-	*held = changed_relations(plan);
+	*held = sl_widen_changed_relations(plan);
 	return sl_lock_sequences(*held, mode);
 }
 
@@ -209,7 +209,7 @@ sl_widen_keep_locks(const SlWidening *plan, LOCKMODE mode, const List *held)
 	List *read;
 	Oid busy;
 
-	if (!equal(changed_relations(plan), held))
+	if (!equal(sl_widen_changed_relations(plan), held))
 	{
 		release(held, list_length(held), mode);
 		return false;

@@ -11,6 +11,7 @@
 #include "catalog/objectaddress.h"
 #include "catalog/pg_attribute.h"
 #include "catalog/pg_class.h"
+#include "catalog/pg_sequence.h"
 #include "nodes/pg_list.h"
 #include "storage/lockdefs.h"
 #include "utils/array.h"
@@ -113,11 +114,11 @@ typedef struct SlCommand
 	bool needs_role;	/* would it have another effect for anybody else? */
 	const char *path;	/* the search_path that it needs, if any */
 	const char *object; /* what an error is to name */
+	Oid analyzed;		/* by a command of that stage */
 } SlCommand;
 
 /* request.c */
 extern int sl_widen_fix_settings(void);
-extern void sl_widen_stop_waiting(void);
 extern void sl_widen_refuse_nulls(FunctionCallInfo fcinfo,
 								  const char *const *names, int count);
 extern SlRequest sl_widen_request(Oid sequence, ArrayType *also,
@@ -127,6 +128,7 @@ extern SlWidening *sl_widen_locked_plan(const SlRequest *request,
 										LOCKMODE mode);
 
 /* sequence.c */
+extern Form_pg_sequence sl_widen_require_sequence(Oid sequence);
 extern char *sl_widen_sequence_command(Oid sequence);
 extern char *sl_widen_restart_command(const SlWidening *plan);
 extern void sl_widen_find_untied(SlWidening *plan);
@@ -171,15 +173,18 @@ extern SlRunner sl_widen_runner(const SlWidening *plan, Oid role, SlTask task,
 								Oid relid);
 
 /* locks.c */
+extern List *sl_widen_changed_relations(const SlWidening *plan);
 extern bool sl_widen_lock(const SlWidening *plan, LOCKMODE mode, List **held);
 extern bool sl_widen_keep_locks(const SlWidening *plan, LOCKMODE mode,
 								const List *held);
 
 /* commands.c */
 extern List *sl_widen_commands(const SlWidening *plan);
+extern SlCommand *sl_widen_analysis(const SlWidening *plan, Oid relid);
 
 /* rehearse.c */
 extern List *sl_widen_rehearse(SlWidening *plan, const List *commands);
+extern void sl_widen_analyze(const SlWidening *plan, const List *commands);
 extern void sl_widen_finish(const SlWidening *plan, const List *commands,
 							const List *stores, bool is_dry_run);
 
@@ -193,6 +198,7 @@ extern List *sl_widen_read_functions(const SlWidening *plan);
 extern void sl_widen_check_functions(SlWidening *plan, const List *checks);
 
 /* indexes.c */
+extern List *sl_widen_indexes_of(Oid relid);
 extern void sl_widen_try_indexes(const SlWidening *plan);
 extern void sl_widen_forget_expressions(const SlWidening *plan);
 extern List *sl_widen_hide_indexes(Oid relid);

@@ -15,6 +15,7 @@
 #include "utils/snapmgr.h"
 
 #include "features/widen/query.h"
+#include "features/widen/concurrent/stall.h"
 
 /*
  * Runs a query on the catalogs as they are now.  The transaction's snapshot
@@ -23,8 +24,10 @@
 SPITupleTable *
 sl_widen_ask(const char *sql, int count, Oid *types, Datum *values)
 {
-	SPIPlanPtr query = SPI_prepare(sql, count, types);
+	SPIPlanPtr query;
 
+	sl_stall_step();
+	query = SPI_prepare(sql, count, types);
 	if (query == NULL ||
 		SPI_execute_snapshot(query, values, NULL, GetLatestSnapshot(),
 							 InvalidSnapshot, true, false, 0) != SPI_OK_SELECT)

@@ -96,10 +96,11 @@ sl_widen_recompile(Oid function)
 
 /*
  * A function can get a row by dynamic SQL, or as an argument of type record,
- * so its text does not tell whether it has seen one of ours.
+ * so its text does not tell whether it has seen one of ours.  Unless it may
+ * wait for a busy one, this raises 55P03.
  */
 void
-sl_widen_recompile_all(void)
+sl_widen_recompile_all(bool may_wait)
 {
 	TimestampTz end = TimestampTzPlusMilliseconds(GetCurrentTimestamp(),
 												  PATIENCE * DeadlockTimeout);
@@ -109,7 +110,9 @@ sl_widen_recompile_all(void)
 	{
 		Oid function = lfirst_oid(cell);
 
-		while (touch(function, function) != NIL)
+		if (!may_wait)
+			sl_widen_recompile(function);
+		while (may_wait && touch(function, function) != NIL)
 		{
 			if (GetCurrentTimestamp() >= end)
 			{

@@ -9,6 +9,6 @@
 #define SEQLOCAL_WIDEN_RECOMPILE_H
 
 extern void sl_widen_recompile(Oid function);
-extern void sl_widen_recompile_all(void);
+extern void sl_widen_recompile_all(bool may_wait);
 
 #endif /* SEQLOCAL_WIDEN_RECOMPILE_H */

@@ -175,8 +175,8 @@ run_commands(const SlWidening *plan, const List *commands)
 }
 
 /* Statistics are no reason to throw the rewritten tables away. */
-static void
-analyze(const SlWidening *plan, const List *commands)
+void
+sl_widen_analyze(const SlWidening *plan, const List *commands)
 {
 	ListCell *cell;
 
@@ -235,7 +235,7 @@ sl_widen_finish(const SlWidening *plan, const List *commands,
 	sl_widen_copy(plan, stores, !is_dry_run);
 	if (is_dry_run)
 		return;
-	analyze(plan, commands);
+	sl_widen_analyze(plan, commands);
 	sl_widen_forget_expressions(plan);
-	sl_widen_recompile_all();
+	sl_widen_recompile_all(true);
 }

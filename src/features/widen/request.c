@@ -45,13 +45,6 @@ sl_widen_fix_settings(void)
 	return sl_fix_settings(settings, lengthof(settings));
 }
 
-/* Once the tables are locked, to wait for another lock could deadlock. */
-void
-sl_widen_stop_waiting(void)
-{
-	sl_set_for_now("lock_timeout", "5ms");
-}
-
 void
 sl_widen_refuse_nulls(FunctionCallInfo fcinfo, const char *const *names,
 					  int count)

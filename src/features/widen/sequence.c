@@ -11,7 +11,6 @@
 #include "access/htup_details.h"
 #include "access/table.h"
 #include "catalog/namespace.h"
-#include "catalog/pg_sequence.h"
 #include "catalog/pg_type.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
@@ -30,21 +29,14 @@ is_lifted(int64 max)
 	return max == PG_INT16_MAX || max == PG_INT32_MAX;
 }
 
-/*
- * The command for the sequence itself, if it needs one.  The server moves the
- * bounds that are those of the present type.  But a sequence that is older
- * than the types of sequences may have an integer's bound although it is a
- * bigint.
- */
-char *
-sl_widen_sequence_command(Oid sequence)
+/* Raises an error unless this is a sequence that the caller may widen. */
+Form_pg_sequence
+sl_widen_require_sequence(Oid sequence)
 {
 	HeapTuple tuple =
 		SearchSysCacheCopy1(SEQRELID, ObjectIdGetDatum(sequence));
 	char *name = sl_relation_name(sequence);
 	FormData_pg_class class;
-	Form_pg_sequence form;
-	const char *bound = "";
 
 	if (!sl_read_class(sequence, &class))
 		ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
@@ -54,8 +46,21 @@ sl_widen_sequence_command(Oid sequence)
 				errmsg("\"%s\" is not a sequence", name));
 	sl_widen_require_owner(class.relowner, psprintf("sequence %s", name));
 	sl_require_schema(class.relnamespace);
+	return (Form_pg_sequence) GETSTRUCT(tuple);
+}
 
-	form = (Form_pg_sequence) GETSTRUCT(tuple);
+/*
+ * The command for the sequence itself, if it needs one.  The server moves the
+ * bounds that are those of the present type.  But a sequence that is older
+ * than the types of sequences may have an integer's bound although it is a
+ * bigint.
+ */
+char *
+sl_widen_sequence_command(Oid sequence)
+{
+	Form_pg_sequence form = sl_widen_require_sequence(sequence);
+	const char *bound = "";
+
 	if (form->seqincrement > 0 && is_lifted(form->seqmax))
 		bound = " NO MAXVALUE";
 	else if (form->seqincrement < 0 &&
@@ -63,7 +68,8 @@ sl_widen_sequence_command(Oid sequence)
 		bound = " NO MINVALUE";
 	else if (form->seqtypid == INT8OID)
 		return NULL;
-	return psprintf("ALTER SEQUENCE %s AS bigint%s", name, bound);
+	return psprintf("ALTER SEQUENCE %s AS bigint%s",
+					sl_relation_name(sequence), bound);
 }
 
 /* Adds the positive values of a column to "ends". */

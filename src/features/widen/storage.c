@@ -21,7 +21,6 @@
 #include "access/toast_internals.h"
 #include "access/xact.h"
 #include "catalog/dependency.h"
-#include "catalog/indexing.h"
 #include "catalog/pg_constraint.h"
 #include "commands/matview.h"
 #include "commands/tablecmds.h"
@@ -92,13 +91,9 @@ rename_toast(Oid toast, const char *name)
 static void
 relink(Oid relid, Oid toast, const FormData_pg_class *bounds)
 {
-	Relation catalog = table_open(RelationRelationId, RowExclusiveLock);
-	HeapTuple tuple = SearchSysCacheCopy1(RELOID, ObjectIdGetDatum(relid));
-	Form_pg_class class;
+	HeapTuple tuple = sl_class_tuple(relid);
+	Form_pg_class class = (Form_pg_class) GETSTRUCT(tuple);
 
-	if (!HeapTupleIsValid(tuple))
-		elog(ERROR, "cache lookup failed for relation %u", relid);
-	class = (Form_pg_class) GETSTRUCT(tuple);
 	if (OidIsValid(class->reltoastrelid))
 		(void) deleteDependencyRecordsForClass(
 			RelationRelationId, class->reltoastrelid, RelationRelationId,
@@ -110,9 +105,7 @@ relink(Oid relid, Oid toast, const FormData_pg_class *bounds)
 	class->reltoastrelid = toast;
 	class->relfrozenxid = bounds->relfrozenxid;
 	class->relminmxid = bounds->relminmxid;
-	CatalogTupleUpdate(catalog, &tuple->t_self, tuple);
-	table_close(catalog, RowExclusiveLock);
-	CommandCounterIncrement();
+	sl_update_class(tuple);
 }
 
 /*
@@ -230,8 +223,6 @@ prepare_copy(void *arg)
 		rename_toast(toast, psprintf("pg_toast_%u", store->relid));
 		CommandCounterIncrement();
 	}
-	store->copy = make_new_heap(store->relid, class.reltablespace, class.relam,
-								class.relpersistence, AccessExclusiveLock);
 }
 
 /*

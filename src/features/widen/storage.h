@@ -35,6 +35,7 @@ extern void sl_widen_prepare_copies(const SlWidening *plan,
 									const List *stores);
 
 /* copy.c */
+extern void sl_widen_log_conflict(Relation table, TransactionId horizon);
 extern void sl_widen_copy(const SlWidening *plan, const List *stores,
 						  bool with_rows);
 

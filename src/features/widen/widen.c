@@ -24,12 +24,12 @@
 #include "access/xact.h"
 #include "access/xlog.h"
 #include "funcapi.h"
-#include "storage/latch.h"
 #include "tcop/utility.h"
 #include "utils/builtins.h"
-#include "utils/wait_event.h"
 
+#include "features/widen/concurrent/job.h"
 #include "features/widen/storage.h"
+#include "features/widen/concurrent/throttle.h"
 #include "lib/arguments.h"
 #include "lib/attempt.h"
 #include "lib/compat.h"
@@ -126,7 +126,9 @@ widen(void *arg)
 	plan = sl_widen_locked_plan(&call->request, AccessExclusiveLock);
 	call->may_retry = true;
 
-	sl_widen_stop_waiting();
+	sl_stop_waiting();
+	if (!call->is_dry_run)
+		sl_job_remove(call->request.sequence);
 	sl_widen_find_untied(plan);
 	commands = sl_widen_commands(plan);
 	stores = sl_widen_rehearse(plan, commands);
@@ -160,9 +162,7 @@ keep_trying(Call *call, void (*action)(void *arg), int tries)
 
 		if (error == NULL || !call->may_retry || i == tries)
 			return error;
-		(void) WaitLatch(NULL, WL_TIMEOUT | WL_EXIT_ON_PM_DEATH,
-						 i * PAUSE_STEP_MS, PG_WAIT_EXTENSION);
-		CHECK_FOR_INTERRUPTS();
+		sl_widen_sleep(i * PAUSE_STEP_MS);
 	}
 }
 
@@ -194,6 +194,8 @@ real_run(Call *call)
 	ErrorData *error;
 
 	PreventCommandIfReadOnly("widen()");
+	sl_widen_require_sequence(call->request.sequence);
+	sl_job_lock(call->request.sequence, false);
 	if ((error = keep_trying(call, widen, REAL_TRIES)) != NULL)
 		ThrowErrorData(error);
 }

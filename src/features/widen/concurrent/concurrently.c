@@ -1,0 +1,276 @@
+/*-------------------------------------------------------------------------
+ *
+ * concurrently.c
+ *	  Widening while the application reads and writes
+ *
+ * We rehearse, and make a shadow of each table as the rehearsal has left it.
+ * The shadows are filled, indexed and compared with their tables, in many
+ * transactions.  Then we lock, widen the emptied tables, and give them the
+ * files of the shadows.  Until that commits, nothing has changed but a
+ * trigger.
+ *
+ * 	tries.c	the three moments under exclusive locks, and stall.c
+ * 	stages.c	what happens between them, by shadow.c and mirror.c
+ * 	job.c		what stays in the catalogs if the call ends early
+ *
+ * A call that resumes takes the same steps.  They find the shadows there, and
+ * have less to do.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "catalog/pg_type.h"
+#include "storage/bufmgr.h"
+#include "tcop/utility.h"
+#include "utils/builtins.h"
+#include "utils/fmgrprotos.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+#include "utils/snapmgr.h"
+
+#include "core/columns/feeds.h"
+#include "features/widen/concurrent/call.h"
+#include "features/widen/concurrent/job.h"
+#include "features/widen/concurrent/progress.h"
+#include "features/widen/concurrent/throttle.h"
+#include "features/widen/concurrent/init.h"
+#include "lib/attempt.h"
+#include "lib/catalog.h"
+
+PG_FUNCTION_INFO_V1(seqlocal_widen_concurrently);
+
+/* A longer max_stall counts as this. */
+#define LONGEST_STALL_MS (3600 * 1000)
+
+/* DDL waits for the present batch, and the application waits behind that. */
+#define LONGEST_BATCH_MS 50
+
+void
+sl_widen_init(void)
+{
+	sl_progress_init();
+	sl_throttle_init();
+}
+
+/* Each step needs the latest snapshot, whatever the session's default. */
+static ErrorData *
+transact(SlWidenCall *call, void (*step)(void *call), int sqlstate)
+{
+	ErrorData *error;
+	int level;
+
+	MemoryContextReset(call->scratch);
+	MemoryContextSwitchTo(call->scratch);
+	SetConfigOption("transaction_isolation", "read committed", PGC_USERSET,
+					PGC_S_SESSION);
+	level = sl_widen_fix_settings();
+	PushActiveSnapshot(GetTransactionSnapshot());
+	error = sl_catch(step, call, sqlstate);
+	sl_throttle(false);
+	PopActiveSnapshot();
+	AtEOXact_GUC(false, level);
+	SPI_commit();
+	MemoryContextSwitchTo(call->context);
+	return error;
+}
+
+static void
+empty_shadows(void *arg)
+{
+	const SlWidenCall *call = arg;
+	ListCell *cell;
+
+	foreach(cell, call->shadows)
+		sl_shadow_empty(lfirst(cell));
+}
+
+/*
+ * Runs a step and commits.  What it allocates lasts until the next step.  If
+ * it fills the disk, the application needs the space more than we need the
+ * copies.
+ */
+void
+sl_widen_call_transact(SlWidenCall *call, void (*step)(void *call))
+{
+	const ErrorData *error = transact(call, step, ERRCODE_DISK_FULL);
+	char *message;
+	bool is_freed;
+
+	if (error == NULL)
+		return;
+	message = pstrdup(error->message);
+	is_freed = call->is_capturing &&
+			   transact(call, empty_shadows, SL_ANY_ERROR) == NULL;
+	ereport(
+		ERROR, errcode(ERRCODE_DISK_FULL), errmsg_internal("%s", message),
+		is_freed ?
+			errdetail(
+				"Nothing has been widened, and the copies were discarded to free their space.") :
+			0,
+		errhint(
+			"Make room and call widen_concurrently again, or call cancel_widen."));
+}
+
+/*
+ * A call that resumes need not repeat "also".  The columns that are wider in a
+ * shadow than in its table are those that the first call has asked for.
+ */
+static void
+add_earlier_columns(SlWidenCall *call)
+{
+	SlRequest *request = &call->common.request;
+	ListCell *cell;
+
+	foreach(cell, sl_job_shadows(request->sequence))
+	{
+		Oid table = sl_shadow_table(lfirst_oid(cell));
+		FormData_pg_class class;
+
+		if (!sl_read_class(table, &class) || class.relkind != RELKIND_RELATION)
+			continue;
+		for (int16 attnum = 1; attnum <= class.relnatts; attnum++)
+		{
+			FormData_pg_attribute column;
+			MemoryContext caller;
+			SlColumnId *id;
+
+			if (!sl_read_attribute(table, attnum, &column) ||
+				!sl_is_narrow_integer(column.atttypid) ||
+				get_atttype(lfirst_oid(cell),
+							get_attnum(lfirst_oid(cell),
+									   NameStr(column.attname))) != INT8OID)
+				continue;
+			caller = MemoryContextSwitchTo(call->context);
+			id = palloc(sizeof(SlColumnId));
+			*id = (SlColumnId){table, attnum};
+			request->also = lappend(request->also, id);
+			MemoryContextSwitchTo(caller);
+		}
+	}
+}
+
+/*
+ * Finds the obstacles that show without a rehearsal.  That also fills the
+ * caches, which the rehearsal would otherwise do under its locks.
+ */
+static void
+look_ahead(void *arg)
+{
+	SlWidenCall *call = arg;
+	SlWidening *plan;
+
+	add_earlier_columns(call);
+	SPI_connect();
+	plan = sl_widen_locked_plan(&call->common.request, AccessShareLock);
+	sl_widen_find_untied(plan);
+	sl_widen_raise_objections(plan);
+	call->has_work = sl_widen_commands(plan) != NIL ||
+					 sl_job_shadows(plan->request->sequence) != NIL;
+	sl_widen_advise(plan);
+	SPI_finish();
+}
+
+static void
+analyze_next(void *arg)
+{
+	const SlWidenCall *call = arg;
+	const SlWidening plan = {.request = &call->common.request};
+	Oid relid = linitial_oid(call->analyzed);
+
+	sl_progress_blocks(relid, 0, 0);
+	if (get_rel_relkind(relid) != '\0')
+		sl_widen_analyze(&plan, list_make1(sl_widen_analysis(&plan, relid)));
+}
+
+static void
+widen(SlWidenCall *call)
+{
+	sl_widen_call_transact(call, look_ahead);
+	if (!call->has_work)
+	{
+		ereport(NOTICE, errmsg("there is nothing to widen"));
+		return;
+	}
+
+	sl_widen_call_rehearse(call);
+	sl_widen_call_set_up(call);
+	sl_widen_call_begin_capture(call);
+	sl_widen_call_switch(call);
+	call->is_capturing = false;
+	sl_capture_end();
+
+	(void) sl_progress_phase(SL_PHASE_ANALYZING);
+	for (; call->analyzed != NIL;
+		 call->analyzed = list_delete_first(call->analyzed))
+		sl_widen_call_transact(call, analyze_next);
+}
+
+static int
+read_max_stall(Datum interval)
+{
+	double milliseconds =
+		1000 * DatumGetFloat8(DirectFunctionCall2(
+				   interval_part, CStringGetTextDatum("epoch"), interval));
+
+	if (milliseconds < 1)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("max_stall must be at least 1 ms"));
+	return (int) Min(milliseconds, LONGEST_STALL_MS);
+}
+
+Datum
+seqlocal_widen_concurrently(PG_FUNCTION_ARGS)
+{
+	static const char *const names[] = {"sequence", "also", "reviewed",
+										"max_stall"};
+	SlWidenCall *call;
+	Oid sequence;
+
+	sl_widen_refuse_nulls(fcinfo, names, lengthof(names));
+	if (fcinfo->context == NULL || !IsA(fcinfo->context, CallContext) ||
+		((CallContext *) fcinfo->context)->atomic)
+		ereport(
+			ERROR, errcode(ERRCODE_ACTIVE_SQL_TRANSACTION),
+			errmsg("widen_concurrently cannot run inside a transaction block"),
+			errhint(
+				"Send the CALL by itself, as you would CREATE INDEX CONCURRENTLY."));
+	PreventCommandIfReadOnly("widen_concurrently()");
+	sequence = PG_GETARG_OID(0);
+	(void) sl_widen_require_sequence(sequence);
+
+	/* Of the memory contexts around, only this one survives a commit. */
+	SPI_connect_ext(SPI_OPT_NONATOMIC);
+	call = palloc0(sizeof(SlWidenCall));
+	call->context = CurrentMemoryContext;
+	call->rehearsed = AllocSetContextCreate(
+		call->context, "seqlocal widen shadows", ALLOCSET_DEFAULT_SIZES);
+	call->scratch = AllocSetContextCreate(call->context, "seqlocal widen step",
+										  ALLOCSET_DEFAULT_SIZES);
+	call->stall.limit = read_max_stall(PG_GETARG_DATUM(3));
+	call->common = (SlShadowing){
+		.request = sl_widen_request(sequence, PG_GETARG_ARRAYTYPE_P(1),
+									PG_GETARG_ARRAYTYPE_P(2)),
+		.batch_ms = Min(call->stall.limit / 4, LONGEST_BATCH_MS),
+		.reading = GetAccessStrategy(BAS_BULKREAD),
+		.writing = GetAccessStrategy(BAS_BULKWRITE)};
+
+	PG_TRY();
+	{
+		sl_job_lock(sequence, true);
+		sl_progress_begin(sequence);
+		SPI_commit();
+		widen(call);
+		sl_job_unlock(sequence);
+	}
+	PG_FINALLY();
+	{
+		sl_throttle(false);
+		sl_capture_end();
+		sl_progress_end();
+	}
+	PG_END_TRY();
+	SPI_finish();
+	PG_RETURN_VOID();
+}

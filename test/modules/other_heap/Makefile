@@ -1,0 +1,6 @@
+MODULES = other_heap
+
+PG_CONFIG ?= pg_config
+override with_llvm = no
+PGXS := $(shell $(PG_CONFIG) --pgxs)
+include $(PGXS)
