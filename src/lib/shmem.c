@@ -85,6 +85,13 @@ sl_shmem_register(SlSharedArray *array)
 	arrays = array;
 }
 
+/* Is the library in shared_preload_libraries, so that each array is there? */
+bool
+sl_shmem_is_reserved(void)
+{
+	return arrays != NULL;
+}
+
 /* Returns whether the array can be used.  Needs a transaction. */
 bool
 sl_shmem_attach(SlSharedArray *array)

@@ -31,6 +31,7 @@ typedef struct SlSharedArray
 extern bool sl_preloaded;
 
 extern void sl_shmem_register(SlSharedArray *array);
+extern bool sl_shmem_is_reserved(void);
 extern bool sl_shmem_attach(SlSharedArray *array);
 
 /*

@@ -8,7 +8,7 @@ use warnings;
 use Exporter qw(import);
 use Test::More;
 
-our @EXPORT_OK = qw(new_schema problems finds cured healthy);
+our @EXPORT_OK = qw(new_schema problems finds as_pasted cured healthy);
 
 # Creates a schema, puts it first in the session's path, and runs SQL there.
 # Returns its name.
@@ -58,13 +58,24 @@ sub finds
 	return $rows[0][2] // q{};
 }
 
+# Splits SQL so that a CALL goes by itself, as it would from psql.  A busy server
+# with assertions may need more than the default max_stall.
+sub as_pasted
+{
+	my ($sql) = @_;
+
+	return grep { /\S/ } split /(CALL [^;]*;)/, $sql =~ s/(widen_concurrently\('[^']*')\)/$1, max_stall => '20 s')/gr;
+}
+
 # Like finds, and then tests that the cure works under any search_path.
 sub cured
 {
 	my ($session, @expected) = @_;
 
 	local $Test::Builder::Level = $Test::Builder::Level + 1;
-	$session->query(q{SET LOCAL search_path = ''; } . finds($session, @expected));
+	my $path = $session->query('SHOW search_path');
+
+	$session->script(q{SET search_path = ''}, as_pasted(finds($session, @expected)), "SET search_path = $path");
 	return healthy($session, "$expected[-1]: cured");
 }
 

@@ -3,6 +3,7 @@
 use strict;
 use warnings;
 
+use HealthReport qw(as_pasted);
 use PostgreSQL::Test::Utils;
 use StockServer qw(start_stock_node);
 use Test::More;
@@ -43,7 +44,7 @@ is( $node->safe_psql(
 		'CREATE EXTENSION seqlocal; SET seqlocal.node_id = 1',
 		'CREATE TABLE orders (id serial PRIMARY KEY, k int UNIQUE)',
 		'CREATE TABLE invoices (number int)',
-		'INSERT INTO orders VALUES (2147483647, 0)', @cures,
+		'INSERT INTO orders VALUES (2147483647, 0)', (map { join q{ }, as_pasted("$_;") } @cures),
 		'INSERT INTO orders (k) VALUES (0), (1) ON CONFLICT DO NOTHING RETURNING id',
 		(map { "BEGIN; INSERT INTO invoices DEFAULT VALUES RETURNING number; $_" } qw(ROLLBACK COMMIT)),
 		q{SELECT seqlocal.snowflake_node(nextval('order_ids'))}) =~ s/\A.*(?=^\(orders)//msr =~ s/^.*;\n//mgr,

@@ -4,7 +4,7 @@
 use strict;
 use warnings;
 
-use HealthReport qw(new_schema cured finds healthy problems);
+use HealthReport qw(new_schema as_pasted cured finds healthy problems);
 use List::Util qw(pairs);
 use Recipes qw(recipes);
 use SeqlocalDraws qw(connect_to draw);
@@ -42,7 +42,8 @@ for my $case (
 	is($session->query($INSERT), $next, "$name: inserts work");
 }
 
-new_schema($session, "$FULL SELECT setval('orders_id_seq', 2147483647); $recipe{widen}");
+new_schema($session, "$FULL SELECT setval('orders_id_seq', 2147483647)");
+$session->script(as_pasted($recipe{widen}));
 is($session->query($INSERT), 2_147_483_648, 'the other recipe widens the key');
 
 for my $limit (q{}, 'MAXVALUE -1 START -2147483648')

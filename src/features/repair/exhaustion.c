@@ -15,6 +15,7 @@
 #include "core/columns/series.h"
 #include "features/repair/exhaustion.h"
 #include "lib/catalog.h"
+#include "lib/shmem.h"
 
 /* A sequence that has used more than this is nearly exhausted. */
 #define TIGHT_HUNDREDTHS 7500
@@ -121,7 +122,10 @@ cure_for(const SequenceAmCheckup *checkup, const SlSequenceInfo *info,
 			old_end = limit->last;
 	}
 	if (needs_widen)
-		appendStringInfo(&cure, " SELECT seqlocal.widen(%s);",
+		appendStringInfo(&cure, " %s(%s);",
+						 sl_shmem_is_reserved() ?
+							 "CALL seqlocal.widen_concurrently" :
+							 "SELECT seqlocal.widen",
 						 quote_literal_cstr(checkup->sequence));
 	if (is_set_back && old_end != 0)
 		appendStringInfo(&cure, " SELECT seqlocal.advance(%s, %lld);",
