@@ -352,7 +352,7 @@ seqlocal_cancel_widen(PG_FUNCTION_ARGS)
 	sl_stall_choose(&stall, sl_job_relations(sequence));
 	if (stall.relids == NIL)
 		PG_RETURN_BOOL(false);
-	while (!sl_outwait_holders(stall.relids) ||
+	while (!sl_outwait_holders(stall.relids, true) ||
 		   sl_stall(&stall, remove_job, &sequence, true) != NULL)
 	{
 		if (LockTimeout > 0 && TimestampDifferenceExceeds(

@@ -23,9 +23,6 @@
  */
 #define BLOCKS_PER_MS 2
 
-/* The writers outrun us if so many passes in a row have gained no tenth. */
-#define VAIN_PASSES 5
-
 void
 sl_widen_call_begin_capture(SlWidenCall *call)
 {
@@ -249,39 +246,24 @@ sl_widen_call_make_ready(SlWidenCall *call)
 }
 
 /*
- * Makes passes until few blocks are dirty, and another would not halve them.
- * Those that wait for a transaction to end do not count, since no pass can
- * help.  Returns false if a shadow has had to start over.
+ * Makes passes for as long as they gain much.  Returns false if a shadow has
+ * had to start over.
  */
 bool
 sl_widen_call_catch_up(SlWidenCall *call)
 {
-	int64 last = PG_INT64_MAX;
-	int64 least = PG_INT64_MAX;
-	int vain_passes = 0;
+	int64 behind = sl_widen_call_dirty_blocks(call);
+	int64 before;
 
-	for (;;)
+	do
 	{
-		int64 behind;
-		ListCell *cell;
-
+		before = behind;
 		make_pass(call, list_copy(call->shadows));
 		if (!is_ready(call))
 			return false;
-
 		behind = sl_widen_call_dirty_blocks(call);
-		foreach(cell, call->shadows)
-			behind -= ((SlShadow *) lfirst(cell))->unsettled;
-		if (behind <= SL_HARDLY_ANY ||
-			(behind <= call->few_blocks && behind > last / 2))
-			return true;
-
-		vain_passes = behind < least - least / 10 ? 0 : vain_passes + 1;
-		least = Min(least, behind);
-		last = behind;
-		if (behind > call->few_blocks)
-			(void) sl_progress_phase(vain_passes < VAIN_PASSES ?
-										 SL_PHASE_CATCHING_UP :
-										 SL_PHASE_OUTRUN);
-	}
+	} while (behind > SL_HARDLY_ANY &&
+			 behind < (behind <= call->few_blocks ? before / 2 :
+													before - before / 10));
+	return true;
 }

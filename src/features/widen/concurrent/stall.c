@@ -42,6 +42,12 @@ typedef struct Try
 	void *arg;
 } Try;
 
+typedef struct Outwait
+{
+	const List *relids;
+	bool with_vacuum;
+} Outwait;
+
 static SlStall *running = NULL;
 
 static void
@@ -52,30 +58,56 @@ set_lock_timeout(int64 milliseconds)
 }
 
 /*
- * An autovacuum is cancelled for whoever has waited for deadlock_timeout.  We
- * wait for it in a mode that holds up no reader or writer.  A CREATE INDEX
+ * Waits for the readers and writers of a relation, and for no stronger lock.
+ */
+static void
+outwait_users(Oid relid)
+{
+	VirtualTransactionId *holders;
+	VirtualTransactionId *strong;
+	LOCKTAG tag;
+	int count;
+	int strong_count;
+
+	SET_LOCKTAG_RELATION(tag, MyDatabaseId, relid);
+	holders = GetLockConflicts(&tag, AccessExclusiveLock, &count);
+	strong = GetLockConflicts(&tag, ShareUpdateExclusiveLock, &strong_count);
+	for (int i = 0; i < count; i++)
+	{
+		bool is_strong = false;
+
+		for (int j = 0; j < strong_count; j++)
+			is_strong |= VirtualTransactionIdEquals(holders[i], strong[j]);
+		if (!is_strong)
+			(void) VirtualXactLock(holders[i], true);
+	}
+	pfree(holders);
+	pfree(strong);
+}
+
+/*
+ * An autovacuum is cancelled for whoever has waited for it for
+ * deadlock_timeout. We do that last, when it is all that stands in the way,
+ * and in a mode that holds up no reader or writer.  A CREATE INDEX
  * CONCURRENTLY that we wait for must find no snapshot of ours to wait for.
  */
 static void
 outwait(void *arg)
 {
+	const Outwait *request = arg;
 	int level = NewGUCNestLevel();
-	List *tags = NIL;
 	ListCell *cell;
 
 	set_lock_timeout(2 * (int64) DeadlockTimeout);
-	foreach(cell, (List *) arg)
+	InvalidateCatalogSnapshot();
+	foreach(cell, request->relids)
+		outwait_users(lfirst_oid(cell));
+	foreach(cell, request->with_vacuum ? request->relids : NIL)
 	{
-		LOCKTAG *tag = palloc(sizeof(LOCKTAG));
-
-		SET_LOCKTAG_RELATION(*tag, MyDatabaseId, lfirst_oid(cell));
-		tags = lappend(tags, tag);
-		InvalidateCatalogSnapshot();
 		LockRelationOid(lfirst_oid(cell), ShareUpdateExclusiveLock);
 		UnlockRelationOid(lfirst_oid(cell), ShareUpdateExclusiveLock);
+		InvalidateCatalogSnapshot();
 	}
-	InvalidateCatalogSnapshot();
-	WaitForLockersMultiple(tags, AccessExclusiveLock, false);
 	AtEOXact_GUC(false, level);
 }
 
@@ -85,9 +117,9 @@ outwait(void *arg)
  * that one would only stall the application in vain.
  */
 bool
-sl_outwait_holders(const List *relids)
+sl_outwait_holders(const List *relids, bool with_vacuum)
 {
-	return sl_attempt(outwait, unconstify(List *, relids),
+	return sl_attempt(outwait, &(Outwait){relids, with_vacuum},
 					  ERRCODE_LOCK_NOT_AVAILABLE);
 }
 

@@ -30,7 +30,7 @@ typedef struct SlStall
 } SlStall;
 
 extern void sl_stall_choose(SlStall *stall, List *relids);
-extern bool sl_outwait_holders(const List *relids);
+extern bool sl_outwait_holders(const List *relids, bool with_vacuum);
 extern ErrorData *sl_stall(SlStall *stall, void (*work)(void *arg), void *arg,
 						   bool keep);
 extern void sl_stall_step(void);

@@ -34,6 +34,9 @@
 #define SLOW_REHEARSALS 3
 #define SLOW_TRIES 10
 
+/* After so many rounds of catching up in vain, we say so. */
+#define VAIN_ROUNDS 2
+
 /* After a try, the application is left alone for this many times as long. */
 #define PAUSE_FACTOR 4
 
@@ -221,15 +224,15 @@ begin_trying(SlWidenCall *call, void (*work)(void *call))
 
 /* Returns whether those who had locks on the tables have all finished. */
 static bool
-await_turn(SlWidenCall *call)
+outwait(SlWidenCall *call, bool with_vacuum)
 {
-	sl_progress_tries(++call->tries);
 	sl_widen_call_transact(call, choose_locks);
-	if (sl_outwait_holders(call->stall.relids))
+	if (sl_outwait_holders(call->stall.relids, with_vacuum))
 		return true;
+	sl_progress_tries(++call->tries);
 	report_waiting(
 		call,
-		"A long transaction or a vacuum is using a table.  Nobody has to wait for that but this call.");
+		"A long transaction or a vacuum is using a table.  Only this call has to wait for that.");
 	return false;
 }
 
@@ -239,6 +242,7 @@ try_once(SlWidenCall *call)
 	TimestampTz start = GetCurrentTimestamp();
 	int limit = call->stall.limit;
 
+	sl_progress_tries(++call->tries);
 	call->stall.patience = (int) Max(limit - call->work_ms, limit / 4 + 1);
 	sl_widen_call_transact(call, stall);
 	if (!judge_time(call) && call->failure == NULL)
@@ -260,7 +264,7 @@ static void
 keep_trying(SlWidenCall *call, void (*work)(void *call))
 {
 	begin_trying(call, work);
-	while (!await_turn(call) || !try_once(call))
+	while (!outwait(call, true) || !try_once(call))
 		CHECK_FOR_INTERRUPTS();
 }
 
@@ -282,23 +286,42 @@ sl_widen_call_set_up(SlWidenCall *call)
 	call->work_ms = rehearsed_ms;
 }
 
-/* Goes on until the tables are wide. */
+static bool
+is_close(const SlWidenCall *call)
+{
+	return sl_widen_call_dirty_blocks(call) <= call->few_blocks;
+}
+
+/*
+ * Goes on until the tables are wide.  A block stays dirty while a transaction
+ * that has changed it is open.  If we are still behind after those have ended,
+ * again and again, then the writers are faster.
+ */
 void
 sl_widen_call_switch(SlWidenCall *call)
 {
+	int vain_rounds = 0;
+
 	sl_widen_call_make_ready(call);
-	(void) sl_progress_phase(SL_PHASE_CATCHING_UP);
 	begin_trying(call, switch_over);
 	for (;;)
 	{
+		bool was_close;
+
 		sl_widen_call_make_ready(call);
+		(void) sl_progress_phase(vain_rounds < VAIN_ROUNDS ?
+									 SL_PHASE_CATCHING_UP :
+									 SL_PHASE_OUTRUN);
 		if (!sl_widen_call_catch_up(call))
 			continue;
-		(void) sl_progress_phase(SL_PHASE_SWITCHING);
-		if (!await_turn(call) || !sl_widen_call_catch_up(call) ||
-			sl_widen_call_dirty_blocks(call) > call->few_blocks)
+		if ((was_close = is_close(call)))
+			(void) sl_progress_phase(SL_PHASE_SWITCHING);
+		if (!outwait(call, was_close) || !sl_widen_call_catch_up(call))
 			continue;
-		(void) sl_progress_phase(SL_PHASE_SWITCHING);
+
+		vain_rounds = is_close(call) ? 0 : Min(vain_rounds + 1, VAIN_ROUNDS);
+		if (!was_close || vain_rounds > 0)
+			continue;
 		if (try_once(call))
 			return;
 		if (call->stall.has_overrun)
