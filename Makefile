@@ -88,6 +88,7 @@ bench:
 torture:
 	@$(scripts)/install-packages torture
 	@$(source)/test/torture/run
+	@$(source)/test/torture/widen
 
 lint:
 	@$(scripts)/install-packages build lint

@@ -7,11 +7,12 @@
 use strict;
 use warnings;
 
+use Concurrently qw(call traces);
 use File::Basename qw(dirname);
 use Numbered qw(numbered_tables add_receipt add_invoice);
 use PostgreSQL::Test::Cluster;
 use PostgreSQL::Test::Utils;
-use SeqlocalDraws qw(connect_for was_routed);
+use SeqlocalDraws qw(connect_to connect_for was_routed);
 use SeqlocalSpecimens qw(create_specimens methods_of states_of next_values warm_table next_identity);
 use SeqlocalTest qw(methods method_settings);
 use Test::More;
@@ -53,6 +54,15 @@ $old->safe_psql(
 	SELECT seqlocal.add_numbering('bills', 'n', '{tenant}', at_commit => true, allow_delete => true);
 	INSERT INTO bills VALUES (1), (1); DELETE FROM bills});
 
+# A widening that is interrupted while it builds an index
+$old->safe_psql(
+	'books', q{CREATE TABLE keys (id serial PRIMARY KEY); INSERT INTO keys SELECT generate_series(1, 1000);
+	CREATE FUNCTION inverse(id bigint) RETURNS bigint IMMUTABLE RETURN 1 / (id - current_setting('test.bad')::int);
+	SET test.bad = 0; CREATE INDEX ON keys (inverse(id))});
+$old->psql('books', 'SET test.bad = 900; ' . call('keys_id_seq'));
+is($old->safe_psql('books', 'SELECT phase FROM seqlocal.widen_progress'), 'interrupted', 'a widening is unfinished');
+$old->safe_psql('books', q{ALTER DATABASE books SET test.bad = 0});
+
 my $methods = methods_of($old, 'postgres');
 my $states = states_of($old, 'postgres');
 $old->stop;
@@ -88,6 +98,10 @@ is($new->safe_psql('books', "ALTER SEQUENCE invoice_no RENAME TO renamed; $DRAWS
 	"3\n3", 'gapless numbers go on');
 is($new->safe_psql('books', 'ALTER TABLE bills RENAME tenant TO t; INSERT INTO bills VALUES (1); SELECT n FROM bills'),
 	3, 'and so do those of add_numbering');
+
+is(traces(connect_to($new, database => 'books')), q{}, 'the unfinished widening is left behind');
+is($new->safe_psql('books', call('keys_id_seq') . '; SELECT count(*), pg_typeof(max(id)) FROM keys'),
+	'1000|bigint', 'and can be done anew');
 
 my $SEQUENCE = 'with_identity_id_seq';
 my %session = map { $_ => connect_for($new, $_) } methods();

@@ -5,6 +5,7 @@
 use strict;
 use warnings;
 
+use Concurrently qw(call);
 use List::Util qw(pairs uniq);
 use SeqlocalDraws qw(connect_to);
 use SeqlocalTest qw(start_node);
@@ -140,9 +141,20 @@ for my $place (@PLACES)
 		$session->quit;
 	}
 	$admin->query("DROP SCHEMA $schema CASCADE");
+
+	# This one commits, so it gets the objects to itself.
+	$plain->query("CREATE SCHEMA $schema; $COMMON " . $own =~ s/CREATE PUBLICATION \w+/$&_2/r);
+	$admin->query($admins) if $admins;
+	my $result = connect_to($node, search_path => $schema)->attempt(call('s'));
+
+	is_deeply([ grep { !/running as plain/ } grep { /running as|^XX/ } @{ $result->{notices} }, $result->{state} ],
+		[], "${\ $place->key}, concurrently: ${\ $place->value}");
+	$seen{widened}++ if !$result->{state};
+	$admin->query("DROP SCHEMA $schema CASCADE");
 }
 is($admin->query('SELECT is_called FROM public.spy'), 'f', q{nor has one of the server's, with the role's arguments});
 cmp_ok($seen{plain}, '>', 10, 'the function has run, as its owner');
+cmp_ok($seen{widened}, '>', 10, 'most could be widened concurrently');
 cmp_ok($seen{refused}, '>', 3, 'and was kept from running as the superuser');
 
 done_testing();

@@ -39,6 +39,8 @@ INSERT INTO brim SELECT i - 8100, noise(i) FROM generate_series(8110, 8140) i;
 CREATE MATERIALIZED VIEW lists AS SELECT tenant, array_agg(id ORDER BY id) AS ids FROM posts GROUP BY 1;
 CREATE UNLOGGED TABLE scratch AS SELECT id AS post FROM posts;
 ALTER TABLE scratch ADD PRIMARY KEY (post), ADD FOREIGN KEY (post) REFERENCES posts;
+CREATE TABLE spaced WITH (fillfactor = 30) AS SELECT id AS post FROM posts LIMIT 600;
+ALTER TABLE spaced ADD FOREIGN KEY (post) REFERENCES posts;
 CREATE TABLE already (post bigint REFERENCES posts);
 INSERT INTO already VALUES (1);
 SQL
@@ -75,8 +77,8 @@ my $UNDUMPED = q{
 	RESET enable_seqscan};
 is($concurrent->query($UNDUMPED), $blocking->query($UNDUMPED), 'and so is what no dump shows');
 is($concurrent->attempt('INSERT INTO scratch VALUES (1)')->{state}, '23505', 'a key is still unique');
-cmp_ok($concurrent->query(q{SELECT min(pagesize) FROM (SELECT 8192 / count(*) FROM files GROUP BY (ctid::text::point)[0]) s (pagesize)}),
-	'>', 1.8 * $concurrent->query('SELECT min(pg_column_size(post) + 24 + 18) FROM files'), 'the fillfactor is kept');
+my $BLOCKS = q{SELECT pg_relation_size('spaced') / 8192};
+cmp_ok(abs($concurrent->query($BLOCKS) - $blocking->query($BLOCKS)), '<=', 1, 'the fillfactor is kept');
 is($concurrent->query(q{SELECT bool_and(all_frozen) FROM pg_visibility_map('posts')}),
 	't', 'index-only scans need not wait for a VACUUM');
 

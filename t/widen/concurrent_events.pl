@@ -1,0 +1,409 @@
+# What happens to widen_concurrently when something else happens in its midst.
+
+use strict;
+use warnings;
+
+use Concurrently qw($CHECKERS call wait_until phase traces damage dump_of);
+use HealthReport qw(cured);
+use List::Util qw(pairs);
+use SeqlocalDraws qw(connect_to);
+use SeqlocalTest qw(start_node);
+use Test::More;
+use Widening qw(fresh_schema);
+
+my $node = start_node('main', conf => "deadlock_timeout = 100ms\nwal_level = logical\nautovacuum = off");
+my ($session, $keeper, $worker);
+
+sub connect_all
+{
+	my @path = @_ ? (search_path => shift) : ();
+
+	($session, $keeper, $worker) = map { connect_to($node, @path) } 1 .. 3;
+	return;
+}
+
+# gate() waits for an advisory lock at one row, which is not in the first block.
+# So whoever has that lock stops the call while it builds t's index.
+connect_all();
+$session->query(<<"SQL");
+$CHECKERS CREATE EXTENSION pg_surgery; CREATE PUBLICATION everything FOR ALL TABLES WITH (publish = insert);
+CREATE ROLE auditor IN ROLE pg_read_all_data;
+CREATE FUNCTION gate(id bigint) RETURNS bigint IMMUTABLE LANGUAGE plpgsql AS \$\$
+BEGIN
+  IF id = 900 THEN
+    PERFORM pg_advisory_lock_shared(1), pg_advisory_unlock_shared(1);
+    IF current_setting('test.disk', true) = 'full' THEN RAISE disk_full; END IF;
+  END IF;
+  RETURN id;
+END \$\$;
+CREATE FUNCTION noise(seed int, size int) RETURNS bytea RETURN substr(
+  (SELECT string_agg(sha256(int4send(i) || int4send(seed)), '') FROM generate_series(1, size / 32 + 1) i), 1, size);
+SQL
+
+my $TABLES = <<'SQL';
+CREATE SEQUENCE s AS int;
+CREATE TABLE t (id int PRIMARY KEY DEFAULT nextval('s'), n int DEFAULT 0, body bytea) WITH (toast_tuple_target = 8160);
+INSERT INTO t (n, body) SELECT i, noise(i, CASE i % 100 WHEN 1 THEN 9000 WHEN 2 THEN 8124 ELSE 50 END)
+FROM generate_series(1, 1000) i;
+CREATE INDEX gated ON t (gate(id), md5(body));
+CREATE TABLE parts (t int REFERENCES t, k int) PARTITION BY LIST (k);
+CREATE TABLE part1 PARTITION OF parts FOR VALUES IN (1);
+CREATE TABLE part2 PARTITION OF parts FOR VALUES IN (2);
+INSERT INTO parts SELECT i, i % 2 + 1 FROM generate_series(1, 100) i;
+CREATE MATERIALIZED VIEW m AS SELECT id, n FROM t;
+CREATE UNIQUE INDEX ON m (id);
+SQL
+my $ROWS = q{SELECT md5(concat((SELECT array_agg(t ORDER BY id) FROM t), (SELECT array_agg(p ORDER BY p) FROM parts p),
+	(SELECT array_agg(m ORDER BY id) FROM m)))};
+my $TYPE = 'SELECT pg_typeof(max(id)) FROM t';
+my $SHADOW = q{('pg_toast.seqlocal_shadow_' || 't'::regclass::oid)::regclass};
+
+sub begin_case
+{
+	my ($sql) = @_;
+	my $schema = fresh_schema($session, $sql // $TABLES);
+
+	$_->query("SET search_path = $schema, public") for $keeper, $worker;
+	return $schema;
+}
+
+sub stop_in_index
+{
+	my (@arguments) = @_;
+
+	$keeper->query('SELECT pg_advisory_lock(1)');
+	$worker->start(call('s', @arguments));
+	wait_until($session, q{EXISTS (SELECT FROM pg_locks WHERE locktype = 'advisory' AND NOT granted)});
+	return;
+}
+
+# A lock on the sequence prevents the switch, but no command on the tables.
+sub stop_before_switch
+{
+	my (@arguments) = @_;
+
+	stop_in_index(@arguments);
+	$keeper->query('BEGIN; SELECT FROM s; SELECT pg_advisory_unlock(1)');
+	wait_until($session, phase('s') . q{ = 'switching'});
+	return;
+}
+
+sub go_on
+{
+	$keeper->script('ROLLBACK', 'SELECT pg_advisory_unlock_all()');
+	return $worker->result;
+}
+
+sub interrupt
+{
+	$session->query('SELECT pg_cancel_backend(' . $worker->pid . ')');
+	my $result = $worker->result;
+
+	$keeper->script('ROLLBACK', 'SELECT pg_advisory_unlock_all()');
+	return $result->{state};
+}
+
+sub ends_well
+{
+	my ($rows, $name) = @_;
+
+	local $Test::Builder::Level = $Test::Builder::Level + 1;
+	return is($session->query("$TYPE; $ROWS") . traces($session) . damage($session), "bigint\n$rows", $name);
+}
+
+sub toast_chunks
+{
+	return $session->query('SELECT count(*) FROM '
+		  . $session->query(q{SELECT reltoastrelid::regclass FROM pg_class WHERE oid = 't'::regclass}));
+}
+
+subtest 'while it runs, and after it is given up' => sub {
+	begin_case();
+	my $STATE = q{SELECT count(*) FROM pg_class UNION ALL SELECT count(*) FROM pg_attribute
+		UNION ALL SELECT count(*) FROM pg_depend UNION ALL SELECT count(*) FROM pg_publication_tables
+		UNION ALL SELECT count(*) FROM pg_class WHERE relhastriggers
+		UNION ALL SELECT count(*) FROM pg_ls_dir('base/5') AS f WHERE f ~ '^\d+$' AND (pg_stat_file('base/5/' || f)).size > 0};
+	my @before = ($session->query($STATE), toast_chunks());
+	my $dump = dump_of($node, 'postgres');
+
+	stop_in_index();
+	is( $session->query(
+			q{SELECT sequence, pid, phase, relation, blocks_done > 10, blocks_remaining, lock_tries >= 2
+			  FROM seqlocal.widen_progress}),
+		's|' . $worker->pid . '|building indexes|t|t|0|t', 'the view shows it');
+	is($session->attempt($_)->{state}, '55006', "no second one: $_")
+	  for call('s'), q{SELECT seqlocal.widen('s')}, q{SELECT seqlocal.cancel_widen('s')};
+	is_deeply(dump_of($node, 'postgres'), $dump, 'no dump shows it');
+	is($session->query('SELECT count(*) FROM pg_publication_tables'), 3, 'nor any publication');
+	is($session->query(q{SELECT count(*) FROM seqlocal.health(current_schema::regnamespace)}), 0, 'nor health');
+	is($session->attempt('SET LOCAL ROLE auditor; TABLE ' . $session->query("SELECT $SHADOW"))->{state},
+		'55000', 'nobody reads the copy');
+	cmp_ok(toast_chunks(), '>', $before[1], 'rows that have outgrown a page have toasted values');
+
+	is(interrupt(), '57014', 'it is cancelled');
+	is($session->query('SELECT sequence, pid, phase FROM seqlocal.widen_progress'), 's||interrupted', 'and listed');
+	is($session->query(q{SELECT seqlocal.cancel_widen('s')}), 't', 'cancel_widen removes it');
+	is_deeply([ $session->query($STATE), toast_chunks() ], \@before, 'without a trace');
+};
+
+subtest 'resuming' => sub {
+	begin_case("$TABLES CREATE TABLE audit (t int)");
+	$session->query(q{SELECT pg_create_logical_replication_slot('slot', 'test_decoding')});
+	stop_before_switch(q{'{audit.t}'});
+	interrupt();
+	my $file = $session->query("SELECT pg_relation_filenode($SHADOW)");
+
+	is( $session->query(
+			q{SELECT count(*) FROM pg_logical_slot_get_changes('slot', NULL, NULL, 'include-rewrites', 'on')
+			  WHERE data !~ '^(BEGIN|COMMIT)'; SELECT FROM pg_drop_replication_slot('slot')}), "0\n", 'nothing is decoded');
+	$session->script(
+		'DELETE FROM t WHERE id > 100 AND id % 100 IN (1, 2) AND id < 500', 'UPDATE t SET n = -n WHERE id > 700',
+		'VACUUM (FREEZE, ANALYZE)', 'REINDEX DATABASE postgres', "VACUUM FREEZE ${\ $session->query(qq{SELECT $SHADOW})}");
+	my $rows = $session->query($ROWS);
+
+	cured($session, 's unfinished_widening', qr/interrupted/, 'a forgotten one');
+	ends_well($rows, 'the changes in between are there');
+	is($session->query(q{SELECT pg_relation_filenode('t'), pg_typeof(max(t)) FROM audit}),
+		"$file|bigint", 'it went on with the same copy, and the same "also"');
+	$session->query('TRUNCATE parts; DELETE FROM t');
+	is(toast_chunks(), 0, 'no toasted value has leaked');
+};
+
+# What is done just before the switch => the error of the call, or its notice
+for my $case (
+	pairs 'UPDATE t SET n = -n; DELETE FROM t WHERE id > 950; UPDATE parts SET k = 3 - k' => q{},
+	'SET LOCAL session_replication_role = replica; UPDATE t SET n = -n' => q{},
+	'UPDATE t SET n = -n; REFRESH MATERIALIZED VIEW CONCURRENTLY m' => q{},
+	'CREATE VIEW v AS SELECT id FROM t; ALTER TABLE t ADD CHECK (id > 0); DROP INDEX gated' => q{},
+	'REINDEX TABLE t' => q{},
+	'UPDATE t SET n = -n; REFRESH MATERIALIZED VIEW m' => 'anew',
+	'TRUNCATE t, parts; INSERT INTO t DEFAULT VALUES' => 'anew',
+	'CLUSTER t USING t_pkey' => 'anew',
+	'VACUUM FULL' => 'anew',
+	'ALTER TABLE t ADD z int DEFAULT 7' => '55000',
+	'ALTER TABLE t DROP body' => '55000',
+	'ALTER TABLE parts RENAME k TO kk' => '55000',
+	'CREATE INDEX ON t (n)' => '55000',
+	'DROP INDEX gated; CREATE INDEX gated ON t (gate(id), md5(body) DESC)' => '55000',
+	'CREATE TABLE part3 PARTITION OF parts FOR VALUES IN (3); INSERT INTO parts VALUES (1, 3)' => '55000',
+	'DROP TABLE part2' => '55000',
+	'ALTER TABLE t DISABLE TRIGGER ALL; UPDATE t SET n = -n; ALTER TABLE t ENABLE TRIGGER ALL' => '55000')
+{
+	begin_case();
+	stop_before_switch();
+	$session->query($case->key);
+	my $rows = $session->query($ROWS);
+	my $result = go_on();
+
+	is($result->{state} || (grep { /anew/ } @{ $result->{notices} }) && 'anew' || q{}, $case->value, $case->key);
+	if ($result->{state})
+	{
+		is($session->query("$TYPE; $ROWS"), "integer\n$rows", 'the tables are untouched');
+		$worker->query(call('s'));
+	}
+	ends_well($rows, 'all is widened in the end');
+}
+
+subtest 'a table that is emptied while its index is built' => sub {
+	begin_case();
+	stop_in_index();
+	$session->query('TRUNCATE t, parts');
+	my $rows = $session->query($ROWS);
+
+	is(go_on()->{message}, undef, 'the loss of its toasted values is no error');
+	ends_well($rows, 'it is copied anew');
+};
+
+subtest 'toasted values that are vacuumed while an index is built' => sub {
+	my $old = connect_to($node);
+
+	begin_case();
+	$old->query('BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1');
+	$session->query('DELETE FROM t WHERE id = 901');
+	stop_in_index();
+	$old->query('COMMIT');
+	$session->query('VACUUM t');
+	is(go_on()->{message}, undef, 'are kept until it is done');
+};
+
+subtest 'a copy that differs' => sub {
+	my $FORGE = q{UPDATE pg_attribute SET attmissingval = array_in('{8}', atttypid, -1) WHERE attrelid = 't'::regclass AND};
+
+	for my $harm (q{SELECT heap_force_kill('t', '{"(1,1)"}')}, "$FORGE attname = 'number'", "$FORGE attname = 'string'")
+	{
+		begin_case("$TABLES ALTER TABLE t ADD number int DEFAULT 7, ADD string text DEFAULT '7'");
+		stop_in_index();
+		$session->query($harm);
+		my $rows = $session->query($ROWS);
+
+		is(go_on()->{state} . $session->query($TYPE), 'XX001integer', "is refused: $harm");
+		$worker->query(call('s'));
+		is($session->query($ROWS), $rows, 'the next call starts over');
+	}
+};
+
+subtest 'a full disk' => sub {
+	begin_case();
+	my $rows = $session->query($ROWS);
+
+	$worker->query('SET test.disk = full');
+	is($worker->attempt(call('s'))->{state}, '53100', 'is reported');
+	is($session->query("SELECT pg_relation_size($SHADOW); $TYPE"), "0\ninteger", 'and the space is given back');
+	$worker->script('RESET test.disk', call('s'));
+	ends_well($rows, 'the next call succeeds');
+};
+
+subtest 'older snapshots' => sub {
+	my $schema = begin_case();
+	my @snapshots;
+
+	stop_before_switch();
+	for my $change ('UPDATE t SET n = -n WHERE id < 500', 'DELETE FROM t WHERE id > 900', 'INSERT INTO t DEFAULT VALUES')
+	{
+		my $old = connect_to($node, search_path => $schema);
+
+		$old->query('BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1');
+		push @snapshots, [ $old, $session->query($ROWS) ];
+		$session->query($change);
+	}
+	go_on();
+	is($_->[0]->query($ROWS), $_->[1], 'see their rows') for @snapshots;
+	is($snapshots[2][0]->query('SET enable_seqscan = off; SELECT count(*) FROM t WHERE id > 0'), 900, 'by index too');
+	is($snapshots[0][0]->attempt('UPDATE t SET n = 0 WHERE id = 5')->{state}, '40001', 'cannot update a changed row');
+	is($snapshots[1][0]->attempt('INSERT INTO parts VALUES (950, 1)')->{state}, '40001', 'nor refer to a deleted one');
+	$_->[0]->quit for @snapshots;
+};
+
+subtest 'the statistics, until ANALYZE is done' => sub {
+	my $STATISTICS = q{SELECT tablename, attname, inherited, n_distinct, histogram_bounds, most_common_vals, correlation
+		FROM pg_stats WHERE schemaname = current_schema ORDER BY 1, 2, 3;
+		SELECT reltuples FROM pg_class WHERE relname IN ('t', 't_pkey') AND relnamespace = current_schema::regnamespace;
+		EXPLAIN SELECT FROM t WHERE id < 123};
+
+	begin_case("$TABLES ANALYZE t, parts, m");
+	my $before = $session->query($STATISTICS) =~ s/cost=\S+|^.*(?=\(cost)|\n *(Filter|Index Cond).*//mgr;
+
+	stop_before_switch();
+	$keeper->script('SELECT pg_advisory_lock(1)', 'COMMIT');
+	wait_until($session, phase('s') . q{ = 'analyzing' AND pg_blocking_pids(} . $worker->pid . q{) <> '{}'});
+	is($session->query($STATISTICS) =~ s/cost=\S+|^.*(?=\(cost)|\n *(Filter|Index Cond).*//mgr, $before, 'are the old ones');
+	go_on();
+};
+
+subtest 'a long transaction' => sub {
+	begin_case();
+	stop_before_switch();
+	my $tries = $session->query('SELECT lock_tries FROM seqlocal.widen_progress');
+	my $queued = 0;
+
+	while ($session->query('SELECT lock_tries FROM seqlocal.widen_progress') < $tries + 3)
+	{
+		$queued += $session->query(q{SELECT count(*) FROM pg_locks WHERE mode = 'AccessExclusiveLock' AND locktype = 'relation'});
+	}
+	is($queued, 0, 'is waited for without a lock that anybody would have to wait behind');
+	is(go_on()->{message}, undef, 'and then it switches');
+};
+
+subtest 'several at once' => sub {
+	my $other = connect_to($node);
+	begin_case("$TABLES ALTER TABLE t ADD second serial");
+
+	stop_in_index();
+	like($session->attempt(call('t_second_seq'))->{message}, qr/table \w+\.t is being widened for sequence/, 'not on one table');
+	$other->query("CREATE SCHEMA other; SET search_path = other, public; $TABLES" =~ s/CREATE INDEX gated.*//r);
+	$other->query(call('s'));
+	$session->query('UPDATE t SET n = -n WHERE id < 800');
+	my $rows = $session->query($ROWS);
+
+	go_on();
+	is($other->query("$TYPE; DROP SCHEMA other CASCADE"), 'bigint', 'but on two');
+	ends_well($rows, 'and the first goes on');
+};
+
+for my $sql ('DROP TABLE t, parts CASCADE', 'DROP SEQUENCE s CASCADE', q{SELECT seqlocal.widen('s')},
+	'DROP EXTENSION seqlocal; CREATE EXTENSION seqlocal')
+{
+	begin_case();
+	stop_before_switch();
+	interrupt();
+	$session->query($sql);
+	is(traces($session), q{}, "an interrupted one goes with: $sql");
+}
+
+subtest 'a crash, with an unlogged table' => sub {
+	my $schema = begin_case("$TABLES CREATE UNLOGGED TABLE u (t int PRIMARY KEY REFERENCES t); INSERT INTO u VALUES (1)");
+	my $rows = $session->query($ROWS);
+
+	stop_before_switch();
+	$node->stop('immediate');
+	$node->start;
+	connect_all("$schema, public");
+	$session->query('INSERT INTO u VALUES (2)');
+	like("@{ $worker->attempt(call('s'))->{notices} }", qr/^(?!.*\.t anew).*\.u anew/, 'only that is copied anew');
+	is($session->query('TABLE u'), 2, 'and has its present rows');
+	ends_well($rows, 'as do the others');
+};
+
+# One row for each block
+my $SPARSE = q{CREATE SEQUENCE s AS int START 1000;
+	CREATE TABLE t (id int DEFAULT nextval('s'), n int DEFAULT 0, pad char(500) DEFAULT '') WITH (fillfactor = 10);
+	CREATE INDEX ON t (gate(id)); INSERT INTO t VALUES (1), (900);};
+
+subtest 'a table that outgrows its bits' => sub {
+	begin_case($SPARSE);
+	stop_before_switch();
+	$session->query('INSERT INTO t SELECT FROM generate_series(1, 17000)');
+	wait_until($session, '(SELECT blocks_done > 17000 AND blocks_remaining = 0 FROM seqlocal.widen_progress)');
+	$session->query('UPDATE t SET n = 1 WHERE id > 17900');
+	go_on();
+	is($session->query('SELECT count(*), sum(n), pg_typeof(max(id)) FROM t'), '17002|99|bigint', 'loses nothing');
+};
+
+subtest 'a bulk statement that ends while it queues' => sub {
+	my $schema = begin_case("$SPARSE INSERT INTO t SELECT FROM generate_series(1, 9000)");
+	my $bulk = connect_to($node, search_path => "$schema, public");
+	my $QUEUED = q{EXISTS (SELECT FROM pg_locks WHERE relation = 't'::regclass AND NOT granted)};
+
+	# The call waits for the holders that it has seen, so this one must come later.
+	$worker->query(q{SET deadlock_timeout = '10 s'});
+	stop_before_switch(q{max_stall => '2 s'});
+	wait_until($session, 'pg_blocking_pids(' . $worker->pid . q{) <> '{}'});
+	$bulk->query(q{BEGIN; LOCK t IN ROW EXCLUSIVE MODE});
+
+	$keeper->query('COMMIT');
+	wait_until($session, $QUEUED);
+	$bulk->query('UPDATE t SET n = 1; COMMIT; BEGIN; SELECT FROM t LIMIT 1');
+	is($bulk->query("$TYPE; COMMIT"), 'integer', 'makes it let go, and not catch up under the lock');
+	go_on();
+	$worker->query('RESET deadlock_timeout');
+	is($session->query('SELECT sum(n), pg_typeof(max(id)) FROM t'), '9002|bigint', 'it switches later');
+};
+
+subtest 'writers that outrun it' => sub {
+	my $schema = begin_case("$SPARSE INSERT INTO t SELECT FROM generate_series(1, 3000)");
+	my $writer = connect_to($node, search_path => "$schema, public");
+
+	$worker->query('SET vacuum_cost_delay = 1; SET vacuum_cost_limit = 200');
+	stop_before_switch(q{max_stall => '1 s'});
+	$writer->start('DO $$ BEGIN LOOP UPDATE t SET n = n + 1 WHERE id <> 900; COMMIT; END LOOP; END $$');
+	wait_until($session, '(SELECT wait_event FROM pg_stat_activity WHERE pid = ' . $worker->pid . q{) = 'VacuumDelay'});
+	wait_until($session, '(SELECT blocks_remaining > 2900 FROM seqlocal.widen_progress)');
+	$keeper->query('COMMIT');
+	wait_until($session, phase('s') . q{ = 'outrun by writers'});
+	$session->query('SELECT pg_cancel_backend(' . $writer->pid . ')');
+	$writer->result;
+	my $sum = $session->query('SELECT sum(n) FROM t');
+
+	like("@{ go_on()->{notices} }", qr/01000 writers change the tables faster/, 'get a warning');
+	is($session->query('SELECT sum(n), pg_typeof(max(id)) FROM t'), "$sum|bigint", 'it ends when they do');
+	$worker->query('RESET vacuum_cost_delay');
+};
+
+subtest 'a copy that is mostly outdated' => sub {
+	begin_case("$SPARSE CREATE TABLE u AS SELECT 1 AS t FROM generate_series(1, 1100000)");
+	stop_before_switch(q{'{u.t}'});
+	$session->query('DELETE FROM u');
+	like("@{ go_on()->{details} }", qr/Most of the copy's rows have changed/, 'starts over');
+};
+
+done_testing();

@@ -1,0 +1,71 @@
+# widen_concurrently waits for a standby, and no snapshot there sees the wrong rows.
+
+use strict;
+use warnings;
+
+use Concurrently qw(call wait_until phase);
+use PostgreSQL::Test::Cluster;
+use SeqlocalDraws qw(connect_to);
+use SeqlocalTest qw(start_node);
+use Test::More;
+use Widening qw($TABLE);
+
+my $primary = start_node('primary', init => { allows_streaming => 1 }, conf => 'autovacuum = off');
+my $standby = PostgreSQL::Test::Cluster->new('standby');
+
+$primary->backup('base');
+$standby->init_from_backup($primary, 'base', has_streaming => 1);
+$standby->append_conf('postgresql.conf', 'max_standby_streaming_delay = 100ms');
+$standby->start;
+
+my ($session, $worker) = map { connect_to($primary) } 1, 2;
+my $reader = connect_to($standby);
+my $SHADOW = q{pg_relation_size(('pg_toast.seqlocal_shadow_' || 't'::regclass::oid)::regclass)};
+
+$session->query("$TABLE INSERT INTO t (n) SELECT generate_series(1, 600000)");
+$primary->wait_for_catchup($standby);
+$reader->query('SELECT pg_wal_replay_pause()');
+$worker->query(q{SET seqlocal.widen_max_lag = '1MB'});
+$worker->start(call('s'));
+wait_until($session, phase('s') . q{ = 'waiting for a standby'});
+is($session->query("SELECT blocks_remaining > 0, $SHADOW < pg_relation_size('t') FROM seqlocal.widen_progress"),
+	't|t', 'it waits for a standby that lags');
+$session->query('SELECT pg_cancel_backend(' . $worker->pid . ')');
+like("@{ $worker->result->{notices} }", qr/waiting for a standby/, 'and says so');
+
+$reader->query('SELECT pg_wal_replay_resume()');
+$primary->wait_for_catchup($standby);
+is($reader->query('SELECT phase FROM seqlocal.widen_progress; SELECT problem FROM seqlocal.health()'),
+	'on the primary', 'the standby raises no alarm');
+
+$reader->query('SELECT pg_wal_replay_pause()');
+$worker->start(call('s'));
+wait_until($session, phase('s') . q{ = 'waiting for a standby'});
+$reader->query('SELECT pg_wal_replay_resume()');
+is($worker->result->{message}, undef, 'it goes on when the standby does');
+
+$session->query("DROP TABLE t; DROP SEQUENCE s; $TABLE INSERT INTO t (n) SELECT generate_series(1, 100000)");
+$reader->query('SELECT pg_wal_replay_pause()');
+is($worker->script('SET seqlocal.widen_max_lag = -1', call('s'), 'SELECT pg_typeof(max(id)) FROM t'),
+	'bigint', 'or when it is told not to wait');
+$reader->query('SELECT pg_wal_replay_resume()');
+
+# The primary freezes the new row in the copy, for all that it knows of.
+for my $feedback (qw(off on))
+{
+	$session->query("DROP TABLE t; DROP SEQUENCE s; $TABLE");
+	$standby->append_conf('postgresql.conf', "hot_standby_feedback = $feedback");
+	$standby->restart;
+	$primary->wait_for_catchup($standby);
+	$reader = connect_to($standby);
+	$reader->query('BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1');
+	wait_until($session, '(SELECT backend_xmin IS NOT NULL FROM pg_stat_replication)') if $feedback eq 'on';
+	$session->query('INSERT INTO t DEFAULT VALUES');
+	$worker->query(call('s'));
+	$primary->wait_for_catchup($standby);
+
+	my $answer = eval { $reader->query('SELECT count(*) FROM t') } // 'cancelled';
+	is($answer, $feedback eq 'on' ? 4 : 'cancelled', "an older snapshot on the standby, with feedback $feedback");
+}
+
+done_testing();
