@@ -43,7 +43,7 @@ sub _start
 		%{ $row->{settings} // {} },
 		$role =~ /stock|control/
 		? ()
-		: (shared_preload_libraries => 'seqlocal', 'seqlocal.node_id' => 1));
+		: (shared_preload_libraries => join(q{,}, 'seqlocal', $row->{preload} // ()), 'seqlocal.node_id' => 1));
 }
 
 sub server

@@ -5,6 +5,7 @@ package Bench::Rows;
 #   name       what ROWS selects it by
 #   measure    takes a Bench::Lab and returns a list of Bench::Figure
 #   settings   for its servers
+#   preload    another library for those that have seqlocal
 #   in_memory  true if their files should be
 #   apart      true if no two variants may share one, and so its caches
 #   private    true if a user's server will not do
@@ -18,12 +19,14 @@ use Bench::Rows::SingleRow;
 use Bench::Rows::Tools;
 use Bench::Rows::Upserts;
 use Bench::Rows::Widen;
+use Bench::Rows::WidenConcurrently;
 
 sub all
 {
 	return Bench::Rows::SingleRow::rows(), Bench::Rows::Bulk::rows(),
 	  Bench::Rows::Upserts::rows(), Bench::Rows::Gapless::rows(),
-	  Bench::Rows::Tools::rows(), Bench::Rows::Widen::rows();
+	  Bench::Rows::Tools::rows(), Bench::Rows::Widen::rows(),
+	  Bench::Rows::WidenConcurrently::rows();
 }
 
 sub chosen

@@ -9,6 +9,7 @@ use warnings;
 use DBD::Pg qw(:async);
 use DBI     ();
 use IO::Select;
+use Path::Tiny qw(path);
 
 use Bench::System qw(now);
 
@@ -75,6 +76,26 @@ sub seconds
 
 	$self->query(@statements);
 	return now() - $start;
+}
+
+# Gives the session to some code.  Returns its result, and the most that the backend's
+# own memory has grown, in bytes.
+sub with_peak_memory
+{
+	my ($self, $code) = @_;
+	my $status = path('/proc/' . $self->query('SELECT pg_backend_pid()') . '/status');
+	my $private = sub { 1024 * ($status->slurp =~ /^RssAnon:\s*(\d+)/m)[0] };
+	my $before = $private->();
+	my $sampler = open my $peaks, q{-|}, 'awk', q{BEGIN { for (;;) {
+		while ((getline < ARGV[1]) > 0) if ($1 == "RssAnon:" && $2 > peak) { print peak = $2; fflush() }
+		close(ARGV[1]); system("sleep 0.01") } }}, "$status"
+	  or die "awk: $!\n";
+	my $result = $code->($self);
+
+	kill 'TERM', $sampler;
+	my @peaks = <$peaks>;
+	close $peaks;
+	return ($result, 1024 * $peaks[-1] - $before);
 }
 
 # DBD::Pg would wait for the end of a statement that a signal has left running.

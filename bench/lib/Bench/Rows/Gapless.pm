@@ -6,8 +6,6 @@ package Bench::Rows::Gapless;
 use strict;
 use warnings;
 
-use Path::Tiny qw(path);
-
 use Bench::Figure;
 
 my @COLUMNS = qw(serial counter gapless number_rows);
@@ -112,27 +110,6 @@ sub _slow_transactions
 		targets => [ [ ['at_commit'], faster => 6, 'counter' ] ]);
 }
 
-# Runs code in a new session.  Returns its result, and the most that the backend's
-# own memory has grown, in bytes.
-sub _with_peak_memory
-{
-	my ($variant, $code) = @_;
-	my $session = $variant->session;
-	my $status = path('/proc/' . $session->query('SELECT pg_backend_pid()') . '/status');
-	my $private = sub { 1024 * ($status->slurp =~ /^RssAnon:\s*(\d+)/m)[0] };
-	my $before = $private->();
-	my $sampler = open my $peaks, q{-|}, 'awk', q{BEGIN { for (;;) {
-		while ((getline < ARGV[1]) > 0) if ($1 == "RssAnon:" && $2 > peak) { print peak = $2; fflush() }
-		close(ARGV[1]); system("sleep 0.01") } }}, "$status"
-	  or die "awk: $!\n";
-	my $result = $code->($session);
-
-	kill 'TERM', $sampler;
-	my @peaks = <$peaks>;
-	close $peaks;
-	return ($result, 1024 * $peaks[-1] - $before);
-}
-
 sub _many_scopes
 {
 	my ($lab) = @_;
@@ -145,7 +122,7 @@ sub _many_scopes
 		$timers{"$scopes scopes"} = sub {
 			$variant->session->query('TRUNCATE t, s_sl_counters', 'CHECKPOINT');
 			my ($seconds, $bytes) =
-			  _with_peak_memory($variant, sub { shift->seconds("INSERT INTO t SELECT generate_series(1, $scopes)") });
+			  $variant->session->with_peak_memory(sub { shift->seconds("INSERT INTO t SELECT generate_series(1, $scopes)") });
 
 			push @{ $memory{"$scopes scopes"} }, $bytes / $scopes;
 			return 1e6 * $seconds / $scopes;
@@ -180,7 +157,7 @@ sub _audit
 		for (1 .. 3)
 		{
 			my ($seconds, $bytes) =
-			  _with_peak_memory($variant, sub { shift->seconds(q{SELECT count(*) FROM seqlocal.audit('s')}) });
+			  $variant->session->with_peak_memory(sub { shift->seconds(q{SELECT count(*) FROM seqlocal.audit('s')}) });
 
 			push @{ $seconds{"$rows rows"} }, 1e6 * $seconds / $rows;
 			push @{ $memory{"$rows rows"} }, $bytes / 1024;
