@@ -16,9 +16,9 @@ my ($session, $keeper, $worker);
 
 sub connect_all
 {
-	my @path = @_ ? (search_path => shift) : ();
+	my (@parameters) = @_;
 
-	($session, $keeper, $worker) = map { connect_to($node, @path) } 1 .. 3;
+	($session, $keeper, $worker) = map { connect_to($node, @parameters) } 1 .. 3;
 	return;
 }
 
@@ -337,7 +337,7 @@ subtest 'a crash, with an unlogged table' => sub {
 	stop_before_switch();
 	$node->stop('immediate');
 	$node->start;
-	connect_all("$schema, public");
+	connect_all(search_path => "$schema, public");
 	$session->query('INSERT INTO u VALUES (2)');
 	like("@{ $worker->attempt(call('s'))->{notices} }", qr/^(?!.*\.t anew).*\.u anew/, 'only that is copied anew');
 	is($session->query('TABLE u'), 2, 'and has its present rows');

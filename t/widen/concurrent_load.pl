@@ -164,15 +164,6 @@ my %EVENTS = (
 			$session->query('SELECT oid::regclass FROM pg_class WHERE relrewrite <> 0'));
 	});
 
-sub check_subscriber
-{
-	$primary->wait_for_catchup('sub');
-	is($subscriber->safe_psql('postgres', "SET search_path = round$_; $FAULTS; SELECT count(*) FROM ledger"),
-		"$SOUND\n" . $primary->safe_psql('postgres', "SELECT count(*) FROM round$_.ledger"), "the subscriber, round $_")
-	  for @_;
-	return;
-}
-
 sub fail_over
 {
 	my ($worker, $keeper) = start_call();
@@ -231,7 +222,9 @@ for my $seed (@SEEDS)
 		my $reader = connect_to($standby, search_path => $path);
 
 		is($reader->query($FAULTS) . damage($reader), $SOUND, 'nor on the standby');
-		check_subscriber($seed);
+		$primary->wait_for_catchup('sub');
+		is( $subscriber->safe_psql('postgres', "SET search_path = $path; $FAULTS; SELECT count(*) FROM ledger"),
+			"$SOUND\n" . $session->query('SELECT count(*) FROM ledger'), 'nor on the subscriber');
 	}
 	$session->query('VACUUM FREEZE orders, items');
 	is($session->query($FAULTS) . damage($session), $SOUND, 'nor after VACUUM FREEZE');

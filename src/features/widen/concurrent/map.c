@@ -203,7 +203,7 @@ sl_map_read(SlMap *map, BlockNumber block, SlPlaces *places)
 void
 sl_map_write(SlMap *map, const SlPlaces *places)
 {
-	Run runs[MaxHeapTuplesPerPage];
+	Run *runs = palloc(MaxHeapTuplesPerPage * sizeof(Run));
 	ItemPointerData expected = {0};
 	int count = 0;
 

@@ -242,8 +242,9 @@ sl_stall_step(void)
 
 	if (running == NULL)
 		return;
-	running->steps++;
 	now = GetCurrentTimestamp();
+	if (running->steps++ == 0)
+		running->before_steps = (now - running->locked_at) / 1000.0;
 	if (now < running->deadline || now < running->next_look)
 		return;
 	running->next_look = TimestampTzPlusMilliseconds(now, LOOK_INTERVAL_MS);

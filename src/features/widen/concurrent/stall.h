@@ -24,9 +24,10 @@ typedef struct SlStall
 	TimestampTz deadline;
 	TimestampTz locked_at; /* zero until all are held */
 	TimestampTz next_look;
-	int steps;		  /* of the work under the locks */
-	double worked;	  /* for how many milliseconds */
-	bool has_overrun; /* the work was broken off at the deadline */
+	int steps;			 /* of the work under the locks */
+	double worked;		 /* for how many milliseconds */
+	double before_steps; /* of which so many came before the first step */
+	bool has_overrun;	 /* the work was broken off at the deadline */
 } SlStall;
 
 extern void sl_stall_choose(SlStall *stall, List *relids);

@@ -30,6 +30,13 @@
  */
 #define SWITCH_TO_REHEARSAL 1.5
 
+/*
+ * What a step usually takes.  That counts for as much as so many that we have
+ * timed.
+ */
+#define USUAL_STEP_MS 0.7
+#define USUAL_STEPS 20
+
 /* How many tries may be too slow.  The later it is, the more is at stake. */
 #define SLOW_REHEARSALS 3
 #define SLOW_TRIES 10
@@ -84,7 +91,7 @@ plan_under_locks(SlWidenCall *call)
 
 	/* This need only be about right; see judge_time. */
 	call->expected_steps =
-		10 + 6 * list_length(plan->dependents) + 4 * list_length(plan->tables);
+		6 + 4 * list_length(plan->dependents) + 3 * list_length(plan->tables);
 	return plan;
 }
 
@@ -95,14 +102,13 @@ rehearse(void *arg)
 	SlWidening *plan;
 	List *layouts = NIL;
 	List *stores;
-	ListCell *store;
-	ListCell *layout;
+	ListCell *cell;
 
 	SPI_connect();
 	plan = plan_under_locks(call);
 	list_sort(plan->stored, list_oid_cmp);
-	foreach(store, plan->stored)
-		layouts = lappend(layouts, sl_widen_layout(lfirst_oid(store)));
+	foreach(cell, plan->stored)
+		layouts = lappend(layouts, sl_widen_layout(lfirst_oid(cell)));
 	sl_widen_find_untied(plan);
 	stores = sl_widen_rehearse(plan, sl_widen_commands(plan));
 	sl_widen_recompile_all(false);
@@ -110,9 +116,12 @@ rehearse(void *arg)
 	call->shadows = NIL;
 	MemoryContextReset(call->rehearsed);
 	MemoryContextSwitchTo(call->rehearsed);
-	forboth(store, stores, layout, layouts) call->shadows = lappend(
-		call->shadows, sl_shadow_describe(&call->common, plan, lfirst(store),
-										  lfirst(layout)));
+	foreach(cell, stores)
+		call->shadows =
+			lappend(call->shadows,
+					sl_shadow_describe(
+						&call->common, plan, lfirst(cell),
+						list_nth(layouts, foreach_current_index(cell))));
 	SPI_finish();
 }
 
@@ -172,8 +181,16 @@ judge_time(SlWidenCall *call)
 	const SlStall *last = &call->stall;
 	double needed = last->worked;
 
+	elog(
+		DEBUG1,
+		"try %lld has held the locks for %.1f ms, and made %d of about %d steps",
+		(long long) call->tries, last->worked, last->steps,
+		call->expected_steps);
 	if (last->has_overrun)
-		needed *= Max(1.0, (double) call->expected_steps / last->steps);
+		needed +=
+			Max(call->expected_steps - last->steps, 0) *
+			(last->worked - last->before_steps + USUAL_STEPS * USUAL_STEP_MS) /
+			(last->steps + USUAL_STEPS);
 	else if (call->failure != NULL || call->work != rehearse)
 		return false;
 	if (call->work == rehearse)
