@@ -217,6 +217,9 @@ sl_pages_append(SlPages *pages, HeapTuple row, SlVersion version)
 	ItemPointerSet(&place, pages->block,
 				   OffsetNumberNext(PageGetMaxOffsetNumber(page)));
 
+	/* Mirrors heap_prepare_insert: a new tuple may be marked as a datum. */
+	header->t_infomask &= ~HEAP_XACT_MASK;
+	header->t_infomask2 &= ~HEAP2_XACT_MASK;
 	header->t_ctid = place;
 	header->t_infomask |=
 		HEAP_XMAX_INVALID |
