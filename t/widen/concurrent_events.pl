@@ -214,6 +214,51 @@ subtest 'a table that is emptied while its index is built' => sub {
 	ends_well($rows, 'it is copied anew');
 };
 
+subtest 'an index that is rebuilt because its function has changed' => sub {
+	my $KEY = 'CREATE OR REPLACE FUNCTION key(int) RETURNS int IMMUTABLE RETURN $1 + %d';
+
+	for my $rebuild ('REINDEX INDEX keyed', 'DROP INDEX keyed; CREATE UNIQUE INDEX keyed ON t (key(n))')
+	{
+		begin_case($TABLES . sprintf "$KEY; CREATE UNIQUE INDEX keyed ON t (key(n))", 0);
+		stop_before_switch();
+		$session->query(sprintf "$KEY; $rebuild", 5000);
+		go_on();
+		is($session->query($TYPE) . $session->attempt('INSERT INTO t (n) VALUES (7)')->{state} . damage($session),
+			'bigint23505', "$rebuild is not undone");
+	}
+};
+
+subtest 'no command waits for an index build' => sub {
+	begin_case();
+	stop_in_index();
+	is($session->attempt(q{SET LOCAL lock_timeout = '5 s'; DROP TABLE part2; DROP MATERIALIZED VIEW m})->{state},
+		q{}, 'to drop other tables');
+	is(go_on()->{state}, '55000', 'the call then ends');
+
+	begin_case(q{CREATE SEQUENCE s AS int; CREATE TABLE t (id int DEFAULT nextval('s'));
+		CREATE TABLE u (t int); INSERT INTO t SELECT generate_series(1, 1000); INSERT INTO u TABLE t;
+		CREATE INDEX ON t (gate(id))});
+	stop_before_switch(q{'{u.t}'});
+	$session->query('BEGIN; LOCK u');
+	wait_until($keeper, '(SELECT wait_event FROM pg_stat_get_activity(' . $worker->pid . q{)) IS NOT NULL});
+	$keeper->query('COMMIT');
+	is($session->attempt('DROP SEQUENCE s CASCADE; COMMIT')->{state}, q{}, 'nor for ever, to drop the sequence');
+	like($worker->result->{state}, qr/^(?:55000|42P01)$/, 'which ends it too');
+};
+
+subtest 'VACUUM of a copy that has fallen behind' => sub {
+	begin_case("$TABLES CREATE INDEX ON t USING brin (md5(body)) WITH (pages_per_range = 1)");
+	stop_before_switch();
+	my $size = $session->query("SELECT pg_relation_size($SHADOW)");
+
+	$session->query('INSERT INTO t (body) SELECT noise(i, 9000) FROM generate_series(1, 500) i');
+	wait_until($session, "pg_relation_size($SHADOW) > $size AND (SELECT blocks_remaining = 0 FROM seqlocal.widen_progress)");
+	interrupt();
+	$session->script('DELETE FROM t WHERE id > 1000', 'VACUUM t');
+	is($session->attempt('VACUUM FREEZE ' . $session->query("SELECT $SHADOW"))->{message}, undef, 'reads no toasted value');
+	$session->query(q{SELECT seqlocal.cancel_widen('s')});
+};
+
 subtest 'toasted values that are vacuumed while an index is built' => sub {
 	my $old = connect_to($node);
 
@@ -320,7 +365,8 @@ subtest 'several at once' => sub {
 	ends_well($rows, 'and the first goes on');
 };
 
-for my $sql ('DROP TABLE t, parts CASCADE', 'DROP SEQUENCE s CASCADE', q{SELECT seqlocal.widen('s')},
+for my $sql (q{DROP TABLE t, parts CASCADE; SELECT seqlocal.cancel_widen('s')},
+	'DROP SEQUENCE s CASCADE', q{SELECT seqlocal.widen('s')},
 	'DROP EXTENSION seqlocal; CREATE EXTENSION seqlocal')
 {
 	begin_case();

@@ -50,6 +50,23 @@ is($worker->script('SET seqlocal.widen_max_lag = -1', call('s'), 'SELECT pg_type
 	'bigint', 'or when it is told not to wait');
 $reader->query('SELECT pg_wal_replay_resume()');
 
+# Only the switch itself is left when the standby stops.
+$session->query("DROP TABLE t; DROP SEQUENCE s; $TABLE INSERT INTO t (n) SELECT generate_series(1, 100000)");
+$session->script(q{ALTER SYSTEM SET synchronous_standby_names = '*'}, 'SELECT pg_reload_conf()');
+wait_until($session, q{(SELECT sync_state = 'sync' FROM pg_stat_replication)});
+$worker->query('SET vacuum_cost_delay = 5');
+$worker->start(call('s'));
+wait_until($session, phase('s') . q{ = 'copying rows'});
+$session->query('BEGIN; SELECT FROM s');
+wait_until($session, phase('s') . q{ = 'switching'});
+$standby->stop;
+$session->query('COMMIT');
+wait_until($session, '(SELECT wait_event FROM pg_stat_activity WHERE pid = ' . $worker->pid . q{) = 'SyncRep'});
+is($session->query('SELECT pg_typeof(max(id)) FROM t'), 'bigint', 'no reader waits for a synchronous standby');
+$standby->start;
+is($worker->result->{message}, undef, 'but the call does');
+$worker->query('RESET vacuum_cost_delay');
+
 # The primary freezes the new row in the copy, for all that it knows of.
 for my $feedback (qw(off on))
 {

@@ -27,7 +27,7 @@
 
 #include "features/widen/bodies.h"
 #include "features/widen/compare.h"
-#include "features/widen/plan.h"
+#include "features/widen/search.h"
 
 /* How many bytes of a statement a message quotes */
 #define EXCERPT_LENGTH 60
@@ -59,34 +59,13 @@ sl_widen_read_functions(const SlWidening *plan)
 {
 	List *relids = sl_widen_retyped_relations(plan);
 	List *schemas = NIL;
-	List *columns = NIL;
 	List *checks = NIL;
-	Oid types[] = {OIDARRAYOID, OIDARRAYOID, OIDARRAYOID,
-				   OIDARRAYOID, OIDARRAYOID, OIDARRAYOID};
-	List *tables = NIL;
-	SPITupleTable *rows;
+	SPITupleTable *rows = sl_widen_search(plan, SL_SEARCH_FUNCTIONS);
 	ListCell *cell;
 
 	foreach(cell, relids)
 		schemas = list_append_unique_oid(schemas,
 										 get_rel_namespace(lfirst_oid(cell)));
-	foreach(cell, plan->columns)
-	{
-		const SlWideColumn *column = lfirst(cell);
-
-		if (!column->is_narrow)
-			continue;
-		tables = lappend_oid(tables, column->class.oid);
-		columns = lappend_oid(columns, column->attribute.attnum);
-	}
-	rows = sl_widen_ask(
-		"SELECT * FROM seqlocal_internal.widen_functions($1, $2, $3, $4, $5, $6)",
-		lengthof(types), types,
-		(Datum[]){sl_widen_oid_array(relids), sl_widen_oid_array(tables),
-				  sl_widen_oid_array(columns),
-				  sl_widen_oid_array(plan->row_types),
-				  sl_widen_oid_array(plan->row_functions),
-				  sl_widen_oid_array(plan->request->schemas)});
 
 	for (uint64 i = 0; i < rows->numvals; i++)
 	{

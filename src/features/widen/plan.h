@@ -63,6 +63,8 @@ typedef struct SlRequest
 	/* The session's search_path, as it is written and as OIDs */
 	const char *path;
 	List *schemas;
+
+	struct SlSearches *searches; /* see search.c; may be NULL */
 } SlRequest;
 
 typedef struct SlWidening

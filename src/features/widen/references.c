@@ -22,7 +22,7 @@
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
-#include "features/widen/plan.h"
+#include "features/widen/search.h"
 
 /* A larger table is taken for a log.  We hold exclusive locks as we read. */
 #define MAX_BLOCKS (8 * 1024 * 1024 / BLCKSZ)
@@ -97,8 +97,7 @@ search_column(SlWidening *plan, HTAB *replaced, Relation table, int16 attnum)
 void
 sl_widen_find_references(SlWidening *plan)
 {
-	SPITupleTable *rows = sl_widen_ask(
-		"SELECT * FROM seqlocal_internal.widen_oid_columns()", 0, NULL, NULL);
+	SPITupleTable *rows = sl_widen_search(plan, SL_SEARCH_OID_COLUMNS);
 	HTAB *replaced = rows->numvals > 0 ? replaced_objects(plan) : NULL;
 
 	for (uint64 i = 0; i < rows->numvals; i++)

@@ -19,7 +19,7 @@
 #include "core/columns/scan.h"
 #include "core/columns/width.h"
 #include "core/dispatch/info.h"
-#include "features/widen/plan.h"
+#include "features/widen/search.h"
 #include "lib/catalog.h"
 
 /* Is this MAXVALUE that of a narrow type, and so one that widen removes? */
@@ -173,13 +173,7 @@ void
 sl_widen_find_untied(SlWidening *plan)
 {
 	const SlRequest *request = plan->request;
-	Oid types[] = {OIDOID, OIDARRAYOID, OIDARRAYOID};
-	SPITupleTable *rows = sl_widen_ask(
-		"SELECT * FROM seqlocal_internal.widen_untied($1, $2) WHERE function <> ALL ($3)",
-		lengthof(types), types,
-		(Datum[]){ObjectIdGetDatum(request->sequence),
-				  sl_widen_oid_array(request->schemas),
-				  sl_widen_oid_array(request->reviewed)});
+	SPITupleTable *rows = sl_widen_search(plan, SL_SEARCH_UNTIED);
 
 	for (uint64 i = 0; i < rows->numvals; i++)
 	{

@@ -16,7 +16,7 @@
 #include "utils/regproc.h"
 
 #include "features/widen/compare.h"
-#include "features/widen/plan.h"
+#include "features/widen/search.h"
 #include "lib/catalog.h"
 
 /* A function's body comes last among its trees. */
@@ -93,9 +93,7 @@ remember_bystander(SlWidening *plan, const ObjectAddress *object)
 static void
 object_to_quoted_queries(SlWidening *plan)
 {
-	SPITupleTable *rows = sl_widen_ask(
-		"SELECT * FROM seqlocal_internal.widen_quoting_rules($1)", 1,
-		(Oid[]){OIDARRAYOID}, (Datum[]){sl_widen_oid_array(plan->row_types)});
+	SPITupleTable *rows = sl_widen_search(plan, SL_SEARCH_QUOTING_RULES);
 
 	for (uint64 i = 0; i < rows->numvals; i++)
 	{

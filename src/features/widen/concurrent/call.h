@@ -23,6 +23,7 @@ typedef struct SlWidenCall
 	List *shadows;			 /* by their tables' OIDs */
 	bool has_work;
 	bool is_capturing;
+	bool blocks_others; /* until the present transaction ends */
 
 	/* For stages.c */
 	List *passing;	  /* the shadows that the present pass has yet to finish */

@@ -158,7 +158,7 @@ sl_shadow_compare(SlShadow *shadow)
 {
 	Sum sums[] = {{false, InvalidBlockNumber}, {true, InvalidBlockNumber}};
 
-	if (!sl_mirror_all(shadow, false))
+	if (!sl_mirror_before_long_step(shadow))
 		return SL_COPY_NOT_COMPARED;
 	for (int i = 0; i < (int) lengthof(sums); i++)
 	{

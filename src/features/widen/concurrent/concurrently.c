@@ -21,7 +21,9 @@
 #include "postgres.h"
 
 #include "access/xact.h"
+#include "access/xlog.h"
 #include "catalog/pg_type.h"
+#include "replication/syncrep.h"
 #include "storage/bufmgr.h"
 #include "tcop/utility.h"
 #include "utils/builtins.h"
@@ -36,6 +38,7 @@
 #include "features/widen/concurrent/progress.h"
 #include "features/widen/concurrent/throttle.h"
 #include "features/widen/concurrent/init.h"
+#include "features/widen/search.h"
 #include "lib/attempt.h"
 #include "lib/catalog.h"
 
@@ -52,6 +55,31 @@ sl_widen_init(void)
 {
 	sl_progress_init();
 	sl_throttle_init();
+}
+
+/*
+ * A commit keeps its locks while it waits for a synchronous standby.  So if
+ * they block the application, we wait afterwards.  Its own commits come later
+ * in the WAL, and wait for ours with their own.
+ */
+static void
+commit(SlWidenCall *call)
+{
+	bool waits_later = call->blocks_others &&
+					   synchronous_commit > SYNCHRONOUS_COMMIT_LOCAL_FLUSH;
+
+	call->blocks_others = false;
+	if (waits_later)
+		(void) set_config_option("synchronous_commit", "local", PGC_USERSET,
+								 PGC_S_SESSION, GUC_ACTION_LOCAL, true, 0,
+								 false);
+	SPI_commit();
+	if (waits_later)
+	{
+		HOLD_INTERRUPTS();
+		SyncRepWaitForLSN(XactLastCommitEnd, true);
+		RESUME_INTERRUPTS();
+	}
 }
 
 /* Each step needs the latest snapshot, whatever the session's default. */
@@ -71,7 +99,7 @@ transact(SlWidenCall *call, void (*step)(void *call), int sqlstate)
 	sl_throttle(false);
 	PopActiveSnapshot();
 	AtEOXact_GUC(false, level);
-	SPI_commit();
+	commit(call);
 	MemoryContextSwitchTo(call->context);
 	return error;
 }
@@ -255,6 +283,7 @@ seqlocal_widen_concurrently(PG_FUNCTION_ARGS)
 		.batch_ms = Min(call->stall.limit / 4, LONGEST_BATCH_MS),
 		.reading = GetAccessStrategy(BAS_BULKREAD),
 		.writing = GetAccessStrategy(BAS_BULKWRITE)};
+	call->common.request.searches = sl_widen_new_searches();
 
 	PG_TRY();
 	{

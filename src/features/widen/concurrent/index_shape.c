@@ -108,7 +108,7 @@ stored_options(List *options)
 
 /* Creates an index and builds it.  The caller has a ShareLock on the table. */
 Oid
-sl_create_index(Relation table, const SlIndexShape *shape)
+sl_create_index(Relation table, const char *prefix, const SlIndexShape *shape)
 {
 	SlIndexShape copy = *shape;
 	IndexInfo *info = makeNode(IndexInfo);
@@ -133,8 +133,8 @@ sl_create_index(Relation table, const SlIndexShape *shape)
 
 	index = sl_index_create(
 		table,
-		ChooseRelationName(RelationGetRelationName(table), NULL, "index",
-						   RelationGetNamespace(table), false),
+		ChooseRelationName(prefix, NULL, "index", RelationGetNamespace(table),
+						   false),
 		info, names, copy.plain.tablespace, copy.plain.collations,
 		copy.plain.classes, class_options, copy.plain.flags,
 		stored_options(shape->options));

@@ -34,6 +34,7 @@ typedef struct SlIndexShape
 
 extern SlIndexShape *sl_index_shape(Oid index);
 extern Oid sl_take_index(List **indexes, const SlIndexShape *shape);
-extern Oid sl_create_index(Relation table, const SlIndexShape *shape);
+extern Oid sl_create_index(Relation table, const char *prefix,
+						   const SlIndexShape *shape);
 
 #endif /* SEQLOCAL_WIDEN_INDEX_SHAPE_H */

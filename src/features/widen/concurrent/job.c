@@ -8,9 +8,10 @@
  * tables.  No dump, publication, pg_upgrade or database-wide command looks at
  * such a relation by itself, but autovacuum still freezes it.
  *
- * A shadow depends on its table, on the sequence and on the trigger's
- * function, and its map and trigger depend on it.  Those links are all the
- * record that there is.  Whatever drops one of the three takes the rest along.
+ * A shadow depends on the sequence and on the trigger's function, and its map
+ * and trigger depend on it.  Those links are all the record that there is.  It
+ * does not depend on its table: to drop an old partition would then wait for
+ * an index build, with the parent locked.  So the table may be gone.
  *
  *-------------------------------------------------------------------------
  */
@@ -187,8 +188,6 @@ follow(Oid catalog, Oid oid, Oid leader_catalog, Oid leader)
 void
 sl_shadow_link(Oid shadow, Oid map, Oid sequence)
 {
-	follow(RelationRelationId, shadow, RelationRelationId,
-		   sl_shadow_table(shadow));
 	follow(RelationRelationId, shadow, RelationRelationId, sequence);
 	follow(RelationRelationId, shadow, ProcedureRelationId,
 		   capture_function());
@@ -284,7 +283,7 @@ sl_capture_install(Oid shadow)
 	CommandCounterIncrement();
 }
 
-/* Cuts a shadow loose, so that it outlasts whatever is done to its table. */
+/* Removes the trigger, and takes the shadow out of its sequence's job. */
 void
 sl_shadow_unlink(Oid shadow)
 {
@@ -300,9 +299,11 @@ sl_shadow_unlink(Oid shadow)
 void
 sl_shadow_free_toasted(Oid shadow)
 {
-	Relation table = table_open(sl_shadow_table(shadow), AccessShareLock);
+	Relation table = try_table_open(sl_shadow_table(shadow), AccessShareLock);
 	SlMap map;
 
+	if (table == NULL)
+		return;
 	sl_map_open(&map, sl_shadow_map(shadow));
 	if (map.state.table_file == table->rd_rel->relfilenode)
 		sl_map_delete_toasted(&map, table, NULL);
@@ -341,6 +342,7 @@ seqlocal_cancel_widen(PG_FUNCTION_ARGS)
 	SlStall stall = {.limit = INT_MAX, .patience = CANCEL_WAIT_MS};
 	TimestampTz start = GetCurrentTimestamp();
 	Oid sequence;
+	ListCell *cell;
 
 	sl_refuse_nulls(fcinfo, 1);
 	sequence = PG_GETARG_OID(0);
@@ -352,6 +354,10 @@ seqlocal_cancel_widen(PG_FUNCTION_ARGS)
 	sl_stall_choose(&stall, sl_job_relations(sequence));
 	if (stall.relids == NIL)
 		PG_RETURN_BOOL(false);
+
+	/* There may be many, so this comes before the exclusive locks. */
+	foreach(cell, sl_job_shadows(sequence))
+		sl_shadow_free_toasted(lfirst_oid(cell));
 	while (!sl_outwait_holders(stall.relids, true) ||
 		   sl_stall(&stall, remove_job, &sequence, true) != NULL)
 	{

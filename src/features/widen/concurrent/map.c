@@ -67,7 +67,7 @@ sl_map_create_index(Relation table)
 									.classes = {INT8_BTREE_OPS_OID}},
 						  .class_options = list_make1(NIL)};
 
-	(void) sl_create_index(table, &shape);
+	(void) sl_create_index(table, RelationGetRelationName(table), &shape);
 }
 
 static SysScanDesc

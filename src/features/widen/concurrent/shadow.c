@@ -15,28 +15,21 @@
  */
 #include "postgres.h"
 
-#include "access/genam.h"
 #include "access/reloptions.h"
 #include "access/table.h"
 #include "access/xact.h"
-#include "catalog/dependency.h"
 #include "catalog/heap.h"
-#include "commands/progress.h"
 #include "common/hashfn.h"
 #include "nodes/makefuncs.h"
-#include "optimizer/optimizer.h"
 #include "storage/procarray.h"
-#include "utils/backend_progress.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/timestamp.h"
 
-#include "features/widen/concurrent/index_shape.h"
 #include "features/widen/concurrent/job.h"
 #include "features/widen/concurrent/shadow.h"
 #include "features/widen/concurrent/throttle.h"
 #include "lib/catalog.h"
-#include "lib/run.h"
 
 #define TABLE_POLL_MS 5
 
@@ -51,13 +44,6 @@ typedef struct Visit
 	SlVisit visit;
 	void (*action)(SlVisit *visit);
 } Visit;
-
-typedef struct Build
-{
-	Relation copy;
-	const SlIndexShape *shape;
-	Oid table;
-} Build;
 
 /* All that decides how a relation's rows are stored, as a string to compare */
 char *
@@ -96,41 +82,6 @@ sl_widen_report_change(const char *description)
 			"Call widen_concurrently again, which keeps the copies that still fit, or call cancel_widen."));
 }
 
-/* What an index refers to must exist before the switch, as it will be then. */
-static void
-require_buildable(const SlWidening *plan, Oid index, const SlIndexShape *shape)
-{
-	Bitmapset *columns = NULL;
-	bool is_buildable;
-	ListCell *use;
-	ListCell *cell;
-
-	pull_varattnos((Node *) list_make2(shape->expressions, shape->predicate),
-				   1, &columns);
-	is_buildable =
-		!bms_is_member(-FirstLowInvalidHeapAttributeNumber, columns);
-	foreach(use, sl_dependencies(RelationRelationId, index))
-	{
-		Form_pg_depend row = lfirst(use);
-
-		foreach(cell, row->refclassid == ProcedureRelationId ?
-						  plan->dependents :
-						  NIL)
-		{
-			const SlDependent *dependent = lfirst(cell);
-
-			is_buildable &=
-				dependent->address.classId != ProcedureRelationId ||
-				dependent->successor != row->refobjid;
-		}
-	}
-	if (!is_buildable)
-		sl_widen_obstacle(
-			psprintf("index %s", sl_relation_name(index)),
-			"It uses the whole row, or a function that is made anew, so it cannot be built beforehand.",
-			"Drop it first, and create it again afterwards.  Or use seqlocal.widen.");
-}
-
 /* Notes what the rehearsal has made of a table, before that is rolled back. */
 SlShadow *
 sl_shadow_describe(const SlShadowing *call, const SlWidening *plan,
@@ -138,7 +89,6 @@ sl_shadow_describe(const SlShadowing *call, const SlWidening *plan,
 {
 	Relation table = table_open(store->relid, NoLock);
 	SlShadow *shadow = palloc(sizeof(SlShadow));
-	ListCell *cell;
 
 	*shadow = (SlShadow){
 		.call = call,
@@ -152,25 +102,23 @@ sl_shadow_describe(const SlShadowing *call, const SlWidening *plan,
 										 store->description),
 		.reserve =
 			RelationGetTargetPageFreeSpace(table, HEAP_DEFAULT_FILLFACTOR)};
-	foreach(cell, RelationGetIndexList(table))
-	{
-		shadow->indexes =
-			lappend(shadow->indexes, sl_index_shape(lfirst_oid(cell)));
-		require_buildable(plan, lfirst_oid(cell), llast(shadow->indexes));
-	}
+	shadow->indexes = sl_describe_indexes(plan, store->relid);
 	table_close(table, NoLock);
 	return shadow;
 }
 
 /*
  * An autovacuum would only be in our way.  One that freezes comes all the
- * same, and must not make the places in the map point past the end.
+ * same, and must not make the places in the map point past the end.  Nor must
+ * it let an index read rows, as BRIN would, since their toasted values may be
+ * gone.
  */
 static Oid
 create_relation(const SlShadow *shadow, const char *name, TupleDesc desc)
 {
-	List *options = list_make2(
+	List *options = list_make3(
 		makeDefElem("autovacuum_enabled", (Node *) makeString("off"), -1),
+		makeDefElem("vacuum_index_cleanup", (Node *) makeString("off"), -1),
 		makeDefElem("vacuum_truncate", (Node *) makeString("off"), -1));
 	const FormData_pg_class *class = &shadow->class;
 	Oid relid = heap_create_with_catalog(
@@ -182,17 +130,6 @@ create_relation(const SlShadow *shadow, const char *name, TupleDesc desc)
 
 	CommandCounterIncrement();
 	return relid;
-}
-
-static void
-drop_indexes(const List *indexes)
-{
-	ListCell *cell;
-
-	foreach(cell, indexes)
-		performDeletion(
-			&(ObjectAddress){RelationRelationId, lfirst_oid(cell), 0},
-			DROP_RESTRICT, PERFORM_DELETION_INTERNAL);
 }
 
 static uint64
@@ -258,7 +195,6 @@ sl_shadow_set_up(SlShadow *shadow)
 {
 	Relation table = open_table(shadow);
 	Oid found = sl_shadow_of(shadow->table);
-	ListCell *cell;
 
 	if (OidIsValid(found) &&
 		sl_shadow_sequence(found) != shadow->call->request.sequence)
@@ -271,13 +207,9 @@ sl_shadow_set_up(SlShadow *shadow)
 	if (OidIsValid(found) &&
 		strcmp(sl_widen_layout(found), shadow->layout) == 0)
 	{
-		List *indexes = sl_widen_indexes_of(found);
-
 		shadow->relid = found;
 		shadow->map = sl_shadow_map(found);
-		foreach(cell, shadow->indexes)
-			(void) sl_take_index(&indexes, lfirst(cell));
-		drop_indexes(indexes);
+		sl_drop_unwanted_indexes(shadow->relid, shadow->indexes);
 	}
 	else
 	{
@@ -308,7 +240,7 @@ sl_shadow_empty(SlShadow *shadow)
 
 	LockRelationOid(shadow->relid, AccessExclusiveLock);
 	sl_shadow_free_toasted(shadow->relid);
-	drop_indexes(sl_widen_indexes_of(shadow->relid));
+	sl_drop_unwanted_indexes(shadow->relid, NIL);
 	give_new_file(shadow->relid);
 	give_new_file(shadow->map);
 	start_copying(shadow, table);
@@ -337,17 +269,24 @@ reason_to_restart(const SlVisit *visit)
 }
 
 /*
- * DROP TABLE has the table when it comes to wait for the shadow.  So we do not
- * queue for the table, and return false if somebody waits for us.
+ * Whoever has the table may come to wait for a lock of ours, as DROP SEQUENCE
+ * does for the shadow.  So we do not queue, and soon give up.  A comparison
+ * would have to start over, and so tries for longer.
  */
 static bool
 lock_table(const SlShadow *shadow, Relation copy)
 {
+	TimestampTz until = TimestampTzPlusMilliseconds(
+		GetCurrentTimestamp(), shadow->stage == SL_SHADOW_INDEXED ?
+								   DeadlockTimeout :
+								   shadow->call->batch_ms);
+
 	while (!sl_try_lock(shadow->table, AccessShareLock))
 	{
-		if (LockHasWaitersRelation(copy, ShareUpdateExclusiveLock))
-			return false;
 		sl_widen_sleep(TABLE_POLL_MS);
+		if (GetCurrentTimestamp() >= until ||
+			LockHasWaitersRelation(copy, ShareUpdateExclusiveLock))
+			return false;
 	}
 	return true;
 }
@@ -366,8 +305,9 @@ keep_toasted_values(TransactionId horizon)
 	LWLockRelease(ProcArrayLock);
 }
 
-static void
-run_as_owner(const SlShadow *shadow, void (*action)(void *arg), void *arg)
+/* Runs an action as the table's owner. */
+void
+sl_shadow_run(const SlShadow *shadow, void (*action)(void *arg), void *arg)
 {
 	const SlWidening plan = {.request = &shadow->call->request};
 
@@ -411,8 +351,8 @@ prepare_visit(SlVisit *visit)
 }
 
 /*
- * Runs an action as the table's owner.  Returns false instead if the copying
- * has had to start over, or somebody needs the shadow.  The transaction should
+ * Runs an action as the table's owner.  Returns false instead if the
+ * shadow has gone back a stage, or the table is busy.  The transaction should
  * then end.  Needs an active snapshot.
  */
 bool
@@ -421,6 +361,7 @@ sl_shadow_visit(SlShadow *shadow, void (*action)(SlVisit *visit), void *arg)
 	Visit call = {{.shadow = shadow, .arg = arg}, action};
 	SlVisit *visit = &call.visit;
 	const char *reason;
+	bool is_fit;
 
 	if ((visit->copy =
 			 try_table_open(shadow->relid, ShareUpdateExclusiveLock)) == NULL)
@@ -435,10 +376,12 @@ sl_shadow_visit(SlShadow *shadow, void (*action)(SlVisit *visit), void *arg)
 		sl_widen_report_change(shadow->description);
 	sl_map_open(&visit->map, shadow->map);
 
-	if ((reason = reason_to_restart(visit)) == NULL)
+	reason = reason_to_restart(visit);
+	is_fit = reason == NULL && !sl_drop_outdated_indexes(shadow);
+	if (is_fit)
 	{
 		prepare_visit(visit);
-		run_as_owner(shadow, run_action, &call);
+		sl_shadow_run(shadow, run_action, &call);
 	}
 	sl_map_close(&visit->map);
 	table_close(visit->copy, NoLock);
@@ -449,46 +392,5 @@ sl_shadow_visit(SlShadow *shadow, void (*action)(SlVisit *visit), void *arg)
 		sl_shadow_empty(shadow);
 	}
 	table_close(visit->table, AccessShareLock);
-	return reason == NULL;
-}
-
-static void
-build_index(void *arg)
-{
-	const Build *build = arg;
-
-	/* A parallel worker would lend no path. */
-	if (sl_widen_needs_path(build->table))
-		sl_set_for_now("max_parallel_maintenance_workers", "0");
-	pgstat_progress_start_command(PROGRESS_COMMAND_CREATE_INDEX, build->table);
-	pgstat_progress_update_param(PROGRESS_CREATEIDX_COMMAND,
-								 PROGRESS_CREATEIDX_COMMAND_CREATE);
-	pgstat_progress_update_param(PROGRESS_CREATEIDX_ACCESS_METHOD_OID,
-								 build->shape->plain.method);
-	(void) sl_create_index(build->copy, build->shape);
-	pgstat_progress_end_command();
-}
-
-/*
- * Builds one of the indexes that the shadow lacks, or returns false if it has
- * all.  The table is not locked meanwhile.  The caller has made a pass in this
- * transaction, so no version is left whose toasted values are gone.
- */
-bool
-sl_shadow_add_index(SlShadow *shadow)
-{
-	Build build = {table_open(shadow->relid, ShareLock), NULL, shadow->table};
-	List *indexes = RelationGetIndexList(build.copy);
-	ListCell *cell;
-
-	foreach(cell, shadow->indexes)
-	{
-		if (build.shape == NULL &&
-			!OidIsValid(sl_take_index(&indexes, lfirst(cell))))
-			build.shape = lfirst(cell);
-	}
-	if (build.shape != NULL)
-		run_as_owner(shadow, build_index, &build);
-	table_close(build.copy, NoLock);
-	return build.shape != NULL;
+	return is_fit;
 }

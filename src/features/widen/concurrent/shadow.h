@@ -42,7 +42,7 @@ typedef struct SlShadow
 	TupleDesc desc;
 	SlSource *sources;
 	Size reserve;  /* what the fillfactor leaves free in a page */
-	List *indexes; /* of SlIndexShape */
+	List *indexes; /* see shadow_indexes.c */
 
 	Oid relid;
 	Oid map;
@@ -54,6 +54,7 @@ typedef struct SlShadow
 	BlockNumber blocks;			   /* the most that the table has had */
 	uint64 next_bit;			   /* of the present pass */
 	int64 unsettled; /* the blocks in it with changes that are not committed */
+	int false_starts; /* of the present long step */
 
 	/* For the planner, from the comparison */
 	double rows;
@@ -85,6 +86,13 @@ extern void sl_shadow_set_up(SlShadow *shadow);
 extern void sl_shadow_empty(SlShadow *shadow);
 extern bool sl_shadow_visit(SlShadow *shadow, void (*action)(SlVisit *visit),
 							void *arg);
+extern void sl_shadow_run(const SlShadow *shadow, void (*action)(void *arg),
+						  void *arg);
+
+/* shadow_indexes.c */
+extern List *sl_describe_indexes(const SlWidening *plan, Oid relid);
+extern void sl_drop_unwanted_indexes(Oid shadow, const List *wanted);
+extern bool sl_drop_outdated_indexes(SlShadow *shadow);
 extern bool sl_shadow_add_index(SlShadow *shadow);
 
 /* mirror.c */
@@ -92,6 +100,7 @@ extern void sl_mirror_begin_pass(SlShadow *shadow);
 extern bool sl_mirror_has_passed(const SlShadow *shadow);
 extern void sl_mirror(SlVisit *visit);
 extern bool sl_mirror_all(SlShadow *shadow, bool keep_dirty);
+extern bool sl_mirror_before_long_step(SlShadow *shadow);
 
 /* checksum.c */
 typedef enum SlVerdict

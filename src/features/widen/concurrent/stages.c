@@ -119,7 +119,7 @@ add_index(void *arg)
 {
 	SlShadow *shadow = arg;
 
-	if (sl_mirror_all(shadow, false) && !sl_shadow_add_index(shadow))
+	if (sl_mirror_before_long_step(shadow) && !sl_shadow_add_index(shadow))
 		shadow->stage = SL_SHADOW_INDEXED;
 }
 

@@ -109,7 +109,8 @@ static void
 catch_up(SlShadow *shadow)
 {
 	if (shadow->stage != SL_SHADOW_COMPARED || !sl_mirror_all(shadow, true) ||
-		shadow->unsettled > 0)
+		shadow->unsettled > 0 ||
+		!sl_shadow_visit(shadow, end_older_snapshots, NULL))
 		ereport(ERROR, errcode(ERRCODE_LOCK_NOT_AVAILABLE),
 				errmsg("the copy of %s is not ready", shadow->description));
 }
@@ -155,8 +156,6 @@ sl_widen_switch(SlWidening *plan, const List *shadows)
 		SlShadow *shadow = shadow_for(shadows, lfirst_oid(cell));
 
 		catch_up(shadow);
-		if (!sl_shadow_visit(shadow, end_older_snapshots, NULL))
-			elog(ERROR, "%s has changed under our lock", shadow->description);
 		sl_shadow_unlink(shadow->relid);
 	}
 	sl_job_remove(plan->request->sequence);

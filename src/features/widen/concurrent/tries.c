@@ -21,6 +21,7 @@
 #include "features/widen/concurrent/job.h"
 #include "features/widen/concurrent/progress.h"
 #include "features/widen/recompile.h"
+#include "features/widen/search.h"
 #include "features/widen/concurrent/throttle.h"
 #include "lib/catalog.h"
 
@@ -62,15 +63,18 @@ choose_locks(void *arg)
 {
 	SlWidenCall *call = arg;
 	const SlRequest *request = &call->common.request;
-	List *relids =
-		list_concat(sl_widen_changed_relations(sl_widen_plan(request)),
-					sl_job_relations(request->sequence));
+	List *relids;
 	ListCell *cell;
 
+	SPI_connect();
+	relids =
+		list_concat(sl_widen_changed_relations(sl_widen_search_ahead(request)),
+					sl_job_relations(request->sequence));
 	foreach(cell, call->shadows)
 		relids = lappend_oid(relids, ((SlShadow *) lfirst(cell))->table);
 	MemoryContextSwitchTo(call->context);
 	sl_stall_choose(&call->stall, relids);
+	SPI_finish();
 }
 
 /* Plans again, since anything may have changed while we waited. */
@@ -133,6 +137,7 @@ set_up(void *arg)
 	List *unused = sl_job_shadows(call->common.request.sequence);
 	ListCell *cell;
 
+	(void) sl_widen_require_sequence(call->common.request.sequence);
 	call->expected_steps = list_length(call->shadows);
 	foreach(cell, call->shadows)
 	{
@@ -169,6 +174,7 @@ stall(void *arg)
 
 	call->failure =
 		sl_stall(&call->stall, call->work, call, call->work != rehearse);
+	call->blocks_others = call->failure == NULL && call->work != rehearse;
 }
 
 /*
