@@ -9,7 +9,7 @@ use List::Util qw(pairs);
 use SeqlocalDraws qw(connect_to);
 use SeqlocalTest qw(start_node);
 use Test::More;
-use Widening qw(fresh_schema);
+use Widening qw($BROKEN fresh_schema);
 
 my $node = start_node('main', conf => "deadlock_timeout = 100ms\nwal_level = logical\nautovacuum = off");
 my ($session, $keeper, $worker);
@@ -405,24 +405,69 @@ subtest 'a table that outgrows its bits' => sub {
 	is($session->query('SELECT count(*), sum(n), pg_typeof(max(id)) FROM t'), '17002|99|bigint', 'loses nothing');
 };
 
-subtest 'a bulk statement that ends while it queues' => sub {
-	my $schema = begin_case("$SPARSE INSERT INTO t SELECT FROM generate_series(1, 9000)");
-	my $bulk = connect_to($node, search_path => "$schema, public");
-	my $QUEUED = q{EXISTS (SELECT FROM pg_locks WHERE relation = 't'::regclass AND NOT granted)};
+# Returns sessions that have locks on the tables, once the call queues behind the
+# first.  The call waits for the holders that it has seen, so these must come later.
+sub overtake
+{
+	my ($schema, $max_stall, @tables) = @_;
+	my @late = map { connect_to($node, search_path => "$schema, public", deadlock_timeout => '2s') } @tables;
 
-	# The call waits for the holders that it has seen, so this one must come later.
-	$worker->query(q{SET deadlock_timeout = '10 s'});
-	stop_before_switch(q{max_stall => '2 s'});
+	$worker->query(q{SET deadlock_timeout = '2 s'});
+	stop_before_switch("max_stall => '$max_stall'");
 	wait_until($session, 'pg_blocking_pids(' . $worker->pid . q{) <> '{}'});
-	$bulk->query(q{BEGIN; LOCK t IN ROW EXCLUSIVE MODE});
-
+	$late[$_]->query("BEGIN; LOCK ONLY $tables[$_] IN ROW EXCLUSIVE MODE") for 0 .. $#tables;
 	$keeper->query('COMMIT');
-	wait_until($session, $QUEUED);
+	wait_until($session, "EXISTS (SELECT FROM pg_locks WHERE relation = '$tables[0]'::regclass AND NOT granted)");
+	return @late;
+}
+
+subtest 'a transaction that outlasts its patience' => sub {
+	my ($late) = overtake(begin_case($SPARSE), '2 s', 't');
+
+	is($session->attempt("SET LOCAL lock_timeout = '1 min'; $TYPE")->{message}, undef, 'holds up no reader for good');
+	$late->query('COMMIT');
+	is(go_on()->{message}, undef, 'and the call gets the locks later');
+};
+
+# The call allows each lock as long as the first took, which here is past deadlock_timeout.
+subtest 'a transaction that takes the locks in the opposite order' => sub {
+	my ($slow, $opposite) = overtake(begin_case(), '20 s', 'parts', 't');
+
+	$slow->query('SELECT pg_sleep(2.5); COMMIT');
+	wait_until($session, q{EXISTS (SELECT FROM pg_locks WHERE relation = 't'::regclass AND NOT granted)});
+	is($opposite->attempt('SELECT FROM parts; COMMIT')->{message}, undef, 'meets no deadlock');
+	is(go_on()->{message}, undef, 'nor does the call');
+};
+
+subtest 'a bulk statement that ends while it queues' => sub {
+	my ($bulk) = overtake(begin_case("$SPARSE INSERT INTO t SELECT FROM generate_series(1, 9000)"), '2 s', 't');
+
 	$bulk->query('UPDATE t SET n = 1; COMMIT; BEGIN; SELECT FROM t LIMIT 1');
 	is($bulk->query("$TYPE; COMMIT"), 'integer', 'makes it let go, and not catch up under the lock');
 	go_on();
-	$worker->query('RESET deadlock_timeout');
 	is($session->query('SELECT sum(n), pg_typeof(max(id)) FROM t'), '9002|bigint', 'it switches later');
+};
+$worker->query('RESET deadlock_timeout');
+
+subtest 'a switch that takes longer than its rehearsal' => sub {
+	begin_case($SPARSE);
+	stop_before_switch(q{max_stall => '2 s'});
+	$session->query(q{CREATE SEQUENCE once; CREATE FUNCTION slow() RETURNS event_trigger SET search_path FROM CURRENT
+		LANGUAGE plpgsql AS $$ BEGIN PERFORM pg_sleep(2) WHERE nextval('once') = 1; END $$;
+		CREATE EVENT TRIGGER slow ON table_rewrite EXECUTE FUNCTION slow()});
+	$keeper->query('COMMIT');
+	wait_until($session, '(SELECT wait_event FROM pg_stat_activity WHERE pid = ' . $worker->pid . q{) = 'PgSleep'});
+	is($session->query($TYPE), 'integer', 'is broken off for whoever waits');
+	is(go_on()->{message}, undef, 'and tried again');
+	$session->query('DROP EVENT TRIGGER slow');
+};
+
+subtest 'an obstacle that comes after the rehearsal' => sub {
+	begin_case();
+	stop_before_switch();
+	$session->query($BROKEN);
+	like(go_on()->{message}, qr/function \w+\.fired/, 'is found at the switch');
+	is($session->query("$TYPE; SELECT seqlocal.cancel_widen('s')"), "integer\nt", 'and nothing is widened');
 };
 
 subtest 'writers that outrun it' => sub {
