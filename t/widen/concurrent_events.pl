@@ -294,7 +294,15 @@ subtest 'a full disk' => sub {
 	$worker->query('SET test.disk = full');
 	is($worker->attempt(call('s'))->{state}, '53100', 'is reported');
 	is($session->query("SELECT pg_relation_size($SHADOW); $TYPE"), "0\ninteger", 'and the space is given back');
-	$worker->script('RESET test.disk', call('s'));
+
+	# On a disk that is full, a change to the catalogs may fail too.
+	$worker->query(q{SET lock_timeout = '1 s'});
+	$worker->query(q{ALTER FUNCTION gate SET lock_timeout = 0});
+	stop_in_index();
+	$keeper->query('BEGIN; LOCK pg_class IN SHARE MODE; SELECT pg_advisory_unlock(1)');
+	is($worker->result->{state} . $session->query("SELECT pg_relation_size($SHADOW)"), '531000', 'even then');
+	$keeper->query('COMMIT; ALTER FUNCTION gate RESET lock_timeout');
+	$worker->script('RESET test.disk', 'RESET lock_timeout', call('s'));
 	ends_well($rows, 'the next call succeeds');
 };
 

@@ -111,6 +111,8 @@ empty_shadows(void *arg)
 	ListCell *cell;
 
 	foreach(cell, call->shadows)
+		sl_shadow_cut_off(lfirst(cell));
+	foreach(cell, call->shadows)
 		sl_shadow_empty(lfirst(cell));
 }
 

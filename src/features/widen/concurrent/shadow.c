@@ -19,6 +19,7 @@
 #include "access/table.h"
 #include "access/xact.h"
 #include "catalog/heap.h"
+#include "catalog/storage.h"
 #include "common/hashfn.h"
 #include "nodes/makefuncs.h"
 #include "storage/procarray.h"
@@ -232,6 +233,24 @@ give_new_file(Oid relid)
 	(void) sl_reindex(relid);
 }
 
+/*
+ * Frees most of a shadow's space at once, and needs none to do so, unlike
+ * sl_shadow_empty.  It cannot be rolled back, but the map then knows of more
+ * blocks than there are, and so the next visit starts over.
+ */
+void
+sl_shadow_cut_off(const SlShadow *shadow)
+{
+	Relation copy = table_open(shadow->relid, AccessExclusiveLock);
+	SlMap map;
+
+	sl_map_open(&map, shadow->map);
+	if (map.state.length > 0)
+		RelationTruncate(copy, 0);
+	sl_map_close(&map);
+	table_close(copy, NoLock);
+}
+
 /* Discards all that was copied.  The files go with the commit. */
 void
 sl_shadow_empty(SlShadow *shadow)
@@ -258,7 +277,7 @@ reason_to_restart(const SlVisit *visit)
 
 	if (state->shadow_file != visit->copy->rd_rel->relfilenode ||
 		state->length > RelationGetNumberOfBlocks(visit->copy))
-		return "The copy was lost, as that of an unlogged table is in a crash.";
+		return "The copy was lost, to a full disk or, if unlogged, to a crash.";
 	if (state->table_file != visit->table->rd_rel->relfilenode ||
 		state->layout != hash_of(visit->shadow->old_layout))
 		return "It was truncated, refreshed or rewritten.";

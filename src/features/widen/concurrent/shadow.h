@@ -83,6 +83,7 @@ extern SlShadow *sl_shadow_describe(const SlShadowing *call,
 									const SlSetAside *store,
 									const char *old_layout);
 extern void sl_shadow_set_up(SlShadow *shadow);
+extern void sl_shadow_cut_off(const SlShadow *shadow);
 extern void sl_shadow_empty(SlShadow *shadow);
 extern bool sl_shadow_visit(SlShadow *shadow, void (*action)(SlVisit *visit),
 							void *arg);
