@@ -6,6 +6,7 @@ use warnings;
 use Concurrently qw($CHECKERS call wait_until phase traces damage dump_of);
 use HealthReport qw(cured);
 use List::Util qw(pairs);
+use PostgreSQL::Test::Utils qw(command_ok);
 use SeqlocalDraws qw(connect_to);
 use SeqlocalTest qw(start_node);
 use Test::More;
@@ -219,11 +220,11 @@ subtest 'an index that is rebuilt because its function has changed' => sub {
 
 	for my $rebuild ('REINDEX INDEX keyed', 'DROP INDEX keyed; CREATE UNIQUE INDEX keyed ON t (key(n))')
 	{
-		begin_case($TABLES . sprintf "$KEY; CREATE UNIQUE INDEX keyed ON t (key(n))", 0);
+		begin_case($TABLES . sprintf "$KEY; CREATE UNIQUE INDEX keyed ON t (key(n)); CREATE INDEX twin ON t (key(n))", 0);
 		stop_before_switch();
 		$session->query(sprintf "$KEY; $rebuild", 5000);
 		go_on();
-		is($session->query($TYPE) . $session->attempt('INSERT INTO t (n) VALUES (7)')->{state} . damage($session),
+		is($session->query("DROP INDEX twin; $TYPE") . $session->attempt('INSERT INTO t (n) VALUES (7)')->{state} . damage($session),
 			'bigint23505', "$rebuild is not undone");
 	}
 };
@@ -244,6 +245,36 @@ subtest 'no command waits for an index build' => sub {
 	$keeper->query('COMMIT');
 	is($session->attempt('DROP SEQUENCE s CASCADE; COMMIT')->{state}, q{}, 'nor for ever, to drop the sequence');
 	like($worker->result->{state}, qr/^(?:55000|42P01)$/, 'which ends it too');
+};
+
+subtest 'a table that only an unrelated view uses' => sub {
+	begin_case(join q{}, $TABLES,
+		map { "CREATE TABLE $_ (j jsonb); CREATE VIEW v$_ AS SELECT x FROM $_, jsonb_to_record(j) r (x int);" } qw(a b));
+	$worker->query(q{SET deadlock_timeout = '1 min'});
+	$session->query('BEGIN; TRUNCATE b');
+	$worker->start(call('s'));
+	wait_until($keeper, '(SELECT wait_event FROM pg_stat_get_activity(' . $worker->pid . q{)) ~ 'relation|Extension'});
+	is($session->attempt('TRUNCATE a; COMMIT')->{message}, undef, 'is not waited for while another is locked');
+	is(go_on()->{message}, undef, 'and the call goes on');
+	$worker->query('RESET deadlock_timeout');
+};
+
+subtest 'a copy that outlives its table' => sub {
+	my $schema = begin_case("$TABLES CREATE ACCESS METHOD alias TYPE TABLE HANDLER heap_tableam_handler; CREATE ROLE gone;
+		CREATE TABLE u (t int REFERENCES t) USING alias; ALTER TABLE u OWNER TO gone");
+	my $oid = $session->query("GRANT USAGE ON SCHEMA $schema TO PUBLIC; GRANT ALL ON t TO PUBLIC; SELECT 'u'::regclass::oid");
+
+	stop_before_switch();
+	interrupt();
+	$session->script('DROP TABLE u; DROP ACCESS METHOD alias', 'VACUUM (INDEX_CLEANUP) pg_class');
+	is($session->attempt('DROP ROLE gone')->{state}, '2BP01', 'keeps its owner');
+	$node->stop;
+	command_ok([ 'pg_resetwal', "--next-oid=$oid", $node->data_dir ], 'the OIDs wrap around');
+	$node->start;
+	connect_all(search_path => "$schema, public");
+	is($session->query(q{CREATE TABLE unrelated (t int); SELECT 'unrelated'::regclass::oid}), $oid, 'to that of the table');
+	$worker->query(call('s'));
+	is($session->query('SELECT pg_typeof(max(t)) FROM unrelated; DROP ROLE gone') . traces($session), 'integer', 'which is left alone');
 };
 
 subtest 'VACUUM of a copy that has fallen behind' => sub {

@@ -67,7 +67,8 @@ $standby->start;
 is($worker->result->{message}, undef, 'but the call does');
 $worker->query('RESET vacuum_cost_delay');
 
-# The primary freezes the new row in the copy, for all that it knows of.
+# The primary freezes the new row in the copy, for all that it knows of.  Its own
+# snapshot keeps the catalogs from being pruned, which would end the standby's too.
 for my $feedback (qw(off on))
 {
 	$session->query("DROP TABLE t; DROP SEQUENCE s; $TABLE");
@@ -78,11 +79,13 @@ for my $feedback (qw(off on))
 	$reader->query('BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1');
 	wait_until($session, '(SELECT backend_xmin IS NOT NULL FROM pg_stat_replication)') if $feedback eq 'on';
 	$session->query('INSERT INTO t DEFAULT VALUES');
+	$session->query('BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1');
 	$worker->query(call('s'));
 	$primary->wait_for_catchup($standby);
 
 	my $answer = eval { $reader->query('SELECT count(*) FROM t') } // 'cancelled';
 	is($answer, $feedback eq 'on' ? 4 : 'cancelled', "an older snapshot on the standby, with feedback $feedback");
+	$session->query('COMMIT');
 }
 
 done_testing();

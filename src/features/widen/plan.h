@@ -63,8 +63,6 @@ typedef struct SlRequest
 	/* The session's search_path, as it is written and as OIDs */
 	const char *path;
 	List *schemas;
-
-	struct SlSearches *searches; /* see search.c; may be NULL */
 } SlRequest;
 
 typedef struct SlWidening
@@ -80,6 +78,7 @@ typedef struct SlWidening
 	List *row_functions;
 	List *stored; /* the OIDs of the relations whose rows are set aside */
 	List *locked; /* the OIDs of the relations that a command would lock */
+	const struct SlSearches *searches; /* see search.c; may be NULL */
 
 	/* The schemas that the commands name, and what they were called */
 	List *schemas;

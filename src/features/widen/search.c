@@ -4,9 +4,9 @@
  *	  The searches through all the catalogs that a plan needs
  *
  * These take time by the size of the database, and not of the plan.  So
- * whoever must hold its locks briefly makes them beforehand.  The results are
- * used if no catalog has changed since, as the server's invalidations tell.
- * The plan is then the same too.
+ * whoever must hold its locks briefly makes them just before.  The results are
+ * used unless a function, a rule or one of the plan's relations has changed
+ * since.  The rest is not locked, and could as well change a moment later.
  *
  *-------------------------------------------------------------------------
  */
@@ -17,16 +17,24 @@
 #include "storage/sinval.h"
 #include "utils/inval.h"
 #include "utils/memutils.h"
+#include "utils/syscache.h"
+#include "utils/timestamp.h"
 
 #include "features/widen/search.h"
+#include "lib/compat.h"
 
 typedef struct SlSearches
 {
 	MemoryContext context;
-	uint64
-		invalidations; /* how many this backend had got before the searches */
 	SPITupleTable *results[SL_SEARCH_KINDS];
+	List *row_types;	  /* of the plan that they were made for */
+	long milliseconds;	  /* that they took */
+	uint64 invalidations; /* how many this backend had got before them */
 } SlSearches;
+
+/* For the latest searches in this backend */
+static List *watched_relations = NIL;
+static bool are_outdated = true;
 
 static SPITupleTable *
 search_functions(const SlWidening *plan)
@@ -84,30 +92,41 @@ search(const SlWidening *plan, SlSearchKind kind)
 	}
 }
 
-static bool
-is_current(const SlSearches *searches, SlSearchKind kind)
-{
-	AcceptInvalidationMessages();
-	return searches != NULL && searches->results[kind] != NULL &&
-		   searches->invalidations == SharedInvalidMessageCounter;
-}
-
 /* The rows are not the caller's to free. */
 SPITupleTable *
 sl_widen_search(const SlWidening *plan, SlSearchKind kind)
 {
-	const SlSearches *searches = plan->request->searches;
-
-	return is_current(searches, kind) ? searches->results[kind] :
-										search(plan, kind);
+	return plan->searches != NULL ? plan->searches->results[kind] :
+									search(plan, kind);
 }
 
-/* For a request, in memory that lasts as long as that */
+static void
+catalog_changed(Datum arg, SlCacheId cache, uint32 hash)
+{
+	are_outdated = true;
+}
+
+static void
+relation_changed(Datum arg, Oid relid)
+{
+	are_outdated = are_outdated || !OidIsValid(relid) ||
+				   list_member_oid(watched_relations, relid);
+}
+
+/* For a call, in memory that lasts as long as that */
 SlSearches *
 sl_widen_new_searches(void)
 {
+	static bool has_callbacks = false;
 	SlSearches *searches = palloc0(sizeof(SlSearches));
 
+	if (!has_callbacks)
+	{
+		CacheRegisterSyscacheCallback(PROCOID, catalog_changed, 0);
+		CacheRegisterSyscacheCallback(RULERELNAME, catalog_changed, 0);
+		CacheRegisterRelcacheCallback(relation_changed, 0);
+		has_callbacks = true;
+	}
 	searches->context = AllocSetContextCreate(
 		CurrentMemoryContext, "seqlocal widen searches", ALLOCSET_SMALL_SIZES);
 	return searches;
@@ -128,24 +147,54 @@ copy_rows(const SPITupleTable *rows, MemoryContext context)
 	return copy;
 }
 
-/*
- * Plans without a lock, makes the searches unless they are current, and
- * returns the plan.
- */
-SlWidening *
-sl_widen_search_ahead(const SlRequest *request)
+static bool
+fits(const SlSearches *searches, const SlWidening *plan)
 {
-	SlSearches *searches = request->searches;
-	SlWidening *plan;
+	return !are_outdated && searches->results[SL_SEARCH_KINDS - 1] != NULL &&
+		   equal(searches->row_types, plan->row_types);
+}
 
-	if (is_current(searches, SL_SEARCH_KINDS - 1))
-		return sl_widen_plan(request);
-	memset(searches->results, 0, sizeof(searches->results));
+/* Searches for a plan that was made without a lock, unless nothing is new. */
+void
+sl_widen_search_ahead(SlSearches *searches, const SlWidening *plan)
+{
+	TimestampTz start = GetCurrentTimestamp();
+	List *relids = sl_widen_changed_relations(plan);
+	List *before = watched_relations;
+	MemoryContext caller;
+
+	AcceptInvalidationMessages();
+	if (fits(searches, plan) &&
+		searches->invalidations == SharedInvalidMessageCounter)
+		return;
 	MemoryContextReset(searches->context);
-	searches->invalidations = SharedInvalidMessageCounter;
-	plan = sl_widen_plan(request);
+	*searches = (SlSearches){.context = searches->context,
+							 .invalidations = SharedInvalidMessageCounter};
+	caller = MemoryContextSwitchTo(searches->context);
+	searches->row_types = list_copy(plan->row_types);
+	MemoryContextSwitchTo(TopMemoryContext);
+	watched_relations = list_copy(relids);
+	list_free(before);
+	MemoryContextSwitchTo(caller);
+
+	are_outdated = false;
 	for (SlSearchKind kind = 0; kind < SL_SEARCH_KINDS; kind++)
 		searches->results[kind] =
 			copy_rows(search(plan, kind), searches->context);
-	return plan;
+	searches->milliseconds =
+		TimestampDifferenceMilliseconds(start, GetCurrentTimestamp());
+}
+
+/*
+ * Has a plan that was made under its locks use the results, if they fit it.
+ * Returns how many ms it can be expected to spend on searches.
+ */
+long
+sl_widen_use_searches(const SlSearches *searches, SlWidening *plan)
+{
+	AcceptInvalidationMessages();
+	if (!fits(searches, plan))
+		return searches->milliseconds;
+	plan->searches = searches;
+	return 0;
 }

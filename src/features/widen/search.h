@@ -22,6 +22,9 @@ typedef enum SlSearchKind
 extern SPITupleTable *sl_widen_search(const SlWidening *plan,
 									  SlSearchKind kind);
 extern struct SlSearches *sl_widen_new_searches(void);
-extern SlWidening *sl_widen_search_ahead(const SlRequest *request);
+extern void sl_widen_search_ahead(struct SlSearches *searches,
+								  const SlWidening *plan);
+extern long sl_widen_use_searches(const struct SlSearches *searches,
+								  SlWidening *plan);
 
 #endif /* SEQLOCAL_WIDEN_SEARCH_H */

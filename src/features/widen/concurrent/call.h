@@ -32,7 +32,9 @@ typedef struct SlWidenCall
 	int64 few_blocks; /* so many can be copied under the locks */
 
 	/* For tries.c */
+	struct SlSearches *searches;
 	SlStall stall;
+	void (*look)(void *call);
 	void (*work)(void *call);
 	ErrorData *failure; /* of the last try, or NULL */
 	int expected_steps; /* about how often the work calls sl_stall_step */
@@ -40,7 +42,7 @@ typedef struct SlWidenCall
 	double best_ms;		/* the shortest of the tries that were too slow */
 	int slow_tries;
 	int64 tries;
-	TimestampTz next_notice;
+	TimestampTz next_notice; /* zero until there is something to report */
 
 	List *analyzed; /* the relations that are left to analyze */
 } SlWidenCall;
@@ -56,6 +58,7 @@ extern void sl_widen_call_make_ready(SlWidenCall *call);
 extern bool sl_widen_call_catch_up(SlWidenCall *call);
 
 /* tries.c */
+extern void sl_widen_call_look(SlWidenCall *call, void (*look)(void *call));
 extern void sl_widen_call_rehearse(SlWidenCall *call);
 extern void sl_widen_call_set_up(SlWidenCall *call);
 extern void sl_widen_call_switch(SlWidenCall *call);

@@ -148,8 +148,9 @@ sl_widen_call_transact(SlWidenCall *call, void (*step)(void *call))
  * shadow than in its table are those that the first call has asked for.
  */
 static void
-add_earlier_columns(SlWidenCall *call)
+add_earlier_columns(void *arg)
 {
+	SlWidenCall *call = arg;
 	SlRequest *request = &call->common.request;
 	ListCell *cell;
 
@@ -191,7 +192,6 @@ look_ahead(void *arg)
 	SlWidenCall *call = arg;
 	SlWidening *plan;
 
-	add_earlier_columns(call);
 	SPI_connect();
 	plan = sl_widen_locked_plan(&call->common.request, AccessShareLock);
 	sl_widen_find_untied(plan);
@@ -217,7 +217,8 @@ analyze_next(void *arg)
 static void
 widen(SlWidenCall *call)
 {
-	sl_widen_call_transact(call, look_ahead);
+	sl_widen_call_transact(call, add_earlier_columns);
+	sl_widen_call_look(call, look_ahead);
 	if (!call->has_work)
 	{
 		ereport(NOTICE, errmsg("there is nothing to widen"));
@@ -285,7 +286,7 @@ seqlocal_widen_concurrently(PG_FUNCTION_ARGS)
 		.batch_ms = Min(call->stall.limit / 4, LONGEST_BATCH_MS),
 		.reading = GetAccessStrategy(BAS_BULKREAD),
 		.writing = GetAccessStrategy(BAS_BULKWRITE)};
-	call->common.request.searches = sl_widen_new_searches();
+	call->searches = sl_widen_new_searches();
 
 	PG_TRY();
 	{

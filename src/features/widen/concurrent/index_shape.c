@@ -13,7 +13,6 @@
 #include "access/genam.h"
 #include "access/reloptions.h"
 #include "access/xact.h"
-#include "commands/defrem.h"
 #include "nodes/makefuncs.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
@@ -76,28 +75,16 @@ sl_index_shape(Oid index)
 	return shape;
 }
 
-/* Removes an index of that shape from a list, and returns it or InvalidOid. */
-Oid
-sl_take_index(List **indexes, const SlIndexShape *shape)
+bool
+sl_index_has_shape(Oid index, const SlIndexShape *shape)
 {
-	ListCell *cell;
+	const SlIndexShape *own = sl_index_shape(index);
 
-	foreach(cell, *indexes)
-	{
-		Oid index = lfirst_oid(cell);
-		const SlIndexShape *other = sl_index_shape(index);
-
-		if (memcmp(&shape->plain, &other->plain, sizeof(shape->plain)) == 0 &&
-			equal(shape->expressions, other->expressions) &&
-			equal(shape->predicate, other->predicate) &&
-			equal(shape->options, other->options) &&
-			equal(shape->class_options, other->class_options))
-		{
-			*indexes = list_delete_cell(*indexes, cell);
-			return index;
-		}
-	}
-	return InvalidOid;
+	return memcmp(&shape->plain, &own->plain, sizeof(shape->plain)) == 0 &&
+		   equal(shape->expressions, own->expressions) &&
+		   equal(shape->predicate, own->predicate) &&
+		   equal(shape->options, own->options) &&
+		   equal(shape->class_options, own->class_options);
 }
 
 static Datum
@@ -108,7 +95,7 @@ stored_options(List *options)
 
 /* Creates an index and builds it.  The caller has a ShareLock on the table. */
 Oid
-sl_create_index(Relation table, const char *prefix, const SlIndexShape *shape)
+sl_create_index(Relation table, const char *name, const SlIndexShape *shape)
 {
 	SlIndexShape copy = *shape;
 	IndexInfo *info = makeNode(IndexInfo);
@@ -131,13 +118,10 @@ sl_create_index(Relation table, const char *prefix, const SlIndexShape *shape)
 	for (int i = 0; i < shape->plain.key_columns; i++)
 		class_options[i] = stored_options(list_nth(shape->class_options, i));
 
-	index = sl_index_create(
-		table,
-		ChooseRelationName(prefix, NULL, "index", RelationGetNamespace(table),
-						   false),
-		info, names, copy.plain.tablespace, copy.plain.collations,
-		copy.plain.classes, class_options, copy.plain.flags,
-		stored_options(shape->options));
+	index = sl_index_create(table, name, info, names, copy.plain.tablespace,
+							copy.plain.collations, copy.plain.classes,
+							class_options, copy.plain.flags,
+							stored_options(shape->options));
 	CommandCounterIncrement();
 	return index;
 }

@@ -33,8 +33,8 @@ typedef struct SlIndexShape
 } SlIndexShape;
 
 extern SlIndexShape *sl_index_shape(Oid index);
-extern Oid sl_take_index(List **indexes, const SlIndexShape *shape);
-extern Oid sl_create_index(Relation table, const char *prefix,
+extern bool sl_index_has_shape(Oid index, const SlIndexShape *shape);
+extern Oid sl_create_index(Relation table, const char *name,
 						   const SlIndexShape *shape);
 
 #endif /* SEQLOCAL_WIDEN_INDEX_SHAPE_H */

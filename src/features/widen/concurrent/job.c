@@ -129,11 +129,24 @@ sl_shadow_of(Oid table)
 	return get_relname_relid(sl_shadow_name(table), PG_TOAST_NAMESPACE);
 }
 
-Oid
-sl_shadow_table(Oid shadow)
+/* The OID that the table had.  If it was dropped, another may have it now. */
+static Oid
+table_oid(Oid shadow)
 {
 	return GetSysCacheOid1(RELOID, Anum_pg_class_relrewrite,
 						   ObjectIdGetDatum(shadow));
+}
+
+/* A shadow's table, or InvalidOid.  The trigger shows that it is the same. */
+Oid
+sl_shadow_table(Oid shadow)
+{
+	Oid table = table_oid(shadow);
+
+	return get_rel_relkind(table) == RELKIND_MATVIEW ||
+				   followers_of(shadow, TriggerRelationId) != NIL ?
+			   table :
+			   InvalidOid;
 }
 
 Oid
@@ -275,7 +288,7 @@ sl_capture_install(Oid shadow)
 	command->timing = TRIGGER_TYPE_AFTER;
 	command->events =
 		TRIGGER_TYPE_INSERT | TRIGGER_TYPE_UPDATE | TRIGGER_TYPE_DELETE;
-	trigger = CreateTriggerFiringOn(command, NULL, sl_shadow_table(shadow),
+	trigger = CreateTriggerFiringOn(command, NULL, table_oid(shadow),
 									InvalidOid, InvalidOid, InvalidOid,
 									capture_function(), InvalidOid, NULL, true,
 									false, TRIGGER_FIRES_ALWAYS);

@@ -17,8 +17,11 @@
 
 #include "access/reloptions.h"
 #include "access/table.h"
+#include "access/tableam.h"
 #include "access/xact.h"
+#include "catalog/dependency.h"
 #include "catalog/heap.h"
+#include "catalog/pg_am.h"
 #include "catalog/storage.h"
 #include "common/hashfn.h"
 #include "nodes/makefuncs.h"
@@ -55,7 +58,8 @@ sl_widen_layout(Oid relid)
 	StringInfoData text;
 
 	initStringInfo(&text);
-	appendStringInfo(&text, "%u %u %u %c", class->relowner, class->relam,
+	appendStringInfo(&text, "%u %d %u %c", class->relowner,
+					 table->rd_tableam == GetHeapamTableAmRoutine(),
 					 class->reltablespace, class->relpersistence);
 	for (int i = 0; i < RelationGetDescr(table)->natts; i++)
 	{
@@ -124,7 +128,7 @@ create_relation(const SlShadow *shadow, const char *name, TupleDesc desc)
 	const FormData_pg_class *class = &shadow->class;
 	Oid relid = heap_create_with_catalog(
 		name, PG_TOAST_NAMESPACE, class->reltablespace, InvalidOid, InvalidOid,
-		InvalidOid, class->relowner, class->relam, desc, NIL,
+		InvalidOid, class->relowner, HEAP_TABLE_AM_OID, desc, NIL,
 		RELKIND_TOASTVALUE, class->relpersistence, false, false, ONCOMMIT_NOOP,
 		transformRelOptions((Datum) 0, options, NULL, NULL, false, false),
 		false, true, true, shadow->table, NULL);
@@ -173,6 +177,8 @@ create_shadow(SlShadow *shadow, Relation table)
 	map = table_open(shadow->map, ShareLock);
 	sl_map_create_index(map);
 	table_close(map, NoLock);
+	recordDependencyOnOwner(RelationRelationId, shadow->relid,
+							shadow->class.relowner);
 	sl_shadow_link(shadow->relid, shadow->map, shadow->call->request.sequence);
 	start_copying(shadow, table);
 }
@@ -210,7 +216,7 @@ sl_shadow_set_up(SlShadow *shadow)
 	{
 		shadow->relid = found;
 		shadow->map = sl_shadow_map(found);
-		sl_drop_unwanted_indexes(shadow->relid, shadow->indexes);
+		sl_drop_unwanted_indexes(shadow);
 	}
 	else
 	{
@@ -259,7 +265,7 @@ sl_shadow_empty(SlShadow *shadow)
 
 	LockRelationOid(shadow->relid, AccessExclusiveLock);
 	sl_shadow_free_toasted(shadow->relid);
-	sl_drop_unwanted_indexes(shadow->relid, NIL);
+	(void) sl_drop_other_indexes(shadow, NIL);
 	give_new_file(shadow->relid);
 	give_new_file(shadow->map);
 	start_copying(shadow, table);

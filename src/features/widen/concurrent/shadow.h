@@ -92,7 +92,9 @@ extern void sl_shadow_run(const SlShadow *shadow, void (*action)(void *arg),
 
 /* shadow_indexes.c */
 extern List *sl_describe_indexes(const SlWidening *plan, Oid relid);
-extern void sl_drop_unwanted_indexes(Oid shadow, const List *wanted);
+extern Oid sl_copy_of_index(const SlShadow *shadow, Oid original);
+extern bool sl_drop_other_indexes(const SlShadow *shadow, const List *kept);
+extern void sl_drop_unwanted_indexes(const SlShadow *shadow);
 extern bool sl_drop_outdated_indexes(SlShadow *shadow);
 extern bool sl_shadow_add_index(SlShadow *shadow);
 

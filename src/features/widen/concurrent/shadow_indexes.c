@@ -4,9 +4,9 @@
  *	  The indexes of a shadow
  *
  * Each is of the shape that the rehearsal has shown, and is named after the
- * file of the index that it is to replace.  People rebuild an index when its
- * function or its collation has come to give other results.  The index then
- * has another file, and ours is as outdated as the old one was.
+ * index that it is to replace, and that one's file.  People rebuild an index
+ * when its function or its collation has come to give other results.  The
+ * index then has another file, and ours is as outdated as the old one was.
  *
  *-------------------------------------------------------------------------
  */
@@ -26,8 +26,6 @@
 #include "lib/catalog.h"
 #include "lib/run.h"
 
-#define NAME_PREFIX "seqlocal_shadow_file_"
-
 /* An index that the table is to have.  It has the name of the present one. */
 typedef struct Wanted
 {
@@ -40,7 +38,7 @@ typedef struct Build
 	Relation copy;
 	Oid table;
 	const SlIndexShape *shape;
-	Oid file;
+	const char *name;
 } Build;
 
 /* What an index refers to must exist before the switch, as it will be then. */
@@ -97,56 +95,78 @@ sl_describe_indexes(const SlWidening *plan, Oid relid)
 	return indexes;
 }
 
-static void
-drop_index(Oid index)
+/* A table's index of that name, or InvalidOid */
+static Oid
+index_named(Oid table, const char *name)
 {
-	performDeletion(&(ObjectAddress){RelationRelationId, index, 0},
-					DROP_RESTRICT, PERFORM_DELETION_INTERNAL);
+	Oid index = get_relname_relid(name, get_rel_namespace(table));
+
+	return IndexGetRelation(index, true) == table ? index : InvalidOid;
 }
 
-/* Drops the indexes of a shadow that are not among those described. */
-void
-sl_drop_unwanted_indexes(Oid shadow, const List *wanted)
+/* A name that says which index and file a copy is for */
+static char *
+name_of_copy(Oid original)
 {
-	List *indexes = sl_widen_indexes_of(shadow);
+	return psprintf("seqlocal_shadow_%u_%u", original,
+					GetSysCacheOid1(RELOID, Anum_pg_class_relfilenode,
+									ObjectIdGetDatum(original)));
+}
+
+/* The copy that was built for an index as it is now, or InvalidOid */
+Oid
+sl_copy_of_index(const SlShadow *shadow, Oid original)
+{
+	return index_named(shadow->relid, name_of_copy(original));
+}
+
+/* Drops a shadow's indexes but for some, and says if it has dropped any. */
+bool
+sl_drop_other_indexes(const SlShadow *shadow, const List *kept)
+{
+	List *others =
+		list_difference_oid(sl_widen_indexes_of(shadow->relid), kept);
 	ListCell *cell;
 
-	foreach(cell, wanted)
-		(void) sl_take_index(&indexes, ((Wanted *) lfirst(cell))->shape);
-	foreach(cell, indexes)
-		drop_index(lfirst_oid(cell));
+	foreach(cell, others)
+		performDeletion(
+			&(ObjectAddress){RelationRelationId, lfirst_oid(cell), 0},
+			DROP_RESTRICT, PERFORM_DELETION_INTERNAL);
+	return others != NIL;
 }
 
-static Oid
-file_of(Oid index)
+/* Drops those of an earlier call that are not what this one has rehearsed. */
+void
+sl_drop_unwanted_indexes(const SlShadow *shadow)
 {
-	return GetSysCacheOid1(RELOID, Anum_pg_class_relfilenode,
-						   ObjectIdGetDatum(index));
+	List *kept = NIL;
+	ListCell *cell;
+
+	foreach(cell, shadow->indexes)
+	{
+		const Wanted *wanted = lfirst(cell);
+		Oid copy =
+			sl_copy_of_index(shadow, index_named(shadow->table, wanted->name));
+
+		if (OidIsValid(copy) && sl_index_has_shape(copy, wanted->shape))
+			kept = lappend_oid(kept, copy);
+	}
+	(void) sl_drop_other_indexes(shadow, kept);
 }
 
-/*
- * Drops those whose originals have been rebuilt or dropped, and says if it
- * has.
- */
+/* Drops those whose originals were rebuilt or dropped, and says if it has. */
 bool
 sl_drop_outdated_indexes(SlShadow *shadow)
 {
-	List *files = NIL;
-	bool has_dropped = false;
+	List *kept = NIL;
 	ListCell *cell;
 
 	foreach(cell, sl_widen_indexes_of(shadow->table))
-		files = lappend_oid(files, file_of(lfirst_oid(cell)));
-	foreach(cell, sl_widen_indexes_of(shadow->relid))
-	{
-		if (list_member_oid(files, atooid(get_rel_name(lfirst_oid(cell)) +
-										  strlen(NAME_PREFIX))))
-			continue;
-		drop_index(lfirst_oid(cell));
-		shadow->stage = Min(shadow->stage, SL_SHADOW_COPIED);
-		has_dropped = true;
-	}
-	return has_dropped;
+		kept = lappend_oid(kept, sl_copy_of_index(shadow, lfirst_oid(cell)));
+	if (!sl_drop_other_indexes(shadow, kept))
+		return false;
+	shadow->stage = Min(shadow->stage, SL_SHADOW_COPIED);
+	return true;
 }
 
 static void
@@ -162,8 +182,7 @@ build_index(void *arg)
 								 PROGRESS_CREATEIDX_COMMAND_CREATE);
 	pgstat_progress_update_param(PROGRESS_CREATEIDX_ACCESS_METHOD_OID,
 								 build->shape->plain.method);
-	(void) sl_create_index(
-		build->copy, psprintf(NAME_PREFIX "%u", build->file), build->shape);
+	(void) sl_create_index(build->copy, build->name, build->shape);
 	pgstat_progress_end_command();
 }
 
@@ -177,20 +196,18 @@ bool
 sl_shadow_add_index(SlShadow *shadow)
 {
 	Build build = {table_open(shadow->relid, ShareLock), shadow->table};
-	List *indexes = RelationGetIndexList(build.copy);
 	ListCell *cell;
 
 	foreach(cell, shadow->indexes)
 	{
 		const Wanted *wanted = lfirst(cell);
-		Oid original =
-			get_relname_relid(wanted->name, get_rel_namespace(shadow->table));
+		Oid original = index_named(shadow->table, wanted->name);
 
-		if (OidIsValid(sl_take_index(&indexes, wanted->shape)) ||
-			IndexGetRelation(original, true) != shadow->table)
+		if (!OidIsValid(original) ||
+			OidIsValid(sl_copy_of_index(shadow, original)))
 			continue;
 		build.shape = wanted->shape;
-		build.file = file_of(original);
+		build.name = name_of_copy(original);
 		sl_shadow_run(shadow, build_index, &build);
 		break;
 	}

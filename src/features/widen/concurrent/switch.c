@@ -15,6 +15,7 @@
 #include "access/relation.h"
 #include "access/xact.h"
 #include "catalog/dependency.h"
+#include "utils/lsyscache.h"
 
 #include "features/widen/concurrent/index_shape.h"
 #include "features/widen/concurrent/job.h"
@@ -32,6 +33,13 @@
 		real->field = copy->field;                                            \
 		copy->field = kept;                                                   \
 	} while (0)
+
+/* An index of a table, and the shadow's that is to replace it, if any */
+typedef struct IndexPair
+{
+	char *name;
+	Oid copy;
+} IndexPair;
 
 static SlShadow *
 shadow_for(const List *shadows, Oid table)
@@ -115,24 +123,54 @@ catch_up(SlShadow *shadow)
 				errmsg("the copy of %s is not ready", shadow->description));
 }
 
-static void
-adopt_shadow(const SlSetAside *store, const SlShadow *shadow)
+/* The commands make indexes anew, under the same names. */
+static List *
+note_indexes(const SlShadow *shadow)
 {
-	List *copies = sl_widen_indexes_of(shadow->relid);
+	List *pairs = NIL;
+	ListCell *cell;
+
+	foreach(cell, sl_widen_indexes_of(shadow->table))
+	{
+		IndexPair *pair = palloc(sizeof(IndexPair));
+
+		*pair = (IndexPair){get_rel_name(lfirst_oid(cell)),
+							sl_copy_of_index(shadow, lfirst_oid(cell))};
+		pairs = lappend(pairs, pair);
+	}
+	return pairs;
+}
+
+static Oid
+copy_for(const List *pairs, Oid index)
+{
+	const char *name = get_rel_name(index);
+	ListCell *cell;
+
+	foreach(cell, pairs)
+	{
+		const IndexPair *pair = lfirst(cell);
+
+		if (strcmp(pair->name, name) == 0 && OidIsValid(pair->copy) &&
+			sl_index_has_shape(pair->copy, sl_index_shape(index)))
+			return pair->copy;
+	}
+	sl_widen_report_change(psprintf("index %s", sl_relation_name(index)));
+	pg_unreachable();
+}
+
+static void
+adopt_shadow(const SlSetAside *store, const SlShadow *shadow,
+			 const List *pairs)
+{
 	ListCell *cell;
 
 	if (strcmp(sl_widen_layout(store->relid),
 			   sl_widen_layout(shadow->relid)) != 0)
 		sl_widen_report_change(shadow->description);
 	foreach(cell, sl_widen_indexes_of(store->relid))
-	{
-		Oid copy = sl_take_index(&copies, sl_index_shape(lfirst_oid(cell)));
-
-		if (!OidIsValid(copy))
-			sl_widen_report_change(
-				psprintf("index %s", sl_relation_name(lfirst_oid(cell))));
-		exchange_files(lfirst_oid(cell), copy, NULL);
-	}
+		exchange_files(lfirst_oid(cell), copy_for(pairs, lfirst_oid(cell)),
+					   NULL);
 	exchange_files(store->relid, shadow->relid, shadow);
 	performDeletion(&(ObjectAddress){RelationRelationId, shadow->relid, 0},
 					DROP_RESTRICT, PERFORM_DELETION_INTERNAL);
@@ -145,6 +183,7 @@ adopt_shadow(const SlSetAside *store, const SlShadow *shadow)
 List *
 sl_widen_switch(SlWidening *plan, const List *shadows)
 {
+	List *indexes = NIL; /* a list for each of plan->stored */
 	List *commands;
 	List *statistics;
 	List *stores;
@@ -157,6 +196,7 @@ sl_widen_switch(SlWidening *plan, const List *shadows)
 
 		catch_up(shadow);
 		sl_shadow_unlink(shadow->relid);
+		indexes = lappend(indexes, note_indexes(shadow));
 	}
 	sl_job_remove(plan->request->sequence);
 
@@ -167,7 +207,8 @@ sl_widen_switch(SlWidening *plan, const List *shadows)
 	foreach(cell, stores)
 		adopt_shadow(
 			lfirst(cell),
-			shadow_for(shadows, ((SlSetAside *) lfirst(cell))->class.oid));
+			shadow_for(shadows, ((SlSetAside *) lfirst(cell))->class.oid),
+			list_nth(indexes, foreach_current_index(cell)));
 	sl_widen_restore_statistics(statistics);
 	sl_widen_forget_expressions(plan);
 	sl_widen_recompile_all(false);

@@ -23,7 +23,9 @@
 #include "features/widen/recompile.h"
 #include "features/widen/search.h"
 #include "features/widen/concurrent/throttle.h"
+#include "lib/attempt.h"
 #include "lib/catalog.h"
+#include "lib/run.h"
 
 /*
  * The switch does more than the rehearsal, and must leave time to get the
@@ -48,6 +50,8 @@
 /* After a try, the application is left alone for this many times as long. */
 #define PAUSE_FACTOR 4
 
+#define LOOK_PAUSE_MS 100
+
 #define NOTICE_INTERVAL_MS (60 * 1000)
 #define FIRST_NOTICE_MS (5 * 1000)
 
@@ -63,13 +67,15 @@ choose_locks(void *arg)
 {
 	SlWidenCall *call = arg;
 	const SlRequest *request = &call->common.request;
+	const SlWidening *plan;
 	List *relids;
 	ListCell *cell;
 
 	SPI_connect();
-	relids =
-		list_concat(sl_widen_changed_relations(sl_widen_search_ahead(request)),
-					sl_job_relations(request->sequence));
+	plan = sl_widen_plan(request);
+	sl_widen_search_ahead(call->searches, plan);
+	relids = list_concat(sl_widen_changed_relations(plan),
+						 sl_job_relations(request->sequence));
 	foreach(cell, call->shadows)
 		relids = lappend_oid(relids, ((SlShadow *) lfirst(cell))->table);
 	MemoryContextSwitchTo(call->context);
@@ -92,6 +98,8 @@ plan_under_locks(SlWidenCall *call)
 	}
 	if (!sl_widen_keep_locks(plan, AccessExclusiveLock, plan->locked))
 		try_again("a table that a view or a rule uses is locked");
+	if (sl_widen_use_searches(call->searches, plan) > call->stall.limit / 4)
+		try_again("a function, a view or a table has changed meanwhile");
 
 	/* This need only be about right; see judge_time. */
 	call->expected_steps =
@@ -223,6 +231,9 @@ judge_time(SlWidenCall *call)
 static void
 report_waiting(SlWidenCall *call, const char *reason)
 {
+	if (call->next_notice == 0)
+		call->next_notice = TimestampTzPlusMilliseconds(GetCurrentTimestamp(),
+														FIRST_NOTICE_MS);
 	if (GetCurrentTimestamp() < call->next_notice)
 		return;
 	ereport(
@@ -241,15 +252,42 @@ begin_trying(SlWidenCall *call, void (*work)(void *call))
 {
 	call->work = work;
 	call->slow_tries = 0;
-	call->next_notice =
-		TimestampTzPlusMilliseconds(GetCurrentTimestamp(), FIRST_NOTICE_MS);
+	call->next_notice = 0;
+}
+
+static void
+look_without_waiting(void *arg)
+{
+	SlWidenCall *call = arg;
+
+	sl_stop_waiting();
+	call->failure = sl_catch(call->look, call, ERRCODE_LOCK_NOT_AVAILABLE);
+}
+
+/*
+ * Runs a step that reads definitions.  That locks the tables in them, in no
+ * particular order.  To wait for one could thus hold up DDL on another, or get
+ * it aborted as a deadlock, so we let go and start over.
+ */
+void
+sl_widen_call_look(SlWidenCall *call, void (*look)(void *call))
+{
+	call->look = look;
+	for (;;)
+	{
+		sl_widen_call_transact(call, look_without_waiting);
+		if (call->failure == NULL)
+			return;
+		report_waiting(call, "A table that a definition uses is locked.");
+		sl_widen_sleep(LOOK_PAUSE_MS);
+	}
 }
 
 /* Returns whether those who had locks on the tables have all finished. */
 static bool
 outwait(SlWidenCall *call, bool with_vacuum)
 {
-	sl_widen_call_transact(call, choose_locks);
+	sl_widen_call_look(call, choose_locks);
 	if (sl_outwait_holders(call->stall.relids, with_vacuum))
 		return true;
 	sl_progress_tries(++call->tries);
