@@ -258,7 +258,8 @@ sl_insert_index_entries(ResultRelInfo *table, TupleTableSlot *row,
 #endif
 }
 
-/* Creates and builds an internal index, even of a relation in pg_toast. */
+/* Creates an internal index without building it, even of a relation in
+ * pg_toast. */
 static inline Oid
 sl_index_create(Relation table, const char *name, IndexInfo *info,
 				List *column_names, Oid tablespace, Oid *collations,
@@ -269,13 +270,24 @@ sl_index_create(Relation table, const char *name, IndexInfo *info,
 	return index_create(table, name, InvalidOid, InvalidOid, InvalidOid,
 						InvalidOid, info, column_names, info->ii_Am,
 						tablespace, collations, classes, class_options, flags,
-						NULL, options, 0, 0, true, true, NULL);
+						NULL, options, INDEX_CREATE_SKIP_BUILD, 0, true, true,
+						NULL);
 #else
 	info->ii_OpclassOptions = class_options;
 	return index_create(table, name, InvalidOid, InvalidOid, InvalidOid,
 						InvalidOid, info, column_names, info->ii_Am,
-						tablespace, collations, classes, flags, options, 0, 0,
-						true, true, NULL);
+						tablespace, collations, classes, flags, options,
+						INDEX_CREATE_SKIP_BUILD, 0, true, true, NULL);
+#endif
+}
+
+static inline void
+sl_index_build(Relation table, Relation index, IndexInfo *info)
+{
+#if PG_VERSION_NUM >= 190000
+	index_build(table, index, info, false, true, true);
+#else
+	index_build(table, index, info, false, true);
 #endif
 }
 

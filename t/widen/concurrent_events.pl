@@ -6,7 +6,7 @@ use warnings;
 use Concurrently qw($CHECKERS call wait_until phase traces damage dump_of);
 use HealthReport qw(cured);
 use List::Util qw(pairs);
-use PostgreSQL::Test::Utils qw(command_ok);
+use PostgreSQL::Test::Utils qw(command_ok slurp_file);
 use SeqlocalDraws qw(connect_to);
 use SeqlocalTest qw(start_node);
 use Test::More;
@@ -148,7 +148,8 @@ subtest 'while it runs, and after it is given up' => sub {
 };
 
 subtest 'resuming' => sub {
-	begin_case("$TABLES CREATE TABLE audit (t int)");
+	begin_case("$TABLES CREATE TABLE audit (t int, k int) PARTITION BY LIST (k); CREATE TABLE audit1 PARTITION OF audit DEFAULT;
+		CREATE TABLE former (t int CONSTRAINT tie REFERENCES t)");
 	$session->query(q{SELECT pg_create_logical_replication_slot('slot', 'test_decoding')});
 	stop_before_switch(q{'{audit.t}'});
 	interrupt();
@@ -159,6 +160,7 @@ subtest 'resuming' => sub {
 			  WHERE data !~ '^(BEGIN|COMMIT)'; SELECT FROM pg_drop_replication_slot('slot')}), "0\n", 'nothing is decoded');
 	$session->script(
 		'DELETE FROM t WHERE id > 100 AND id % 100 IN (1, 2) AND id < 500', 'UPDATE t SET n = -n WHERE id > 700',
+		'ALTER TABLE former DROP CONSTRAINT tie',
 		'VACUUM (FREEZE, ANALYZE)', 'REINDEX DATABASE postgres', "VACUUM FREEZE ${\ $session->query(qq{SELECT $SHADOW})}");
 	my $rows = $session->query($ROWS);
 
@@ -166,6 +168,7 @@ subtest 'resuming' => sub {
 	ends_well($rows, 'the changes in between are there');
 	is($session->query(q{SELECT pg_relation_filenode('t'), pg_typeof(max(t)) FROM audit}),
 		"$file|bigint", 'it went on with the same copy, and the same "also"');
+	is($session->query('SELECT pg_typeof(max(t)) FROM former'), 'integer', 'but without a column that no longer refers to the key');
 	$session->query('TRUNCATE parts; DELETE FROM t');
 	is(toast_chunks(), 0, 'no toasted value has leaked');
 };
@@ -229,12 +232,32 @@ subtest 'an index that is rebuilt because its function has changed' => sub {
 	}
 };
 
-subtest 'no command waits for an index build' => sub {
-	begin_case();
-	stop_in_index();
-	is($session->attempt(q{SET LOCAL lock_timeout = '5 s'; DROP TABLE part2; DROP MATERIALIZED VIEW m})->{state},
-		q{}, 'to drop other tables');
-	is(go_on()->{state}, '55000', 'the call then ends');
+# Each of these locks a table, and then something that the call has.
+subtest 'no command waits for an index build or a comparison' => sub {
+	my $TYPES = $TABLES . q{CREATE DOMAIN d AS int; CREATE TYPE e AS ENUM (); ALTER TABLE t ADD d d, ADD e e;
+		CREATE FUNCTION own(int) RETURNS int IMMUTABLE RETURN $1;
+		DROP INDEX gated; CREATE INDEX gated ON t (gate(id), own(n))};
+
+	for my $case (
+		pairs 'ALTER DOMAIN d ADD CHECK (VALUE > 0)' => q{},
+		'DROP INDEX gated; DROP FUNCTION own CASCADE' => q{},
+		'ALTER TABLE t DROP e; DROP TYPE e CASCADE' => '55000',
+		'DROP TABLE part2; DROP MATERIALIZED VIEW m' => '55000')
+	{
+		begin_case($TYPES);
+		stop_in_index();
+		is($session->attempt(q{SET LOCAL lock_timeout = '30 s'; } . $case->key)->{message}, undef, $case->key);
+		is(go_on()->{state} . damage($session), $case->value, 'the call goes on, or ends');
+	}
+
+	begin_case($TYPES);
+	$worker->query('SET vacuum_cost_delay = 20; SET vacuum_cost_limit = 1');
+	$worker->start(call('s'));
+	wait_until($session, phase('s') . q{ = 'comparing' AND EXISTS (SELECT FROM seqlocal.widen_progress
+		WHERE relation = 't'::regclass AND blocks_done < blocks_remaining)});
+	$session->query('ALTER DOMAIN d ADD CHECK (VALUE > 0); SELECT pg_cancel_backend(' . $worker->pid . ')');
+	like("@{ $worker->result->{notices} }", qr/making way/, 'the comparison is broken off');
+	$worker->query('RESET vacuum_cost_delay; RESET vacuum_cost_limit');
 
 	begin_case(q{CREATE SEQUENCE s AS int; CREATE TABLE t (id int DEFAULT nextval('s'));
 		CREATE TABLE u (t int); INSERT INTO t SELECT generate_series(1, 1000); INSERT INTO u TABLE t;
@@ -371,7 +394,10 @@ subtest 'the statistics, until ANALYZE is done' => sub {
 	$keeper->script('SELECT pg_advisory_lock(1)', 'COMMIT');
 	wait_until($session, phase('s') . q{ = 'analyzing' AND pg_blocking_pids(} . $worker->pid . q{) <> '{}'});
 	is($session->query($STATISTICS) =~ s/cost=\S+|^.*(?=\(cost)|\n *(Filter|Index Cond).*//mgr, $before, 'are the old ones');
-	go_on();
+	my $logged = -s $node->logfile;
+
+	interrupt();
+	like(slurp_file($node->logfile, $logged), qr/ERROR: +canceling.*which are wide now/s, 'a cancel says how far it has got');
 };
 
 subtest 'a long transaction' => sub {

@@ -22,6 +22,7 @@
 
 #include "features/widen/concurrent/progress.h"
 #include "features/widen/concurrent/shadow.h"
+#include "features/widen/concurrent/yield.h"
 
 /* The reading of one of the two */
 typedef struct Sum
@@ -158,12 +159,18 @@ sl_shadow_compare(SlShadow *shadow)
 {
 	Sum sums[] = {{false, InvalidBlockNumber}, {true, InvalidBlockNumber}};
 
-	if (!sl_mirror_before_long_step(shadow))
+	if (!sl_mirror_all(shadow, false))
 		return SL_COPY_NOT_COMPARED;
+	sl_note_own_locks();
 	for (int i = 0; i < (int) lengthof(sums); i++)
 	{
 		do
 		{
+			if (sl_own_locks_are_wanted())
+			{
+				sl_report_yielding();
+				return SL_COPY_NOT_COMPARED;
+			}
 			if (!sl_shadow_visit(shadow, add_rows, &sums[i]))
 				return SL_COPY_NOT_COMPARED;
 			sl_progress_blocks(shadow->table,

@@ -22,7 +22,6 @@
 
 #include "access/xact.h"
 #include "access/xlog.h"
-#include "catalog/pg_type.h"
 #include "replication/syncrep.h"
 #include "storage/bufmgr.h"
 #include "tcop/utility.h"
@@ -32,7 +31,6 @@
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
-#include "core/columns/feeds.h"
 #include "features/widen/concurrent/call.h"
 #include "features/widen/concurrent/job.h"
 #include "features/widen/concurrent/progress.h"
@@ -40,7 +38,6 @@
 #include "features/widen/concurrent/init.h"
 #include "features/widen/search.h"
 #include "lib/attempt.h"
-#include "lib/catalog.h"
 
 PG_FUNCTION_INFO_V1(seqlocal_widen_concurrently);
 
@@ -143,43 +140,16 @@ sl_widen_call_transact(SlWidenCall *call, void (*step)(void *call))
 			"Make room and call widen_concurrently again, or call cancel_widen."));
 }
 
-/*
- * A call that resumes need not repeat "also".  The columns that are wider in a
- * shadow than in its table are those that the first call has asked for.
- */
+/* A call that resumes need not repeat "also". */
 static void
 add_earlier_columns(void *arg)
 {
 	SlWidenCall *call = arg;
 	SlRequest *request = &call->common.request;
-	ListCell *cell;
 
-	foreach(cell, sl_job_shadows(request->sequence))
-	{
-		Oid table = sl_shadow_table(lfirst_oid(cell));
-		FormData_pg_class class;
-
-		if (!sl_read_class(table, &class) || class.relkind != RELKIND_RELATION)
-			continue;
-		for (int16 attnum = 1; attnum <= class.relnatts; attnum++)
-		{
-			FormData_pg_attribute column;
-			MemoryContext caller;
-			SlColumnId *id;
-
-			if (!sl_read_attribute(table, attnum, &column) ||
-				!sl_is_narrow_integer(column.atttypid) ||
-				get_atttype(lfirst_oid(cell),
-							get_attnum(lfirst_oid(cell),
-									   NameStr(column.attname))) != INT8OID)
-				continue;
-			caller = MemoryContextSwitchTo(call->context);
-			id = palloc(sizeof(SlColumnId));
-			*id = (SlColumnId){table, attnum};
-			request->also = lappend(request->also, id);
-			MemoryContextSwitchTo(caller);
-		}
-	}
+	MemoryContextSwitchTo(call->context);
+	request->also =
+		list_concat(request->also, sl_job_named_columns(request->sequence));
 }
 
 /*
@@ -215,6 +185,26 @@ analyze_next(void *arg)
 }
 
 static void
+describe_analyzing(void *arg)
+{
+	errcontext("analyzing the tables, which are wide now");
+}
+
+/* Whoever cancels this must learn that only ANALYZE is left to do. */
+static void
+analyze(SlWidenCall *call)
+{
+	ErrorContextCallback context = {error_context_stack, describe_analyzing};
+
+	(void) sl_progress_phase(SL_PHASE_ANALYZING);
+	error_context_stack = &context;
+	for (; call->analyzed != NIL;
+		 call->analyzed = list_delete_first(call->analyzed))
+		sl_widen_call_transact(call, analyze_next);
+	error_context_stack = context.previous;
+}
+
+static void
 widen(SlWidenCall *call)
 {
 	sl_widen_call_transact(call, add_earlier_columns);
@@ -231,11 +221,7 @@ widen(SlWidenCall *call)
 	sl_widen_call_switch(call);
 	call->is_capturing = false;
 	sl_capture_end();
-
-	(void) sl_progress_phase(SL_PHASE_ANALYZING);
-	for (; call->analyzed != NIL;
-		 call->analyzed = list_delete_first(call->analyzed))
-		sl_widen_call_transact(call, analyze_next);
+	analyze(call);
 }
 
 static int

@@ -93,7 +93,7 @@ stored_options(List *options)
 	return transformRelOptions((Datum) 0, options, NULL, NULL, false, false);
 }
 
-/* Creates an index and builds it.  The caller has a ShareLock on the table. */
+/* The index is yet to be built.  The caller has a ShareLock on the table. */
 Oid
 sl_create_index(Relation table, const char *name, const SlIndexShape *shape)
 {
@@ -124,4 +124,13 @@ sl_create_index(Relation table, const char *name, const SlIndexShape *shape)
 							stored_options(shape->options));
 	CommandCounterIncrement();
 	return index;
+}
+
+void
+sl_build_index(Relation table, Oid index)
+{
+	Relation opened = index_open(index, NoLock);
+
+	sl_index_build(table, opened, BuildIndexInfo(opened));
+	index_close(opened, NoLock);
 }

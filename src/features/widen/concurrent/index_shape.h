@@ -36,5 +36,6 @@ extern SlIndexShape *sl_index_shape(Oid index);
 extern bool sl_index_has_shape(Oid index, const SlIndexShape *shape);
 extern Oid sl_create_index(Relation table, const char *name,
 						   const SlIndexShape *shape);
+extern void sl_build_index(Relation table, Oid index);
 
 #endif /* SEQLOCAL_WIDEN_INDEX_SHAPE_H */

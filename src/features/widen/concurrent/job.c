@@ -10,8 +10,8 @@
  *
  * A shadow depends on the sequence and on the trigger's function, and its map
  * and trigger depend on it.  Those links are all the record that there is.  It
- * does not depend on its table: to drop an old partition would then wait for
- * an index build, with the parent locked.  So the table may be gone.
+ * does not depend on its table: to drop an old partition would then have to
+ * lock the shadow too, with the parent locked.  So the table may be gone.
  *
  *-------------------------------------------------------------------------
  */
@@ -21,6 +21,8 @@
 #include "access/table.h"
 #include "access/xact.h"
 #include "catalog/dependency.h"
+#include "catalog/pg_inherits.h"
+#include "commands/comment.h"
 #include "commands/trigger.h"
 #include "tcop/utility.h"
 #include "utils/fmgroids.h"
@@ -30,6 +32,7 @@
 #include "utils/syscache.h"
 #include "utils/timestamp.h"
 
+#include "core/columns/feeds.h"
 #include "features/widen/concurrent/job.h"
 #include "features/widen/concurrent/map.h"
 #include "features/widen/plan.h"
@@ -206,6 +209,58 @@ sl_shadow_link(Oid shadow, Oid map, Oid sequence)
 		   capture_function());
 	follow(RelationRelationId, map, RelationRelationId, shadow);
 	CommandCounterIncrement();
+}
+
+/*
+ * Notes which of a table's columns were named in "also", itself or through a
+ * parent, by a comment on the shadow's column.
+ */
+void
+sl_shadow_note_columns(Oid shadow, const List *also)
+{
+	ListCell *cell;
+
+	foreach(cell, also)
+	{
+		const SlColumnId *id = lfirst(cell);
+		const char *name = get_attname(id->relid, id->attnum, true);
+
+		if (name != NULL &&
+			list_member_oid(find_all_inheritors(id->relid, NoLock, NULL),
+							table_oid(shadow)))
+		{
+			CreateComments(shadow, RelationRelationId,
+						   get_attnum(shadow, name), "named in \"also\"");
+			CommandCounterIncrement();
+		}
+	}
+}
+
+/* Those columns for all of a sequence's shadows, as a list of SlColumnId */
+List *
+sl_job_named_columns(Oid sequence)
+{
+	List *ids = NIL;
+	ListCell *cell;
+
+	foreach(cell, sl_job_shadows(sequence))
+	{
+		Oid shadow = lfirst_oid(cell);
+		Oid table = sl_shadow_table(shadow);
+		const char *name;
+
+		for (int16 i = 1; (name = get_attname(shadow, i, true)) != NULL; i++)
+		{
+			SlColumnId id = {table, get_attnum(table, name)};
+
+			if (GetComment(shadow, RelationRelationId, i) != NULL &&
+				id.attnum != InvalidAttrNumber &&
+				sl_is_narrow_integer(get_atttype(table, id.attnum)))
+				ids =
+					lappend(ids, memcpy(palloc(sizeof(id)), &id, sizeof(id)));
+		}
+	}
+	return ids;
 }
 
 /* The xmin of a catalog's row.  It tells when the row has been updated. */

@@ -15,6 +15,7 @@ extern void sl_job_lock(Oid sequence, bool for_session);
 extern void sl_job_unlock(Oid sequence);
 extern List *sl_job_shadows(Oid sequence);
 extern List *sl_job_relations(Oid sequence);
+extern List *sl_job_named_columns(Oid sequence);
 extern void sl_job_remove(Oid sequence);
 
 extern char *sl_shadow_name(Oid table);
@@ -23,6 +24,7 @@ extern Oid sl_shadow_table(Oid shadow);
 extern Oid sl_shadow_sequence(Oid shadow);
 extern Oid sl_shadow_map(Oid shadow);
 extern void sl_shadow_link(Oid shadow, Oid map, Oid sequence);
+extern void sl_shadow_note_columns(Oid shadow, const List *also);
 extern void sl_shadow_unlink(Oid shadow);
 extern void sl_shadow_free_toasted(Oid shadow);
 extern void sl_shadow_drop(Oid shadow);

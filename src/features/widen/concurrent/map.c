@@ -67,8 +67,10 @@ sl_map_create_index(Relation table)
 									.classes = {INT8_BTREE_OPS_OID}},
 						  .class_options = list_make1(NIL)};
 
-	(void) sl_create_index(
-		table, psprintf("%s_index", RelationGetRelationName(table)), &shape);
+	sl_build_index(
+		table, sl_create_index(
+				   table, psprintf("%s_index", RelationGetRelationName(table)),
+				   &shape));
 }
 
 static SysScanDesc

@@ -28,12 +28,9 @@
 
 #include "features/widen/concurrent/pages.h"
 #include "features/widen/concurrent/shadow.h"
-#include "lib/catalog.h"
 
 /* The most blocks in a batch, which bounds its memory */
 #define BATCH_BLOCKS 2000
-
-#define MAX_FALSE_STARTS 20
 
 typedef struct Mirror
 {
@@ -346,25 +343,5 @@ sl_mirror_all(SlShadow *shadow, bool keep_dirty)
 		if (!sl_shadow_visit(shadow, sl_mirror, keep_dirty ? shadow : NULL))
 			return false;
 	} while (!sl_mirror_has_passed(shadow));
-	return true;
-}
-
-/*
- * Makes the pass that a long transaction begins with, and says whether that
- * may go on.  If the pass has written to the table's TOAST table, that stays
- * locked against TRUNCATE and the like.  So we rather commit and begin again,
- * unless it happens every time.
- */
-bool
-sl_mirror_before_long_step(SlShadow *shadow)
-{
-	FormData_pg_class class;
-
-	if (!sl_mirror_all(shadow, false) || !sl_read_class(shadow->table, &class))
-		return false;
-	if (sl_holds_lock(class.reltoastrelid, RowExclusiveLock, false) &&
-		++shadow->false_starts <= MAX_FALSE_STARTS)
-		return false;
-	shadow->false_starts = 0;
 	return true;
 }

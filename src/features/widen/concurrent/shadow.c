@@ -226,6 +226,7 @@ sl_shadow_set_up(SlShadow *shadow)
 	}
 	shadow->blocks = RelationGetNumberOfBlocks(table);
 	table_close(table, NoLock);
+	sl_shadow_note_columns(shadow->relid, shadow->call->request.also);
 	sl_capture_install(shadow->relid);
 }
 

@@ -54,7 +54,6 @@ typedef struct SlShadow
 	BlockNumber blocks;			   /* the most that the table has had */
 	uint64 next_bit;			   /* of the present pass */
 	int64 unsettled; /* the blocks in it with changes that are not committed */
-	int false_starts; /* of the present long step */
 
 	/* For the planner, from the comparison */
 	double rows;
@@ -103,7 +102,6 @@ extern void sl_mirror_begin_pass(SlShadow *shadow);
 extern bool sl_mirror_has_passed(const SlShadow *shadow);
 extern void sl_mirror(SlVisit *visit);
 extern bool sl_mirror_all(SlShadow *shadow, bool keep_dirty);
-extern bool sl_mirror_before_long_step(SlShadow *shadow);
 
 /* checksum.c */
 typedef enum SlVerdict

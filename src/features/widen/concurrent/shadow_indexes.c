@@ -23,6 +23,7 @@
 
 #include "features/widen/concurrent/index_shape.h"
 #include "features/widen/concurrent/shadow.h"
+#include "features/widen/concurrent/yield.h"
 #include "lib/catalog.h"
 #include "lib/run.h"
 
@@ -173,6 +174,7 @@ static void
 build_index(void *arg)
 {
 	const Build *build = arg;
+	Oid index;
 
 	/* A parallel worker would lend no path. */
 	if (sl_widen_needs_path(build->table))
@@ -182,15 +184,17 @@ build_index(void *arg)
 								 PROGRESS_CREATEIDX_COMMAND_CREATE);
 	pgstat_progress_update_param(PROGRESS_CREATEIDX_ACCESS_METHOD_OID,
 								 build->shape->plain.method);
-	(void) sl_create_index(build->copy, build->name, build->shape);
+	index = sl_create_index(build->copy, build->name, build->shape);
+	sl_yield_from_now();
+	sl_build_index(build->copy, index);
 	pgstat_progress_end_command();
 }
 
 /*
  * Builds one of the indexes that the shadow lacks, or returns false if it has
- * all whose originals are still there.  The table is not locked meanwhile. The
- * caller has made a pass in this transaction, so no version is left whose
- * toasted values are gone.
+ * all whose originals are still there.  The table is not locked meanwhile.
+ * The caller is an action of sl_run_yielding.  It has made a pass in this
+ * transaction, so no version is left whose toasted values are gone.
  */
 bool
 sl_shadow_add_index(SlShadow *shadow)

@@ -16,6 +16,7 @@
 #include "features/widen/concurrent/call.h"
 #include "features/widen/concurrent/progress.h"
 #include "features/widen/concurrent/throttle.h"
+#include "features/widen/concurrent/yield.h"
 #include "lib/attempt.h"
 
 /*
@@ -119,30 +120,42 @@ add_index(void *arg)
 {
 	SlShadow *shadow = arg;
 
-	if (sl_mirror_before_long_step(shadow) && !sl_shadow_add_index(shadow))
+	if (!sl_shadow_add_index(shadow))
 		shadow->stage = SL_SHADOW_INDEXED;
 }
 
 static void
-only_look(SlVisit *visit)
+add_index_yielding(void *shadow)
 {
+	sl_run_yielding(add_index, shadow);
+}
+
+static void
+list_indexes(SlVisit *visit)
+{
+	*(List **) visit->arg = RelationGetIndexList(visit->table);
 }
 
 /*
  * The table is not locked while an index is built.  If it is truncated then,
- * say, its toasted values vanish, and the error is no reason to give up.
+ * its toasted values vanish, and if the index is dropped, so may its function.
+ * Such an error is no reason to give up.
  */
 static void
 index_shadow(void *arg)
 {
 	SlShadow *shadow = ((SlWidenCall *) arg)->shadow;
+	List *before;
+	List *after;
 	ErrorData *error;
 
 	sl_throttle(true);
-	if ((error = sl_catch(add_index, shadow, SL_ANY_ERROR)) == NULL)
+	if (!sl_mirror_all(shadow, false) ||
+		!sl_shadow_visit(shadow, list_indexes, &before))
 		return;
-	(void) sl_shadow_visit(shadow, only_look, NULL);
-	if (shadow->stage != SL_SHADOW_NEW)
+	error = sl_catch(add_index_yielding, shadow, SL_ANY_ERROR);
+	if (error != NULL && sl_shadow_visit(shadow, list_indexes, &after) &&
+		equal(before, after))
 		ReThrowError(error);
 }
 

@@ -1,0 +1,163 @@
+/*-------------------------------------------------------------------------
+ *
+ * yield.c
+ *	  Giving up a long step for whoever needs one of its locks
+ *
+ * To build an index or to compare takes time by the size of the table.  We do
+ * not lock the table meanwhile, but we do lock its shadow, and the functions
+ * in the index.  A command such as ALTER DOMAIN or DROP TYPE locks the table
+ * and then one of those, and the application would wait behind it.
+ *
+ * So we give the step up, as an autovacuum would.  A comparison looks for
+ * waiters by itself.  An index build calls no code of ours, so a timer looks,
+ * and cancels it.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "storage/lock.h"
+#include "storage/proc.h"
+#include "utils/timeout.h"
+#include "utils/timestamp.h"
+
+#include "features/widen/concurrent/yield.h"
+#include "lib/attempt.h"
+
+#define LOOK_INTERVAL_MS 10
+
+typedef struct Step
+{
+	void (*action)(void *arg);
+	void *arg;
+} Step;
+
+static TimeoutId timer = MAX_TIMEOUTS; /* until it is registered */
+static volatile sig_atomic_t has_yielded = false;
+
+/* Our locks.  These change only while the timer is off. */
+static const LockInstanceData *held;
+static int held_count;
+
+static bool
+is_in_the_way(const LOCKTAG *tag, LOCKMODE mode)
+{
+	for (int i = 0; i < held_count; i++)
+	{
+		if (memcmp(&held[i].locktag, tag, sizeof(LOCKTAG)) != 0)
+			continue;
+		for (LOCKMODE own = AccessShareLock; own <= MaxLockMode; own++)
+		{
+			if ((held[i].holdMask & LOCKBIT_ON(own)) != 0 &&
+				DoLockModesConflict(mode, own))
+				return true;
+		}
+	}
+	return false;
+}
+
+/* Notes the locks on relations and objects that we have now, and will keep. */
+void
+sl_note_own_locks(void)
+{
+	LockData *all = GetLockStatusData();
+
+	held = all->locks;
+	held_count = 0;
+	for (int i = 0; i < all->nelements; i++)
+	{
+		LockInstanceData lock = all->locks[i];
+
+		if (lock.pid == MyProcPid &&
+			(lock.locktag.locktag_type == LOCKTAG_RELATION ||
+			 lock.locktag.locktag_type == LOCKTAG_OBJECT))
+			all->locks[held_count++] = lock;
+	}
+}
+
+/*
+ * Does a command wait for one of those?  A VACUUM holds up nobody, and does
+ * not count.
+ *
+ * This takes no lock, since a signal handler calls it.  The entries of the
+ * lock table are never unmapped, and a misreading costs only a repeated step.
+ */
+bool
+sl_own_locks_are_wanted(void)
+{
+	for (uint32 i = 0; i < ProcGlobal->allProcCount; i++)
+	{
+		const volatile PGPROC *process = &ProcGlobal->allProcs[i];
+		const LOCK *lock = process->waitLock;
+		LOCKMODE mode = process->waitLockMode;
+
+		if (lock != NULL && mode > ShareUpdateExclusiveLock &&
+			is_in_the_way(&lock->tag, mode))
+			return true;
+	}
+	return false;
+}
+
+void
+sl_report_yielding(void)
+{
+	ereport(NOTICE, errmsg("making way for another session's command"),
+			errdetail("The present index build or comparison starts over."));
+}
+
+/* A cancel that is pending already is the user's. */
+static void
+cancel_if_wanted(void)
+{
+	if (has_yielded || QueryCancelPending || !sl_own_locks_are_wanted())
+		return;
+	has_yielded = true;
+	QueryCancelPending = true;
+	InterruptPending = true;
+}
+
+/* To be called once by an action of sl_run_yielding, when it has its locks */
+void
+sl_yield_from_now(void)
+{
+	sl_note_own_locks();
+	enable_timeout_every(timer, GetCurrentTimestamp(), LOOK_INTERVAL_MS);
+}
+
+static void
+run_step(void *arg)
+{
+	const Step *step = arg;
+
+	PG_TRY();
+	{
+		step->action(step->arg);
+	}
+	PG_FINALLY();
+	{
+		disable_timeout(timer, false);
+	}
+	PG_END_TRY();
+	CHECK_FOR_INTERRUPTS();
+}
+
+/*
+ * Runs an action, which may be undone for a waiter.  The caller should then
+ * commit, to release its own locks too.
+ */
+void
+sl_run_yielding(void (*action)(void *arg), void *arg)
+{
+	ErrorData *error;
+
+	if (timer == MAX_TIMEOUTS)
+		timer = RegisterTimeout(USER_TIMEOUT, cancel_if_wanted);
+	has_yielded = false;
+	error = sl_catch(run_step, &(Step){action, arg}, ERRCODE_QUERY_CANCELED);
+	if (error == NULL)
+		return;
+	if (!has_yielded)
+		ReThrowError(error);
+	sl_report_yielding();
+}
