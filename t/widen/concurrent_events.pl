@@ -326,11 +326,19 @@ subtest 'toasted values that are vacuumed while an index is built' => sub {
 };
 
 subtest 'a copy that differs' => sub {
-	my $FORGE = q{UPDATE pg_attribute SET attmissingval = array_in('{8}', atttypid, -1) WHERE attrelid = 't'::regclass AND};
+	my $forged = sub {
+		my ($column, $value) = @_;
 
-	for my $harm (q{SELECT heap_force_kill('t', '{"(1,1)"}')}, "$FORGE attname = 'number'", "$FORGE attname = 'string'")
+		return "UPDATE pg_attribute SET attmissingval = array_in('{$value}', atttypid, -1) "
+		  . "WHERE attrelid = 't'::regclass AND attname = '$column'";
+	};
+
+	for my $harm (
+		q{SELECT heap_force_kill('t', '{"(1,1)"}')},
+		$forged->(number => 8),
+		map { $forged->(string => $_) } '8 starts it, 7', '7 starts it, 8')
 	{
-		begin_case("$TABLES ALTER TABLE t ADD number int DEFAULT 7, ADD string text DEFAULT '7'");
+		begin_case("$TABLES ALTER TABLE t ADD number int DEFAULT 7, ADD string text DEFAULT '7 starts it, 7'");
 		stop_in_index();
 		$session->query($harm);
 		my $rows = $session->query($ROWS);

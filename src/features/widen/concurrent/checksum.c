@@ -16,7 +16,6 @@
 #include "access/heapam.h"
 #include "access/visibilitymap.h"
 #include "catalog/pg_type.h"
-#include "common/hashfn.h"
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
@@ -42,10 +41,21 @@ mix(uint64 hash, uint64 value)
 	return hash ^ (hash >> 29);
 }
 
+/* hash_bytes_extended would take a third of the comparison's time. */
 static uint64
-mix_bytes(uint64 hash, const void *bytes, Size size)
+mix_bytes(uint64 hash, const char *bytes, Size size)
 {
-	return mix(hash, hash_bytes_extended(bytes, (int) size, 0));
+	uint64 word;
+
+	hash = mix(hash, size);
+	for (; size >= sizeof(word); size -= sizeof(word), bytes += sizeof(word))
+	{
+		memcpy(&word, bytes, sizeof(word));
+		hash = mix(hash, word);
+	}
+	for (word = 0; size > 0; size--)
+		word = word << BITS_PER_BYTE | (uint8) bytes[size - 1];
+	return mix(hash, word);
 }
 
 /*
