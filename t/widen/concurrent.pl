@@ -134,6 +134,19 @@ for my $case (
 	is(traces($session), q{}, 'before anything is made');
 }
 
+# Where the server has the setting, turning it off makes it like one that has not.
+my $checks_rows = $session->query(q{SELECT current_setting('composite_type_mismatch', true) IS NOT NULL}) eq 't';
+my $HOLDERS = $TABLE . q{CREATE FUNCTION put(r t) RETURNS void LANGUAGE sql AS 'INSERT INTO t (n) VALUES (r.n)';
+	CREATE FUNCTION all_rows() RETURNS SETOF t LANGUAGE sql AS 'TABLE t';};
+my $unchecked = connect_to($node, search_path => fresh_schema($session, $HOLDERS),
+	$checks_rows ? (composite_type_mismatch => 'warn') : ());
+like($unchecked->attempt(call('s'))->{message}, qr/function \w+\.put\(\S*\)$/,
+	'a server that would misread a whole row refuses a function that takes one');
+my $reviewed = $unchecked->attempt(call('s', q{reviewed => '{put(t)}'}));
+like("$reviewed->{state}: @{ $reviewed->{notices} }", qr/^: .*does not check values/, 'until it is reviewed, and warns');
+fresh_schema($session, $HOLDERS);
+is($session->attempt(call('s'))->{state}, $checks_rows ? q{} : '0A000', 'no other server does');
+
 fresh_schema($session, $TABLE);
 my $before = dump_of($node, 'postgres');
 my $CALL = 'CALL seqlocal.widen_concurrently';

@@ -10,7 +10,7 @@ use PostgreSQL::Test::Utils qw(command_ok slurp_file);
 use SeqlocalDraws qw(connect_to);
 use SeqlocalTest qw(start_node);
 use Test::More;
-use Widening qw($BROKEN fresh_schema);
+use Widening qw($NARROW plpgsql trigger fresh_schema);
 
 my $node = start_node('main', conf => "deadlock_timeout = 100ms\nwal_level = logical\nautovacuum = off");
 my ($session, $keeper, $worker);
@@ -173,6 +173,33 @@ subtest 'resuming' => sub {
 	is(toast_chunks(), 0, 'no toasted value has leaked');
 };
 
+subtest 'resuming, without "also"' => sub {
+	begin_case(
+		"$TABLES CREATE TABLE renamed (t int); CREATE TABLE bare (t int, k int) PARTITION BY LIST (k);
+		CREATE TABLE wide (t bigint PRIMARY KEY); CREATE TABLE beyond (t int REFERENCES wide);
+		CREATE TABLE retyped (t int); CREATE TABLE dropped (t int)");
+	stop_before_switch(q{'{renamed.t, bare.t, wide.t, retyped.t, dropped.t}'});
+	interrupt();
+	$session->query('ALTER TABLE renamed RENAME t TO u; ALTER TABLE retyped ALTER t TYPE text; DROP TABLE dropped');
+	$worker->query(call('s'));
+	is( $session->query(
+			'SELECT pg_typeof((NULL::renamed).u), pg_typeof((NULL::bare).t), pg_typeof((NULL::beyond).t), pg_typeof((NULL::retyped).t)'),
+		'bigint|bigint|bigint|text', 'widens what is left of those columns');
+};
+
+subtest 'a cancel between writing a page and noting it' => sub {
+	begin_case();
+	stop_before_switch();
+	$session->query('SELECT pg_advisory_lock(1); UPDATE t SET n = -n WHERE id > 800');
+	my $rows = $session->query($ROWS);
+
+	wait_until($session, q{EXISTS (SELECT FROM pg_locks WHERE locktype = 'advisory' AND NOT granted)});
+	interrupt();
+	$session->query('SELECT pg_advisory_unlock(1)');
+	is($worker->attempt(call('s'))->{message}, undef, 'leaves a copy that can be used');
+	ends_well($rows, 'with each row once');
+};
+
 # What is done just before the switch => the error of the call, or its notice
 for my $case (
 	pairs 'UPDATE t SET n = -n; DELETE FROM t WHERE id > 950; UPDATE parts SET k = 3 - k' => q{},
@@ -268,6 +295,64 @@ subtest 'no command waits for an index build or a comparison' => sub {
 	$keeper->query('COMMIT');
 	is($session->attempt('DROP SEQUENCE s CASCADE; COMMIT')->{state}, q{}, 'nor for ever, to drop the sequence');
 	like($worker->result->{state}, qr/^(?:55000|42P01)$/, 'which ends it too');
+};
+
+my $DOMAIN = 'CREATE DOMAIN d AS int; ALTER TABLE t ADD d d;';
+
+subtest 'an index whose function catches the cancel' => sub {
+	my $STUBBORN = $TABLES . $DOMAIN . 'DROP INDEX gated;'
+	  . plpgsql('stubborn(id bigint) RETURNS bigint IMMUTABLE',
+		'BEGIN RETURN public.gate(id); EXCEPTION WHEN query_canceled THEN PERFORM pg_advisory_lock_shared(2), pg_advisory_unlock_shared(2); RETURN -1; END')
+	  . 'CREATE INDEX ON t (stubborn(id))';
+
+	begin_case($STUBBORN);
+	stop_in_index();
+	$session->query('ALTER DOMAIN d ADD CHECK (VALUE > 0)');
+	is(go_on()->{state} . damage($session), q{}, 'is not kept with what that returned');
+
+	begin_case($STUBBORN);
+	$keeper->query('SELECT pg_advisory_lock(2)');
+	stop_in_index();
+	is($session->attempt(q{SET LOCAL lock_timeout = '30 s'; ALTER DOMAIN d ADD CHECK (VALUE > 0)})->{message}, undef, 'is cancelled again');
+	is(go_on()->{state} . damage($session), q{}, 'and built later');
+
+	begin_case($STUBBORN =~ s/PERFORM pg_advisory_lock_shared\(2\)/PERFORM pg_cancel_backend(pg_backend_pid()), pg_sleep(60)/r);
+	stop_in_index();
+	$session->query('ALTER DOMAIN d ADD CHECK (VALUE > 0)');
+	is(go_on()->{state}, '57014', q{the user's cancel is not taken for ours});
+};
+
+subtest 'a call that is terminated while a command waits' => sub {
+	begin_case($TABLES . $DOMAIN);
+	stop_in_index();
+	kill 'STOP', $worker->pid;
+	$session->start('ALTER DOMAIN d ADD CHECK (VALUE > 0)');
+	wait_until($keeper, 'pg_blocking_pids(' . $session->pid . q{) <> '{}'});
+	kill $_, $worker->pid for qw(TERM CONT);
+	is($session->result->{message}, undef, 'lets it go on');
+	$keeper->query('SELECT pg_advisory_unlock_all()');
+	$worker = connect_to($node);
+};
+
+subtest 'an index that gives its name to another before it is built' => sub {
+	begin_case("$TABLES CREATE FUNCTION own(int) RETURNS int IMMUTABLE RETURN \$1; CREATE INDEX later ON t (own(n), id)");
+	stop_in_index();
+	$session->query('DROP FUNCTION own CASCADE; CREATE INDEX later ON t (n)');
+	is(go_on()->{state}, '55000', 'ends the call as any new index does');
+};
+
+subtest 'parallel workers' => sub {
+	for my $case (pairs 'RESET (parallel_workers)' => 1, 'SET (parallel_workers = 0)' => 0)
+	{
+		begin_case("$TABLES DROP INDEX gated; ALTER TABLE t " . $case->key);
+		my $logged = -s $node->logfile;
+
+		$worker->script('SET log_min_messages = debug1; SET min_parallel_table_scan_size = 0; SET maintenance_work_mem = 100000',
+			call('s'), 'RESET log_min_messages; RESET min_parallel_table_scan_size; RESET maintenance_work_mem');
+		my $table = $session->query(q{SELECT 't'::regclass::oid});
+
+		is(slurp_file($node->logfile, $logged) =~ /"seqlocal_shadow_$table" with request for \d parallel/ ? 1 : 0, $case->value, $case->key);
+	}
 };
 
 subtest 'a table that only an unrelated view uses' => sub {
@@ -468,6 +553,43 @@ my $SPARSE = q{CREATE SEQUENCE s AS int START 1000;
 	CREATE TABLE t (id int DEFAULT nextval('s'), n int DEFAULT 0, pad char(500) DEFAULT '') WITH (fillfactor = 10);
 	CREATE INDEX ON t (gate(id)); INSERT INTO t VALUES (1), (900);};
 
+# Returns a condition that holds while the call sleeps in a transaction of many batches.
+sub slow_down
+{
+	$worker->query('SET vacuum_cost_delay = 5; SET vacuum_cost_limit = 1');
+	return 'EXISTS (SELECT FROM pg_stat_activity WHERE pid = '
+	  . $worker->pid
+	  . q{ AND wait_event = 'VacuumDelay' AND xact_start < now() - interval '300 ms')};
+}
+
+subtest 'a comparison of large values' => sub {
+	begin_case(q{CREATE SEQUENCE s AS int; CREATE TABLE t (id int DEFAULT nextval('s'), body bytea);
+		INSERT INTO t (body) SELECT noise(i, 9000) FROM generate_series(1, 120) i});
+	my $in_long_step = slow_down();
+
+	$worker->start(call('s'));
+	wait_until($session, "$in_long_step AND " . phase('s') . q{ = 'comparing'});
+	is($session->query('LOCK t; SELECT blocks_done FROM seqlocal.widen_progress'), 0, 'lets go of the table within a block');
+	is(go_on()->{message}, undef, 'and counts each row once');
+};
+
+# An open transaction keeps its blocks dirty, so that each pass is long.
+subtest 'the pass before an index build' => sub {
+	my $schema = begin_case("$SPARSE INSERT INTO t SELECT FROM generate_series(1, 150); CREATE INDEX ON t (gate(id), n)");
+	my $writer = connect_to($node, search_path => "$schema, public");
+	my $in_long_step = slow_down();
+
+	stop_in_index();
+	$writer->query('BEGIN; DELETE FROM t');
+	$keeper->query('SELECT pg_advisory_unlock(1)');
+	wait_until($session, "$in_long_step AND (SELECT count(*) = 1 FROM pg_index WHERE indrelid = $SHADOW)");
+	$session->query('REINDEX TABLE ' . $session->query("SELECT $SHADOW"));
+	$session->query('SELECT pg_cancel_backend(' . $worker->pid . ')');
+	unlike("@{ $worker->result->{notices} }", qr/making way/, 'stops for a command, and does not leave that to the build');
+	$writer->quit;
+};
+$worker->query('RESET vacuum_cost_delay; RESET vacuum_cost_limit');
+
 subtest 'a table that outgrows its bits' => sub {
 	begin_case($SPARSE);
 	stop_before_switch();
@@ -536,11 +658,25 @@ subtest 'a switch that takes longer than its rehearsal' => sub {
 };
 
 subtest 'an obstacle that comes after the rehearsal' => sub {
+	my $BROKEN = $NARROW . trigger('BEGIN PERFORM f(NEW.id); RETURN NEW; END');
+
 	begin_case();
 	stop_before_switch();
 	$session->query($BROKEN);
 	like(go_on()->{message}, qr/function \w+\.fired/, 'is found at the switch');
 	is($session->query("$TYPE; SELECT seqlocal.cancel_widen('s')"), "integer\nt", 'and nothing is widened');
+
+	begin_case();
+	stop_before_switch();
+	$keeper->query(q{CREATE TABLE u (t int DEFAULT nextval('s'::text))});
+	wait_until($session, 'pg_blocking_pids(' . $worker->pid . q{) <> '{}'});
+	$keeper->query('COMMIT');
+	like(go_on()->{message}, qr/column t of table \w+\.u/, 'also from the transaction that it waits for');
+
+	my ($late) = overtake(begin_case($SPARSE), '20 s', 't');
+
+	$late->query("$BROKEN COMMIT");
+	like(go_on()->{message}, qr/function \w+\.fired/, 'or queues behind');
 };
 
 subtest 'writers that outrun it' => sub {

@@ -4,6 +4,7 @@
 use strict;
 use warnings;
 
+use Concurrently qw(call);
 use List::Util qw(pairs);
 use SeqlocalDraws qw(connect_to);
 use SeqlocalTest qw(start_node skip_for_lack_of);
@@ -81,6 +82,11 @@ sub check_functions
 	fresh_schema($session, $TABLE . $BROKEN);
 	like("@{ widen($session, q[reviewed => '{fired(), ids()}'])->{notices} }",
 		qr/01000 reviewed function \w+\.fired\(\) may not work/, 'a reviewed function that fails gets a warning');
+
+	fresh_schema($session, $TABLE . $READS_ID . plpgsql('held() RETURNS void', 'DECLARE r t%rowtype; BEGIN r.n := 1; END'));
+	$session->query(q{SELECT set_config(name, 'warn', false) FROM pg_settings WHERE name = 'composite_type_mismatch'});
+	like($session->attempt(call('s'))->{message}, qr/function \w+\.held\(\)$/,
+		'a server that would misread a row in a variable refuses it during the switch, but not a trigger');
 	return;
 }
 

@@ -23,12 +23,16 @@
 #include "features/widen/concurrent/shadow.h"
 #include "features/widen/concurrent/yield.h"
 
+/* The most blocks in a visit.  We see no time pass in those without rows. */
+#define VISIT_BLOCKS 1000
+
 /* The reading of one of the two */
 typedef struct Sum
 {
 	bool is_of_copy;
 	BlockNumber blocks; /* invalid until the first visit */
 	BlockNumber next;
+	OffsetNumber offset; /* the rows of that block before this are done */
 	uint64 rows;
 	uint64 hashes;
 } Sum;
@@ -114,7 +118,7 @@ hash_row(SlConverter *converter, HeapTuple row, bool is_of_copy)
 	return hash;
 }
 
-/* Reads whole blocks, until the visit is to end. */
+/* Reads until the visit is to end.  A toasted value can take long. */
 static void
 add_rows(SlVisit *visit)
 {
@@ -128,22 +132,27 @@ add_rows(SlVisit *visit)
 		shadow->sources, shadow->description, estate);
 	TableScanDesc scan = table_beginscan_strat(relation, GetActiveSnapshot(),
 											   0, NULL, true, false);
-	BlockNumber block = InvalidBlockNumber;
+	uint64 before = sum->rows;
+	BlockNumber end;
 	HeapTuple row = NULL;
 
 	/* What is added later is not for our snapshot, nor was what is cut off. */
 	sum->blocks = Min(sum->blocks, ((HeapScanDesc) scan)->rs_nblocks);
-	if (sum->next < sum->blocks)
-		heap_setscanlimits(scan, sum->next, sum->blocks - sum->next);
-	while (sum->next < sum->blocks &&
+	end = (BlockNumber) Min(sum->blocks, (uint64) sum->next + VISIT_BLOCKS);
+	if (sum->next < end)
+		heap_setscanlimits(scan, sum->next, end - sum->next);
+	while (sum->next < end &&
 		   (row = heap_getnext(scan, ForwardScanDirection)) != NULL)
 	{
-		if (ItemPointerGetBlockNumber(&row->t_self) != block)
-		{
-			bool is_first = block == InvalidBlockNumber;
+		BlockNumber block = ItemPointerGetBlockNumber(&row->t_self);
 
-			block = ItemPointerGetBlockNumber(&row->t_self);
-			if (!is_first && GetCurrentTimestamp() >= visit->until)
+		if (block == sum->next && row->t_self.ip_posid < sum->offset)
+			continue;
+		if (block != sum->next || HeapTupleHasExternal(row))
+		{
+			sum->next = block;
+			sum->offset = row->t_self.ip_posid;
+			if (sum->rows > before && GetCurrentTimestamp() >= visit->until)
 				break;
 			ResetPerTupleExprContext(estate);
 			sl_delay_point();
@@ -151,10 +160,14 @@ add_rows(SlVisit *visit)
 		sum->hashes += hash_row(converter, row, sum->is_of_copy);
 		sum->rows++;
 	}
-	sum->next = row != NULL ? block : sum->blocks;
+	if (row == NULL)
+	{
+		sum->next = end;
+		sum->offset = InvalidOffsetNumber;
+	}
 
 	table_endscan(scan);
-	if (sum->is_of_copy && row == NULL)
+	if (sum->is_of_copy && sum->next == sum->blocks)
 		visibilitymap_count(relation, &shadow->visible_blocks, NULL);
 	MemoryContextSwitchTo(caller);
 	FreeExecutorState(estate);

@@ -34,6 +34,7 @@
 #include "features/widen/concurrent/call.h"
 #include "features/widen/concurrent/job.h"
 #include "features/widen/concurrent/progress.h"
+#include "features/widen/concurrent/row_values.h"
 #include "features/widen/concurrent/throttle.h"
 #include "features/widen/concurrent/init.h"
 #include "features/widen/search.h"
@@ -148,8 +149,7 @@ add_earlier_columns(void *arg)
 	SlRequest *request = &call->common.request;
 
 	MemoryContextSwitchTo(call->context);
-	request->also =
-		list_concat(request->also, sl_job_named_columns(request->sequence));
+	request->also = sl_job_add_named_columns(request->sequence, request->also);
 }
 
 /*
@@ -217,6 +217,7 @@ widen(SlWidenCall *call)
 
 	sl_widen_call_rehearse(call);
 	sl_widen_call_set_up(call);
+	sl_widen_warn_of_row_values();
 	sl_widen_call_begin_capture(call);
 	sl_widen_call_switch(call);
 	call->is_capturing = false;

@@ -21,7 +21,7 @@
 #include "access/table.h"
 #include "access/xact.h"
 #include "catalog/dependency.h"
-#include "catalog/pg_inherits.h"
+#include "catalog/pg_type.h"
 #include "commands/comment.h"
 #include "commands/trigger.h"
 #include "tcop/utility.h"
@@ -211,53 +211,68 @@ sl_shadow_link(Oid shadow, Oid map, Oid sequence)
 	CommandCounterIncrement();
 }
 
-/*
- * Notes which of a table's columns were named in "also", itself or through a
- * parent, by a comment on the shadow's column.
- */
+/* Notes the columns that were named in "also", by a comment on a shadow. */
 void
 sl_shadow_note_columns(Oid shadow, const List *also)
 {
+	StringInfoData text;
 	ListCell *cell;
 
+	initStringInfo(&text);
 	foreach(cell, also)
 	{
 		const SlColumnId *id = lfirst(cell);
-		const char *name = get_attname(id->relid, id->attnum, true);
 
-		if (name != NULL &&
-			list_member_oid(find_all_inheritors(id->relid, NoLock, NULL),
-							table_oid(shadow)))
-		{
-			CreateComments(shadow, RelationRelationId,
-						   get_attnum(shadow, name), "named in \"also\"");
-			CommandCounterIncrement();
-		}
+		appendStringInfo(&text, " %u %d", id->relid, id->attnum);
 	}
+	CreateComments(shadow, RelationRelationId, 0, text.data);
+	CommandCounterIncrement();
 }
 
-/* Those columns for all of a sequence's shadows, as a list of SlColumnId */
-List *
-sl_job_named_columns(Oid sequence)
+/* Is it still an integer, and not one of a table that has got a reused OID? */
+static bool
+is_still_there(SlColumnId id)
 {
-	List *ids = NIL;
+	Oid type = get_atttype(id.relid, id.attnum);
+	Oid shadow = sl_shadow_of(id.relid);
+
+	return OidIsValid(type) &&
+		   (sl_is_narrow_integer(type) || getBaseType(type) == INT8OID) &&
+		   (!OidIsValid(shadow) || sl_shadow_table(shadow) == id.relid);
+}
+
+static List *
+add_column(List *ids, SlColumnId id)
+{
+	ListCell *cell;
+
+	foreach(cell, ids)
+	{
+		const SlColumnId *known = lfirst(cell);
+
+		if (known->relid == id.relid && known->attnum == id.attnum)
+			return ids;
+	}
+	return lappend(ids, memcpy(palloc(sizeof(id)), &id, sizeof(id)));
+}
+
+/* Adds those of an earlier call to a list of SlColumnId. */
+List *
+sl_job_add_named_columns(Oid sequence, List *ids)
+{
 	ListCell *cell;
 
 	foreach(cell, sl_job_shadows(sequence))
 	{
-		Oid shadow = lfirst_oid(cell);
-		Oid table = sl_shadow_table(shadow);
-		const char *name;
+		char *text = GetComment(lfirst_oid(cell), RelationRelationId, 0);
+		SlColumnId id;
 
-		for (int16 i = 1; (name = get_attname(shadow, i, true)) != NULL; i++)
+		while (text != NULL &&
+			   (id.relid = strtoul(text, &text, 10)) != InvalidOid)
 		{
-			SlColumnId id = {table, get_attnum(table, name)};
-
-			if (GetComment(shadow, RelationRelationId, i) != NULL &&
-				id.attnum != InvalidAttrNumber &&
-				sl_is_narrow_integer(get_atttype(table, id.attnum)))
-				ids =
-					lappend(ids, memcpy(palloc(sizeof(id)), &id, sizeof(id)));
+			id.attnum = (AttrNumber) strtol(text, &text, 10);
+			if (is_still_there(id))
+				ids = add_column(ids, id);
 		}
 	}
 	return ids;

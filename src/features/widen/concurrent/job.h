@@ -15,7 +15,7 @@ extern void sl_job_lock(Oid sequence, bool for_session);
 extern void sl_job_unlock(Oid sequence);
 extern List *sl_job_shadows(Oid sequence);
 extern List *sl_job_relations(Oid sequence);
-extern List *sl_job_named_columns(Oid sequence);
+extern List *sl_job_add_named_columns(Oid sequence, List *ids);
 extern void sl_job_remove(Oid sequence);
 
 extern char *sl_shadow_name(Oid table);

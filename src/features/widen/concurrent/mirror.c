@@ -28,6 +28,7 @@
 
 #include "features/widen/concurrent/pages.h"
 #include "features/widen/concurrent/shadow.h"
+#include "features/widen/concurrent/yield.h"
 
 /* The most blocks in a batch, which bounds its memory */
 #define BATCH_BLOCKS 2000
@@ -333,15 +334,25 @@ sl_mirror(SlVisit *visit)
 	FreeExecutorState(estate);
 }
 
-/* Makes a whole pass in this transaction, unless a visit fails. */
+/*
+ * Makes a whole pass in this transaction, unless a visit fails.  It also stops
+ * for a command that waits, except in the switch, which keeps the bits.
+ */
 bool
-sl_mirror_all(SlShadow *shadow, bool keep_dirty)
+sl_mirror_all(SlShadow *shadow, bool is_switching)
 {
 	sl_mirror_begin_pass(shadow);
-	do
+	for (bool is_first = true;; is_first = false)
 	{
-		if (!sl_shadow_visit(shadow, sl_mirror, keep_dirty ? shadow : NULL))
+		if (!sl_shadow_visit(shadow, sl_mirror, is_switching ? shadow : NULL))
 			return false;
-	} while (!sl_mirror_has_passed(shadow));
-	return true;
+		if (sl_mirror_has_passed(shadow))
+			return true;
+		if (is_switching)
+			continue;
+		if (is_first)
+			sl_note_own_locks();
+		if (sl_own_locks_are_wanted())
+			return false;
+	}
 }

@@ -28,6 +28,7 @@
 #include "storage/procarray.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
+#include "utils/memutils.h"
 #include "utils/timestamp.h"
 
 #include "features/widen/concurrent/job.h"
@@ -106,7 +107,8 @@ sl_shadow_describe(const SlShadowing *call, const SlWidening *plan,
 		.sources = sl_widen_find_sources(store->desc, RelationGetDescr(table),
 										 store->description),
 		.reserve =
-			RelationGetTargetPageFreeSpace(table, HEAP_DEFAULT_FILLFACTOR)};
+			RelationGetTargetPageFreeSpace(table, HEAP_DEFAULT_FILLFACTOR),
+		.workers = RelationGetParallelWorkers(table, -1)};
 	shadow->indexes = sl_describe_indexes(plan, store->relid);
 	table_close(table, NoLock);
 	return shadow;
@@ -201,6 +203,7 @@ void
 sl_shadow_set_up(SlShadow *shadow)
 {
 	Relation table = open_table(shadow);
+	MemoryContext caller;
 	Oid found = sl_shadow_of(shadow->table);
 
 	if (OidIsValid(found) &&
@@ -225,6 +228,9 @@ sl_shadow_set_up(SlShadow *shadow)
 		create_shadow(shadow, table);
 	}
 	shadow->blocks = RelationGetNumberOfBlocks(table);
+	caller = MemoryContextSwitchTo(GetMemoryChunkContext(shadow));
+	shadow->old_indexes = RelationGetIndexList(table);
+	MemoryContextSwitchTo(caller);
 	table_close(table, NoLock);
 	sl_shadow_note_columns(shadow->relid, shadow->call->request.also);
 	sl_capture_install(shadow->relid);
@@ -376,13 +382,8 @@ prepare_visit(SlVisit *visit)
 											   shadow->call->batch_ms);
 }
 
-/*
- * Runs an action as the table's owner.  Returns false instead if the
- * shadow has gone back a stage, or the table is busy.  The transaction should
- * then end.  Needs an active snapshot.
- */
-bool
-sl_shadow_visit(SlShadow *shadow, void (*action)(SlVisit *visit), void *arg)
+static bool
+make_visit(SlShadow *shadow, void (*action)(SlVisit *visit), void *arg)
 {
 	Visit call = {{.shadow = shadow, .arg = arg}, action};
 	SlVisit *visit = &call.visit;
@@ -418,5 +419,23 @@ sl_shadow_visit(SlShadow *shadow, void (*action)(SlVisit *visit), void *arg)
 		sl_shadow_empty(shadow);
 	}
 	table_close(visit->table, AccessShareLock);
+	return is_fit;
+}
+
+/*
+ * Runs an action as the table's owner.  Returns false instead if the
+ * shadow has gone back a stage, or the table is busy.  The transaction should
+ * then end.  Needs an active snapshot.  What the action allocates is freed.
+ */
+bool
+sl_shadow_visit(SlShadow *shadow, void (*action)(SlVisit *visit), void *arg)
+{
+	MemoryContext context = AllocSetContextCreate(
+		CurrentMemoryContext, "seqlocal widen visit", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(context);
+	bool is_fit = make_visit(shadow, action, arg);
+
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(context);
 	return is_fit;
 }

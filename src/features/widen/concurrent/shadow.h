@@ -43,9 +43,11 @@ typedef struct SlShadow
 	SlSource *sources;
 	Size reserve;  /* what the fillfactor leaves free in a page */
 	List *indexes; /* see shadow_indexes.c */
+	int workers;   /* its parallel_workers, or -1 */
 
 	Oid relid;
 	Oid map;
+	List *old_indexes; /* the table's, when the shadow was set up */
 	SlShadowStage stage;
 
 	/* For mirror.c */
@@ -101,7 +103,7 @@ extern bool sl_shadow_add_index(SlShadow *shadow);
 extern void sl_mirror_begin_pass(SlShadow *shadow);
 extern bool sl_mirror_has_passed(const SlShadow *shadow);
 extern void sl_mirror(SlVisit *visit);
-extern bool sl_mirror_all(SlShadow *shadow, bool keep_dirty);
+extern bool sl_mirror_all(SlShadow *shadow, bool is_switching);
 
 /* checksum.c */
 typedef enum SlVerdict

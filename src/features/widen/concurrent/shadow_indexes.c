@@ -37,7 +37,7 @@ typedef struct Wanted
 typedef struct Build
 {
 	Relation copy;
-	Oid table;
+	const SlShadow *shadow;
 	const SlIndexShape *shape;
 	const char *name;
 } Build;
@@ -174,17 +174,22 @@ static void
 build_index(void *arg)
 {
 	const Build *build = arg;
+	Oid table = build->shadow->table;
 	Oid index;
 
 	/* A parallel worker would lend no path. */
-	if (sl_widen_needs_path(build->table))
+	if (sl_widen_needs_path(table))
 		sl_set_for_now("max_parallel_maintenance_workers", "0");
-	pgstat_progress_start_command(PROGRESS_COMMAND_CREATE_INDEX, build->table);
+	pgstat_progress_start_command(PROGRESS_COMMAND_CREATE_INDEX, table);
 	pgstat_progress_update_param(PROGRESS_CREATEIDX_COMMAND,
 								 PROGRESS_CREATEIDX_COMMAND_CREATE);
 	pgstat_progress_update_param(PROGRESS_CREATEIDX_ACCESS_METHOD_OID,
 								 build->shape->plain.method);
 	index = sl_create_index(build->copy, build->name, build->shape);
+
+	/* A relation of this kind cannot store the option, and reads it as 0. */
+	((StdRdOptions *) build->copy->rd_options)->parallel_workers =
+		build->shadow->workers;
 	sl_yield_from_now();
 	sl_build_index(build->copy, index);
 	pgstat_progress_end_command();
@@ -199,7 +204,7 @@ build_index(void *arg)
 bool
 sl_shadow_add_index(SlShadow *shadow)
 {
-	Build build = {table_open(shadow->relid, ShareLock), shadow->table};
+	Build build = {table_open(shadow->relid, ShareLock), shadow};
 	ListCell *cell;
 
 	foreach(cell, shadow->indexes)

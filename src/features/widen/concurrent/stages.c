@@ -133,13 +133,15 @@ add_index_yielding(void *shadow)
 static void
 list_indexes(SlVisit *visit)
 {
+	MemoryContextSwitchTo(TopTransactionContext);
 	*(List **) visit->arg = RelationGetIndexList(visit->table);
 }
 
 /*
  * The table is not locked while an index is built.  If it is truncated then,
  * its toasted values vanish, and if the index is dropped, so may its function.
- * Such an error is no reason to give up.
+ * Such an error is no reason to give up.  But if another index has taken its
+ * name, we cannot tell what to build.
  */
 static void
 index_shadow(void *arg)
@@ -154,9 +156,14 @@ index_shadow(void *arg)
 		!sl_shadow_visit(shadow, list_indexes, &before))
 		return;
 	error = sl_catch(add_index_yielding, shadow, SL_ANY_ERROR);
-	if (error != NULL && sl_shadow_visit(shadow, list_indexes, &after) &&
-		equal(before, after))
-		ReThrowError(error);
+	if (error == NULL || !sl_shadow_visit(shadow, list_indexes, &after) ||
+		!equal(before, after))
+		return;
+	if (error->sqlerrcode != ERRCODE_DISK_FULL &&
+		list_difference_oid(after, shadow->old_indexes) != NIL)
+		sl_widen_report_change(
+			psprintf("the indexes of %s", shadow->description));
+	ReThrowError(error);
 }
 
 static void

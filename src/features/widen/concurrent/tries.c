@@ -20,6 +20,7 @@
 #include "features/widen/concurrent/call.h"
 #include "features/widen/concurrent/job.h"
 #include "features/widen/concurrent/progress.h"
+#include "features/widen/concurrent/row_values.h"
 #include "features/widen/recompile.h"
 #include "features/widen/search.h"
 #include "features/widen/concurrent/throttle.h"
@@ -60,27 +61,6 @@ try_again(const char *reason)
 {
 	ereport(ERROR, errcode(ERRCODE_LOCK_NOT_AVAILABLE),
 			errmsg_internal("%s", reason));
-}
-
-static void
-choose_locks(void *arg)
-{
-	SlWidenCall *call = arg;
-	const SlRequest *request = &call->common.request;
-	const SlWidening *plan;
-	List *relids;
-	ListCell *cell;
-
-	SPI_connect();
-	plan = sl_widen_plan(request);
-	sl_widen_search_ahead(call->searches, plan);
-	relids = list_concat(sl_widen_changed_relations(plan),
-						 sl_job_relations(request->sequence));
-	foreach(cell, call->shadows)
-		relids = lappend_oid(relids, ((SlShadow *) lfirst(cell))->table);
-	MemoryContextSwitchTo(call->context);
-	sl_stall_choose(&call->stall, relids);
-	SPI_finish();
 }
 
 /* Plans again, since anything may have changed while we waited. */
@@ -283,13 +263,47 @@ sl_widen_call_look(SlWidenCall *call, void (*look)(void *call))
 	}
 }
 
-/* Returns whether those who had locks on the tables have all finished. */
+static void
+choose_locks(void *arg)
+{
+	SlWidenCall *call = arg;
+	const SlRequest *request = &call->common.request;
+	SlWidening *plan;
+	List *relids;
+	ListCell *cell;
+
+	SPI_connect();
+	plan = sl_widen_plan(request);
+	sl_widen_search_ahead(call->searches, plan);
+
+	/* What the rehearsal finds matters more, and is reported first. */
+	if (call->work != rehearse)
+	{
+		(void) sl_widen_use_searches(call->searches, plan);
+		sl_widen_refuse_row_holders(plan);
+	}
+	relids = list_concat(sl_widen_changed_relations(plan),
+						 sl_job_relations(request->sequence));
+	foreach(cell, call->shadows)
+		relids = lappend_oid(relids, ((SlShadow *) lfirst(cell))->table);
+	MemoryContextSwitchTo(call->context);
+	sl_stall_choose(&call->stall, relids);
+	SPI_finish();
+}
+
+/*
+ * Returns whether those who had locks on the tables have all finished.  They
+ * may have committed an obstacle, so we then look again.
+ */
 static bool
 outwait(SlWidenCall *call, bool with_vacuum)
 {
 	sl_widen_call_look(call, choose_locks);
 	if (sl_outwait_holders(call->stall.relids, with_vacuum))
+	{
+		sl_widen_call_look(call, choose_locks);
 		return true;
+	}
 	sl_progress_tries(++call->tries);
 	report_waiting(
 		call,

@@ -17,8 +17,10 @@
 #include "postgres.h"
 
 #include "miscadmin.h"
+#include "storage/ipc.h"
 #include "storage/lock.h"
 #include "storage/proc.h"
+#include "tcop/tcopprot.h"
 #include "utils/timeout.h"
 #include "utils/timestamp.h"
 
@@ -35,6 +37,7 @@ typedef struct Step
 
 static TimeoutId timer = MAX_TIMEOUTS; /* until it is registered */
 static volatile sig_atomic_t has_yielded = false;
+static volatile sig_atomic_t is_cancelled = false; /* by somebody else */
 
 /* Our locks.  These change only while the timer is off. */
 static const LockInstanceData *held;
@@ -106,15 +109,31 @@ sl_report_yielding(void)
 			errdetail("The present index build or comparison starts over."));
 }
 
-/* A cancel that is pending already is the user's. */
+/*
+ * A cancel that is pending already needs no other.  While the process exits,
+ * the list of our locks is gone.
+ */
 static void
 cancel_if_wanted(void)
 {
-	if (has_yielded || QueryCancelPending || !sl_own_locks_are_wanted())
+	if (proc_exit_inprogress || QueryCancelPending ||
+		!sl_own_locks_are_wanted())
 		return;
 	has_yielded = true;
 	QueryCancelPending = true;
 	InterruptPending = true;
+}
+
+/* The server has one flag for all cancels, so ours could hide the user's. */
+static void
+note_cancel(SIGNAL_ARGS)
+{
+	if (proc_exit_inprogress)
+		return;
+	is_cancelled = true;
+	QueryCancelPending = true;
+	InterruptPending = true;
+	SetLatch(MyLatch);
 }
 
 /* To be called once by an action of sl_run_yielding, when it has its locks */
@@ -130,6 +149,7 @@ run_step(void *arg)
 {
 	const Step *step = arg;
 
+	pqsignal(SIGINT, note_cancel);
 	PG_TRY();
 	{
 		step->action(step->arg);
@@ -137,9 +157,16 @@ run_step(void *arg)
 	PG_FINALLY();
 	{
 		disable_timeout(timer, false);
+		if (has_yielded)
+			QueryCancelPending = false;
+		pqsignal(SIGINT, StatementCancelHandler);
 	}
 	PG_END_TRY();
-	CHECK_FOR_INTERRUPTS();
+
+	/* A function that has caught the cancel may have given a wrong result. */
+	if (has_yielded)
+		ereport(ERROR, errcode(ERRCODE_QUERY_CANCELED),
+				errmsg("canceling an index build"));
 }
 
 /*
@@ -153,11 +180,11 @@ sl_run_yielding(void (*action)(void *arg), void *arg)
 
 	if (timer == MAX_TIMEOUTS)
 		timer = RegisterTimeout(USER_TIMEOUT, cancel_if_wanted);
-	has_yielded = false;
+	has_yielded = is_cancelled = false;
 	error = sl_catch(run_step, &(Step){action, arg}, ERRCODE_QUERY_CANCELED);
 	if (error == NULL)
 		return;
-	if (!has_yielded)
+	if (!has_yielded || is_cancelled)
 		ReThrowError(error);
 	sl_report_yielding();
 }
