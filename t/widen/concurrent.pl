@@ -9,7 +9,7 @@ use PostgreSQL::Test::Utils qw(slurp_file);
 use SeqlocalDraws qw(connect_to);
 use SeqlocalTest qw(builtin_method methods start_node);
 use Test::More;
-use Widening qw($TABLE $BROKEN fresh_schema);
+use Widening qw($TABLE $BROKEN plpgsql fresh_schema);
 
 my $node = start_node('main', conf => "wal_level = minimal\nmax_wal_senders = 0");
 my $session = connect_to($node);
@@ -132,6 +132,23 @@ for my $case (
 
 	like("$result->{state} $result->{message}", qr/^$case->[1][0] .*$case->[1][1]/, 'refused: ' . $case->key);
 	is(traces($session), q{}, 'before anything is made');
+}
+
+# Without its path, the comparison would still run, but mind the case.
+$session->query('CREATE EXTENSION citext SCHEMA public');
+my $ANY_CASE = plpgsql('compare(a text, b text) RETURNS int IMMUTABLE',
+	'BEGIN RETURN (a::public.citext > b::public.citext)::int - (a::public.citext < b::public.citext)::int; END')
+  . q{CREATE FUNCTION same(text, text) RETURNS bool IMMUTABLE RETURN compare($1, $2) = 0;
+	CREATE OPERATOR === (leftarg = text, rightarg = text, function = same);
+	CREATE OPERATOR CLASS any_case FOR TYPE text USING btree AS OPERATOR 3 ===, FUNCTION 1 compare(text, text);};
+for my $widening (call('s'), q{SELECT seqlocal.widen('s')})
+{
+	fresh_schema($session, $TABLE . $ANY_CASE . q{ALTER TABLE t ADD name text, SET (parallel_workers = 2, fillfactor = 10);
+		CREATE UNIQUE INDEX ON t (name any_case);
+		INSERT INTO t (name) SELECT CASE i % 2 WHEN 0 THEN 'A' ELSE 'a' END || i FROM generate_series(1, 10000) i});
+	$session->query($widening);
+	is($session->query('INSERT INTO t (name) SELECT name FROM t WHERE id > 4 ON CONFLICT DO NOTHING; SELECT count(name) FROM t'),
+		10000, "an operator class in PL/pgSQL keeps a key unique: $widening");
 }
 
 # Where the server has the setting, turning it off makes it like one that has not.

@@ -12,7 +12,7 @@ use SeqlocalTest qw(start_node);
 use Test::More;
 use Widening qw($NARROW plpgsql trigger fresh_schema);
 
-my $node = start_node('main', conf => "deadlock_timeout = 100ms\nwal_level = logical\nautovacuum = off");
+my $node = start_node('main', conf => "deadlock_timeout = 100ms\nwal_level = logical\nautovacuum = off\ndynamic_shared_memory_type = mmap");
 my ($session, $keeper, $worker);
 
 sub connect_all
@@ -320,18 +320,21 @@ subtest 'an index whose function catches the cancel' => sub {
 	stop_in_index();
 	$session->query('ALTER DOMAIN d ADD CHECK (VALUE > 0)');
 	is(go_on()->{state}, '57014', q{the user's cancel is not taken for ours});
-};
 
-subtest 'a call that is terminated while a command waits' => sub {
-	begin_case($TABLES . $DOMAIN);
+	begin_case($STUBBORN =~ s/RETURN -1/RAISE 'bad value'/r);
 	stop_in_index();
-	kill 'STOP', $worker->pid;
-	$session->start('ALTER DOMAIN d ADD CHECK (VALUE > 0)');
-	wait_until($keeper, 'pg_blocking_pids(' . $session->pid . q{) <> '{}'});
-	kill $_, $worker->pid for qw(TERM CONT);
-	is($session->result->{message}, undef, 'lets it go on');
-	$keeper->query('SELECT pg_advisory_unlock_all()');
-	$worker = connect_to($node);
+	$session->query('ALTER DOMAIN d ADD CHECK (VALUE > 0)');
+	is(go_on()->{message}, undef, 'nor ours for an error');
+
+	begin_case($STUBBORN);
+	stop_in_index();
+	is(interrupt(), '57014', q{the user's ends the call all the same});
+	stop_before_switch();
+	$session->query('SELECT pg_advisory_lock(1); UPDATE t SET n = -n WHERE id > 800');
+	wait_until($session, q{EXISTS (SELECT FROM pg_locks WHERE locktype = 'advisory' AND NOT granted)});
+	is(interrupt(), '57014', 'while catching up too');
+	$session->query('SELECT pg_advisory_unlock(1)');
+	is($worker->attempt(call('s'))->{state} . damage($session), q{}, 'and no wrong entry stays');
 };
 
 subtest 'an index that gives its name to another before it is built' => sub {
@@ -353,6 +356,12 @@ subtest 'parallel workers' => sub {
 
 		is(slurp_file($node->logfile, $logged) =~ /"seqlocal_shadow_$table" with request for \d parallel/ ? 1 : 0, $case->value, $case->key);
 	}
+
+	begin_case("$TABLES ALTER MATERIALIZED VIEW m SET (parallel_workers = 2)");
+	stop_in_index();
+	chmod 0, $node->data_dir . '/pg_dynshmem' or BAIL_OUT("chmod: $!");
+	is(go_on()->{message}, undef, 'are done without if there is no shared memory for them');
+	chmod oct 700, $node->data_dir . '/pg_dynshmem' or BAIL_OUT("chmod: $!");
 };
 
 subtest 'a table that only an unrelated view uses' => sub {

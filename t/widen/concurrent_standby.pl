@@ -67,6 +67,14 @@ $standby->start;
 is($worker->result->{message}, undef, 'but the call does');
 $worker->query('RESET vacuum_cost_delay');
 
+$session->query("DROP TABLE t; DROP SEQUENCE s; $TABLE");
+$standby->stop;
+$worker->start(call('s'));
+wait_until($session, '(SELECT wait_event FROM pg_stat_activity WHERE pid = ' . $worker->pid . q{) = 'SyncRep'});
+$session->query('SELECT pg_cancel_backend(' . $worker->pid . ')');
+is($worker->result->{state}, '57014', 'a cancel ends the call, and not only that wait');
+$standby->start;
+
 # The primary freezes the new row in the copy, for all that it knows of.  Its own
 # snapshot keeps the catalogs from being pruned, which would end the standby's too.
 for my $feedback (qw(off on))

@@ -85,9 +85,7 @@ build(void *arg)
 	Oid index = *(Oid *) arg;
 	Relation table = table_open(IndexGetRelation(index, false), NoLock);
 
-	/* A parallel worker would lend no path. */
-	if (sl_widen_needs_path(RelationGetRelid(table)))
-		sl_set_for_now("max_parallel_maintenance_workers", "0");
+	sl_widen_limit_workers(RelationGetRelid(table));
 	forget_expressions(index);
 	sl_reindex_index(index, table->rd_rel->relpersistence);
 	CommandCounterIncrement();

@@ -11,24 +11,67 @@
  */
 #include "postgres.h"
 
+#include "access/genam.h"
+#include "access/table.h"
 #include "access/transam.h"
 #include "catalog/dependency.h"
 #include "catalog/namespace.h"
+#include "catalog/pg_amproc.h"
 #include "catalog/pg_inherits.h"
 #include "catalog/pg_language.h"
+#include "catalog/pg_opclass.h"
 #include "catalog/pg_operator.h"
 #include "catalog/pg_proc.h"
 #include "catalog/pg_type.h"
 #include "utils/builtins.h"
+#include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
 #include "features/widen/plan.h"
 #include "lib/catalog.h"
+#include "lib/run.h"
+
+static bool
+has_source_text(Oid function)
+{
+	Oid language = sl_function_language(function);
+
+	return OidIsValid(language) && language != INTERNALlanguageId &&
+		   language != ClanguageId;
+}
+
+/* Those of an operator family, or of any, that are not written in C */
+static List *
+support_functions(Oid family)
+{
+	Relation catalog =
+		table_open(AccessMethodProcedureRelationId, AccessShareLock);
+	List *functions = NIL;
+	ScanKeyData key;
+	SysScanDesc scan;
+	HeapTuple tuple;
+
+	ScanKeyInit(&key, Anum_pg_amproc_oid, BTGreaterEqualStrategyNumber,
+				F_OIDGE, ObjectIdGetDatum(FirstNormalObjectId));
+	scan = systable_beginscan(catalog, AccessMethodProcedureOidIndexId, true,
+							  NULL, 1, &key);
+	while (HeapTupleIsValid(tuple = systable_getnext(scan)))
+	{
+		Form_pg_amproc row = (Form_pg_amproc) GETSTRUCT(tuple);
+
+		if ((!OidIsValid(family) || row->amprocfamily == family) &&
+			has_source_text(row->amproc))
+			functions = lappend_oid(functions, row->amproc);
+	}
+	systable_endscan(scan);
+	table_close(catalog, AccessShareLock);
+	return functions;
+}
 
 /*
- * Adds a function that an object calls, unless it is written in C.  One that
- * is volatile serves a trigger or a default, or else it is inlined.
+ * Adds the functions that an object calls, unless they are written in C.  One
+ * that is volatile serves a trigger or a default, or else it is inlined.
  */
 static List *
 add_called(List *functions, Form_pg_depend use)
@@ -37,11 +80,12 @@ add_called(List *functions, Form_pg_depend use)
 					   get_opcode(use->refobjid) :
 				   use->refclassid == ProcedureRelationId ? use->refobjid :
 															InvalidOid;
-	Oid language = sl_function_language(function);
 
-	if (!OidIsValid(language) || language == INTERNALlanguageId ||
-		language == ClanguageId ||
-		(language != SQLlanguageId &&
+	if (use->refclassid == OperatorClassRelationId)
+		return list_concat_unique_oid(
+			functions, support_functions(get_opclass_family(use->refobjid)));
+	if (!has_source_text(function) ||
+		(sl_function_language(function) != SQLlanguageId &&
 		 func_volatile(function) == PROVOLATILE_VOLATILE))
 		return functions;
 	return list_append_unique_oid(functions, function);
@@ -69,11 +113,16 @@ functions_of(Oid relid)
 	return functions;
 }
 
-/* Could the contents of a table's indexes depend on the search_path? */
-bool
-sl_widen_needs_path(Oid relid)
+/*
+ * To be called before an index of a table is built.  A parallel worker would
+ * lend no path, and so could sort in another order than we do.  Through an
+ * array, a row or a range, an index can come to use any operator class.
+ */
+void
+sl_widen_limit_workers(Oid relid)
 {
-	return functions_of(relid) != NIL;
+	if (functions_of(relid) != NIL || support_functions(InvalidOid) != NIL)
+		sl_set_for_now("max_parallel_maintenance_workers", "0");
 }
 
 static void

@@ -37,6 +37,7 @@
 #include "features/widen/concurrent/row_values.h"
 #include "features/widen/concurrent/throttle.h"
 #include "features/widen/concurrent/init.h"
+#include "features/widen/concurrent/yield.h"
 #include "features/widen/search.h"
 #include "lib/attempt.h"
 
@@ -94,6 +95,7 @@ transact(SlWidenCall *call, void (*step)(void *call), int sqlstate)
 	level = sl_widen_fix_settings();
 	PushActiveSnapshot(GetTransactionSnapshot());
 	error = sl_catch(step, call, sqlstate);
+	sl_check_for_cancel();
 	sl_throttle(false);
 	PopActiveSnapshot();
 	AtEOXact_GUC(false, level);
@@ -277,6 +279,7 @@ seqlocal_widen_concurrently(PG_FUNCTION_ARGS)
 
 	PG_TRY();
 	{
+		sl_watch_for_cancel(true);
 		sl_job_lock(sequence, true);
 		sl_progress_begin(sequence);
 		SPI_commit();
@@ -285,6 +288,7 @@ seqlocal_widen_concurrently(PG_FUNCTION_ARGS)
 	}
 	PG_FINALLY();
 	{
+		sl_watch_for_cancel(false);
 		sl_throttle(false);
 		sl_capture_end();
 		sl_progress_end();

@@ -25,7 +25,6 @@
 #include "features/widen/concurrent/shadow.h"
 #include "features/widen/concurrent/yield.h"
 #include "lib/catalog.h"
-#include "lib/run.h"
 
 /* An index that the table is to have.  It has the name of the present one. */
 typedef struct Wanted
@@ -177,9 +176,7 @@ build_index(void *arg)
 	Oid table = build->shadow->table;
 	Oid index;
 
-	/* A parallel worker would lend no path. */
-	if (sl_widen_needs_path(table))
-		sl_set_for_now("max_parallel_maintenance_workers", "0");
+	sl_widen_limit_workers(table);
 	pgstat_progress_start_command(PROGRESS_COMMAND_CREATE_INDEX, table);
 	pgstat_progress_update_param(PROGRESS_CREATEIDX_COMMAND,
 								 PROGRESS_CREATEIDX_COMMAND_CREATE);

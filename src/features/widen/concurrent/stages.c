@@ -159,6 +159,14 @@ index_shadow(void *arg)
 	if (error == NULL || !sl_shadow_visit(shadow, list_indexes, &after) ||
 		!equal(before, after))
 		return;
+
+	/* A lack of shared memory for the workers looks like a full disk. */
+	if (shadow->workers != 0 && error->filename != NULL &&
+		strcmp(error->filename, "dsm_impl.c") == 0)
+	{
+		shadow->workers = 0;
+		return;
+	}
 	if (error->sqlerrcode != ERRCODE_DISK_FULL &&
 		list_difference_oid(after, shadow->old_indexes) != NIL)
 		sl_widen_report_change(

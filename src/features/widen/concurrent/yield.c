@@ -12,6 +12,9 @@
  * waiters by itself.  An index build calls no code of ours, so a timer looks,
  * and cancels it.
  *
+ * The server has one flag for all cancels, and a function in an index may
+ * catch one and return anything.  So we keep our own record of both kinds.
+ *
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
@@ -124,16 +127,35 @@ cancel_if_wanted(void)
 	InterruptPending = true;
 }
 
-/* The server has one flag for all cancels, so ours could hide the user's. */
+/* A lock timeout sends this signal too, and is for the waiter to handle. */
 static void
 note_cancel(SIGNAL_ARGS)
 {
 	if (proc_exit_inprogress)
 		return;
-	is_cancelled = true;
+	if (!get_timeout_indicator(LOCK_TIMEOUT, false))
+		is_cancelled = true;
 	QueryCancelPending = true;
 	InterruptPending = true;
 	SetLatch(MyLatch);
+}
+
+/* Turns the record of the user's cancels on or off. */
+void
+sl_watch_for_cancel(bool on)
+{
+	is_cancelled = false;
+	pqsignal(SIGINT, on ? note_cancel : StatementCancelHandler);
+}
+
+/* To be called before a commit */
+void
+sl_check_for_cancel(void)
+{
+	CHECK_FOR_INTERRUPTS();
+	if (is_cancelled)
+		ereport(ERROR, errcode(ERRCODE_QUERY_CANCELED),
+				errmsg("canceling widen_concurrently"));
 }
 
 /* To be called once by an action of sl_run_yielding, when it has its locks */
@@ -149,7 +171,6 @@ run_step(void *arg)
 {
 	const Step *step = arg;
 
-	pqsignal(SIGINT, note_cancel);
 	PG_TRY();
 	{
 		step->action(step->arg);
@@ -157,16 +178,16 @@ run_step(void *arg)
 	PG_FINALLY();
 	{
 		disable_timeout(timer, false);
+
+		/* This replaces whatever has become of our cancel. */
 		if (has_yielded)
+		{
 			QueryCancelPending = false;
-		pqsignal(SIGINT, StatementCancelHandler);
+			ereport(ERROR, errcode(ERRCODE_QUERY_CANCELED),
+					errmsg("canceling an index build"));
+		}
 	}
 	PG_END_TRY();
-
-	/* A function that has caught the cancel may have given a wrong result. */
-	if (has_yielded)
-		ereport(ERROR, errcode(ERRCODE_QUERY_CANCELED),
-				errmsg("canceling an index build"));
 }
 
 /*
@@ -180,11 +201,11 @@ sl_run_yielding(void (*action)(void *arg), void *arg)
 
 	if (timer == MAX_TIMEOUTS)
 		timer = RegisterTimeout(USER_TIMEOUT, cancel_if_wanted);
-	has_yielded = is_cancelled = false;
+	has_yielded = false;
 	error = sl_catch(run_step, &(Step){action, arg}, ERRCODE_QUERY_CANCELED);
 	if (error == NULL)
 		return;
-	if (!has_yielded || is_cancelled)
+	if (!has_yielded)
 		ReThrowError(error);
 	sl_report_yielding();
 }
