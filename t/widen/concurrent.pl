@@ -146,10 +146,22 @@ for my $widening (call('s'), q{SELECT seqlocal.widen('s')})
 	fresh_schema($session, $TABLE . $ANY_CASE . q{ALTER TABLE t ADD name text, SET (parallel_workers = 2, fillfactor = 10);
 		CREATE UNIQUE INDEX ON t (name any_case);
 		INSERT INTO t (name) SELECT CASE i % 2 WHEN 0 THEN 'A' ELSE 'a' END || i FROM generate_series(1, 10000) i});
-	$session->query($widening);
-	is($session->query('INSERT INTO t (name) SELECT name FROM t WHERE id > 4 ON CONFLICT DO NOTHING; SELECT count(name) FROM t'),
-		10000, "an operator class in PL/pgSQL keeps a key unique: $widening");
+	$session->query('SET client_min_messages = debug1');
+	unlike("@{ $session->attempt($widening)->{notices} }", qr/parallel worker/, "no worker compares otherwise: $widening");
+	$session->query('RESET client_min_messages');
+	is($session->query('INSERT INTO t (name) SELECT name FROM t WHERE id > 4 ON CONFLICT DO NOTHING; SELECT count(name), pg_typeof(max(id)) FROM t'),
+		'10000|bigint', 'and an operator class in PL/pgSQL keeps its key unique');
 }
+
+fresh_schema($session, $TABLE . plpgsql('unlocked(n int) RETURNS int IMMUTABLE', <<'SQL') . 'CREATE INDEX ON t (unlocked(n))');
+BEGIN
+  IF EXISTS (SELECT FROM pg_locks WHERE relation = 't'::regclass AND mode = 'AccessExclusiveLock' AND current_query() ~ '^CALL') THEN
+    RAISE 'the table is locked';
+  END IF;
+  RETURN n;
+END
+SQL
+is($session->attempt(call('s'))->{message}, undef, 'no index is computed under the locks for rows that have not changed');
 
 # Where the server has the setting, turning it off makes it like one that has not.
 my $checks_rows = $session->query(q{SELECT current_setting('composite_type_mismatch', true) IS NOT NULL}) eq 't';

@@ -666,6 +666,21 @@ subtest 'a switch that takes longer than its rehearsal' => sub {
 	$session->query('DROP EVENT TRIGGER slow');
 };
 
+# Functions in C run unseen by widen.  This index takes n seconds for a row, in the call alone.
+subtest 'last rows whose index entries take long' => sub {
+	my $schema = begin_case(
+		$SPARSE . q{CREATE FUNCTION nap(float8) RETURNS bool IMMUTABLE LANGUAGE internal AS 'pg_sleep';
+		CREATE FUNCTION pid() RETURNS int IMMUTABLE LANGUAGE internal AS 'pg_backend_pid';
+		ALTER TABLE t DROP pad, RESET (fillfactor); CREATE INDEX ON t (nap(n * (pid() = } . $worker->pid . ')::int))');
+	my ($late) = overtake($schema, '2 s', 't');
+
+	$late->query('INSERT INTO t (n) SELECT 1 FROM generate_series(1, 100); COMMIT');
+	wait_until($session, '(SELECT wait_event FROM pg_stat_activity WHERE pid = ' . $worker->pid . q{) = 'PgSleep'});
+	is($session->attempt("SET LOCAL lock_timeout = '1 min'; $TYPE")->{message}, undef, 'are not all copied under the locks');
+	interrupt();
+	$worker->query('RESET deadlock_timeout');
+};
+
 subtest 'an obstacle that comes after the rehearsal' => sub {
 	my $BROKEN = $NARROW . trigger('BEGIN PERFORM f(NEW.id); RETURN NEW; END');
 

@@ -135,7 +135,8 @@ run_for_index(const SlWidening *plan, Oid index, void (*action)(void *arg))
 
 /*
  * The functions of an index are not called for an empty table.  So we try them
- * on a few rows beforehand, which also locks whatever they read.
+ * on a few rows beforehand, which also locks whatever they read.  That can
+ * take long, so widen_concurrently leaves it to its builds.
  */
 void
 sl_widen_try_indexes(const SlWidening *plan)

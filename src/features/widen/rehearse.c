@@ -211,7 +211,6 @@ sl_widen_rehearse(SlWidening *plan, const List *commands)
 	sl_widen_find_references(plan);
 	functions = sl_widen_read_functions(plan);
 
-	sl_widen_try_indexes(plan);
 	stores = sl_widen_set_aside(plan);
 	run_commands(plan, commands);
 	sl_widen_restore_key_order(plan, triggers);

@@ -28,6 +28,7 @@
 
 #include "features/widen/concurrent/pages.h"
 #include "features/widen/concurrent/shadow.h"
+#include "features/widen/concurrent/stall.h"
 #include "features/widen/concurrent/yield.h"
 
 /* The most blocks in a batch, which bounds its memory */
@@ -319,6 +320,7 @@ sl_mirror(SlVisit *visit)
 		do
 		{
 			sl_delay_point();
+			sl_stall_check();
 			mirror_block(mirror, (BlockNumber) block);
 			ResetPerTupleExprContext(estate);
 			count++;

@@ -25,6 +25,7 @@
 #include "storage/bufmgr.h"
 
 #include "features/widen/concurrent/pages.h"
+#include "features/widen/concurrent/stall.h"
 #include "lib/compat.h"
 
 /* Mirrors the format of the visibility map, in visibilitymap.c. */
@@ -160,6 +161,7 @@ index_page(SlPages *pages)
 							 .t_tableOid = RelationGetRelid(pages->shadow),
 							 .t_data = header_at(page, offset)};
 
+		sl_stall_check();
 		ItemPointerSet(&row.t_self, pages->block, offset);
 		ExecStoreHeapTuple(&row, pages->slot, false);
 		sl_insert_index_entries(pages->target, pages->slot, pages->estate);

@@ -235,7 +235,7 @@ lock_all(SlStall *stall)
  * somebody waits.  Otherwise it may as well show how long it takes.
  */
 void
-sl_stall_step(void)
+sl_stall_check(void)
 {
 	TimestampTz now;
 	ListCell *cell;
@@ -243,8 +243,6 @@ sl_stall_step(void)
 	if (running == NULL)
 		return;
 	now = GetCurrentTimestamp();
-	if (running->steps++ == 0)
-		running->before_steps = (now - running->locked_at) / 1000.0;
 	if (now < running->deadline || now < running->next_look)
 		return;
 	running->next_look = TimestampTzPlusMilliseconds(now, LOOK_INTERVAL_MS);
@@ -262,6 +260,16 @@ sl_stall_step(void)
 					errmsg("the locks were held for longer than max_stall"));
 		}
 	}
+}
+
+/* The same, for a change to the catalogs.  These are counted. */
+void
+sl_stall_step(void)
+{
+	if (running != NULL && running->steps++ == 0)
+		running->before_steps =
+			(GetCurrentTimestamp() - running->locked_at) / 1000.0;
+	sl_stall_check();
 }
 
 static void

@@ -34,6 +34,7 @@ extern void sl_stall_choose(SlStall *stall, List *relids);
 extern bool sl_outwait_holders(const List *relids, bool with_vacuum);
 extern ErrorData *sl_stall(SlStall *stall, void (*work)(void *arg), void *arg,
 						   bool keep);
+extern void sl_stall_check(void);
 extern void sl_stall_step(void);
 
 #endif /* SEQLOCAL_WIDEN_STALL_H */

@@ -200,9 +200,8 @@ judge_time(SlWidenCall *call)
 		ereport(
 			ERROR, errcode(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED),
 			errmsg("cannot widen within a max_stall of %d ms", last->limit),
-			errdetail(
-				"The changes to the catalogs alone would lock the tables for about %.0f ms.",
-				ceil(call->best_ms)),
+			errdetail("The work would lock the tables for about %.0f ms.",
+					  ceil(call->best_ms)),
 			errhint("Call it with max_stall => '%.0f ms'.",
 					10 * ceil(2 * call->best_ms / 10)));
 	return true;
