@@ -204,6 +204,7 @@ sl_widen_rehearse(SlWidening *plan, const List *commands)
 	HTAB *triggers = sl_widen_note_key_order(plan);
 	List *functions;
 	List *stores;
+	int level;
 
 	plan->schemas = schemas_of(plan);
 	plan->schema_names = names_of_schemas(plan->schemas);
@@ -211,8 +212,12 @@ sl_widen_rehearse(SlWidening *plan, const List *commands)
 	sl_widen_find_references(plan);
 	functions = sl_widen_read_functions(plan);
 
+	/* Only empty tables are indexed, and workers take long to start. */
+	level = NewGUCNestLevel();
+	sl_set_for_now("max_parallel_maintenance_workers", "0");
 	stores = sl_widen_set_aside(plan);
 	run_commands(plan, commands);
+	AtEOXact_GUC(false, level);
 	sl_widen_restore_key_order(plan, triggers);
 
 	sl_widen_verify(plan);

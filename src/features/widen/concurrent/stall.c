@@ -281,9 +281,6 @@ lock_and_work(void *arg)
 
 	lock_all(stall);
 	sl_stop_waiting();
-
-	/* Only empty tables are indexed, and workers take long to start. */
-	sl_set_for_now("max_parallel_maintenance_workers", "0");
 	PG_TRY();
 	{
 		running = stall;
