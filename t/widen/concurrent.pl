@@ -156,7 +156,7 @@ for my $widening (call('s'), q{SELECT seqlocal.widen('s')})
 fresh_schema($session, $TABLE . plpgsql('unlocked(n int) RETURNS int IMMUTABLE', <<'SQL') . 'CREATE INDEX ON t (unlocked(n))');
 BEGIN
   IF EXISTS (SELECT FROM pg_locks JOIN pg_class c ON c.oid = relation
-             WHERE relname = 't' AND mode = 'AccessExclusiveLock' AND current_query() ~ '^CALL') THEN
+             WHERE relkind = 'r' AND mode = 'AccessExclusiveLock' AND current_query() ~ '^CALL') THEN
     RAISE 'the table is locked';
   END IF;
   RETURN n;
