@@ -16,6 +16,9 @@
  * the new index would hold other rows than the old.  So a function that has no
  * path of its own is lent the one that the application is likely to have.
  *
+ * Such a function may catch errors, and return something else.  If one was due
+ * to us, and not to the row, then that result must not get into an index.
+ *
  * The hooks are installed at the first use, and stay, since another library
  * may chain its own to them.
  *
@@ -37,6 +40,7 @@
 #include "utils/builtins.h"
 #include "utils/guc.h"
 #include "utils/lsyscache.h"
+#include "utils/memutils.h"
 #include "utils/regproc.h"
 #include "utils/syscache.h"
 
@@ -48,9 +52,10 @@
 typedef struct Run
 {
 	SlRunner runner;
-	int depth;		 /* how many functions have started and not ended */
-	int event_depth; /* that of an event trigger among them, or zero */
-	int guc_level;	 /* at which the outermost has our path, or zero */
+	int depth;		  /* how many functions have started and not ended */
+	int event_depth;  /* that of an event trigger among them, or zero */
+	int guc_level;	  /* at which the outermost has our path, or zero */
+	ErrorData *error; /* that the outermost must not get over, or NULL */
 } Run;
 
 static Run *run = NULL;
@@ -202,6 +207,48 @@ start_function(Oid function)
 		run->event_depth = run->depth;
 }
 
+/* Could the application's call for the same row have gone without it? */
+static bool
+is_due_to_circumstances(int sqlstate)
+{
+	switch (ERRCODE_TO_CATEGORY(sqlstate))
+	{
+		case ERRCODE_INSUFFICIENT_RESOURCES:
+		case ERRCODE_INVALID_SCHEMA_NAME:
+		case ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE:
+		case ERRCODE_OPERATOR_INTERVENTION:
+		case ERRCODE_TRANSACTION_ROLLBACK:
+			return true;
+		case ERRCODE_SYNTAX_ERROR_OR_ACCESS_RULE_VIOLATION:
+			return sqlstate == ERRCODE_INSUFFICIENT_PRIVILEGE ||
+				   sqlstate == ERRCODE_UNDEFINED_FUNCTION ||
+				   sqlstate == ERRCODE_UNDEFINED_OBJECT ||
+				   sqlstate == ERRCODE_UNDEFINED_TABLE;
+		default:
+			return false;
+	}
+}
+
+/* A callback for an error's context sees it before any handler does. */
+static void
+note_error(void *arg)
+{
+	MemoryContext caller;
+	ErrorData *error;
+
+	if (run != arg || run->runner.task != SL_TASK_READ_ROWS ||
+		run->depth == 0 || run->event_depth > 0 || run->error != NULL ||
+		!is_due_to_circumstances(geterrcode()))
+		return;
+	caller = MemoryContextSwitchTo(TopTransactionContext);
+	error = CopyErrorData();
+	if (error->elevel == ERROR)
+		run->error = error;
+	else
+		FreeErrorData(error);
+	MemoryContextSwitchTo(caller);
+}
+
 /* After an error, it is the abort that restores the path. */
 static void
 end_function(bool has_failed)
@@ -224,6 +271,21 @@ on_function(FmgrHookEventType event, FmgrInfo *function, Datum *private)
 		end_function(event == FHET_ABORT);
 	if (next_fmgr != NULL)
 		next_fmgr(event, function, private);
+
+	if (run != NULL && run->depth == 0 && run->error != NULL)
+	{
+		ErrorData *caught = run->error;
+
+		run->error = NULL;
+		if (event != FHET_END)
+			return;
+		caught->context = psprintf(
+			"%s%sfunction %s, which has caught that error and may give a wrong result",
+			caught->context ? caught->context : "",
+			caught->context ? "\n" : "",
+			format_procedure_qualified(function->fn_oid));
+		ReThrowError(caught);
+	}
 }
 
 /*
@@ -235,6 +297,7 @@ sl_widen_run(SlRunner runner, void (*action)(void *arg), void *arg)
 	static bool has_hooks = false;
 	Run this = {.runner = runner};
 	Run *outer = run;
+	ErrorContextCallback context = {error_context_stack, note_error, &this};
 
 	sl_stall_step();
 	if (!has_hooks)
@@ -253,6 +316,7 @@ sl_widen_run(SlRunner runner, void (*action)(void *arg), void *arg)
 	PG_TRY();
 	{
 		run = &this;
+		error_context_stack = &context;
 		sl_run_as(runner.role, action, arg);
 	}
 	PG_FINALLY();

@@ -59,6 +59,7 @@ typedef struct SlRequest
 	Oid sequence;
 	List *also;		/* of SlColumnId */
 	List *reviewed; /* the OIDs of functions */
+	bool is_concurrent;
 
 	/* The session's search_path, as it is written and as OIDs */
 	const char *path;

@@ -211,6 +211,8 @@ sl_widen_rehearse(SlWidening *plan, const List *commands)
 	sl_widen_remember(plan);
 	sl_widen_find_references(plan);
 	functions = sl_widen_read_functions(plan);
+	if (!plan->request->is_concurrent)
+		sl_widen_try_indexes(plan);
 
 	/* Only empty tables are indexed, and workers take long to start. */
 	level = NewGUCNestLevel();

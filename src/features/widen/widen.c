@@ -131,7 +131,6 @@ widen(void *arg)
 		sl_job_remove(call->request.sequence);
 	sl_widen_find_untied(plan);
 	commands = sl_widen_commands(plan);
-	sl_widen_try_indexes(plan);
 	stores = sl_widen_rehearse(plan, commands);
 
 	if (!call->is_dry_run)

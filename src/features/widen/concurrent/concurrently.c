@@ -88,6 +88,7 @@ transact(SlWidenCall *call, void (*step)(void *call), int sqlstate)
 	ErrorData *error;
 	int level;
 
+	sl_check_for_cancel();
 	MemoryContextReset(call->scratch);
 	MemoryContextSwitchTo(call->scratch);
 	SetConfigOption("transaction_isolation", "read committed", PGC_USERSET,
@@ -275,6 +276,7 @@ seqlocal_widen_concurrently(PG_FUNCTION_ARGS)
 		.batch_ms = Min(call->stall.limit / 4, LONGEST_BATCH_MS),
 		.reading = GetAccessStrategy(BAS_BULKREAD),
 		.writing = GetAccessStrategy(BAS_BULKWRITE)};
+	call->common.request.is_concurrent = true;
 	call->searches = sl_widen_new_searches();
 
 	PG_TRY();

@@ -16,6 +16,7 @@
 
 #include "features/widen/concurrent/progress.h"
 #include "features/widen/concurrent/throttle.h"
+#include "features/widen/concurrent/yield.h"
 #include "lib/compat.h"
 
 #define STANDBY_POLL_MS 20
@@ -52,7 +53,7 @@ sl_widen_sleep(long milliseconds)
 	(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH,
 					 milliseconds, PG_WAIT_EXTENSION);
 	ResetLatch(MyLatch);
-	CHECK_FOR_INTERRUPTS();
+	sl_check_for_cancel();
 }
 
 /*

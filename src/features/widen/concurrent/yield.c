@@ -148,7 +148,7 @@ sl_watch_for_cancel(bool on)
 	pqsignal(SIGINT, on ? note_cancel : StatementCancelHandler);
 }
 
-/* To be called before a commit */
+/* To be called before a commit, and before anything that takes long */
 void
 sl_check_for_cancel(void)
 {
