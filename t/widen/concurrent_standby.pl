@@ -50,6 +50,29 @@ is($worker->script('SET seqlocal.widen_max_lag = -1', call('s'), 'SELECT pg_type
 	'bigint', 'or when it is told not to wait');
 $reader->query('SELECT pg_wal_replay_resume()');
 
+# The first VACUUM sets a hint in the copy's page, and the second clears it.
+my $old = connect_to($primary);
+
+$session->query("DROP TABLE t; DROP SEQUENCE s; $TABLE INSERT INTO t (n) SELECT generate_series(1, 30000)");
+$old->query('BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1');
+$worker->query('SET wal_consistency_checking = generic; SET vacuum_cost_delay = 1; SET vacuum_cost_limit = 1');
+for my $id (1, 2)
+{
+	$session->query("DELETE FROM t WHERE id = $id");
+	$worker->start(call('s'));
+	wait_until($session, phase('s') . q{ = 'copying rows'});
+	$session->query('BEGIN; SELECT FROM s');
+	wait_until($session, phase('s') . q{ = 'switching'});
+	$session->query('SELECT pg_cancel_backend(' . $worker->pid . '); COMMIT');
+	$worker->result;
+	$old->quit if $id == 2;
+	$session->query('VACUUM ' . $session->query(q{SELECT 'pg_toast.seqlocal_shadow_' || 't'::regclass::oid}));
+}
+$session->query('DELETE FROM t WHERE id = 3');
+$worker->script('RESET vacuum_cost_delay; RESET vacuum_cost_limit', call('s'));
+$primary->wait_for_catchup($standby);
+is($standby->safe_psql('postgres', 'SELECT min(id), pg_typeof(min(id)) FROM t'), '4|bigint', 'its pages stay those of the primary');
+
 # Only the switch itself is left when the standby stops.
 $session->query("DROP TABLE t; DROP SEQUENCE s; $TABLE INSERT INTO t (n) SELECT generate_series(1, 100000)");
 $session->script(q{ALTER SYSTEM SET synchronous_standby_names = '*'}, 'SELECT pg_reload_conf()');

@@ -10,7 +10,9 @@
  * batch discards their versions.
  *
  * No header needs a look at the commit log, so no reader sets a hint bit.
- * That keeps a page the same on a standby, as generic WAL records require.
+ * That keeps a page the same on a standby, as the deltas of generic WAL
+ *records require.  But VACUUM changes pd_prune_xid without WAL, so once one
+ *has come, which leaves a free space map, we log whole pages.
  *
  * The caller's lock keeps VACUUM out, and no query can read a shadow.
  *
@@ -23,6 +25,7 @@
 #include "access/visibilitymap.h"
 #include "access/xloginsert.h"
 #include "storage/bufmgr.h"
+#include "storage/smgr.h"
 
 #include "features/widen/concurrent/pages.h"
 #include "features/widen/concurrent/stall.h"
@@ -46,6 +49,7 @@ struct SlPages
 	BufferAccessStrategy strategy;
 	MemoryContext context;
 	Size reserve; /* what the fillfactor leaves free */
+	bool was_vacuumed;
 
 	/* The page that is being filled */
 	PGAlignedBlock image;
@@ -134,6 +138,7 @@ sl_pages_begin(Relation shadow, BlockNumber length, Size reserve,
 	pages->strategy = strategy;
 	pages->context = CurrentMemoryContext;
 	pages->reserve = reserve;
+	pages->was_vacuumed = smgrexists(RelationGetSmgr(shadow), FSM_FORKNUM);
 	pages->block = RelationGetNumberOfBlocks(shadow);
 	begin_page(pages);
 	for (BlockNumber block = length; block < pages->block; block++)
@@ -345,10 +350,15 @@ edit_page(SlPages *pages, ListCell *cell)
 	Buffer buffer = ReadBufferExtended(pages->shadow, MAIN_FORKNUM, block,
 									   RBM_NORMAL, pages->strategy);
 	GenericXLogState *change = GenericXLogStart(pages->shadow);
+	bool is_whole;
 	Page page;
 
 	LockBuffer(buffer, BUFFER_LOCK_EXCLUSIVE);
-	page = GenericXLogRegisterBuffer(change, buffer, 0);
+	is_whole = pages->was_vacuumed ||
+			   TransactionIdIsValid(
+				   ((PageHeader) BufferGetPage(buffer))->pd_prune_xid);
+	page = GenericXLogRegisterBuffer(change, buffer,
+									 is_whole ? GENERIC_XLOG_FULL_IMAGE : 0);
 	for (; cell != NULL && ((Edit *) lfirst(cell))->block == block;
 		 cell = lnext(pages->edits, cell))
 		apply_edit(page, lfirst(cell));
