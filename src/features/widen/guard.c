@@ -14,7 +14,8 @@
  * Ours is nearly empty, and so is the one under which the server builds an
  * index since version 17.  There "=" compares two citext values as text, and
  * the new index would hold other rows than the old.  So a function that has no
- * path of its own is lent the one that the application is likely to have.
+ * path of its own is lent the one that the application is likely to have.  And
+ * rows are read under the caller's DateStyle and the like, as by REINDEX.
  *
  * Such a function may catch errors, and return something else.  If one was due
  * to us, and not to the row, then that result must not get into an index.
@@ -41,6 +42,7 @@
 #include "utils/guc.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
+#include "utils/plancache.h"
 #include "utils/regproc.h"
 #include "utils/syscache.h"
 
@@ -52,7 +54,9 @@
 typedef struct Run
 {
 	SlRunner runner;
+	void (*action)(void *arg);
 	int depth;		  /* how many functions have started and not ended */
+	Oid outermost;	  /* the first of them, unless it is an event trigger */
 	int event_depth;  /* that of an event trigger among them, or zero */
 	int guc_level;	  /* at which the outermost has our path, or zero */
 	ErrorData *error; /* that the outermost must not get over, or NULL */
@@ -200,11 +204,24 @@ start_function(Oid function)
 	if (!is_event)
 		check_call(function);
 	if (run->depth == 0)
+	{
+		run->outermost = is_event ? InvalidOid : function;
 		lend_path(function,
 				  is_event ? run->runner.caller_path : run->runner.path);
+	}
 	run->depth++;
 	if (is_event && run->event_depth == 0)
 		run->event_depth = run->depth;
+}
+
+/* This may be for want of a path, but also because a row has a wrong name. */
+static bool
+is_unknown_name(int sqlstate)
+{
+	return sqlstate == ERRCODE_UNDEFINED_FUNCTION ||
+		   sqlstate == ERRCODE_UNDEFINED_OBJECT ||
+		   sqlstate == ERRCODE_UNDEFINED_SCHEMA ||
+		   sqlstate == ERRCODE_UNDEFINED_TABLE;
 }
 
 /* Could the application's call for the same row have gone without it? */
@@ -214,18 +231,14 @@ is_due_to_circumstances(int sqlstate)
 	switch (ERRCODE_TO_CATEGORY(sqlstate))
 	{
 		case ERRCODE_INSUFFICIENT_RESOURCES:
-		case ERRCODE_INVALID_SCHEMA_NAME:
 		case ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE:
 		case ERRCODE_OPERATOR_INTERVENTION:
 		case ERRCODE_TRANSACTION_ROLLBACK:
 			return true;
-		case ERRCODE_SYNTAX_ERROR_OR_ACCESS_RULE_VIOLATION:
-			return sqlstate == ERRCODE_INSUFFICIENT_PRIVILEGE ||
-				   sqlstate == ERRCODE_UNDEFINED_FUNCTION ||
-				   sqlstate == ERRCODE_UNDEFINED_OBJECT ||
-				   sqlstate == ERRCODE_UNDEFINED_TABLE;
 		default:
-			return false;
+			return sqlstate == ERRCODE_INSUFFICIENT_PRIVILEGE ||
+				   (is_unknown_name(sqlstate) &&
+					!list_member_oid(run->runner.reviewed, run->outermost));
 	}
 }
 
@@ -262,6 +275,35 @@ end_function(bool has_failed)
 	run->guc_level = 0;
 }
 
+/*
+ * To be called when the outermost function has ended.  The results of those
+ * that it has called may be constants in its cached plans by now.
+ */
+static void
+distrust_result(bool has_failed)
+{
+	ErrorData *caught = run->error;
+	char *name;
+
+	if (caught != NULL ||
+		(run->runner.task != SL_TASK_READ_ROWS && OidIsValid(run->outermost)))
+		ResetPlanCache();
+	run->error = NULL;
+	if (caught == NULL || has_failed)
+		return;
+
+	name = format_procedure_qualified(run->outermost);
+	caught->context = psprintf(
+		"%s%sfunction %s, which has caught that error and may give a wrong result",
+		caught->context ? caught->context : "", caught->context ? "\n" : "",
+		name);
+	if (is_unknown_name(caught->sqlerrcode))
+		caught->hint = psprintf(
+			"Set your search_path to the application's.  If that meets this error too, name %s in \"reviewed\".",
+			name);
+	ReThrowError(caught);
+}
+
 static void
 on_function(FmgrHookEventType event, FmgrInfo *function, Datum *private)
 {
@@ -271,21 +313,19 @@ on_function(FmgrHookEventType event, FmgrInfo *function, Datum *private)
 		end_function(event == FHET_ABORT);
 	if (next_fmgr != NULL)
 		next_fmgr(event, function, private);
+	if (run != NULL && run->depth == 0)
+		distrust_result(event == FHET_ABORT);
+}
 
-	if (run != NULL && run->depth == 0 && run->error != NULL)
-	{
-		ErrorData *caught = run->error;
+static void
+act(void *arg)
+{
+	ListCell *cell;
 
-		run->error = NULL;
-		if (event != FHET_END)
-			return;
-		caught->context = psprintf(
-			"%s%sfunction %s, which has caught that error and may give a wrong result",
-			caught->context ? caught->context : "",
-			caught->context ? "\n" : "",
-			format_procedure_qualified(function->fn_oid));
-		ReThrowError(caught);
-	}
+	foreach(cell,
+			run->runner.task == SL_TASK_READ_ROWS ? run->runner.settings : NIL)
+		sl_set_for_now(linitial(lfirst(cell)), lsecond(lfirst(cell)));
+	run->action(arg);
 }
 
 /*
@@ -295,7 +335,7 @@ void
 sl_widen_run(SlRunner runner, void (*action)(void *arg), void *arg)
 {
 	static bool has_hooks = false;
-	Run this = {.runner = runner};
+	Run this = {.runner = runner, .action = action};
 	Run *outer = run;
 	ErrorContextCallback context = {error_context_stack, note_error, &this};
 
@@ -317,7 +357,7 @@ sl_widen_run(SlRunner runner, void (*action)(void *arg), void *arg)
 	{
 		run = &this;
 		error_context_stack = &context;
-		sl_run_as(runner.role, action, arg);
+		sl_run_as(runner.role, act, arg);
 	}
 	PG_FINALLY();
 	{

@@ -241,6 +241,8 @@ sl_widen_runner(const SlWidening *plan, Oid role, SlTask task, Oid relid)
 					   .task = task,
 					   .path = path,
 					   .caller_path = path,
+					   .settings = plan->request->settings,
+					   .reviewed = plan->request->reviewed,
 					   .emptied =
 						   task == SL_TASK_READ_ROWS ? NIL : plan->stored};
 	List *functions = NIL;

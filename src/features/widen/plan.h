@@ -60,6 +60,7 @@ typedef struct SlRequest
 	List *also;		/* of SlColumnId */
 	List *reviewed; /* the OIDs of functions */
 	bool is_concurrent;
+	List *settings; /* the session's, each as a list of name and value */
 
 	/* The session's search_path, as it is written and as OIDs */
 	const char *path;

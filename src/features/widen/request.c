@@ -22,9 +22,12 @@
 /* How often we start again because the plan has changed under us */
 #define MAX_PLANS 10
 
-/* Whatever could change how a definition is printed, or what it then means */
+/*
+ * Whatever could change how a definition is printed, or what it then means.
+ * The first few also decide what a function makes of a value.
+ */
+#define LENT_SETTINGS 8
 static const char *const settings[][2] = {
-	{"search_path", "pg_catalog, pg_temp"},
 	{"standard_conforming_strings", "on"},
 	{"quote_all_identifiers", "off"},
 	{"array_nulls", "on"},
@@ -33,6 +36,7 @@ static const char *const settings[][2] = {
 	{"intervalstyle", "postgres"},
 	{"extra_float_digits", "3"},
 	{"xmloption", "content"},
+	{"search_path", "pg_catalog, pg_temp"},
 	{"default_tablespace", ""},
 	{"check_function_bodies", "on"},
 	{"row_security", "on"},
@@ -153,6 +157,18 @@ callers_path(void)
 	return path.data;
 }
 
+static List *
+callers_settings(void)
+{
+	List *pairs = NIL;
+
+	for (int i = 0; i < LENT_SETTINGS; i++)
+		pairs = lappend(pairs, list_make2(pstrdup(settings[i][0]),
+										  pstrdup(GetConfigOption(
+											  settings[i][0], false, false))));
+	return pairs;
+}
+
 /* To be called under the caller's own settings */
 SlRequest
 sl_widen_request(Oid sequence, ArrayType *also, ArrayType *reviewed)
@@ -160,6 +176,7 @@ sl_widen_request(Oid sequence, ArrayType *also, ArrayType *reviewed)
 	return (SlRequest){.sequence = sequence,
 					   .also = look_up_columns(also),
 					   .reviewed = look_up_functions(reviewed),
+					   .settings = callers_settings(),
 					   .path = callers_path(),
 					   .schemas = fetch_search_path(false)};
 }
