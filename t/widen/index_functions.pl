@@ -67,9 +67,10 @@ for my $statement (sub { call('s', @_) }, sub { 'SELECT seqlocal.widen(' . join(
 	is_unique($session, 'leaves nothing in a cached plan');
 
 	fresh_schema($session, $TABLE . catcher('safe(n int)', q{('a' || n)::regconfig::int}) . 'CREATE UNIQUE INDEX ON t (safe(n), n) NULLS NOT DISTINCT');
-	like($session->attempt($widening)->{hint}, qr/name \w+\.safe\(integer\) in "reviewed"/, 'a name that is unknown');
-	$session->query($statement->(q{reviewed => '{safe(int)}'}));
-	is_unique($session, q{may be declared the row's fault});
+	like($session->attempt($statement->(q{reviewed => '{safe(int)}'}))->{hint},
+		qr/give \w+\.safe\(integer\) a search_path/, 'a name that is unknown, whatever was reviewed');
+	$session->script('ALTER FUNCTION safe SET search_path = public', $widening);
+	is_unique($session, q{is the row's fault if the function has a path});
 
 	$schema = fresh_schema($session, $TABLE . q{CREATE FUNCTION printed(n int) RETURNS text IMMUTABLE LANGUAGE sql
 		AS $$ SELECT concat(date '2020-01-02' + n, interval '1 day' * n, n / 3::float8) $$});
@@ -77,5 +78,12 @@ for my $statement (sub { call('s', @_) }, sub { 'SELECT seqlocal.widen(' . join(
 	$migration->script('CREATE UNIQUE INDEX ON t (printed(n))', $widening);
 	is_unique($migration, q{values are printed by the caller's settings});
 }
+
+fresh_schema($session, $TABLE . catcher('of_row(r t)', 'r.n + 0 * r.id') . 'CREATE UNIQUE INDEX ON t (of_row(t))');
+$session->query(q{SELECT seqlocal.widen('s', reviewed => '{of_row(t)}')});
+is_unique($session, 'a function that was compiled for the narrow row');
+
+fresh_schema($session, $TABLE . plpgsql('typed(s text) RETURNS bigint IMMUTABLE', 'DECLARE v t.id%type := s; BEGIN RETURN v; END'));
+like($session->attempt(call('s'))->{detail}, qr/An index may have its results/, 'one whose results may change needs a review');
 
 done_testing();

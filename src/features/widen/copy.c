@@ -21,6 +21,7 @@
 #include "access/xloginsert.h"
 #include "storage/bufmgr.h"
 
+#include "features/widen/recompile.h"
 #include "features/widen/storage.h"
 #include "lib/catalog.h"
 
@@ -327,6 +328,7 @@ sl_widen_copy(const SlWidening *plan, const List *stores, bool with_rows)
 {
 	uint64 blocks = 0;
 	List *indexes = NIL;
+	bool calls_functions = false;
 	ListCell *cell;
 
 	foreach(cell, stores)
@@ -349,6 +351,9 @@ sl_widen_copy(const SlWidening *plan, const List *stores, bool with_rows)
 					errmsg("rewriting %s (%d of %d)", store->description,
 						   foreach_current_index(cell) + 1,
 						   list_length(stores)));
+		calls_functions =
+			calls_functions ||
+			(with_rows && sl_widen_calls_functions(store->relid));
 		indexes = list_concat(indexes, sl_widen_hide_indexes(store->relid));
 		sl_widen_run(sl_widen_runner(plan, store->class.relowner,
 									 SL_TASK_PARSE, InvalidOid),
@@ -356,5 +361,9 @@ sl_widen_copy(const SlWidening *plan, const List *stores, bool with_rows)
 	}
 	if (blocks >= LONG_RUN)
 		ereport(NOTICE, errmsg("rebuilding indexes"));
+
+	/* We may have compiled them for the narrow types ourselves. */
+	if (calls_functions)
+		sl_widen_recompile_all(true);
 	sl_widen_build_indexes(plan, indexes);
 }

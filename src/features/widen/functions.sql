@@ -53,6 +53,8 @@ LANGUAGE sql STABLE AS $$
              OR 'record'::regtype = ANY (proallargtypes)
         THEN 'Its callers say which types it returns'
         WHEN lanname = 'sql' THEN NULL
+        WHEN prosrc ~* '%\s*(row)?type\M' AND provolatile = 'i'
+        THEN 'An index may have its results, and they may change with the type of a variable'
         WHEN prosrc ~* '\mexecute\M' THEN 'It runs dynamic SQL'
         WHEN concat(prosrc, proconfig) ~* '\mdisable\s*:|plpgsql_check\.mode'
         THEN 'It turns plpgsql_check off'

@@ -55,11 +55,12 @@ typedef struct Run
 {
 	SlRunner runner;
 	void (*action)(void *arg);
-	int depth;		  /* how many functions have started and not ended */
-	Oid outermost;	  /* the first of them, unless it is an event trigger */
-	int event_depth;  /* that of an event trigger among them, or zero */
-	int guc_level;	  /* at which the outermost has our path, or zero */
-	ErrorData *error; /* that the outermost must not get over, or NULL */
+	int depth;		   /* how many functions have started and not ended */
+	Oid outermost;	   /* the first of them, unless it is an event trigger */
+	bool has_own_path; /* the outermost */
+	int event_depth;   /* that of an event trigger among them, or zero */
+	int guc_level;	   /* at which the outermost has our path, or zero */
+	ErrorData *error;  /* that the outermost must not get over, or NULL */
 } Run;
 
 static Run *run = NULL;
@@ -186,13 +187,13 @@ has_settings(Oid function, bool *has_path)
 static void
 lend_path(Oid function, const char *path)
 {
-	bool has_path;
+	bool has_any = has_settings(function, &run->has_own_path);
 
 	if (strcmp(namespace_search_path, path) == 0)
 		return;
-	if (!has_settings(function, &has_path))
+	if (!has_any)
 		run->guc_level = NewGUCNestLevel();
-	if (!has_path)
+	if (!run->has_own_path)
 		sl_set_for_now("search_path", path);
 }
 
@@ -214,7 +215,7 @@ start_function(Oid function)
 		run->event_depth = run->depth;
 }
 
-/* This may be for want of a path, but also because a row has a wrong name. */
+/* Unless a function has a path of its own, this may be for want of one. */
 static bool
 is_unknown_name(int sqlstate)
 {
@@ -237,8 +238,8 @@ is_due_to_circumstances(int sqlstate)
 			return true;
 		default:
 			return sqlstate == ERRCODE_INSUFFICIENT_PRIVILEGE ||
-				   (is_unknown_name(sqlstate) &&
-					!list_member_oid(run->runner.reviewed, run->outermost));
+				   sqlstate == ERRCODE_DATATYPE_MISMATCH ||
+				   (is_unknown_name(sqlstate) && !run->has_own_path);
 	}
 }
 
@@ -299,7 +300,7 @@ distrust_result(bool has_failed)
 		name);
 	if (is_unknown_name(caught->sqlerrcode))
 		caught->hint = psprintf(
-			"Set your search_path to the application's.  If that meets this error too, name %s in \"reviewed\".",
+			"Set your search_path to the application's.  If that meets this error too, give %s a search_path of its own.",
 			name);
 	ReThrowError(caught);
 }

@@ -25,7 +25,6 @@ typedef struct SlRunner
 	const char *caller_path; /* likewise for those of event triggers */
 	Oid extension;			 /* whose functions are always welcome, if any */
 	const List *settings;	 /* for reading rows; see SlRequest */
-	const List *reviewed;
 
 	/* The roles whose functions are on the table, or have been reviewed */
 	const List *authors;

@@ -113,15 +113,22 @@ functions_of(Oid relid)
 	return functions;
 }
 
+/* Could a table's indexes call a function that is not written in C? */
+bool
+sl_widen_calls_functions(Oid relid)
+{
+	/* Through an array, a row or a range, they can use any operator class. */
+	return functions_of(relid) != NIL || support_functions(InvalidOid) != NIL;
+}
+
 /*
  * To be called before an index of a table is built.  A parallel worker would
- * lend no path, and so could sort in another order than we do.  Through an
- * array, a row or a range, an index can come to use any operator class.
+ * lend no path, and so could sort in another order than we do.
  */
 void
 sl_widen_limit_workers(Oid relid)
 {
-	if (functions_of(relid) != NIL || support_functions(InvalidOid) != NIL)
+	if (sl_widen_calls_functions(relid))
 		sl_set_for_now("max_parallel_maintenance_workers", "0");
 }
 
@@ -242,7 +249,6 @@ sl_widen_runner(const SlWidening *plan, Oid role, SlTask task, Oid relid)
 					   .path = path,
 					   .caller_path = path,
 					   .settings = plan->request->settings,
-					   .reviewed = plan->request->reviewed,
 					   .emptied =
 						   task == SL_TASK_READ_ROWS ? NIL : plan->stored};
 	List *functions = NIL;

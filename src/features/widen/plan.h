@@ -167,6 +167,7 @@ extern Oid sl_widen_keeper(const SlDependent *dependent);
 extern Oid sl_widen_creator(const SlDependent *dependent);
 
 /* paths.c */
+extern bool sl_widen_calls_functions(Oid relid);
 extern void sl_widen_limit_workers(Oid relid);
 extern char *sl_widen_path(const List *first, const char *middle,
 						   const List *last);

@@ -11,8 +11,8 @@
  *
  * No header needs a look at the commit log, so no reader sets a hint bit.
  * That keeps a page the same on a standby, as the deltas of generic WAL
- *records require.  But VACUUM changes pd_prune_xid without WAL, so once one
- *has come, which leaves a free space map, we log whole pages.
+ * records require.  But VACUUM changes pd_prune_xid without WAL, so once one
+ * has come, which leaves a free space map, we log whole pages.
  *
  * The caller's lock keeps VACUUM out, and no query can read a shadow.
  *
