@@ -653,6 +653,48 @@ subtest 'a bulk statement that ends while it queues' => sub {
 };
 $worker->query('RESET deadlock_timeout');
 
+# Functions in C run unseen by widen.  In the call alone, this index takes long for a row whose n is not 0.
+sub slow_index
+{
+	my ($seconds) = @_;
+
+	return q{CREATE FUNCTION nap(float8) RETURNS bool IMMUTABLE LANGUAGE internal AS 'pg_sleep';
+		CREATE FUNCTION pid() RETURNS int IMMUTABLE LANGUAGE internal AS 'pg_backend_pid';}
+	  . sprintf 'CREATE INDEX ON t (nap(least(n, 1) * %s * (pid() = %d)::int))', $seconds, $worker->pid;
+}
+
+subtest 'a statement that began before the switch, and locks rows after it' => sub {
+	my $TAKE = 'EXECUTE take(pg_advisory_lock_shared(2)::text)';
+	my $schema = begin_case("$SPARSE INSERT INTO t VALUES (2);" . slow_index(0.06));
+	my $waiter = connect_to($node, search_path => $schema);
+
+	# The versions fill several blocks, and each block takes a batch.
+	$waiter->query('PREPARE take (text) AS SELECT n FROM t WHERE id < 900 FOR UPDATE');
+	$session->query('SELECT pg_advisory_lock(2)');
+	my ($late) = overtake($schema, '20 s', 't');
+
+	$waiter->start($TAKE);
+	$waiter->wait_until_blocked($session);
+	$late->script(('UPDATE t SET n = n + 1 WHERE id = 1') x 20, 'DELETE FROM t WHERE id = 2; COMMIT');
+	go_on();
+	$session->query('SELECT pg_advisory_unlock(2)');
+	is_deeply($waiter->result->{rows}, [ [20] ], 'finds the latest version');
+
+	$schema = begin_case();
+	$waiter->quit;
+	$waiter = connect_to($node, search_path => $schema);
+	$waiter->query('PREPARE take (text) AS SELECT k FROM parts FOR UPDATE');
+	$session->query('SELECT pg_advisory_lock(2)');
+	stop_before_switch();
+	$waiter->start($TAKE);
+	$waiter->wait_until_blocked($session);
+	$session->query('UPDATE parts SET k = 3 - k');
+	go_on();
+	$session->query('SELECT pg_advisory_unlock(2)');
+	is($waiter->result->{state} . damage($session), '40001', 'or is told that it is in another partition');
+	$waiter->quit;
+};
+
 subtest 'a switch that takes longer than its rehearsal' => sub {
 	begin_case($SPARSE);
 	stop_before_switch(q{max_stall => '2 s'});
@@ -666,12 +708,8 @@ subtest 'a switch that takes longer than its rehearsal' => sub {
 	$session->query('DROP EVENT TRIGGER slow');
 };
 
-# Functions in C run unseen by widen.  This index takes n seconds for a row, in the call alone.
 subtest 'last rows whose index entries take long' => sub {
-	my $schema = begin_case(
-		$SPARSE . q{CREATE FUNCTION nap(float8) RETURNS bool IMMUTABLE LANGUAGE internal AS 'pg_sleep';
-		CREATE FUNCTION pid() RETURNS int IMMUTABLE LANGUAGE internal AS 'pg_backend_pid';
-		ALTER TABLE t DROP pad, RESET (fillfactor); CREATE INDEX ON t (nap(n * (pid() = } . $worker->pid . ')::int))');
+	my $schema = begin_case("$SPARSE ALTER TABLE t DROP pad, RESET (fillfactor);" . slow_index(1));
 	my ($late) = overtake($schema, '2 s', 't');
 
 	$late->query('INSERT INTO t (n) SELECT 1 FROM generate_series(1, 100); COMMIT');

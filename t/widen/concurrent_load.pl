@@ -67,7 +67,7 @@ my @SCRIPTS = map { $PICK . s/; /;\n/gr } (
 my $primary = start_node(
 	'primary',
 	init => { allows_streaming => 'logical', extra => ['--data-checksums'] },
-	conf => "wal_consistency_checking = all\ndeadlock_timeout = 200ms\nmax_connections = 30\n"
+	conf => "wal_consistency_checking = all\ndeadlock_timeout = 200ms\nmax_connections = 40\n"
 	  . "shared_buffers = 8MB\nwal_keep_size = 1GB\nlog_statement = none\nautovacuum_naptime = 1\n");
 my $subscriber = start_node('subscriber', conf => "wal_retrieve_retry_interval = 100ms\n");
 my @files = map { $primary->basedir . "/script$_" } 0 .. $#SCRIPTS;
@@ -113,13 +113,18 @@ sub stop_writers
 	return $complaints =~ /ERROR: .*/g;
 }
 
-# It holds no lock until it is used.
+# It holds no lock on the tables until it is used.  Nor does a second session, whose
+# statement waits for the first, and then follows each row to its latest version.
 sub take_snapshot
 {
-	my $old = connect_to($node, search_path => $path);
+	my ($old, $waiter) = map { connect_to($node, search_path => $path) } 1, 2;
 
-	$old->query('BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT count(*) FROM ledger');
-	push @snapshots, $old;
+	$old->query('BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT count(*), pg_advisory_lock(pg_backend_pid()) FROM ledger');
+	$waiter->query(
+		'PREPARE latest (text) AS SELECT count(*) FROM (SELECT id, n FROM orders FOR UPDATE) o
+		 FULL JOIN (SELECT id, n FROM ledger FOR UPDATE) l USING (id) WHERE o.n IS DISTINCT FROM l.n');
+	$waiter->start('EXECUTE latest(pg_advisory_lock(' . $old->pid . ')::text)');
+	push @snapshots, [ $old, $waiter ];
 	return;
 }
 
@@ -210,10 +215,16 @@ for my $seed (@SEEDS)
 	wait_until($session, q{NOT EXISTS (SELECT FROM pg_stat_activity WHERE application_name ~ 'writer|pgbench')});
 
 	is($session->query("SELECT pg_typeof(max(id)), max(id) > 6000 FROM orders; $FAULTS"), "bigint|t\n$SOUND", 'and agrees with the ledger');
-	for my $old (splice @snapshots)
+	for my $pair (splice @snapshots)
 	{
+		my ($old, $waiter) = @{$pair};
+
 		is($old->query("$FAULTS; SET enable_seqscan = off; $FAULTS"), "$SOUND\n$SOUND", 'under an older snapshot too');
 		$old->quit;
+		my $latest = $waiter->result;
+
+		is($latest->{message} // $latest->{rows}[0][0], 0, 'and for a statement that began then, and locks the rows now');
+		$waiter->quit;
 	}
 	is(traces($session) . damage($session), q{}, 'nothing is left behind, or damaged');
 	if ($node == $primary)

@@ -83,7 +83,14 @@ fresh_schema($session, $TABLE . catcher('of_row(r t)', 'r.n + 0 * r.id') . 'CREA
 $session->query(q{SELECT seqlocal.widen('s', reviewed => '{of_row(t)}')});
 is_unique($session, 'a function that was compiled for the narrow row');
 
-fresh_schema($session, $TABLE . plpgsql('typed(s text) RETURNS bigint IMMUTABLE', 'DECLARE v t.id%type := s; BEGIN RETURN v; END'));
-like($session->attempt(call('s'))->{detail}, qr/An index may have its results/, 'one whose results may change needs a review');
+my $TYPED = plpgsql('typed(s text) RETURNS int IMMUTABLE', 'DECLARE r t; BEGIN r.id := s; RETURN 1; END');
+for my $case (
+	pairs catcher('wrapper(s text)', 'typed(s)') => 1,
+	catcher('handler(s text)', 'typed(s)') . 'CREATE FUNCTION wrapper(text) RETURNS int IMMUTABLE RETURN handler($1);' => 1,
+	plpgsql('wrapper(s text) RETURNS int IMMUTABLE', 'BEGIN RETURN typed(s); END') => 0)
+{
+	fresh_schema($session, $TABLE . $TYPED . $case->key . 'CREATE TABLE u (s text); CREATE INDEX ON u (wrapper(s))');
+	is($session->attempt(call('s'))->{detail} =~ /An index may hold/ ? 1 : 0, $case->value, 'a caught overflow: ' . $case->key);
+}
 
 done_testing();

@@ -53,8 +53,6 @@ LANGUAGE sql STABLE AS $$
              OR 'record'::regtype = ANY (proallargtypes)
         THEN 'Its callers say which types it returns'
         WHEN lanname = 'sql' THEN NULL
-        WHEN prosrc ~* '%\s*(row)?type\M' AND provolatile = 'i'
-        THEN 'An index may have its results, and they may change with the type of a variable'
         WHEN prosrc ~* '\mexecute\M' THEN 'It runs dynamic SQL'
         WHEN concat(prosrc, proconfig) ~* '\mdisable\s*:|plpgsql_check\.mode'
         THEN 'It turns plpgsql_check off'
@@ -70,6 +68,35 @@ LANGUAGE sql STABLE AS $$
     FROM pg_proc p JOIN pg_language l ON l.oid = prolang WHERE p.oid = function
 $$;
 COMMENT ON FUNCTION seqlocal_internal.widen_doubt IS 'why a function needs a review, if it does';
+
+-- What overflowed may succeed once a column is wide.  That changes what an index
+-- should hold only if one of the functions behind it has caught the error.
+CREATE FUNCTION seqlocal_internal.widen_behind_handlers() RETURNS SETOF oid
+LANGUAGE sql STABLE AS $$
+    WITH RECURSIVE calls (classid, caller, callee) AS MATERIALIZED (
+        SELECT classid, objid, coalesce(oprcode, refobjid)
+        FROM pg_depend
+             LEFT JOIN pg_operator o ON refclassid = 'pg_operator'::regclass AND o.oid = refobjid
+        WHERE refclassid IN ('pg_proc'::regclass, 'pg_operator'::regclass)
+    ), reached (root, function) AS (
+        SELECT callee, callee
+        FROM calls JOIN pg_index ON classid = 'pg_class'::regclass AND indexrelid = caller
+        UNION
+        SELECT root, next
+        FROM reached JOIN pg_proc p ON p.oid = function, lower(prosrc) AS source,
+             LATERAL (SELECT callee FROM calls WHERE classid = 'pg_proc'::regclass AND caller = p.oid
+                      UNION ALL
+                      SELECT oid FROM pg_proc
+                      WHERE oid >= 16384 AND CASE WHEN strpos(source, lower(proname)) > 0
+                          THEN source ~* seqlocal_internal.widen_pattern(ARRAY[proname]) END
+                     ) n (next)
+    )
+    SELECT function FROM reached
+    WHERE root IN (SELECT root FROM reached JOIN pg_proc p ON p.oid = function
+                   WHERE prosrc ~* '\mexception\M.*\mwhen\M')
+$$;
+COMMENT ON FUNCTION seqlocal_internal.widen_behind_handlers IS
+    'the functions that an index may call together with one that catches errors';
 
 -- "relations" may change in any column, except that those among "tables" change
 -- only in the corresponding "columns".  A function may use them if it is a
@@ -138,7 +165,9 @@ LANGUAGE sql STABLE AS $$
     )
     SELECT DISTINCT ON (p.oid::regprocedure::text COLLATE "C", relation, old_table, new_table, schema)
            p.oid, proowner, relation, old_table, new_table, is_readable,
-           coalesce(seqlocal_internal.widen_doubt(p.oid), CASE WHEN NOT is_readable THEN
+           coalesce(CASE WHEN p.oid IN (SELECT seqlocal_internal.widen_behind_handlers()) THEN
+               'An index may hold what it gives after catching an overflow, and then needs a REINDEX.'
+               END, seqlocal_internal.widen_doubt(p.oid), CASE WHEN NOT is_readable THEN
                coalesce('Line ' || (regexp_count(left(prosrc, nullif(
                             regexp_instr(prosrc, pattern, 1, 1, 0, 'i', 1), 0)), '\n') + 1)::text, 'It')
                || ' may use a column that changes.' END), schema

@@ -26,8 +26,7 @@
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 
-#include "features/widen/concurrent/pages.h"
-#include "features/widen/concurrent/shadow.h"
+#include "features/widen/concurrent/links.h"
 #include "features/widen/concurrent/stall.h"
 #include "features/widen/concurrent/yield.h"
 
@@ -39,6 +38,8 @@ typedef struct Mirror
 	SlVisit *visit;
 	SlConverter *converter;
 	SlPages *pages;
+	MemoryContext context;
+	List *links;
 	BlockNumber table_blocks; /* as last seen */
 
 	/*
@@ -76,8 +77,8 @@ read_version(HeapTuple row, Buffer buffer, TransactionId horizon,
 	if (state == HEAPTUPLE_RECENTLY_DEAD)
 	{
 		version->xmax = HeapTupleHeaderGetUpdateXid(row->t_data);
-		version->has_successor =
-			!ItemPointerEquals(&row->t_self, &row->t_data->t_ctid);
+		if (!ItemPointerEquals(&row->t_self, &row->t_data->t_ctid))
+			ItemPointerSetMovedPartitions(&version->successor);
 	}
 	return state != HEAPTUPLE_DELETE_IN_PROGRESS;
 }
@@ -223,6 +224,23 @@ update_copy(Mirror *mirror, OffsetNumber offset)
 }
 
 static void
+note_link(Mirror *mirror, OffsetNumber offset)
+{
+	HeapTupleHeader header = row_at(mirror, mirror->image.data, offset).t_data;
+	MemoryContext caller;
+	SlLink *link;
+
+	if (HeapTupleHeaderIndicatesMovedPartitions(header))
+		return;
+	caller = MemoryContextSwitchTo(mirror->context);
+	link = palloc(sizeof(SlLink));
+	*link = (SlLink){mirror->places.block, header->t_ctid,
+					 mirror->places.of[offset], mirror->versions[offset].xmax};
+	mirror->links = lappend(mirror->links, link);
+	MemoryContextSwitchTo(caller);
+}
+
+static void
 mirror_block(Mirror *mirror, BlockNumber block)
 {
 	SlVisit *visit = mirror->visit;
@@ -257,6 +275,8 @@ mirror_block(Mirror *mirror, BlockNumber block)
 		}
 		if (TransactionIdIsValid(version->xmax))
 			sl_map_delete_toasted(&visit->map, visit->table, place);
+		if (ItemPointerIsValid(&version->successor))
+			note_link(mirror, offset);
 	}
 	if (has_moved)
 		sl_map_write(&visit->map, &mirror->places);
@@ -270,6 +290,7 @@ sl_mirror_begin_pass(SlShadow *shadow)
 {
 	shadow->next_bit = 0;
 	shadow->unsettled = 0;
+	shadow->has_loose_ends = false;
 }
 
 bool
@@ -295,6 +316,7 @@ sl_mirror(SlVisit *visit)
 	int count = 0;
 
 	mirror->visit = visit;
+	mirror->context = estate->es_query_cxt;
 	mirror->converter =
 		sl_widen_converter(RelationGetDescr(visit->table), shadow->desc,
 						   shadow->sources, shadow->description, estate);
@@ -329,6 +351,7 @@ sl_mirror(SlVisit *visit)
 	MemoryContextSwitchTo(estate->es_query_cxt);
 	shadow->next_bit = bit;
 
+	sl_link_versions(visit, mirror->pages, mirror->links);
 	state->length = sl_pages_finish(mirror->pages);
 	if (count > 0 && TransactionIdFollows(visit->horizon, state->horizon))
 		state->horizon = visit->horizon;

@@ -7,7 +7,7 @@
  * Afterwards only a header changes: the version ends, or is discarded.  Each
  * such edit states what is true of the table, so it stands if our transaction
  * fails.  The pages that a failed one has appended are in no map, and the next
- * batch discards their versions.
+ * batch discards their versions.  links.c mends what points to those.
  *
  * No header needs a look at the commit log, so no reader sets a hint bit.
  * That keeps a page the same on a standby, as the deltas of generic WAL
@@ -41,6 +41,7 @@ typedef struct Edit
 	BlockNumber block;
 	OffsetNumber offset; /* invalid for all of the page */
 	SlVersion version;	 /* to discard it, zeros */
+	int number;			 /* a later edit of the same version wins */
 } Edit;
 
 struct SlPages
@@ -75,11 +76,6 @@ header_at(Page page, OffsetNumber offset)
 	return (HeapTupleHeader) PageGetItem(page, PageGetItemId(page, offset));
 }
 
-/*
- * We do not link a version to its successor.  It is marked as if that were in
- * another partition, so that whoever would follow the link gets a
- * serialization error, and does not take the row for deleted.
- */
 static void
 end_version(HeapTupleHeader header, SlVersion version)
 {
@@ -87,8 +83,8 @@ end_version(HeapTupleHeader header, SlVersion version)
 	header->t_infomask |= HEAP_XMAX_COMMITTED;
 	header->t_infomask2 |= HEAP_KEYS_UPDATED;
 	HeapTupleHeaderSetXmax(header, version.xmax);
-	if (version.has_successor)
-		HeapTupleHeaderSetMovedPartitions(header);
+	if (ItemPointerIsValid(&version.successor))
+		header->t_ctid = version.successor;
 }
 
 /* This is how the server takes back a speculative insertion. */
@@ -107,7 +103,7 @@ add_edit(SlPages *pages, BlockNumber block, OffsetNumber offset,
 	MemoryContext caller = MemoryContextSwitchTo(pages->context);
 	Edit *edit = palloc(sizeof(Edit));
 
-	*edit = (Edit){block, offset, version};
+	*edit = (Edit){block, offset, version, list_length(pages->edits)};
 	pages->edits = lappend(pages->edits, edit);
 	MemoryContextSwitchTo(caller);
 }
@@ -175,8 +171,9 @@ index_page(SlPages *pages)
 	}
 }
 
-static void
-write_page(SlPages *pages)
+/* Writes the page that is being filled, so that its versions can be read. */
+void
+sl_pages_flush(SlPages *pages)
 {
 	MemoryContext caller;
 	Buffer buffer;
@@ -220,7 +217,7 @@ sl_pages_append(SlPages *pages, HeapTuple row, SlVersion version)
 	ItemPointerData place;
 
 	if (PageGetHeapFreeSpace(page) < MAXALIGN(row->t_len) + pages->reserve)
-		write_page(pages);
+		sl_pages_flush(pages);
 	ItemPointerSet(&place, pages->block,
 				   OffsetNumberNext(PageGetMaxOffsetNumber(page)));
 
@@ -247,8 +244,8 @@ sl_pages_append(SlPages *pages, HeapTuple row, SlVersion version)
 }
 
 /*
- * The xmin and xmax of a version that an earlier batch has appended, or zeros
- * if it was discarded or vacuumed away
+ * The xmin, xmax and t_ctid of a version that has been written, or zeros if it
+ * was discarded or vacuumed away
  */
 SlVersion
 sl_pages_read(SlPages *pages, ItemPointer place)
@@ -270,7 +267,8 @@ sl_pages_read(SlPages *pages, ItemPointer place)
 					   ItemPointerGetOffsetNumber(place));
 	if (header != NULL && !HeapTupleHeaderXminInvalid(header))
 		version = (SlVersion){HeapTupleHeaderGetRawXmin(header),
-							  HeapTupleHeaderGetRawXmax(header)};
+							  HeapTupleHeaderGetRawXmax(header),
+							  .successor = header->t_ctid};
 	LockBuffer(pages->last_read, BUFFER_LOCK_UNLOCK);
 	return version;
 }
@@ -378,10 +376,12 @@ edit_page(SlPages *pages, ListCell *cell)
 static int
 compare_edits(const ListCell *a, const ListCell *b)
 {
-	BlockNumber left = ((Edit *) lfirst(a))->block;
-	BlockNumber right = ((Edit *) lfirst(b))->block;
+	const Edit *left = lfirst(a);
+	const Edit *right = lfirst(b);
 
-	return (left > right) - (left < right);
+	if (left->block != right->block)
+		return left->block < right->block ? -1 : 1;
+	return left->number - right->number;
 }
 
 /*
@@ -397,7 +397,7 @@ sl_pages_finish(SlPages *pages)
 
 	if (BufferIsValid(pages->last_read))
 		ReleaseBuffer(pages->last_read);
-	write_page(pages);
+	sl_pages_flush(pages);
 	change_visibility(pages->shadow, pages->frozen_blocks, true);
 
 	list_sort(pages->edits, compare_edits);

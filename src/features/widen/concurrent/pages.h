@@ -20,7 +20,7 @@ typedef struct SlVersion
 	TransactionId xmin; /* as it was before any freezing */
 	TransactionId xmax; /* invalid while the version is current */
 	bool is_frozen;
-	bool has_successor; /* it was updated, and not deleted */
+	ItemPointerData successor; /* invalid unless it was updated */
 } SlVersion;
 
 typedef struct SlPages SlPages;
@@ -29,6 +29,7 @@ extern SlPages *sl_pages_begin(Relation shadow, BlockNumber length,
 							   Size reserve, BufferAccessStrategy strategy);
 extern ItemPointerData sl_pages_append(SlPages *pages, HeapTuple row,
 									   SlVersion version);
+extern void sl_pages_flush(SlPages *pages);
 extern SlVersion sl_pages_read(SlPages *pages, ItemPointer place);
 extern void sl_pages_edit(SlPages *pages, ItemPointer place,
 						  SlVersion version);

@@ -56,6 +56,7 @@ typedef struct SlShadow
 	BlockNumber blocks;			   /* the most that the table has had */
 	uint64 next_bit;			   /* of the present pass */
 	int64 unsettled; /* the blocks in it with changes that are not committed */
+	bool has_loose_ends; /* it has not made every link; see links.c */
 
 	/* For the planner, from the comparison */
 	double rows;

@@ -113,10 +113,12 @@ end_older_snapshots(SlVisit *visit)
 		sl_widen_log_conflict(visit->table, latest);
 }
 
+/* After one pass, each successor has a copy that a second can link to. */
 static void
 catch_up(SlShadow *shadow)
 {
 	if (shadow->stage != SL_SHADOW_COMPARED || !sl_mirror_all(shadow, true) ||
+		(shadow->has_loose_ends && !sl_mirror_all(shadow, true)) ||
 		shadow->unsettled > 0 ||
 		!sl_shadow_visit(shadow, end_older_snapshots, NULL))
 		ereport(ERROR, errcode(ERRCODE_LOCK_NOT_AVAILABLE),
