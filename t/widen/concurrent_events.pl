@@ -467,7 +467,8 @@ subtest 'older snapshots' => sub {
 	my @snapshots;
 
 	stop_before_switch();
-	for my $change ('UPDATE t SET n = -n WHERE id < 500', 'DELETE FROM t WHERE id > 900', 'INSERT INTO t DEFAULT VALUES')
+	for my $change ('UPDATE t SET n = -n WHERE id < 500', 'DELETE FROM t WHERE id > 900', 'INSERT INTO t DEFAULT VALUES',
+		'UPDATE t SET n = 0 WHERE id = 600; UPDATE t SET id = -id WHERE id = 700')
 	{
 		my $old = connect_to($node, search_path => $schema);
 
@@ -480,6 +481,9 @@ subtest 'older snapshots' => sub {
 	is($snapshots[2][0]->query('SET enable_seqscan = off; SELECT count(*) FROM t WHERE id > 0'), 900, 'by index too');
 	is($snapshots[0][0]->attempt('UPDATE t SET n = 0 WHERE id = 5')->{state}, '40001', 'cannot update a changed row');
 	is($snapshots[1][0]->attempt('INSERT INTO parts VALUES (950, 1)')->{state}, '40001', 'nor refer to a deleted one');
+	is($snapshots[3][0]->attempt('INSERT INTO parts VALUES (600, 1)')->{state}, q{}, 'but to one whose key is the same');
+	is($session->attempt('SELECT FROM t WHERE id = 600 FOR UPDATE NOWAIT')->{state}, '55P03', 'and that locks its latest version');
+	is($snapshots[3][0]->attempt('INSERT INTO parts VALUES (700, 1)')->{state}, '40001', 'unlike one whose key is not');
 	$_->[0]->quit for @snapshots;
 };
 
@@ -668,7 +672,7 @@ subtest 'a statement that began before the switch, and locks rows after it' => s
 	my $schema = begin_case("$SPARSE INSERT INTO t VALUES (2);" . slow_index(0.06));
 	my $waiter = connect_to($node, search_path => $schema);
 
-	# The versions fill several blocks, and each block takes a batch.
+	# The versions fill several blocks.
 	$waiter->query('PREPARE take (text) AS SELECT n FROM t WHERE id < 900 FOR UPDATE');
 	$session->query('SELECT pg_advisory_lock(2)');
 	my ($late) = overtake($schema, '20 s', 't');
@@ -677,8 +681,8 @@ subtest 'a statement that began before the switch, and locks rows after it' => s
 	$waiter->wait_until_blocked($session);
 	$late->script(('UPDATE t SET n = n + 1 WHERE id = 1') x 20, 'DELETE FROM t WHERE id = 2; COMMIT');
 	go_on();
-	$session->query('SELECT pg_advisory_unlock(2)');
-	is_deeply($waiter->result->{rows}, [ [20] ], 'finds the latest version');
+	$session->script('VACUUM FULL t', 'SELECT pg_advisory_unlock(2)');
+	is_deeply($waiter->result->{rows}, [ [20] ], 'finds the latest version, even after another rewrite');
 
 	$schema = begin_case();
 	$waiter->quit;

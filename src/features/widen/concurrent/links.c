@@ -16,63 +16,71 @@
 #include "postgres.h"
 
 #include "features/widen/concurrent/links.h"
-#include "features/widen/concurrent/stall.h"
-
-/* Finds the copy of a successor.  "places" is that of the last call. */
-static bool
-find_successor(SlVisit *visit, SlPages *pages, const SlLink *link,
-			   SlPlaces *places, ItemPointer found)
-{
-	BlockNumber block = ItemPointerGetBlockNumberNoCheck(&link->successor);
-
-	if (link->successor.ip_posid > MaxHeapTuplesPerPage)
-		return false;
-	if (places->block != block)
-		sl_map_read(&visit->map, block, places);
-	*found = places->of[link->successor.ip_posid];
-	return ItemPointerIsValid(found) &&
-		   sl_pages_read(pages, found).xmin == link->xmax;
-}
 
 /*
- * A successor that is missing from a block which is up to date is dead, and so
- * is its predecessor.
+ * Has a block mirrored again for a successor that is yet to be copied.  One
+ * that is missing from a clean block is dead, and so is its predecessor.
  */
 static void
-try_later(SlShadow *shadow, const SlLink *link)
+try_later(SlShadow *shadow, BlockNumber block, BlockNumber of_successor)
 {
-	uint64 bit = ItemPointerGetBlockNumberNoCheck(&link->successor) %
-				 shadow->dirty->length;
+	uint64 bit = of_successor % shadow->dirty->length;
 
 	if (sl_dirty_next(shadow->dirty, bit) != bit)
 		return;
-	sl_dirty_mark(shadow->dirty, link->block);
+	sl_dirty_mark(shadow->dirty, block);
 	shadow->has_loose_ends = true;
 }
 
-/* To be called at the end of a batch, with a list of SlLink */
+/*
+ * Takes a block of the table that has just been mirrored: its page, and its
+ * versions and their places by offset.
+ */
 void
-sl_link_versions(SlVisit *visit, SlPages *pages, const List *links)
+sl_link_versions(SlVisit *visit, SlPages *pages, Page original,
+				 const SlVersion *versions, const SlPlaces *places)
 {
-	SlPlaces places = {.block = InvalidBlockNumber};
-	ListCell *cell;
+	const SlPlaces *known = places;
+	SlPlaces other;
 
-	sl_pages_flush(pages);
-	foreach(cell, links)
+	for (OffsetNumber offset = FirstOffsetNumber;
+		 offset <= MaxHeapTuplesPerPage; offset++)
 	{
-		SlLink *link = lfirst(cell);
-		SlVersion copy = sl_pages_read(pages, &link->place);
-		SlVersion wanted = {.xmax = link->xmax};
+		ItemPointerData place = places->of[offset];
+		SlVersion wanted = versions[offset];
+		HeapTupleHeader header;
+		ItemPointerData next;
+		BlockNumber block;
 
-		sl_delay_point();
-		sl_stall_check();
-		if (!find_successor(visit, pages, link, &places, &wanted.successor))
+		if (!ItemPointerIsValid(&wanted.successor))
+			continue;
+		header = (HeapTupleHeader) PageGetItem(
+			original, PageGetItemId(original, offset));
+		if (header->t_ctid.ip_posid > MaxHeapTuplesPerPage)
+			continue; /* it is in another partition */
+
+		block = ItemPointerGetBlockNumber(&header->t_ctid);
+		if (block == places->block)
+			known = places;
+		else if (block != known->block)
 		{
-			ItemPointerSetMovedPartitions(&wanted.successor);
-			try_later(visit->shadow, link);
+			sl_map_read(&visit->map, block, &other);
+			known = &other;
 		}
-		if (TransactionIdIsValid(copy.xmin) &&
-			!ItemPointerEquals(&copy.successor, &wanted.successor))
-			sl_pages_edit(pages, &link->place, wanted);
+		next = known->of[header->t_ctid.ip_posid];
+		if (ItemPointerIsValid(&next) &&
+			sl_pages_read(pages, &next).xmin == wanted.xmax)
+		{
+			wanted.successor = next;
+			wanted.has_same_key =
+				(header->t_infomask2 & HEAP_KEYS_UPDATED) == 0;
+		}
+		else
+			try_later(visit->shadow, places->block, block);
+
+		next = sl_pages_read(pages, &place).successor;
+		if (ItemPointerIsValid(&next) &&
+			!ItemPointerEquals(&next, &wanted.successor))
+			sl_pages_edit(pages, &place, wanted);
 	}
 }

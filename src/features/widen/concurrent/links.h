@@ -11,15 +11,8 @@
 #include "features/widen/concurrent/pages.h"
 #include "features/widen/concurrent/shadow.h"
 
-typedef struct SlLink
-{
-	BlockNumber block;		   /* of the table, which has the version */
-	ItemPointerData successor; /* in the table too */
-	ItemPointerData place;	   /* of the version's copy */
-	TransactionId xmax;
-} SlLink;
-
-extern void sl_link_versions(SlVisit *visit, SlPages *pages,
-							 const List *links);
+extern void sl_link_versions(SlVisit *visit, SlPages *pages, Page original,
+							 const SlVersion *versions,
+							 const SlPlaces *places);
 
 #endif /* SEQLOCAL_WIDEN_LINKS_H */

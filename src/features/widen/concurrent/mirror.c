@@ -38,8 +38,6 @@ typedef struct Mirror
 	SlVisit *visit;
 	SlConverter *converter;
 	SlPages *pages;
-	MemoryContext context;
-	List *links;
 	BlockNumber table_blocks; /* as last seen */
 
 	/*
@@ -74,6 +72,7 @@ read_version(HeapTuple row, Buffer buffer, TransactionId horizon,
 	version->xmin = HeapTupleHeaderGetRawXmin(row->t_data);
 	version->is_frozen =
 		TransactionIdPrecedes(HeapTupleHeaderGetXmin(row->t_data), horizon);
+	version->is_successor = (row->t_data->t_infomask & HEAP_UPDATED) != 0;
 	if (state == HEAPTUPLE_RECENTLY_DEAD)
 	{
 		version->xmax = HeapTupleHeaderGetUpdateXid(row->t_data);
@@ -224,23 +223,6 @@ update_copy(Mirror *mirror, OffsetNumber offset)
 }
 
 static void
-note_link(Mirror *mirror, OffsetNumber offset)
-{
-	HeapTupleHeader header = row_at(mirror, mirror->image.data, offset).t_data;
-	MemoryContext caller;
-	SlLink *link;
-
-	if (HeapTupleHeaderIndicatesMovedPartitions(header))
-		return;
-	caller = MemoryContextSwitchTo(mirror->context);
-	link = palloc(sizeof(SlLink));
-	*link = (SlLink){mirror->places.block, header->t_ctid,
-					 mirror->places.of[offset], mirror->versions[offset].xmax};
-	mirror->links = lappend(mirror->links, link);
-	MemoryContextSwitchTo(caller);
-}
-
-static void
 mirror_block(Mirror *mirror, BlockNumber block)
 {
 	SlVisit *visit = mirror->visit;
@@ -275,11 +257,11 @@ mirror_block(Mirror *mirror, BlockNumber block)
 		}
 		if (TransactionIdIsValid(version->xmax))
 			sl_map_delete_toasted(&visit->map, visit->table, place);
-		if (ItemPointerIsValid(&version->successor))
-			note_link(mirror, offset);
 	}
 	if (has_moved)
 		sl_map_write(&visit->map, &mirror->places);
+	sl_link_versions(visit, mirror->pages, mirror->image.data,
+					 mirror->versions, &mirror->places);
 }
 
 /*
@@ -316,7 +298,6 @@ sl_mirror(SlVisit *visit)
 	int count = 0;
 
 	mirror->visit = visit;
-	mirror->context = estate->es_query_cxt;
 	mirror->converter =
 		sl_widen_converter(RelationGetDescr(visit->table), shadow->desc,
 						   shadow->sources, shadow->description, estate);
@@ -351,7 +332,6 @@ sl_mirror(SlVisit *visit)
 	MemoryContextSwitchTo(estate->es_query_cxt);
 	shadow->next_bit = bit;
 
-	sl_link_versions(visit, mirror->pages, mirror->links);
 	state->length = sl_pages_finish(mirror->pages);
 	if (count > 0 && TransactionIdFollows(visit->horizon, state->horizon))
 		state->horizon = visit->horizon;

@@ -81,7 +81,9 @@ end_version(HeapTupleHeader header, SlVersion version)
 {
 	header->t_infomask &= ~HEAP_XMAX_BITS;
 	header->t_infomask |= HEAP_XMAX_COMMITTED;
-	header->t_infomask2 |= HEAP_KEYS_UPDATED;
+	header->t_infomask2 &= ~HEAP_KEYS_UPDATED;
+	if (!version.has_same_key)
+		header->t_infomask2 |= HEAP_KEYS_UPDATED;
 	HeapTupleHeaderSetXmax(header, version.xmax);
 	if (ItemPointerIsValid(&version.successor))
 		header->t_ctid = version.successor;
@@ -171,9 +173,8 @@ index_page(SlPages *pages)
 	}
 }
 
-/* Writes the page that is being filled, so that its versions can be read. */
-void
-sl_pages_flush(SlPages *pages)
+static void
+write_page(SlPages *pages)
 {
 	MemoryContext caller;
 	Buffer buffer;
@@ -217,7 +218,7 @@ sl_pages_append(SlPages *pages, HeapTuple row, SlVersion version)
 	ItemPointerData place;
 
 	if (PageGetHeapFreeSpace(page) < MAXALIGN(row->t_len) + pages->reserve)
-		sl_pages_flush(pages);
+		write_page(pages);
 	ItemPointerSet(&place, pages->block,
 				   OffsetNumberNext(PageGetMaxOffsetNumber(page)));
 
@@ -226,7 +227,7 @@ sl_pages_append(SlPages *pages, HeapTuple row, SlVersion version)
 	header->t_infomask2 &= ~HEAP2_XACT_MASK;
 	header->t_ctid = place;
 	header->t_infomask |=
-		HEAP_XMAX_INVALID |
+		HEAP_XMAX_INVALID | (version.is_successor ? HEAP_UPDATED : 0) |
 		(version.is_frozen ? HEAP_XMIN_FROZEN : HEAP_XMIN_COMMITTED);
 	HeapTupleHeaderSetXmin(header, version.xmin);
 	HeapTupleHeaderSetXmax(header, InvalidTransactionId);
@@ -243,17 +244,31 @@ sl_pages_append(SlPages *pages, HeapTuple row, SlVersion version)
 	return place;
 }
 
+static SlVersion
+version_at(Page page, ItemPointer place)
+{
+	HeapTupleHeader header =
+		header_at(page, ItemPointerGetOffsetNumber(place));
+
+	if (header == NULL || HeapTupleHeaderXminInvalid(header))
+		return (SlVersion){0};
+	return (SlVersion){.xmin = HeapTupleHeaderGetRawXmin(header),
+					   .xmax = HeapTupleHeaderGetRawXmax(header),
+					   .successor = header->t_ctid};
+}
+
 /*
- * The xmin, xmax and t_ctid of a version that has been written, or zeros if it
- * was discarded or vacuumed away
+ * The xmin, xmax and t_ctid of a version, without this batch's edits, or zeros
+ * if it was discarded or vacuumed away
  */
 SlVersion
 sl_pages_read(SlPages *pages, ItemPointer place)
 {
 	BlockNumber block = ItemPointerGetBlockNumber(place);
-	SlVersion version = {0};
-	HeapTupleHeader header;
+	SlVersion version;
 
+	if (block == pages->block)
+		return version_at(pages->image.data, place);
 	if (!BufferIsValid(pages->last_read) ||
 		BufferGetBlockNumber(pages->last_read) != block)
 	{
@@ -263,12 +278,7 @@ sl_pages_read(SlPages *pages, ItemPointer place)
 			pages->shadow, MAIN_FORKNUM, block, RBM_NORMAL, pages->strategy);
 	}
 	LockBuffer(pages->last_read, BUFFER_LOCK_SHARE);
-	header = header_at(BufferGetPage(pages->last_read),
-					   ItemPointerGetOffsetNumber(place));
-	if (header != NULL && !HeapTupleHeaderXminInvalid(header))
-		version = (SlVersion){HeapTupleHeaderGetRawXmin(header),
-							  HeapTupleHeaderGetRawXmax(header),
-							  .successor = header->t_ctid};
+	version = version_at(BufferGetPage(pages->last_read), place);
 	LockBuffer(pages->last_read, BUFFER_LOCK_UNLOCK);
 	return version;
 }
@@ -397,7 +407,7 @@ sl_pages_finish(SlPages *pages)
 
 	if (BufferIsValid(pages->last_read))
 		ReleaseBuffer(pages->last_read);
-	sl_pages_flush(pages);
+	write_page(pages);
 	change_visibility(pages->shadow, pages->frozen_blocks, true);
 
 	list_sort(pages->edits, compare_edits);

@@ -20,7 +20,9 @@ typedef struct SlVersion
 	TransactionId xmin; /* as it was before any freezing */
 	TransactionId xmax; /* invalid while the version is current */
 	bool is_frozen;
+	bool is_successor;		   /* an update has made it */
 	ItemPointerData successor; /* invalid unless it was updated */
+	bool has_same_key;		   /* as the successor, which is linked */
 } SlVersion;
 
 typedef struct SlPages SlPages;
@@ -29,7 +31,6 @@ extern SlPages *sl_pages_begin(Relation shadow, BlockNumber length,
 							   Size reserve, BufferAccessStrategy strategy);
 extern ItemPointerData sl_pages_append(SlPages *pages, HeapTuple row,
 									   SlVersion version);
-extern void sl_pages_flush(SlPages *pages);
 extern SlVersion sl_pages_read(SlPages *pages, ItemPointer place);
 extern void sl_pages_edit(SlPages *pages, ItemPointer place,
 						  SlVersion version);
