@@ -611,6 +611,19 @@ subtest 'a table that outgrows its bits' => sub {
 	$session->query('UPDATE t SET n = 1 WHERE id > 17900');
 	go_on();
 	is($session->query('SELECT count(*), sum(n), pg_typeof(max(id)) FROM t'), '17002|99|bigint', 'loses nothing');
+
+	# A table this small has 16448 bits.
+	my $old = connect_to($node, search_path => begin_case(q{CREATE SEQUENCE s AS int;
+		CREATE UNLOGGED TABLE t (id int DEFAULT nextval('s'), n int, pad char(7000) DEFAULT '');
+		ALTER TABLE t ALTER pad SET STORAGE PLAIN; CREATE INDEX ON t (gate(id)); INSERT INTO t VALUES (900)}));
+
+	$old->query('BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1');
+	stop_in_index();
+	$keeper->query('BEGIN; INSERT INTO t SELECT FROM generate_series(1, 16447); ROLLBACK');
+	is($keeper->query('UPDATE t SET n = 1 RETURNING ctid'), '(16448,1)', 'a successor has the bit of its predecessor');
+	go_on();
+	is($old->attempt('SELECT FROM t FOR KEY SHARE')->{message}, undef, 'and is linked to it');
+	$old->quit;
 };
 
 # Returns sessions that have locks on the tables, once the call queues behind the

@@ -50,28 +50,56 @@ is($worker->script('SET seqlocal.widen_max_lag = -1', call('s'), 'SELECT pg_type
 	'bigint', 'or when it is told not to wait');
 $reader->query('SELECT pg_wal_replay_resume()');
 
-# The first VACUUM sets a hint in the copy's page, and the second clears it.
-my $old = connect_to($primary);
-
-$session->query("DROP TABLE t; DROP SEQUENCE s; $TABLE INSERT INTO t (n) SELECT generate_series(1, 30000)");
-$old->query('BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1');
-$worker->query('SET wal_consistency_checking = generic; SET vacuum_cost_delay = 1; SET vacuum_cost_limit = 1');
-for my $id (1, 2)
+sub copy_all
 {
-	$session->query("DELETE FROM t WHERE id = $id");
+	$worker->query('SET vacuum_cost_delay = 1; SET vacuum_cost_limit = 1');
 	$worker->start(call('s'));
 	wait_until($session, phase('s') . q{ = 'copying rows'});
 	$session->query('BEGIN; SELECT FROM s');
 	wait_until($session, phase('s') . q{ = 'switching'});
 	$session->query('SELECT pg_cancel_backend(' . $worker->pid . '); COMMIT');
 	$worker->result;
+	$worker->query('RESET vacuum_cost_delay; RESET vacuum_cost_limit');
+	return;
+}
+
+# The first VACUUM sets a hint in the copy's page, and the second clears it.
+my $old = connect_to($primary);
+
+$session->query("DROP TABLE t; DROP SEQUENCE s; $TABLE INSERT INTO t (n) SELECT generate_series(1, 30000)");
+$old->query('BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1');
+$worker->query('SET wal_consistency_checking = generic');
+for my $id (1, 2)
+{
+	$session->query("DELETE FROM t WHERE id = $id");
+	copy_all();
 	$old->quit if $id == 2;
 	$session->query('VACUUM ' . $session->query(q{SELECT 'pg_toast.seqlocal_shadow_' || 't'::regclass::oid}));
 }
 $session->query('DELETE FROM t WHERE id = 3');
-$worker->script('RESET vacuum_cost_delay; RESET vacuum_cost_limit', call('s'));
+$worker->query(call('s'));
 $primary->wait_for_catchup($standby);
 is($standby->safe_psql('postgres', 'SELECT min(id), pg_typeof(min(id)) FROM t'), '4|bigint', 'its pages stay those of the primary');
+
+# A version is copied, then found dead, and then a standby's feedback revives it.
+$old = connect_to($primary);
+$session->query("CREATE EXTENSION pageinspect; DROP TABLE t; DROP SEQUENCE s; $TABLE
+	INSERT INTO t (n) SELECT generate_series(1, 30000)");
+$primary->wait_for_catchup($standby);
+$standby->safe_psql('postgres', 'SELECT pg_wal_replay_pause()');
+$old->query('BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1');
+$session->query('UPDATE t SET n = 0 WHERE id = 30000');
+copy_all();
+$old->quit;
+copy_all();
+$standby->append_conf('postgresql.conf', 'hot_standby_feedback = on');
+$standby->reload;
+wait_until($session, '(SELECT backend_xmin IS NOT NULL FROM pg_stat_replication)');
+$worker->query(call('s'));
+is( $session->query(
+		q{SELECT count(*) FROM generate_series(0, pg_relation_size('t') / 8192 - 1) b, heap_page_items(get_raw_page('t', b))
+		  WHERE t_xmax <> '0'}), 1, 'it has one copy');
+$standby->safe_psql('postgres', 'SELECT pg_wal_replay_resume()');
 
 # Only the switch itself is left when the standby stops.
 $session->query("DROP TABLE t; DROP SEQUENCE s; $TABLE INSERT INTO t (n) SELECT generate_series(1, 100000)");

@@ -19,14 +19,16 @@
 
 /*
  * Has a block mirrored again for a successor that is yet to be copied.  One
- * that is missing from a clean block is dead, and so is its predecessor.
+ * that is missing from a clean block is dead, and so is its predecessor.  The
+ * later blocks that share our bit only seem to be clean.
  */
 static void
 try_later(SlShadow *shadow, BlockNumber block, BlockNumber of_successor)
 {
 	uint64 bit = of_successor % shadow->dirty->length;
 
-	if (sl_dirty_next(shadow->dirty, bit) != bit)
+	if (sl_dirty_next(shadow->dirty, bit) != bit &&
+		(of_successor <= block || bit != block % shadow->dirty->length))
 		return;
 	sl_dirty_mark(shadow->dirty, block);
 	shadow->has_loose_ends = true;

@@ -361,6 +361,7 @@ prepare_visit(SlVisit *visit)
 {
 	SlShadow *shadow = visit->shadow;
 	TransactionId version = sl_capture_version(shadow->relid);
+	TransactionId latest = visit->map.state.horizon;
 
 	if (!TransactionIdIsValid(version))
 		sl_widen_report_change(
@@ -378,6 +379,11 @@ prepare_visit(SlVisit *visit)
 		visit->horizon = visit->copy->rd_rel->relfrozenxid;
 	if (OidIsValid(visit->table->rd_rel->reltoastrelid))
 		keep_toasted_values(visit->horizon);
+
+	/* What a batch has found dead must not be copied a second time. */
+	if (TransactionIdPrecedes(visit->horizon, latest) &&
+		!TransactionIdFollows(latest, ReadNextTransactionId()))
+		visit->horizon = latest;
 	visit->until = TimestampTzPlusMilliseconds(GetCurrentTimestamp(),
 											   shadow->call->batch_ms);
 }

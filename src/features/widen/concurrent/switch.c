@@ -104,13 +104,8 @@ exchange_files(Oid relid, Oid shadow, const SlShadow *counts)
 static void
 end_older_snapshots(SlVisit *visit)
 {
-	TransactionId latest = visit->map.state.horizon;
-
-	if (TransactionIdPrecedes(latest, visit->horizon) ||
-		TransactionIdFollows(latest, ReadNextTransactionId()))
-		latest = visit->horizon;
 	if (visit->map.state.extent > 0)
-		sl_widen_log_conflict(visit->table, latest);
+		sl_widen_log_conflict(visit->table, visit->horizon);
 }
 
 /* After one pass, each successor has a copy that a second can link to. */
