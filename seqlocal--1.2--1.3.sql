@@ -323,6 +323,33 @@ LANGUAGE sql STABLE AS $$
 $$;
 COMMENT ON FUNCTION seqlocal_internal.widen_doubt IS 'why a function needs a review, if it does';
 
+CREATE FUNCTION seqlocal_internal.widen_behind_handlers() RETURNS SETOF oid
+LANGUAGE sql STABLE AS $$
+    WITH RECURSIVE calls (classid, caller, callee) AS MATERIALIZED (
+        SELECT classid, objid, coalesce(oprcode, refobjid)
+        FROM pg_depend
+             LEFT JOIN pg_operator o ON refclassid = 'pg_operator'::regclass AND o.oid = refobjid
+        WHERE refclassid IN ('pg_proc'::regclass, 'pg_operator'::regclass)
+    ), reached (root, function) AS (
+        SELECT callee, callee
+        FROM calls JOIN pg_index ON classid = 'pg_class'::regclass AND indexrelid = caller
+        UNION
+        SELECT root, next
+        FROM reached JOIN pg_proc p ON p.oid = function, lower(prosrc) AS source,
+             LATERAL (SELECT callee FROM calls WHERE classid = 'pg_proc'::regclass AND caller = p.oid
+                      UNION ALL
+                      SELECT oid FROM pg_proc
+                      WHERE oid >= 16384 AND CASE WHEN strpos(source, lower(proname)) > 0
+                          THEN source ~* seqlocal_internal.widen_pattern(ARRAY[proname]) END
+                     ) n (next)
+    )
+    SELECT function FROM reached
+    WHERE root IN (SELECT root FROM reached JOIN pg_proc p ON p.oid = function
+                   WHERE prosrc ~* '\mexception\M.*\mwhen\M')
+$$;
+COMMENT ON FUNCTION seqlocal_internal.widen_behind_handlers IS
+    'the functions that an index may call together with one that catches errors';
+
 CREATE FUNCTION seqlocal_internal.widen_functions(
     relations oid[], tables oid[], columns oid[], row_types oid[], row_functions oid[],
     shared oid[])
@@ -382,7 +409,9 @@ LANGUAGE sql STABLE AS $$
     )
     SELECT DISTINCT ON (p.oid::regprocedure::text COLLATE "C", relation, old_table, new_table, schema)
            p.oid, proowner, relation, old_table, new_table, is_readable,
-           coalesce(seqlocal_internal.widen_doubt(p.oid), CASE WHEN NOT is_readable THEN
+           coalesce(CASE WHEN p.oid IN (SELECT seqlocal_internal.widen_behind_handlers()) THEN
+               'An index may hold what it gives after catching an overflow, and then needs a REINDEX.'
+               END, seqlocal_internal.widen_doubt(p.oid), CASE WHEN NOT is_readable THEN
                coalesce('Line ' || (regexp_count(left(prosrc, nullif(
                             regexp_instr(prosrc, pattern, 1, 1, 0, 'i', 1), 0)), '\n') + 1)::text, 'It')
                || ' may use a column that changes.' END), schema
@@ -692,7 +721,7 @@ GRANT EXECUTE ON FUNCTION
     seqlocal_internal.widen_can_read, seqlocal_internal.widen_doubt,
     seqlocal_internal.widen_functions, seqlocal_internal.widen_untied,
     seqlocal_internal.widen_quoting_rules, seqlocal_internal.widen_replication,
-    seqlocal_internal.widen_oid_columns,
+    seqlocal_internal.widen_oid_columns, seqlocal_internal.widen_behind_handlers,
     seqlocal_internal.widen_access, seqlocal_internal.widen_constraint_states TO PUBLIC;
 GRANT EXECUTE ON ROUTINE
     seqlocal.widen_concurrently, seqlocal.cancel_widen,
@@ -708,6 +737,7 @@ ALTER FUNCTION seqlocal_internal.widen_pattern SET search_path = pg_catalog, pg_
 ALTER FUNCTION seqlocal_internal.widen_may_mean SET search_path = pg_catalog, pg_temp;
 ALTER FUNCTION seqlocal_internal.widen_can_read SET search_path = pg_catalog, pg_temp;
 ALTER FUNCTION seqlocal_internal.widen_doubt SET search_path = pg_catalog, pg_temp;
+ALTER FUNCTION seqlocal_internal.widen_behind_handlers SET search_path = pg_catalog, pg_temp;
 ALTER FUNCTION seqlocal_internal.widen_functions SET search_path = pg_catalog, pg_temp;
 ALTER FUNCTION seqlocal_internal.widen_quoting_rules SET search_path = pg_catalog, pg_temp;
 ALTER FUNCTION seqlocal_internal.widen_untied SET search_path = pg_catalog, pg_temp;

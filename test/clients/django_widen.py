@@ -36,7 +36,8 @@ state = ProjectState()
 state.add_model(ModelState.from_model(Order))
 migration = migrations.Migration("widen", "shop")
 migration.operations = [eval(sys.argv[1], {"models": models, "migrations": migrations})]
-with connection.schema_editor() as editor:
+migration.atomic = False
+with connection.schema_editor(atomic=migration.atomic) as editor:
     state = migration.apply(state, editor)
 print("field", type(state.models["shop", "order"].fields["id"]).__name__)
 
