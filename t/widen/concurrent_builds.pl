@@ -33,8 +33,12 @@ subtest 'an index whose function catches the cancel' => sub {
 	is($session->attempt(q{SET LOCAL lock_timeout = '30 s'; ALTER DOMAIN d ADD CHECK (VALUE > 0)})->{message}, undef, 'is cancelled again');
 	is(go_on()->{state} . damage($session), q{}, 'and built later');
 
-	begin_case($STUBBORN =~ s/PERFORM pg_advisory_lock_shared\(2\)/PERFORM pg_cancel_backend(pg_backend_pid()), pg_sleep(60)/r);
+	# Ours is repeated by a timer, so only the user's can be sure to come first.
+	begin_case($STUBBORN);
+	$keeper->query('SELECT pg_advisory_lock(2)');
 	stop_in_index();
+	$session->query('SELECT pg_cancel_backend(' . $worker->pid . ')');
+	wait_until($session, q{EXISTS (SELECT FROM pg_locks WHERE locktype = 'advisory' AND objid = 2 AND NOT granted)});
 	$session->query('ALTER DOMAIN d ADD CHECK (VALUE > 0)');
 	is(go_on()->{state}, '57014', q{the user's cancel is not taken for ours});
 
