@@ -20,6 +20,7 @@
 #include "catalog/namespace.h"
 #include "catalog/pg_attrdef.h"
 #include "catalog/pg_inherits.h"
+#include "catalog/pg_language.h"
 #include "catalog/pg_namespace.h"
 #include "catalog/pg_partitioned_table.h"
 #include "catalog/pg_proc.h"
@@ -189,6 +190,16 @@ sl_function_language(Oid function)
 {
 	return GetSysCacheOid1(PROCOID, Anum_pg_proc_prolang,
 						   ObjectIdGetDatum(function));
+}
+
+/* Does the function exist, in another language than C? */
+bool
+sl_has_source_text(Oid function)
+{
+	Oid language = sl_function_language(function);
+
+	return OidIsValid(language) && language != INTERNALlanguageId &&
+		   language != ClanguageId;
 }
 
 /* InvalidOid if the type is gone */

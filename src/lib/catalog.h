@@ -32,6 +32,7 @@ extern bool sl_is_partition_key(Oid relid, int16 attnum);
 extern Oid sl_relation_owner(Oid relid);
 extern Oid sl_function_owner(Oid function);
 extern Oid sl_function_language(Oid function);
+extern bool sl_has_source_text(Oid function);
 extern Oid sl_type_owner(Oid type);
 extern Node *sl_read_default(Oid relid, int16 attnum);
 extern char *sl_relation_name(Oid relid);

@@ -147,16 +147,13 @@ on_executor_start(QueryDesc *query, int flags)
 static bool
 wants_function(Oid function)
 {
-	Oid language;
-
 	if (next_needs_fmgr != NULL && next_needs_fmgr(function))
 		return true;
 	if (run == NULL)
 		return false;
-	language = sl_function_language(function);
-	if (language == SQLlanguageId)
+	if (sl_function_language(function) == SQLlanguageId)
 		return run->runner.task == SL_TASK_READ_ROWS || is_forbidden(function);
-	return language != INTERNALlanguageId && language != ClanguageId;
+	return sl_has_source_text(function);
 }
 
 /* Says whether a function has a SET clause, and whether one sets the path. */

@@ -14,7 +14,6 @@
 
 #include "access/htup_details.h"
 #include "access/transam.h"
-#include "catalog/pg_language.h"
 #include "catalog/pg_namespace.h"
 #include "catalog/pg_operator.h"
 #include "catalog/pg_proc.h"
@@ -32,6 +31,7 @@
 #include "core/columns/width.h"
 #include "features/widen/expressions.h"
 #include "features/widen/meaning.h"
+#include "lib/catalog.h"
 
 /* Is this a row, or an array of rows? */
 static bool
@@ -124,9 +124,8 @@ function_call(Oid function, Oid collation, const List *args)
 		.function = function,
 		.collation = collation,
 		.result = form->prorettype};
-	call->is_users = function >= FirstNormalObjectId &&
-					 form->prolang != ClanguageId &&
-					 form->prolang != INTERNALlanguageId;
+	call->is_users =
+		function >= FirstNormalObjectId && sl_has_source_text(function);
 	for (int i = 0; i < form->pronargs; i++)
 	{
 		Oid type = form->proargtypes.values[i];

@@ -32,15 +32,6 @@
 #include "lib/catalog.h"
 #include "lib/run.h"
 
-static bool
-has_source_text(Oid function)
-{
-	Oid language = sl_function_language(function);
-
-	return OidIsValid(language) && language != INTERNALlanguageId &&
-		   language != ClanguageId;
-}
-
 /* Those of an operator family, or of any, that are not written in C */
 static List *
 support_functions(Oid family)
@@ -61,7 +52,7 @@ support_functions(Oid family)
 		Form_pg_amproc row = (Form_pg_amproc) GETSTRUCT(tuple);
 
 		if ((!OidIsValid(family) || row->amprocfamily == family) &&
-			has_source_text(row->amproc))
+			sl_has_source_text(row->amproc))
 			functions = lappend_oid(functions, row->amproc);
 	}
 	systable_endscan(scan);
@@ -84,7 +75,7 @@ add_called(List *functions, Form_pg_depend use)
 	if (use->refclassid == OperatorClassRelationId)
 		return list_concat_unique_oid(
 			functions, support_functions(get_opclass_family(use->refobjid)));
-	if (!has_source_text(function) ||
+	if (!sl_has_source_text(function) ||
 		(sl_function_language(function) != SQLlanguageId &&
 		 func_volatile(function) == PROVOLATILE_VOLATILE))
 		return functions;

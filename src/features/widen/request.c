@@ -8,13 +8,13 @@
 #include "postgres.h"
 
 #include "catalog/namespace.h"
-#include "catalog/pg_type.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 #include "utils/varlena.h"
 
 #include "core/columns/feeds.h"
+#include "core/columns/width.h"
 #include "features/widen/storage.h"
 #include "lib/catalog.h"
 #include "lib/run.h"
@@ -69,7 +69,6 @@ look_up_column(text *name)
 	SlColumnId *id = palloc(sizeof(SlColumnId));
 	const char *column = strVal(llast(names));
 	char relkind;
-	Oid type;
 
 	if (list_length(names) < 2)
 		ereport(ERROR, errcode(ERRCODE_INVALID_NAME),
@@ -88,8 +87,7 @@ look_up_column(text *name)
 		ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
 				errmsg("column \"%s\" of relation \"%s\" does not exist",
 					   column, sl_relation_name(id->relid)));
-	type = get_atttype(id->relid, id->attnum);
-	if (!sl_is_narrow_integer(type) && getBaseType(type) != INT8OID)
+	if (!sl_is_integer(getBaseType(get_atttype(id->relid, id->attnum))))
 		ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
 				errmsg("column \"%s\" is not of an integer type",
 					   text_to_cstring(name)));

@@ -21,7 +21,6 @@
 #include "access/table.h"
 #include "access/xact.h"
 #include "catalog/dependency.h"
-#include "catalog/pg_type.h"
 #include "commands/comment.h"
 #include "commands/trigger.h"
 #include "tcop/utility.h"
@@ -33,6 +32,7 @@
 #include "utils/timestamp.h"
 
 #include "core/columns/feeds.h"
+#include "core/columns/width.h"
 #include "features/widen/concurrent/job.h"
 #include "features/widen/concurrent/map.h"
 #include "features/widen/plan.h"
@@ -236,8 +236,7 @@ is_still_there(SlColumnId id)
 	Oid type = get_atttype(id.relid, id.attnum);
 	Oid shadow = sl_shadow_of(id.relid);
 
-	return OidIsValid(type) &&
-		   (sl_is_narrow_integer(type) || getBaseType(type) == INT8OID) &&
+	return OidIsValid(type) && sl_is_integer(getBaseType(type)) &&
 		   (!OidIsValid(shadow) || sl_shadow_table(shadow) == id.relid);
 }
 
