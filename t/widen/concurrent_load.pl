@@ -156,13 +156,22 @@ sub stop_server
 	return;
 }
 
+sub cancel
+{
+	my ($worker) = @_;
+
+	$session->query('SELECT pg_cancel_backend(' . $worker->pid . ')');
+	is($worker->result->{state}, '57014', 'the call is cancelled');
+	return;
+}
+
+# Each returns once the call has ended, so that the next does not meet it.
 my %EVENTS = (
-	cancel => sub { $session->query("SELECT pg_cancel_backend($_[0])") },
-	terminate => sub { $session->query("SELECT pg_terminate_backend($_[0])") },
+	cancel => \&cancel,
+	terminate => sub { $session->query('SELECT pg_terminate_backend(' . shift->pid . ', 600000)') },
 	crash => sub { stop_server(); $node->start; start_writers() },
 	freeze => sub {
-		$session->query("SELECT pg_cancel_backend($_[0])");
-		wait_until($session, phase('orders_id_seq') . q{ = 'interrupted'});
+		cancel(shift);
 		$session->script(
 			'CHECKPOINT',
 			map { "VACUUM FREEZE $_" } qw(orders items), split /\n/,
@@ -192,9 +201,13 @@ for my $seed (@SEEDS)
 		my ($worker, $keeper) = start_call();
 
 		note("seed $seed: $event");
-		last if !$keeper;
+		if (!$keeper)
+		{
+			is($worker->result->{message}, undef, 'the call has switched before it could be stopped');
+			last;
+		}
 		$session->query('VACUUM FREEZE orders') if $dice->percent(30);
-		$EVENTS{$event}->($worker->pid);
+		$EVENTS{$event}->($worker);
 		wait_until($session, phase('orders_id_seq') . q{ = 'interrupted'});
 	}
 	fail_over() if $seed == $SEEDS[-1];
