@@ -63,7 +63,12 @@ our $SHADOW = q{('pg_toast.seqlocal_shadow_' || 't'::regclass::oid)::regclass};
 
 sub start_server
 {
-	$node = start_node('main', conf => "deadlock_timeout = 100ms\nwal_level = logical\nautovacuum = off\ndynamic_shared_memory_type = mmap");
+	my (%init) = @_;
+
+	$node = start_node(
+		'main',
+		init => \%init,
+		conf => "deadlock_timeout = 100ms\nwal_level = logical\nautovacuum = off\ndynamic_shared_memory_type = mmap");
 	connect_all();
 	$session->query($SETUP);
 	return;

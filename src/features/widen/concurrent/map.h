@@ -23,7 +23,7 @@ typedef struct SlMapState
 	BlockNumber
 		extent; /* no block of the table from here on has been copied */
 	BlockNumber length; /* what the shadow has from here on is not committed */
-	TransactionId horizon; /* the latest that was used */
+	TransactionId horizon; /* the latest of a batch or an index build */
 	uint32 format;
 } SlMapState;
 

@@ -333,7 +333,7 @@ sl_mirror(SlVisit *visit)
 	shadow->next_bit = bit;
 
 	state->length = sl_pages_finish(mirror->pages);
-	if (count > 0 && TransactionIdFollows(visit->horizon, state->horizon))
+	if (count > 0)
 		state->horizon = visit->horizon;
 	MemoryContextSwitchTo(caller);
 	FreeExecutorState(estate);

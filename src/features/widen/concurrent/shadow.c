@@ -326,10 +326,11 @@ lock_table(const SlShadow *shadow, Relation copy)
 /*
  * An index has entries for the versions that an older snapshot than ours may
  * see.  If that snapshot ended, their toasted values could be vacuumed away as
- * we read them.  So we take its place, until this transaction ends.
+ * we read them, and an index build would leave them out, by a horizon that we
+ * do not know of.  So we take its place, until this transaction ends.
  */
 static void
-keep_toasted_values(TransactionId horizon)
+hold_horizon(TransactionId horizon)
 {
 	LWLockAcquire(ProcArrayLock, LW_EXCLUSIVE);
 	if (TransactionIdPrecedes(horizon, MyProc->xmin))
@@ -377,13 +378,13 @@ prepare_visit(SlVisit *visit)
 	if (TransactionIdPrecedes(visit->horizon,
 							  visit->copy->rd_rel->relfrozenxid))
 		visit->horizon = visit->copy->rd_rel->relfrozenxid;
-	if (OidIsValid(visit->table->rd_rel->reltoastrelid))
-		keep_toasted_values(visit->horizon);
+	hold_horizon(visit->horizon);
 
 	/* What a batch has found dead must not be copied a second time. */
 	if (TransactionIdPrecedes(visit->horizon, latest) &&
 		!TransactionIdFollows(latest, ReadNextTransactionId()))
 		visit->horizon = latest;
+	shadow->horizon = visit->horizon;
 	visit->until = TimestampTzPlusMilliseconds(GetCurrentTimestamp(),
 											   shadow->call->batch_ms);
 }

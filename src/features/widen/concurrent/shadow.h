@@ -49,6 +49,7 @@ typedef struct SlShadow
 	Oid map;
 	List *old_indexes; /* the table's, when the shadow was set up */
 	SlShadowStage stage;
+	TransactionId horizon; /* that of the last visit */
 
 	/* For mirror.c */
 	SlDirty *dirty;

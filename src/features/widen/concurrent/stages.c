@@ -137,6 +137,14 @@ list_indexes(SlVisit *visit)
 	*(List **) visit->arg = RelationGetIndexList(visit->table);
 }
 
+/* A build leaves out the versions that are dead by now, as a batch does. */
+static void
+prepare_build(SlVisit *visit)
+{
+	visit->map.state.horizon = visit->horizon;
+	list_indexes(visit);
+}
+
 /*
  * The table is not locked while an index is built.  If it is truncated then,
  * its toasted values vanish, and if the index is dropped, so may its function.
@@ -153,7 +161,7 @@ index_shadow(void *arg)
 
 	sl_throttle(true);
 	if (!sl_mirror_all(shadow, false) ||
-		!sl_shadow_visit(shadow, list_indexes, &before))
+		!sl_shadow_visit(shadow, prepare_build, &before))
 		return;
 	error = sl_catch(add_index_yielding, shadow, SL_ANY_ERROR);
 	if (error == NULL || !sl_shadow_visit(shadow, list_indexes, &after) ||

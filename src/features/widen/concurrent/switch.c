@@ -100,7 +100,7 @@ exchange_files(Oid relid, Oid shadow, const SlShadow *counts)
 	exchange_marks(relid, shadow);
 }
 
-/* A standby may have a snapshot from before the horizon of any batch. */
+/* A standby may have a snapshot from before any batch or index build. */
 static void
 end_older_snapshots(SlVisit *visit)
 {

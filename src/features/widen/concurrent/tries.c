@@ -14,6 +14,7 @@
 
 #include <math.h>
 
+#include "storage/procarray.h"
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 
@@ -367,6 +368,31 @@ is_close(const SlWidenCall *call)
 }
 
 /*
+ * Has a session a snapshot that a shadow would show the wrong rows?  It can
+ * have got one as a standby, of which the primary knew nothing.  The switch
+ * ends those on standbys, but not those that have outlasted a promotion.
+ */
+static bool
+has_older_snapshot(const SlWidenCall *call)
+{
+	ListCell *cell;
+
+	foreach(cell, call->shadows)
+	{
+		TransactionId limit = ((SlShadow *) lfirst(cell))->horizon;
+		int count;
+
+		TransactionIdRetreat(limit);
+		pfree(GetCurrentVirtualXIDs(limit, true, false,
+									PROC_IN_VACUUM | PROC_IN_LOGICAL_DECODING,
+									&count));
+		if (count > 0)
+			return true;
+	}
+	return false;
+}
+
+/*
  * Goes on until the tables are wide.  A block stays dirty while a transaction
  * that has changed it is open.  If we are still behind after those have ended,
  * again and again, then the writers are faster.
@@ -390,6 +416,15 @@ sl_widen_call_switch(SlWidenCall *call)
 			continue;
 		if ((was_close = is_close(call)))
 			(void) sl_progress_phase(SL_PHASE_SWITCHING);
+		if (has_older_snapshot(call))
+		{
+			sl_progress_tries(++call->tries);
+			report_waiting(
+				call,
+				"A transaction that began before a failover is older than the copies.");
+			sl_widen_sleep(LOOK_PAUSE_MS);
+			continue;
+		}
 		if (!outwait(call, was_close) || !sl_widen_call_catch_up(call))
 			continue;
 
