@@ -70,6 +70,19 @@ subtest 'a long transaction' => sub {
 	is(go_on()->{message}, undef, 'and then it switches');
 };
 
+# The backend is stopped while it waits, so that it gets both signals at once.
+subtest 'a cancel just as a wait for the locks times out' => sub {
+	begin_case();
+	$worker->query(q{SET deadlock_timeout = '500 ms'});
+	stop_before_switch();
+	wait_until($session, 'pg_blocking_pids(' . $worker->pid . q{) <> '{}'});
+	kill 'STOP', $worker->pid or BAIL_OUT("kill: $!");
+	$session->query('SELECT pg_sleep(1.1), pg_cancel_backend(' . $worker->pid . ')');
+	kill 'CONT', $worker->pid or BAIL_OUT("kill: $!");
+	is(go_on()->{state}, '57014', 'is not lost');
+	$worker->query('RESET deadlock_timeout');
+};
+
 subtest 'a table that outgrows its bits' => sub {
 	begin_case($SPARSE);
 	stop_before_switch();

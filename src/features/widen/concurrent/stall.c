@@ -109,6 +109,9 @@ outwait(void *arg)
 		InvalidateCatalogSnapshot();
 	}
 	AtEOXact_GUC(false, level);
+
+	/* The timeout may have fired just as the last wait ended. */
+	CHECK_FOR_INTERRUPTS();
 }
 
 /*

@@ -19,6 +19,8 @@
  */
 #include "postgres.h"
 
+#include <signal.h>
+
 #include "miscadmin.h"
 #include "storage/ipc.h"
 #include "storage/lock.h"
@@ -127,25 +129,41 @@ cancel_if_wanted(void)
 	InterruptPending = true;
 }
 
-/* A lock timeout sends this signal too, and is for the waiter to handle. */
+/*
+ * A lock timeout sends this signal too, and is for the waiter to handle.  The
+ * server would report only that one if a cancel came at the same moment.
+ */
 static void
-note_cancel(SIGNAL_ARGS)
+note_cancel(int signal_number, siginfo_t *sender, void *context)
 {
+	int saved_errno = errno;
+
 	if (proc_exit_inprogress)
 		return;
-	if (!get_timeout_indicator(LOCK_TIMEOUT, false))
+	if (sender->si_pid != MyProcPid ||
+		!get_timeout_indicator(LOCK_TIMEOUT, false) ||
+		get_timeout_indicator(STATEMENT_TIMEOUT, false))
 		is_cancelled = true;
 	QueryCancelPending = true;
 	InterruptPending = true;
 	SetLatch(MyLatch);
+	errno = saved_errno;
 }
 
 /* Turns the record of the user's cancels on or off. */
 void
 sl_watch_for_cancel(bool on)
 {
+	/* pqsignal does not tell a handler who has sent the signal. */
+	struct sigaction action = {.sa_sigaction = note_cancel,
+							   .sa_flags = SA_SIGINFO | SA_RESTART};
+
 	is_cancelled = false;
-	pqsignal(SIGINT, on ? note_cancel : StatementCancelHandler);
+	sigemptyset(&action.sa_mask);
+	if (!on)
+		pqsignal(SIGINT, StatementCancelHandler);
+	else if (sigaction(SIGINT, &action, NULL) != 0)
+		elog(ERROR, "sigaction() failed: %m");
 }
 
 /* To be called before a commit, and before anything that takes long */
