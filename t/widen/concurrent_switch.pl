@@ -71,15 +71,23 @@ subtest 'a long transaction' => sub {
 };
 
 # The backend is stopped while it waits, so that it gets both signals at once.
-subtest 'a cancel just as a wait for the locks times out' => sub {
-	begin_case();
-	$worker->query(q{SET deadlock_timeout = '500 ms'});
-	stop_before_switch();
+sub cancel_at_timeout
+{
 	wait_until($session, 'pg_blocking_pids(' . $worker->pid . q{) <> '{}'});
 	kill 'STOP', $worker->pid or BAIL_OUT("kill: $!");
 	$session->query('SELECT pg_sleep(1.1), pg_cancel_backend(' . $worker->pid . ')');
 	kill 'CONT', $worker->pid or BAIL_OUT("kill: $!");
-	is(go_on()->{state}, '57014', 'is not lost');
+	return go_on()->{state};
+}
+
+subtest 'a cancel just as a wait for the locks times out' => sub {
+	begin_case();
+	$worker->query(q{SET deadlock_timeout = '500 ms'});
+	stop_before_switch();
+	is(cancel_at_timeout(), '57014', 'is not lost');
+	$keeper->query('BEGIN; SELECT FROM t');
+	$worker->start(q{SELECT seqlocal.cancel_widen('s')});
+	is(cancel_at_timeout(), '57014', 'nor by cancel_widen');
 	$worker->query('RESET deadlock_timeout');
 };
 

@@ -38,6 +38,7 @@
 #include "features/widen/plan.h"
 #include "features/widen/concurrent/stall.h"
 #include "features/widen/concurrent/throttle.h"
+#include "features/widen/concurrent/yield.h"
 #include "lib/arguments.h"
 #include "lib/catalog.h"
 #include "lib/compat.h"
@@ -418,11 +419,27 @@ remove_job(void *sequence)
 }
 
 /* Tries for the locks until it gets them, or lock_timeout has passed. */
+static void
+lock_and_remove(SlStall *stall, Oid sequence)
+{
+	TimestampTz start = GetCurrentTimestamp();
+
+	while (!sl_outwait_holders(stall->relids, true) ||
+		   sl_stall(stall, remove_job, &sequence, true) != NULL)
+	{
+		if (LockTimeout > 0 && TimestampDifferenceExceeds(
+								   start, GetCurrentTimestamp(), LockTimeout))
+			ereport(ERROR, errcode(ERRCODE_LOCK_NOT_AVAILABLE),
+					errmsg("could not lock the tables of sequence \"%s\"",
+						   sl_relation_name(sequence)));
+		sl_widen_sleep(CANCEL_WAIT_MS);
+	}
+}
+
 Datum
 seqlocal_cancel_widen(PG_FUNCTION_ARGS)
 {
 	SlStall stall = {.limit = INT_MAX, .patience = CANCEL_WAIT_MS};
-	TimestampTz start = GetCurrentTimestamp();
 	Oid sequence;
 	ListCell *cell;
 
@@ -440,15 +457,15 @@ seqlocal_cancel_widen(PG_FUNCTION_ARGS)
 	/* There may be many, so this comes before the exclusive locks. */
 	foreach(cell, sl_job_shadows(sequence))
 		sl_shadow_free_toasted(lfirst_oid(cell));
-	while (!sl_outwait_holders(stall.relids, true) ||
-		   sl_stall(&stall, remove_job, &sequence, true) != NULL)
+	PG_TRY();
 	{
-		if (LockTimeout > 0 && TimestampDifferenceExceeds(
-								   start, GetCurrentTimestamp(), LockTimeout))
-			ereport(ERROR, errcode(ERRCODE_LOCK_NOT_AVAILABLE),
-					errmsg("could not lock the tables of sequence \"%s\"",
-						   sl_relation_name(sequence)));
-		sl_widen_sleep(CANCEL_WAIT_MS);
+		sl_watch_for_cancel(true);
+		lock_and_remove(&stall, sequence);
 	}
+	PG_FINALLY();
+	{
+		sl_watch_for_cancel(false);
+	}
+	PG_END_TRY();
 	PG_RETURN_BOOL(true);
 }

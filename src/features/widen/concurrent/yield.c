@@ -173,7 +173,7 @@ sl_check_for_cancel(void)
 	CHECK_FOR_INTERRUPTS();
 	if (is_cancelled)
 		ereport(ERROR, errcode(ERRCODE_QUERY_CANCELED),
-				errmsg("canceling widen_concurrently"));
+				errmsg("canceling statement"));
 }
 
 /* To be called once by an action of sl_run_yielding, when it has its locks */
