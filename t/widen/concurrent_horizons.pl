@@ -5,8 +5,9 @@ use strict;
 use warnings;
 
 use Concurrently qw(call wait_until phase);
-use Midway qw($node $session $keeper $worker start_server begin_case stop_in_index go_on interrupt);
+use Midway qw($node $session $keeper $worker $SHADOW start_server begin_case stop_in_index go_on interrupt);
 use PostgreSQL::Test::Cluster;
+use PostgreSQL::Test::Utils qw(slurp_file);
 use SeqlocalDraws qw(connect_to);
 use Test::More;
 
@@ -18,6 +19,9 @@ $node->backup('base');
 $standby->init_from_backup($node, 'base', has_streaming => 1);
 $standby->append_conf('postgresql.conf', 'max_standby_streaming_delay = 100ms');
 $standby->start;
+
+# This keeps the catalogs from being pruned, which would end the standby's snapshots too.
+$session->query(q{SELECT pg_create_logical_replication_slot('idle', 'pgoutput')});
 
 my $SMALL = q{CREATE SEQUENCE s AS int; CREATE TABLE t (id int DEFAULT nextval('s'), n int);
 	INSERT INTO t (n) VALUES (1), (900); CREATE INDEX ON t (gate(n)); CREATE INDEX ON t (n, id)};
@@ -31,6 +35,14 @@ sub snapshot_on
 
 	$reader->query('BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1');
 	return $reader;
+}
+
+sub answer
+{
+	my ($reader, $sql) = @_;
+	my $pid = $reader->pid;
+
+	return slurp_file($standby->logfile) =~ /\[$pid\].*conflict with recovery/ ? 'cancelled' : $reader->query($sql);
 }
 
 sub set_feedback
@@ -60,16 +72,38 @@ subtest 'feedback that begins after an index was built' => sub {
 	set_feedback('true');
 	is(go_on()->{message}, undef, 'does not stop the call');
 	$node->wait_for_catchup($standby);
-	is(eval { $reader->query('SET enable_seqscan = off; SELECT count(*) FROM t WHERE n = 1') } // 'cancelled',
+	is(answer($reader, 'SET enable_seqscan = off; SELECT count(*) FROM t WHERE n = 1'),
 		'cancelled', 'nor keep the snapshot whose row that index lacks');
 	set_feedback('false');
 };
 
-# The VACUUM leaves nothing in the catalogs whose pruning would end the snapshot.
+subtest 'a table whose rows are all dead' => sub {
+	my $reader = snapshot_on($standby, begin_case($SMALL));
+
+	$session->query('DELETE FROM t');
+	$worker->query(call('s'));
+	$node->wait_for_catchup($standby);
+	is(answer($reader, 'SELECT count(*) FROM t'), 'cancelled', 'ends the snapshot that could see them');
+};
+
+# VACUUM moves the copy's horizon past that transaction, which a new snapshot does not.
+subtest 'a transaction in another database' => sub {
+	my $schema = begin_case($SMALL);
+	my $other = connect_to($node, database => 'template1');
+
+	$other->query('BEGIN; SELECT pg_current_xact_id()');
+	stop_in_index();
+	interrupt();
+	$session->query('VACUUM FREEZE ' . $session->query("SELECT $SHADOW"));
+	my $reader = snapshot_on($node, $schema);
+
+	$worker->query("SET statement_timeout = '$PostgreSQL::Test::Utils::timeout_default s'");
+	is($worker->attempt(call('s'))->{message}, undef, 'makes no snapshot one to wait for');
+	is($reader->query('SELECT count(*) FROM t'), 2, 'which sees its rows');
+};
+
 subtest 'a snapshot that outlasts a promotion' => sub {
 	my $schema = begin_case($SMALL);
-
-	$session->query('VACUUM');
 	my $reader = snapshot_on($standby, $schema);
 
 	$session->query('DELETE FROM t WHERE n = 1; INSERT INTO t (n) VALUES (2)');

@@ -24,6 +24,7 @@ typedef struct SlMapState
 		extent; /* no block of the table from here on has been copied */
 	BlockNumber length; /* what the shadow has from here on is not committed */
 	TransactionId horizon; /* the latest of a batch or an index build */
+	TimeLineID timeline;   /* on which the copying began */
 	uint32 format;
 } SlMapState;
 

@@ -19,6 +19,7 @@
 #include "access/table.h"
 #include "access/tableam.h"
 #include "access/xact.h"
+#include "access/xlog.h"
 #include "catalog/dependency.h"
 #include "catalog/heap.h"
 #include "catalog/pg_am.h"
@@ -162,7 +163,8 @@ start_copying(const SlShadow *shadow, Relation table)
 	sl_map_open(&map, shadow->map);
 	map.state = (SlMapState){.layout = hash_of(shadow->old_layout),
 							 .table_file = table->rd_rel->relfilenode,
-							 .shadow_file = class->relfilenode};
+							 .shadow_file = class->relfilenode,
+							 .timeline = GetWALInsertionTimeLine()};
 	sl_map_close(&map);
 	sl_update_class(tuple);
 }
@@ -385,6 +387,7 @@ prepare_visit(SlVisit *visit)
 		!TransactionIdFollows(latest, ReadNextTransactionId()))
 		visit->horizon = latest;
 	shadow->horizon = visit->horizon;
+	shadow->timeline = visit->map.state.timeline;
 	visit->until = TimestampTzPlusMilliseconds(GetCurrentTimestamp(),
 											   shadow->call->batch_ms);
 }

@@ -50,6 +50,7 @@ typedef struct SlShadow
 	List *old_indexes; /* the table's, when the shadow was set up */
 	SlShadowStage stage;
 	TransactionId horizon; /* that of the last visit */
+	TimeLineID timeline;   /* on which the copying began */
 
 	/* For mirror.c */
 	SlDirty *dirty;

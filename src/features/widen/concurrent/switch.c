@@ -104,7 +104,7 @@ exchange_files(Oid relid, Oid shadow, const SlShadow *counts)
 static void
 end_older_snapshots(SlVisit *visit)
 {
-	if (visit->map.state.extent > 0)
+	if (visit->shadow->blocks > 0)
 		sl_widen_log_conflict(visit->table, visit->horizon);
 }
 

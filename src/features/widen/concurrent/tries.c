@@ -14,6 +14,7 @@
 
 #include <math.h>
 
+#include "access/xlog.h"
 #include "storage/procarray.h"
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
@@ -379,9 +380,13 @@ has_older_snapshot(const SlWidenCall *call)
 
 	foreach(cell, call->shadows)
 	{
-		TransactionId limit = ((SlShadow *) lfirst(cell))->horizon;
+		const SlShadow *shadow = lfirst(cell);
+		TransactionId limit = shadow->horizon;
 		int count;
 
+		/* An xmin may also be older for a transaction in another database. */
+		if (shadow->timeline == GetWALInsertionTimeLine())
+			continue;
 		TransactionIdRetreat(limit);
 		pfree(GetCurrentVirtualXIDs(limit, true, false,
 									PROC_IN_VACUUM | PROC_IN_LOGICAL_DECODING,
