@@ -8,7 +8,7 @@ use PostgreSQL::Test::Cluster;
 use SeqlocalDraws qw(connect_to);
 use SeqlocalTest qw(start_node);
 use Test::More;
-use Widening qw($TABLE);
+use Widening qw($TABLE plpgsql);
 
 my $primary = start_node('primary', init => { allows_streaming => 1 }, conf => 'autovacuum = off');
 my $standby = PostgreSQL::Test::Cluster->new('standby');
@@ -50,16 +50,15 @@ is($worker->script('SET seqlocal.widen_max_lag = -1', call('s'), 'SELECT pg_type
 	'bigint', 'or when it is told not to wait');
 $reader->query('SELECT pg_wal_replay_resume()');
 
+# Makes a call that gets as far as the switch.
 sub copy_all
 {
-	$worker->query('SET vacuum_cost_delay = 1; SET vacuum_cost_limit = 1');
-	$worker->start(call('s'));
-	wait_until($session, phase('s') . q{ = 'copying rows'});
-	$session->query('BEGIN; SELECT FROM s');
-	wait_until($session, phase('s') . q{ = 'switching'});
-	$session->query('SELECT pg_cancel_backend(' . $worker->pid . '); COMMIT');
-	$worker->result;
-	$worker->query('RESET vacuum_cost_delay; RESET vacuum_cost_limit');
+	$session->query(
+		plpgsql('refuse() RETURNS event_trigger',
+			q{BEGIN IF EXISTS (SELECT FROM seqlocal.widen_progress WHERE phase = 'switching') THEN RAISE 'not yet'; END IF; END})
+		  . 'CREATE EVENT TRIGGER refuse ON ddl_command_start EXECUTE FUNCTION refuse()');
+	like($worker->attempt(call('s'))->{message}, qr/not yet/, 'a call ends at the switch');
+	$session->query('DROP EVENT TRIGGER refuse');
 	return;
 }
 
@@ -102,13 +101,15 @@ is( $session->query(
 $standby->safe_psql('postgres', 'SELECT pg_wal_replay_resume()');
 
 # Only the switch itself is left when the standby stops.
-$session->query("DROP TABLE t; DROP SEQUENCE s; $TABLE INSERT INTO t (n) SELECT generate_series(1, 100000)");
+$session->query(
+	plpgsql('gate(n int) RETURNS int IMMUTABLE', 'BEGIN PERFORM pg_advisory_xact_lock_shared(1); RETURN n; END')
+	  . "DROP TABLE t; DROP SEQUENCE s; $TABLE CREATE INDEX ON t (gate(n))");
 $session->script(q{ALTER SYSTEM SET synchronous_standby_names = '*'}, 'SELECT pg_reload_conf()');
 wait_until($session, q{(SELECT sync_state = 'sync' FROM pg_stat_replication)});
-$worker->query('SET vacuum_cost_delay = 5');
+$session->query('SELECT pg_advisory_lock(1)');
 $worker->start(call('s'));
-wait_until($session, phase('s') . q{ = 'copying rows'});
-$session->query('BEGIN; SELECT FROM s');
+wait_until($session, q{EXISTS (SELECT FROM pg_locks WHERE locktype = 'advisory' AND NOT granted)});
+$session->query('BEGIN; SELECT FROM s; SELECT pg_advisory_unlock(1)');
 wait_until($session, phase('s') . q{ = 'switching'});
 $standby->stop;
 $session->query('COMMIT');
@@ -116,7 +117,6 @@ wait_until($session, '(SELECT wait_event FROM pg_stat_activity WHERE pid = ' . $
 is($session->query('SELECT pg_typeof(max(id)) FROM t'), 'bigint', 'no reader waits for a synchronous standby');
 $standby->start;
 is($worker->result->{message}, undef, 'but the call does');
-$worker->query('RESET vacuum_cost_delay');
 
 $session->query("DROP TABLE t; DROP SEQUENCE s; $TABLE");
 $standby->stop;
