@@ -77,6 +77,38 @@ subtest 'feedback that begins after an index was built' => sub {
 	set_feedback('false');
 };
 
+subtest 'the blocking widen, while the oldest snapshot ends' => sub {
+	# The rehearsal indexes the first block, and would not wait at the gate.
+	my $schema = begin_case($SMALL =~ s/VALUES \(1\), \(900\)/SELECT generate_series(1, 900)/r =~ s/\(n, id\)/(n, (id + 0))/r);
+	my ($old, $reader) = map { snapshot_on($_, $schema) } $node, $standby;
+
+	$session->query('DELETE FROM t WHERE n = 1');
+	$keeper->query('SELECT pg_advisory_lock(1)');
+	$worker->start(q{SELECT FROM seqlocal.widen('s')});
+	wait_until($session, q{EXISTS (SELECT FROM pg_locks WHERE locktype = 'advisory' AND NOT granted)});
+	$old->query('COMMIT');
+	is(go_on()->{message}, undef, 'is done');
+	$node->wait_for_catchup($standby);
+	is(answer($reader, 'SET enable_seqscan = off; SELECT count(*) FROM t WHERE n = 1'), 1, 'and indexes what it has copied');
+};
+
+subtest 'a standby that waits for an older snapshot' => sub {
+	my $schema = begin_case($SMALL);
+	my $report = snapshot_on($standby, $schema);
+	my $reader = connect_to($standby, search_path => $schema, lock_timeout => '1s');
+
+	$standby->append_conf('postgresql.conf', 'max_standby_streaming_delay = -1');
+	$standby->reload;
+	wait_until($reader, q{current_setting('max_standby_streaming_delay') = '-1'});
+	$session->query('DELETE FROM t WHERE n = 1');
+	$worker->query(call('s'));
+	wait_until($reader, q{EXISTS (SELECT FROM pg_stat_activity WHERE wait_event = 'RecoveryConflictSnapshot')});
+	is($reader->attempt('TABLE t')->{message}, undef, 'has not locked the table');
+	$report->query('COMMIT');
+	$standby->append_conf('postgresql.conf', 'max_standby_streaming_delay = 100ms');
+	$standby->reload;
+};
+
 subtest 'a table whose rows are all dead' => sub {
 	my $reader = snapshot_on($standby, begin_case($SMALL));
 

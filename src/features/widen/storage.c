@@ -26,6 +26,7 @@
 #include "commands/tablecmds.h"
 #include "storage/bufmgr.h"
 #include "storage/predicate.h"
+#include "storage/proc.h"
 #include "storage/procarray.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
@@ -130,6 +131,24 @@ refuse_invalid_indexes(Relation table)
 	}
 }
 
+/*
+ * Returns the xmin of the oldest snapshot that may read a table, and takes
+ * that one's place for as long as we have a snapshot.  If it ended, an index
+ * build would leave out versions that we have kept, and their toasted values
+ * could be vacuumed away as we read them.
+ */
+TransactionId
+sl_widen_hold_horizon(Relation table)
+{
+	TransactionId horizon = GetOldestNonRemovableTransactionId(table);
+
+	LWLockAcquire(ProcArrayLock, LW_EXCLUSIVE);
+	if (TransactionIdPrecedes(horizon, MyProc->xmin))
+		MyProc->xmin = horizon;
+	LWLockRelease(ProcArrayLock);
+	return horizon;
+}
+
 static void
 set_aside(void *arg)
 {
@@ -148,7 +167,7 @@ set_aside(void *arg)
 	store->file = sl_relation_locator(table);
 	store->blocks = RelationGetNumberOfBlocks(table);
 	store->desc = CreateTupleDescCopyConstr(RelationGetDescr(table));
-	store->horizon = GetOldestNonRemovableTransactionId(table);
+	store->horizon = sl_widen_hold_horizon(table);
 	TransferPredicateLocksToHeapRelation(table);
 	RelationSetNewRelfilenumber(table, table->rd_rel->relpersistence);
 	table_close(table, NoLock);

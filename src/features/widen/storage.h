@@ -30,6 +30,7 @@ typedef struct SlSetAside
 
 /* storage.c */
 extern List *sl_widen_stored_relations(const SlWidening *plan);
+extern TransactionId sl_widen_hold_horizon(Relation table);
 extern List *sl_widen_set_aside(const SlWidening *plan);
 extern void sl_widen_prepare_copies(const SlWidening *plan,
 									const List *stores);

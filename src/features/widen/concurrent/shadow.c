@@ -325,21 +325,6 @@ lock_table(const SlShadow *shadow, Relation copy)
 	return true;
 }
 
-/*
- * An index has entries for the versions that an older snapshot than ours may
- * see.  If that snapshot ended, their toasted values could be vacuumed away as
- * we read them, and an index build would leave them out, by a horizon that we
- * do not know of.  So we take its place, until this transaction ends.
- */
-static void
-hold_horizon(TransactionId horizon)
-{
-	LWLockAcquire(ProcArrayLock, LW_EXCLUSIVE);
-	if (TransactionIdPrecedes(horizon, MyProc->xmin))
-		MyProc->xmin = horizon;
-	LWLockRelease(ProcArrayLock);
-}
-
 /* Runs an action as the table's owner. */
 void
 sl_shadow_run(const SlShadow *shadow, void (*action)(void *arg), void *arg)
@@ -376,11 +361,10 @@ prepare_visit(SlVisit *visit)
 	shadow->capture_version = version;
 
 	/* A standby's feedback can set the horizon back. */
-	visit->horizon = GetOldestNonRemovableTransactionId(visit->table);
+	visit->horizon = sl_widen_hold_horizon(visit->table);
 	if (TransactionIdPrecedes(visit->horizon,
 							  visit->copy->rd_rel->relfrozenxid))
 		visit->horizon = visit->copy->rd_rel->relfrozenxid;
-	hold_horizon(visit->horizon);
 
 	/* What a batch has found dead must not be copied a second time. */
 	if (TransactionIdPrecedes(visit->horizon, latest) &&

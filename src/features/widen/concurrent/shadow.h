@@ -49,8 +49,11 @@ typedef struct SlShadow
 	Oid map;
 	List *old_indexes; /* the table's, when the shadow was set up */
 	SlShadowStage stage;
-	TransactionId horizon; /* that of the last visit */
-	TimeLineID timeline;   /* on which the copying began */
+
+	/* For the snapshots that standbys have taken */
+	TransactionId horizon;		  /* that of the last visit */
+	TransactionId logged_horizon; /* that of the last recovery conflict */
+	TimeLineID timeline;		  /* on which the copying began */
 
 	/* For mirror.c */
 	SlDirty *dirty;
@@ -119,6 +122,7 @@ typedef enum SlVerdict
 extern SlVerdict sl_shadow_compare(SlShadow *shadow);
 
 /* switch.c */
+extern void sl_widen_announce_switch(List *shadows);
 extern List *sl_widen_switch(SlWidening *plan, const List *shadows);
 
 #endif /* SEQLOCAL_WIDEN_SHADOW_H */

@@ -22,6 +22,7 @@
 #include "features/widen/recompile.h"
 #include "features/widen/concurrent/shadow.h"
 #include "features/widen/concurrent/statistics.h"
+#include "lib/attempt.h"
 #include "lib/catalog.h"
 
 /* Exchanges one field of two rows of pg_class. */
@@ -104,8 +105,32 @@ exchange_files(Oid relid, Oid shadow, const SlShadow *counts)
 static void
 end_older_snapshots(SlVisit *visit)
 {
-	if (visit->shadow->blocks > 0)
-		sl_widen_log_conflict(visit->table, visit->horizon);
+	SlShadow *shadow = visit->shadow;
+
+	if (shadow->blocks == 0 || visit->horizon == shadow->logged_horizon)
+		return;
+	sl_widen_log_conflict(visit->table, visit->horizon);
+	shadow->logged_horizon = visit->horizon;
+}
+
+static void
+end_all_older_snapshots(void *shadows)
+{
+	ListCell *cell;
+
+	foreach(cell, (List *) shadows)
+		(void) sl_shadow_visit(lfirst(cell), end_older_snapshots, NULL);
+}
+
+/*
+ * To be called in the switch's transaction, before it locks.  A standby gives
+ * its snapshots time to end, and must not have our locks meanwhile.  A visit
+ * holds the horizon, so the switch will as a rule find nothing more to log.
+ */
+void
+sl_widen_announce_switch(List *shadows)
+{
+	sl_run_and_roll_back(end_all_older_snapshots, shadows);
 }
 
 /* After one pass, each successor has a copy that a second can link to. */

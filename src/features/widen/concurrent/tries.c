@@ -162,6 +162,8 @@ stall(void *arg)
 {
 	SlWidenCall *call = arg;
 
+	if (call->work == switch_over)
+		sl_widen_announce_switch(call->shadows);
 	call->failure =
 		sl_stall(&call->stall, call->work, call, call->work != rehearse);
 	call->blocks_others = call->failure == NULL && call->work != rehearse;
