@@ -225,7 +225,7 @@ report_waiting(SlWidenCall *call, const char *reason)
 			   (long long) call->tries),
 		errdetail_internal("%s", reason),
 		errhint(
-			"End the long transactions on these tables, or call again with a longer max_stall."));
+			"End the long transactions, or call again with a longer max_stall."));
 	call->next_notice =
 		TimestampTzPlusMilliseconds(GetCurrentTimestamp(), NOTICE_INTERVAL_MS);
 }
@@ -428,7 +428,7 @@ sl_widen_call_switch(SlWidenCall *call)
 			sl_progress_tries(++call->tries);
 			report_waiting(
 				call,
-				"A transaction that began before a failover is older than the copies.");
+				"A transaction that began before a failover has to end, whichever tables it uses.");
 			sl_widen_sleep(LOOK_PAUSE_MS);
 			continue;
 		}
