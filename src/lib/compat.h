@@ -27,10 +27,18 @@
 #include "storage/buf_internals.h"
 #include "storage/lmgr.h"
 #include "storage/proc.h"
+#include "storage/standby.h"
 #include "utils/acl.h"
 #include "utils/guc.h"
 #include "utils/rel.h"
 #include "utils/tuplestore.h"
+
+/* How many transactions the server keeps a horizon behind the oldest xmin */
+#if PG_VERSION_NUM < 160000
+#define sl_deferred_xids() vacuum_defer_cleanup_age
+#else
+#define sl_deferred_xids() 0
+#endif
 
 #if PG_VERSION_NUM < 160000
 typedef RelFileNode RelFileLocator;

@@ -55,6 +55,28 @@ sub set_feedback
 	return;
 }
 
+# Version 15 has a setting that puts the horizon behind every xmin, ours too.
+subtest 'holding the horizon' => sub {
+	my $has_setting = $session->query(q{SELECT 1 FROM pg_settings WHERE name = 'vacuum_defer_cleanup_age'});
+
+	$session->script('ALTER SYSTEM SET vacuum_defer_cleanup_age = 20', 'SELECT pg_reload_conf()') if $has_setting;
+	wait_until($worker, q{current_setting('vacuum_defer_cleanup_age', true) IS DISTINCT FROM '0'});
+	for my $call (q{SELECT FROM seqlocal.widen('s')}, call('s'))
+	{
+		begin_case();
+		my $before = $session->query('SELECT pg_current_xact_id()');
+
+		$keeper->query('SELECT pg_advisory_lock(1)');
+		$worker->start($call);
+		wait_until($session, q{EXISTS (SELECT FROM pg_locks WHERE locktype = 'advisory' AND NOT granted)});
+		cmp_ok($session->query('SELECT backend_xmin FROM pg_stat_activity WHERE pid = ' . $worker->pid),
+			'>', $before, "does not set it back: $call");
+		go_on();
+	}
+	$session->script('ALTER SYSTEM RESET ALL', 'SELECT pg_reload_conf()');
+	wait_until($worker, q{current_setting('vacuum_defer_cleanup_age', true) IS DISTINCT FROM '20'});
+};
+
 # The primary's snapshot keeps a deleted row in the copy, and ends before the second index.
 subtest 'feedback that begins after an index was built' => sub {
 	my $schema = begin_case($SMALL);

@@ -33,6 +33,7 @@
 
 #include "features/widen/storage.h"
 #include "lib/catalog.h"
+#include "lib/compat.h"
 
 /*
  * No other session can see a temporary table, so that is left to ALTER TABLE.
@@ -132,19 +133,23 @@ refuse_invalid_indexes(Relation table)
 }
 
 /*
- * Returns the xmin of the oldest snapshot that may read a table, and takes
- * that one's place for as long as we have a snapshot.  If it ended, an index
- * build would leave out versions that we have kept, and their toasted values
- * could be vacuumed away as we read them.
+ * Returns a table's horizon, and keeps it there for as long as we have a
+ * snapshot.  If the oldest other one ended, an index build would leave out
+ * versions that we have kept, and their toasted values could be vacuumed away
+ * as we read them.
  */
 TransactionId
 sl_widen_hold_horizon(Relation table)
 {
 	TransactionId horizon = GetOldestNonRemovableTransactionId(table);
 
+	/* Our xmin must give this horizon, or each call would set it back. */
+	TransactionId xmin =
+		Max(horizon + sl_deferred_xids(), FirstNormalTransactionId);
+
 	LWLockAcquire(ProcArrayLock, LW_EXCLUSIVE);
-	if (TransactionIdPrecedes(horizon, MyProc->xmin))
-		MyProc->xmin = horizon;
+	if (TransactionIdPrecedes(xmin, MyProc->xmin))
+		MyProc->xmin = xmin;
 	LWLockRelease(ProcArrayLock);
 	return horizon;
 }

@@ -119,7 +119,10 @@ end_all_older_snapshots(void *shadows)
 	ListCell *cell;
 
 	foreach(cell, (List *) shadows)
-		(void) sl_shadow_visit(lfirst(cell), end_older_snapshots, NULL);
+	{
+		if (!sl_shadow_visit(lfirst(cell), end_older_snapshots, NULL))
+			break;
+	}
 }
 
 /*
