@@ -25,7 +25,7 @@ typedef struct SlMapState
 	BlockNumber length; /* what the shadow has from here on is not committed */
 	TransactionId horizon; /* the latest of a batch or an index build */
 	TimeLineID timeline;   /* on which the copying began */
-	uint32 format;
+	uint64 format;		   /* so wide that the struct has no padding */
 } SlMapState;
 
 typedef struct SlMap
