@@ -128,13 +128,15 @@ sub take_snapshot
 	return;
 }
 
-# Returns the session of a call that has got a random way, and cannot switch.
+# Returns the session of a call that has got a random way, and cannot switch.  The
+# first is so slow that even a busy machine catches it copying.
 sub start_call
 {
-	my $worker = connect_to($node, search_path => $path, vacuum_cost_delay => $dice->pick(0, 1), vacuum_cost_limit => 50);
+	my ($delay, $limit) = %seen ? ($dice->pick(0, 1), 50) : (100, 1);
+	my $worker = connect_to($node, search_path => $path, vacuum_cost_delay => $delay, vacuum_cost_limit => $limit);
 	my $keeper = connect_to($node, search_path => $path);
 	my @phases = ('copying rows', 'building indexes', 'comparing', 'catching up', 'switching');
-	my $some = join q{, }, map { "'$_'" } splice @phases, $dice->between(0, $#phases);
+	my $some = join q{, }, map { "'$_'" } splice @phases, %seen ? $dice->between(0, $#phases) : 0;
 	my $SET_UP = phase('orders_id_seq') . q{ NOT IN ('rehearsing', 'interrupted')};
 
 	$worker->start(call('orders_id_seq', q{max_stall => '4 s'}));
@@ -193,6 +195,7 @@ for my $seed (@SEEDS)
 {
 	($path, $dice) = ("round$seed,public", Dice->new($seed));
 	$primary->safe_psql('postgres', "SET search_path = $path; $ROWS");
+	$primary->wait_for_catchup($standby);
 	start_writers();
 
 	for my $event (map { $dice->pick(sort keys %EVENTS) } 1 .. $EVENTS)
