@@ -28,6 +28,7 @@ for my $case (
 	'CREATE INDEX i ON t USING brin (id int4_minmax_multi_ops)' => qr/index \w+\.i: operator class/,
 	'UPDATE t SET n = 0 -- CREATE UNIQUE INDEX CONCURRENTLY i ON t (n)' => qr/index \w+\.i\nIt is not valid/,
 	'CREATE EXTENSION tcn; ALTER EXTENSION tcn ADD TABLE t' => qr/table \w+\.t\nIt belongs to an extension/,
+	'CREATE MATERIALIZED VIEW m WITH (user_catalog_table) AS TABLE t' => qr/\w+\.m\nIt is used as a catalog table/,
 	'CREATE TEMP VIEW v AS TABLE t' => qr/view v\nIt is temporary/,
 	' -- CREATE TEMP VIEW v AS TABLE t' => qr/temporary object of another session/,
 	' -- CREATE TEMP TABLE x (LIKE t INCLUDING DEFAULTS)' => qr/temporary table of another session/,

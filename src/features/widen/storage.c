@@ -142,11 +142,16 @@ TransactionId
 sl_widen_hold_horizon(Relation table)
 {
 	TransactionId horizon = GetOldestNonRemovableTransactionId(table);
+	TransactionId xmin;
+
+	/* Its horizon is older than other tables', and would become theirs. */
+	if (RelationIsUsedAsCatalogTable(table))
+		sl_widen_obstacle(sl_relation_name(RelationGetRelid(table)),
+						  "It is used as a catalog table.",
+						  "Reset its option user_catalog_table first.");
 
 	/* Our xmin must give this horizon, or each call would set it back. */
-	TransactionId xmin =
-		Max(horizon + sl_deferred_xids(), FirstNormalTransactionId);
-
+	xmin = Max(horizon + sl_deferred_xids(), FirstNormalTransactionId);
 	LWLockAcquire(ProcArrayLock, LW_EXCLUSIVE);
 	if (TransactionIdPrecedes(xmin, MyProc->xmin))
 		MyProc->xmin = xmin;
