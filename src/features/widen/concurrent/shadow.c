@@ -370,8 +370,10 @@ prepare_visit(SlVisit *visit)
 	if (TransactionIdPrecedes(visit->horizon, latest) &&
 		!TransactionIdFollows(latest, ReadNextTransactionId()))
 		visit->horizon = latest;
-	shadow->horizon = visit->horizon;
-	shadow->timeline = visit->map.state.timeline;
+	shadow->failover_horizon =
+		visit->map.state.timeline != GetWALInsertionTimeLine() ?
+			visit->horizon :
+			InvalidTransactionId;
 	visit->until = TimestampTzPlusMilliseconds(GetCurrentTimestamp(),
 											   shadow->call->batch_ms);
 }

@@ -51,9 +51,8 @@ typedef struct SlShadow
 	SlShadowStage stage;
 
 	/* For the snapshots that standbys have taken */
-	TransactionId horizon;		  /* that of the last visit */
-	TransactionId logged_horizon; /* that of the last recovery conflict */
-	TimeLineID timeline;		  /* on which the copying began */
+	TransactionId failover_horizon; /* invalid unless it has seen a failover */
+	TransactionId logged_horizon;	/* that of the last recovery conflict */
 
 	/* For mirror.c */
 	SlDirty *dirty;

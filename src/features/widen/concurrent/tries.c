@@ -14,7 +14,6 @@
 
 #include <math.h>
 
-#include "access/xlog.h"
 #include "storage/procarray.h"
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
@@ -382,12 +381,11 @@ has_older_snapshot(const SlWidenCall *call)
 
 	foreach(cell, call->shadows)
 	{
-		const SlShadow *shadow = lfirst(cell);
-		TransactionId limit = shadow->horizon;
+		TransactionId limit = ((SlShadow *) lfirst(cell))->failover_horizon;
 		int count;
 
 		/* An xmin may also be older for a transaction in another database. */
-		if (shadow->timeline == GetWALInsertionTimeLine())
+		if (!TransactionIdIsValid(limit))
 			continue;
 		TransactionIdRetreat(limit);
 		pfree(GetCurrentVirtualXIDs(limit, true, false,
