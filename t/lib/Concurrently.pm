@@ -11,7 +11,7 @@ use PostgreSQL::Test::Utils qw(run_command);
 use Test::More;
 use Time::HiRes qw(sleep);
 
-our @EXPORT_OK = qw($CHECKERS call wait_until phase traces damage dump_of);
+our @EXPORT_OK = qw($CHECKERS call wait_until wait_at_gate wait_for_blocker phase traces damage dump_of);
 
 our $CHECKERS = 'CREATE EXTENSION amcheck; CREATE EXTENSION pg_visibility;';
 
@@ -36,6 +36,22 @@ sub wait_until
 		sleep 0.005;
 	}
 	return;
+}
+
+# Returns once some session waits for an advisory lock.
+sub wait_at_gate
+{
+	my ($session) = @_;
+
+	return wait_until($session, q{EXISTS (SELECT FROM pg_locks WHERE locktype = 'advisory' AND NOT granted)});
+}
+
+# Returns once a call waits for any lock.  wait_until_blocked would take its notices for its end.
+sub wait_for_blocker
+{
+	my ($session, $worker) = @_;
+
+	return wait_until($session, 'pg_blocking_pids(' . $worker->pid . q{) <> '{}'});
 }
 
 # An expression for the phase of a sequence's widening

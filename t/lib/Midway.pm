@@ -6,7 +6,7 @@ package Midway;
 use strict;
 use warnings;
 
-use Concurrently qw($CHECKERS call wait_until phase traces damage);
+use Concurrently qw($CHECKERS call wait_until wait_for_blocker wait_at_gate phase traces damage);
 use Exporter qw(import);
 use SeqlocalDraws qw(connect_to);
 use SeqlocalTest qw(start_node);
@@ -89,7 +89,7 @@ sub stop_in_index
 
 	$keeper->query('SELECT pg_advisory_lock(1)');
 	$worker->start(call('s', @arguments));
-	wait_until($session, q{EXISTS (SELECT FROM pg_locks WHERE locktype = 'advisory' AND NOT granted)});
+	wait_at_gate($session);
 	return;
 }
 
@@ -141,7 +141,7 @@ sub overtake
 
 	$worker->query(q{SET deadlock_timeout = '2 s'});
 	stop_before_switch("max_stall => '$max_stall'");
-	wait_until($session, 'pg_blocking_pids(' . $worker->pid . q{) <> '{}'});
+	wait_for_blocker($session, $worker);
 	$late[$_]->query("BEGIN; LOCK ONLY $tables[$_] IN ROW EXCLUSIVE MODE") for 0 .. $#tables;
 	$keeper->query('COMMIT');
 	wait_until($session, "EXISTS (SELECT FROM pg_locks WHERE relation = '$tables[0]'::regclass AND NOT granted)");

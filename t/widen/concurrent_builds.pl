@@ -3,7 +3,7 @@
 use strict;
 use warnings;
 
-use Concurrently qw(call wait_until phase damage);
+use Concurrently qw(call wait_until wait_at_gate phase damage);
 use List::Util qw(pairs);
 use Midway qw($node $session $keeper $worker $TABLES $SPARSE $SHADOW start_server begin_case
   stop_in_index stop_before_switch go_on interrupt);
@@ -52,7 +52,7 @@ subtest 'an index whose function catches the cancel' => sub {
 	is(interrupt(), '57014', q{the user's ends the call all the same});
 	stop_before_switch();
 	$session->query('SELECT pg_advisory_lock(1); UPDATE t SET n = -n WHERE id > 800');
-	wait_until($session, q{EXISTS (SELECT FROM pg_locks WHERE locktype = 'advisory' AND NOT granted)});
+	wait_at_gate($session);
 	is(interrupt(), '57014', 'while catching up too');
 	$session->query('SELECT pg_advisory_unlock(1)');
 	is($worker->attempt(call('s'))->{state} . damage($session), q{}, 'and no wrong entry stays');

@@ -3,7 +3,7 @@
 use strict;
 use warnings;
 
-use Concurrently qw(call wait_until phase damage);
+use Concurrently qw(call wait_until wait_for_blocker phase damage);
 use List::Util qw(pairs);
 use Midway qw($node $session $keeper $worker $TABLES $SPARSE $ROWS $TYPE start_server begin_case
   stop_in_index stop_before_switch overtake go_on ends_well);
@@ -157,7 +157,7 @@ subtest 'an obstacle that comes after the rehearsal' => sub {
 	begin_case();
 	stop_before_switch();
 	$keeper->query(q{CREATE TABLE u (t int DEFAULT nextval('s'::text))});
-	wait_until($session, 'pg_blocking_pids(' . $worker->pid . q{) <> '{}'});
+	wait_for_blocker($session, $worker);
 	$keeper->query('COMMIT');
 	like(go_on()->{message}, qr/column t of table \w+\.u/, 'also from the transaction that it waits for');
 

@@ -4,7 +4,7 @@
 use strict;
 use warnings;
 
-use Concurrently qw(call wait_until phase);
+use Concurrently qw(call wait_until wait_at_gate phase);
 use Midway qw($node $session $keeper $worker $SHADOW start_server begin_case stop_in_index go_on interrupt);
 use PostgreSQL::Test::Cluster;
 use PostgreSQL::Test::Utils qw(slurp_file);
@@ -68,7 +68,7 @@ subtest 'holding the horizon' => sub {
 
 		$keeper->query('SELECT pg_advisory_lock(1)');
 		$worker->start($call);
-		wait_until($session, q{EXISTS (SELECT FROM pg_locks WHERE locktype = 'advisory' AND NOT granted)});
+		wait_at_gate($session);
 		cmp_ok($session->query('SELECT backend_xmin FROM pg_stat_activity WHERE pid = ' . $worker->pid),
 			'>', $before, "does not set it back: $call");
 		go_on();
@@ -107,7 +107,7 @@ subtest 'the blocking widen, while the oldest snapshot ends' => sub {
 	$session->query('DELETE FROM t WHERE n = 1');
 	$keeper->query('SELECT pg_advisory_lock(1)');
 	$worker->start(q{SELECT FROM seqlocal.widen('s')});
-	wait_until($session, q{EXISTS (SELECT FROM pg_locks WHERE locktype = 'advisory' AND NOT granted)});
+	wait_at_gate($session);
 	$old->query('COMMIT');
 	is(go_on()->{message}, undef, 'is done');
 	$node->wait_for_catchup($standby);

@@ -3,7 +3,7 @@
 use strict;
 use warnings;
 
-use Concurrently qw(call wait_until traces dump_of);
+use Concurrently qw(call wait_until wait_at_gate traces dump_of);
 use HealthReport qw(cured);
 use Midway qw($node $session $keeper $worker $TABLES $SPARSE $ROWS $TYPE $SHADOW start_server
   connect_all begin_case stop_in_index stop_before_switch go_on interrupt ends_well);
@@ -93,7 +93,7 @@ subtest 'a cancel between writing a page and noting it' => sub {
 	$session->query('SELECT pg_advisory_lock(1); UPDATE t SET n = -n WHERE id > 800');
 	my $rows = $session->query($ROWS);
 
-	wait_until($session, q{EXISTS (SELECT FROM pg_locks WHERE locktype = 'advisory' AND NOT granted)});
+	wait_at_gate($session);
 	interrupt();
 	$session->query('SELECT pg_advisory_unlock(1)');
 	is($worker->attempt(call('s'))->{message}, undef, 'leaves a copy that can be used');

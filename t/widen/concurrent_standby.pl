@@ -3,7 +3,7 @@
 use strict;
 use warnings;
 
-use Concurrently qw(call wait_until phase);
+use Concurrently qw(call wait_until wait_at_gate phase);
 use PostgreSQL::Test::Cluster;
 use SeqlocalDraws qw(connect_to);
 use SeqlocalTest qw(start_node);
@@ -108,7 +108,7 @@ $session->script(q{ALTER SYSTEM SET synchronous_standby_names = '*'}, 'SELECT pg
 wait_until($session, q{(SELECT sync_state = 'sync' FROM pg_stat_replication)});
 $session->query('SELECT pg_advisory_lock(1)');
 $worker->start(call('s'));
-wait_until($session, q{EXISTS (SELECT FROM pg_locks WHERE locktype = 'advisory' AND NOT granted)});
+wait_at_gate($session);
 $session->query('BEGIN; SELECT FROM s; SELECT pg_advisory_unlock(1)');
 wait_until($session, phase('s') . q{ = 'switching'});
 $standby->stop;

@@ -3,7 +3,7 @@
 use strict;
 use warnings;
 
-use Concurrently qw(wait_until phase damage);
+use Concurrently qw(wait_until wait_for_blocker phase damage);
 use Midway qw($node $session $keeper $worker $TABLES $SPARSE $ROWS $TYPE start_server begin_case
   stop_in_index stop_before_switch overtake go_on interrupt);
 use PostgreSQL::Test::Utils qw(slurp_file);
@@ -73,7 +73,7 @@ subtest 'a long transaction' => sub {
 # The backend is stopped while it waits, so that it gets both signals at once.
 sub cancel_at_timeout
 {
-	wait_until($session, 'pg_blocking_pids(' . $worker->pid . q{) <> '{}'});
+	wait_for_blocker($session, $worker);
 	kill 'STOP', $worker->pid or BAIL_OUT("kill: $!");
 	$session->query('SELECT pg_sleep(1.1), pg_cancel_backend(' . $worker->pid . ')');
 	kill 'CONT', $worker->pid or BAIL_OUT("kill: $!");
