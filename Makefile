@@ -20,7 +20,7 @@ SQL = $(addprefix core/,schemas routing/targets dispatch/registry dispatch/info 
 		gapless/method gapless/next_in gapless/numbering gapless/audit \
 		high_water/mark) \
 	$(addprefix features/repair/,advance inspect range text_search uses \
-		order_uses catch_up health) \
+		catch_up health follow/statements) \
 	$(addprefix features/widen/,properties definitions functions widen \
 		concurrent/concurrently) \
 	status core/privileges

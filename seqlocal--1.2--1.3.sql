@@ -619,7 +619,7 @@ AS 'MODULE_PATHNAME', 'seqlocal_cancel_widen' LANGUAGE C;
 COMMENT ON FUNCTION seqlocal.cancel_widen IS
     'remove what an interrupted widen_concurrently has left';
 
--- health
+-- health, catch_up and following
 
 CREATE OR REPLACE VIEW seqlocal.problems (problem, severity, meaning) AS VALUES
     ('behind_column', 'error', 'A column holds a value that the sequence has yet to issue.'),
@@ -630,6 +630,8 @@ CREATE OR REPLACE VIEW seqlocal.problems (problem, severity, meaning) AS VALUES
     ('missing_index', 'warning', 'Checking the numbers of a sequence without gaps takes a scan.'),
     ('unbound', 'warning', 'Nothing checks that the numbers of a sequence have no gaps.'),
     ('nearly_exhausted', 'warning', 'The sequence has used over 75% of its tightest range.'),
+    ('narrow_sequence', 'warning', 'The sequence''s type is narrower than its bigint columns.'),
+    ('narrow_column', 'warning', 'A column without a foreign key holds the ids, and is nearly full.'),
     ('narrow_function', 'warning', 'A function will fail for ids that only a bigint can hold.'),
     ('unfinished_widening', 'warning', 'A call of widen_concurrently has left its copies behind.'),
     ('needs_ordered', 'warning', 'Some code relies on what the sequence''s method does not give.'),
@@ -637,19 +639,194 @@ CREATE OR REPLACE VIEW seqlocal.problems (problem, severity, meaning) AS VALUES
     ('cache_limits_blocks', 'info', 'The sequence''s CACHE is of no use to its method.'),
     ('not_checked', 'info', 'Something could not be read, or was not understood.');
 
-CREATE OR REPLACE FUNCTION seqlocal_internal.numbers_rows(trigger oid) RETURNS boolean
-LANGUAGE sql STABLE AS $$
-    SELECT EXISTS (SELECT FROM pg_trigger t, pg_depend d
-                   WHERE t.oid = trigger
-                     AND tgfoid IN ('seqlocal.number_rows'::regproc,
-                                    'seqlocal_internal.issue_number'::regproc,
-                                    'seqlocal_internal.keep_number'::regproc,
-                                    'seqlocal_internal.keep_number_unless_deleted'::regproc)
-                     AND classid = 'pg_trigger'::regclass AND objid = trigger
-                     AND (SELECT relkind FROM pg_class WHERE oid = refobjid) = 'S')
+DROP FUNCTION seqlocal_internal.check_order, seqlocal_internal.check_uses,
+    seqlocal_internal.draws_in, seqlocal_internal.pieces_of, seqlocal_internal.numbers_rows,
+    seqlocal_internal.sequences_in_text, seqlocal_internal.relations_named;
+DROP TYPE seqlocal_internal.piece;
+
+CREATE FUNCTION seqlocal_internal.sequences_in_text(source text, home oid)
+RETURNS SETOF regclass
+LANGUAGE plpgsql STABLE ROWS 1 AS $$
+DECLARE
+    identifier CONSTANT text := '(?:"((?:[^"]|"")+)"|((?:[\w$]|[^\x01-\x7f])+))';
+BEGIN
+    RETURN QUERY
+    WITH names (qualifier, name) AS (
+        SELECT DISTINCT coalesce(replace(m[1], '""', '"'), lower(m[2]))::name,
+               coalesce(replace(m[3], '""', '"'), lower(m[4]))::name
+        FROM regexp_matches(replace(source COLLATE "C", '''''', ''''),
+                            format('(?:%1$s\.)?%1$s', identifier), 'g') m
+    ), relations AS (
+        SELECT c.* FROM names, LATERAL (
+            SELECT oid, relkind FROM pg_class
+            WHERE relname = name AND relnamespace = ANY (
+                CASE WHEN qualifier IS NULL THEN ARRAY[home, to_regnamespace('public')::oid]
+                     ELSE ARRAY(SELECT oid FROM pg_namespace WHERE nspname = qualifier) END)
+            ORDER BY relnamespace <> home LIMIT 1) c
+    )
+    SELECT oid::regclass FROM relations WHERE relkind = 'S'
+    UNION
+    SELECT d.objid
+    FROM relations t, LATERAL (SELECT classid, objid FROM pg_depend
+                               WHERE refclassid = 'pg_class'::regclass AND refobjid = t.oid
+                               OFFSET 0) d
+    WHERE source ~* 'pg_get_serial_sequence' AND d.classid = 'pg_class'::regclass
+      AND (SELECT relkind FROM pg_class WHERE oid = d.objid) = 'S';
+END
 $$;
-COMMENT ON FUNCTION seqlocal_internal.numbers_rows IS
-    'whether a trigger is one that numbers rows, and is tied to its sequence';
+COMMENT ON FUNCTION seqlocal_internal.sequences_in_text IS
+    'the sequences that a piece of SQL may name';
+
+CREATE FUNCTION seqlocal_internal.texts_of(schema regnamespace)
+RETURNS TABLE (object text, home oid, relation oid, alter_command text, source text)
+LANGUAGE sql AS $$
+    WITH members AS MATERIALIZED (
+        SELECT d.*, n.oid AS home
+        FROM pg_namespace n,
+             LATERAL (SELECT classid, objid FROM pg_depend
+                      WHERE refclassid = 'pg_namespace'::regclass AND refobjid = n.oid
+                      OFFSET 0) d
+        WHERE n.oid = ANY (CASE WHEN schema IS NOT NULL THEN ARRAY[schema::oid] ELSE ARRAY(
+            SELECT oid FROM pg_namespace
+            WHERE nspname NOT IN ('pg_catalog', 'information_schema', 'seqlocal',
+                                  'seqlocal_internal')) END)
+    ), defaults AS MATERIALIZED (
+        SELECT d.*, home
+        FROM members, LATERAL (SELECT oid, adrelid, adnum, adbin FROM pg_attrdef
+                               WHERE adrelid = objid OFFSET 0) d
+        WHERE classid = 'pg_class'::regclass AND adbin::text COLLATE "C" !~ format(
+            '^(\{FUNCEXPR [^{]*:funcformat 2 [^{]*)?\{FUNCEXPR :funcid %s [^{]*\{CONST [^{]*$',
+            'nextval'::regproc::oid)
+    ), rules AS (
+        SELECT w.oid FROM members,
+             LATERAL (SELECT oid FROM pg_rewrite WHERE ev_class = objid OFFSET 0) w
+        WHERE classid = 'pg_class'::regclass
+        UNION
+        SELECT d.objid FROM members m,
+             LATERAL (SELECT classid, objid FROM pg_depend
+                      WHERE refclassid = m.classid AND refobjid = m.objid OFFSET 0) d
+        WHERE (SELECT true FROM pg_sequence WHERE seqrelid = m.objid AND schema IS NOT NULL)
+          AND d.classid = 'pg_rewrite'::regclass
+    ), sieve (pattern) AS (
+        SELECT format('(next|curr)val|last_value|:funcid (%s|%s|%s) ', 'nextval'::regproc::oid,
+                      'currval'::regproc::oid, 'pg_sequence_last_value'::regproc::oid)
+    ), calls (function, home, relation, arguments) AS (
+        SELECT objid, home, NULL::oid, '' FROM members WHERE classid = 'pg_proc'::regclass
+        UNION ALL
+        SELECT tgfoid, home, objid, seqlocal_internal.printed_arguments(tgargs)
+        FROM members, LATERAL (SELECT tgfoid, tgargs FROM pg_trigger
+                               WHERE tgrelid = objid AND NOT tgisinternal AND tgparentid = 0
+                                 AND tgtype & 7 = 7 OFFSET 0) t  -- BEFORE INSERT, for each row
+        WHERE classid = 'pg_class'::regclass
+        UNION ALL
+        SELECT refobjid, home, adrelid, seqlocal_internal.printed_default(adbin)
+        FROM defaults d, LATERAL (SELECT refclassid, refobjid FROM pg_depend
+                                  WHERE classid = 'pg_attrdef'::regclass AND objid = d.oid
+                                  OFFSET 0) f
+        WHERE refclassid = 'pg_proc'::regclass
+    )
+    SELECT 'function ' || function::regprocedure, home, relation, NULL::text,
+           CASE WHEN prosqlbody IS NULL THEN prosrc
+                ELSE seqlocal_internal.printed_definition('pg_proc', function) END
+           || ' ' || arguments
+    FROM calls, LATERAL (SELECT * FROM pg_proc WHERE oid = function OFFSET 0) p
+    WHERE coalesce(prosqlbody::text, prosrc) COLLATE "C" ~* (TABLE sieve)
+      AND pronamespace NOT IN ('seqlocal'::regnamespace, 'seqlocal_internal'::regnamespace)
+    UNION ALL
+    SELECT CASE rulename WHEN '_RETURN' THEN 'view '
+                ELSE format('rule %I on ', rulename) END || ev_class::regclass,
+           (SELECT relnamespace FROM pg_class WHERE oid = ev_class), NULL, NULL,
+           seqlocal_internal.printed_definition('pg_rewrite', r.oid)
+    FROM rules r, LATERAL (SELECT * FROM pg_rewrite WHERE oid = r.oid OFFSET 0) w
+    WHERE ev_action::text COLLATE "C" ~ (TABLE sieve)
+    UNION ALL
+    SELECT format('the default of column %s.%I', adrelid::regclass, attname), home, adrelid,
+           format('ALTER TABLE ONLY %s ALTER COLUMN %I', adrelid::regclass, attname),
+           seqlocal_internal.printed_default(adbin)
+    FROM defaults, LATERAL (SELECT attname FROM pg_attribute
+                            WHERE attrelid = adrelid AND attnum = adnum OFFSET 0) a
+    WHERE strpos(adbin::text, format(':funcid %s ', 'nextval'::regproc::oid)) > 0
+    UNION ALL
+    SELECT format('the default of domain %s', objid::regtype), home, objid,
+           format('ALTER DOMAIN %s', objid::regtype),
+           seqlocal_internal.printed_default(typdefaultbin)
+    FROM members, LATERAL (SELECT typdefaultbin FROM pg_type WHERE oid = objid OFFSET 0) t
+    WHERE classid = 'pg_type'::regclass AND typdefaultbin IS NOT NULL
+$$;
+COMMENT ON FUNCTION seqlocal_internal.texts_of IS
+    'the functions, rules and defaults that may use the sequences of a schema, or of all';
+
+CREATE FUNCTION seqlocal_internal.search_texts(schema regnamespace, with_order boolean)
+RETURNS TABLE (sequence regclass, problem text, object text, detail text, cure text)
+LANGUAGE sql AS $$
+    WITH texts AS MATERIALIZED (
+        SELECT * FROM seqlocal_internal.texts_of(schema)
+    ), unusual AS MATERIALIZED (
+        SELECT sequence, use, corrects
+        FROM seqlocal_internal.sequences_of(schema),
+             LATERAL (SELECT 'last_value' WHERE inexact_last_value
+                      UNION ALL SELECT 'low bits' WHERE sparse_low_bits) AS u (use)
+        WHERE with_order
+    ), uses AS MATERIALIZED (
+        SELECT object, use, sequence
+        FROM texts, seqlocal_internal.order_uses(source),
+             seqlocal_internal.sequences_in_text(excerpt, home) sequence
+        WHERE EXISTS (TABLE unusual)
+    )
+    SELECT sequence, 'not_checked', object,
+           CASE WHEN alter_command IS NOT NULL
+                THEN format('Nothing ties %s to a sequence, which it looks up by name '
+                            'at each call.', object)
+                ELSE format('A text search suggests that %s draws from it for table %s. The '
+                            'catalogs do not say for which column.', object, relation::regclass)
+           END,
+           CASE WHEN sequence IS NOT NULL AND alter_command IS NOT NULL
+                 AND source ~ '^nextval\(\(''(?:[^'']|'''')*''::[\w ]+\)::regclass\)$'
+                THEN format('%s SET DEFAULT nextval(%L::regclass);', alter_command, sequence)
+           END
+    FROM texts LEFT JOIN seqlocal_internal.sequences_in_text(source, home) sequence ON true
+    WHERE CASE WHEN alter_command IS NOT NULL THEN source ~ '\mnextval\(\('
+               ELSE relation IS NOT NULL AND sequence IS NOT NULL AND source ~* 'nextval' END
+      AND NOT EXISTS (SELECT FROM seqlocal_internal.sequence_columns(sequence) c
+                      WHERE c.relation = texts.relation AND link <> 'foreign key')
+    UNION
+    SELECT sequence, 'needs_ordered', object,
+           format('A text search suggests that %s uses its %s.', object, use)
+           || CASE WHEN corrects THEN ' The cure gives up what its method promises.' ELSE '' END,
+           format('ALTER SEQUENCE %s SET ACCESS METHOD %I;', sequence,
+                  (SELECT name FROM seqlocal.access_methods
+                   WHERE seqlocal_internal.is_drop_in(name) ORDER BY handler LIMIT 1))
+           || CASE WHEN corrects THEN format(' ALTER SEQUENCE %s INCREMENT 1;', sequence)
+                   ELSE '' END
+    FROM uses JOIN unusual USING (sequence, use)
+    UNION
+    SELECT NULL, 'not_checked', object, format('The text of %s could not be read.', object), NULL
+    FROM texts WHERE source IS NULL AND EXISTS (TABLE unusual)
+$$;
+COMMENT ON FUNCTION seqlocal_internal.search_texts IS 'one try of findings_in_text';
+
+CREATE OR REPLACE FUNCTION seqlocal_internal.findings_in_text(schema regnamespace, with_order boolean)
+RETURNS TABLE (sequence regclass, problem text, object text, detail text, cure text)
+LANGUAGE plpgsql SET enable_seqscan = off SET enable_nestloop = on AS $$
+BEGIN
+    FOR try IN 1 .. 5 LOOP
+        BEGIN
+            RETURN QUERY SELECT * FROM seqlocal_internal.search_texts(schema, with_order);
+            RETURN;
+        EXCEPTION WHEN internal_error THEN
+            IF try = 5 THEN
+                RETURN QUERY SELECT NULL::regclass, 'not_checked', 'the text search',
+                                    format('The text search failed: %s.', SQLERRM), NULL;
+            END IF;
+        END;
+    END LOOP;
+END
+$$;
+
+CREATE FUNCTION seqlocal_internal.routed_id(oid, "any", boolean, internal) RETURNS boolean
+AS 'MODULE_PATHNAME', 'seqlocal_routed_id' LANGUAGE C;
+COMMENT ON FUNCTION seqlocal_internal.routed_id IS
+    'tells a sequence of an id that a plan has stored';
 
 CREATE OR REPLACE FUNCTION seqlocal.health(schema regnamespace DEFAULT NULL, scan boolean DEFAULT false)
 RETURNS TABLE (sequence regclass, problem text, detail text, cure text)
@@ -723,13 +900,19 @@ GRANT EXECUTE ON FUNCTION
     seqlocal_internal.widen_quoting_rules, seqlocal_internal.widen_replication,
     seqlocal_internal.widen_oid_columns, seqlocal_internal.widen_behind_handlers,
     seqlocal_internal.widen_access, seqlocal_internal.widen_constraint_states TO PUBLIC;
+GRANT EXECUTE ON FUNCTION
+    seqlocal_internal.sequences_in_text, seqlocal_internal.texts_of,
+    seqlocal_internal.search_texts, seqlocal_internal.routed_id TO PUBLIC;
 GRANT EXECUTE ON ROUTINE
     seqlocal.widen_concurrently, seqlocal.cancel_widen,
     seqlocal_internal.widen_capture, seqlocal_internal.widen_calls TO PUBLIC;
 GRANT SELECT ON seqlocal_internal.narrowings, seqlocal.widen_progress TO PUBLIC;
 
 ALTER FUNCTION seqlocal_internal.load_if_needed SET search_path = pg_catalog, pg_temp;
-ALTER FUNCTION seqlocal_internal.numbers_rows SET search_path = pg_catalog, pg_temp;
+ALTER FUNCTION seqlocal_internal.sequences_in_text SET search_path = pg_catalog, pg_temp;
+ALTER FUNCTION seqlocal_internal.texts_of SET search_path = pg_catalog, pg_temp;
+ALTER FUNCTION seqlocal_internal.search_texts SET search_path = pg_catalog, pg_temp;
+ALTER FUNCTION seqlocal_internal.findings_in_text SET search_path = pg_catalog, pg_temp;
 ALTER FUNCTION seqlocal_internal.widen_column_properties SET search_path = pg_catalog, pg_temp;
 ALTER FUNCTION seqlocal_internal.widen_view SET search_path = pg_catalog, pg_temp;
 ALTER FUNCTION seqlocal_internal.widen_constraint SET search_path = pg_catalog, pg_temp;

@@ -35,6 +35,7 @@
 #include "core/routing/plan.h"
 #include "core/routing/targets.h"
 #include "features/gapless/gapless.h"
+#include "features/repair/follow/follow.h"
 #include "features/upserts/upserts.h"
 #include "hooks.h"
 #include "lib/shmem.h"
@@ -92,7 +93,11 @@ static pg_attribute_hot PlannedStmt *
 plan_and_route(SL_PLANNER_PARAMETERS)
 {
 	static uint8 plans = 0;
-	PlannedStmt *stmt = next_planner(SL_PLANNER_ARGUMENTS);
+	PlannedStmt *stmt;
+
+	if (sl_follows_ids)
+		sl_follow_in_query(parse);
+	stmt = next_planner(SL_PLANNER_ARGUMENTS);
 
 	/*
 	 * In a database without the extension no plan needs a look.  Finding that
@@ -110,6 +115,7 @@ static pg_attribute_hot pg_noinline void
 run_as_statement(SL_EXECUTOR_RUN_PARAMETERS)
 {
 	AS_STATEMENT(next_executor_run(SL_EXECUTOR_RUN_ARGUMENTS));
+	sl_follow_statement();
 }
 
 static pg_attribute_hot void
@@ -133,6 +139,7 @@ finish_as_statement(QueryDesc *query)
 	sl_query_enter(&frame, query);
 	AS_STATEMENT(next_executor_finish(query));
 	error_context_stack = frame.previous;
+	sl_follow_statement();
 }
 
 /*
@@ -154,7 +161,7 @@ run_utility(SlUtility *call)
 	switch (nodeTag(call->pstmt->utilityStmt))
 	{
 		case T_CopyStmt:
-			sl_route_copy(call);
+			sl_follow_copy(call, sl_route_copy);
 			break;
 		case T_CallStmt:
 			sl_route_call(call);
@@ -247,6 +254,14 @@ watch_closely(void)
 	watching = true;
 }
 
+/* The transaction callback of every process that is not a client's */
+static void
+worker_event(XactEvent event, void *arg)
+{
+	sl_replication_event(event);
+	sl_follow_in_worker(event);
+}
+
 /*
  * Takes off what only the server's own processes need from the start, since
  * they drop and restart sequences without any command.  A hook can be removed
@@ -258,7 +273,7 @@ client_authentication(struct Port *port, int status)
 	if (prev_authentication)
 		prev_authentication(port, status);
 
-	UnregisterXactCallback(sl_replication_event, NULL);
+	UnregisterXactCallback(worker_event, NULL);
 	if (object_access_hook == object_access &&
 		ExecutorFinish_hook == executor_finish)
 	{
@@ -295,7 +310,7 @@ sl_hooks_init(void)
 
 	if (process_shared_preload_libraries_in_progress)
 	{
-		RegisterXactCallback(sl_replication_event, NULL);
+		RegisterXactCallback(worker_event, NULL);
 		prev_authentication = ClientAuthentication_hook;
 		ClientAuthentication_hook = client_authentication;
 	}

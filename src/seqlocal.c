@@ -32,6 +32,7 @@
 #include "core/syntax/syntax.h"
 #include "features/blocks/sizing.h"
 #include "features/gapless/gapless.h"
+#include "features/repair/follow/follow.h"
 #include "features/snowflake/method.h"
 #include "features/upserts/upserts.h"
 #include "features/widen/concurrent/init.h"
@@ -70,6 +71,7 @@ _PG_init(void)
 	sl_gapless_init();
 	sl_upserts_init();
 	sl_widen_init();
+	sl_follow_init();
 
 	sl_hooks_init();
 	MarkGUCPrefixReserved(SL_NAME);

@@ -19,6 +19,8 @@
 #include "catalog/indexing.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_attrdef.h"
+#include "catalog/pg_authid.h"
+#include "catalog/pg_database.h"
 #include "catalog/pg_inherits.h"
 #include "catalog/pg_language.h"
 #include "catalog/pg_namespace.h"
@@ -318,8 +320,23 @@ sl_find_function(const char *schema, const char *name, int nargs,
 						   ObjectIdGetDatum(get_namespace_oid(schema, true)));
 }
 
+/* Has one role the privileges of another, or of a superuser for InvalidOid? */
 static bool
-only_superusers_create(Oid schema)
+is_as_strong(Oid role, Oid other)
+{
+	if (role == ROLE_PG_DATABASE_OWNER)
+		role = GetSysCacheOid1(DATABASEOID, Anum_pg_database_datdba,
+							   ObjectIdGetDatum(MyDatabaseId));
+	return superuser_arg(role) ||
+		   (OidIsValid(other) && has_privs_of_role(role, other));
+}
+
+/*
+ * Can only those create objects in a schema who have a role's privileges
+ * anyway?  InvalidOid stands for a superuser.
+ */
+bool
+sl_schema_is_kept_by(Oid schema, Oid role)
 {
 	HeapTuple tuple = SearchSysCache1(NAMESPACEOID, ObjectIdGetDatum(schema));
 	bool closed;
@@ -328,7 +345,8 @@ only_superusers_create(Oid schema)
 
 	if (!HeapTupleIsValid(tuple))
 		return false;
-	closed = superuser_arg(((Form_pg_namespace) GETSTRUCT(tuple))->nspowner);
+	closed =
+		is_as_strong(((Form_pg_namespace) GETSTRUCT(tuple))->nspowner, role);
 	datum = SysCacheGetAttr(NAMESPACEOID, tuple, Anum_pg_namespace_nspacl,
 							&isnull);
 	if (!isnull)
@@ -338,7 +356,7 @@ only_superusers_create(Oid schema)
 		for (int i = 0; i < ACL_NUM(acl); i++)
 		{
 			if (ACLITEM_GET_PRIVS(ACL_DAT(acl)[i]) & ACL_CREATE)
-				closed &= superuser_arg(ACL_DAT(acl)[i].ai_grantee);
+				closed &= is_as_strong(ACL_DAT(acl)[i].ai_grantee, role);
 		}
 	}
 	ReleaseSysCache(tuple);
@@ -376,7 +394,7 @@ sl_schema_is_closed(Oid schema)
 			!is_owned_by_superuser(row->objid))
 			return false;
 	}
-	return only_superusers_create(schema);
+	return sl_schema_is_kept_by(schema, InvalidOid);
 }
 
 /* A copy of the row of a relation that the caller has locked */

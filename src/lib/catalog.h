@@ -40,6 +40,7 @@ extern void sl_require_schema(Oid schema);
 extern List *sl_sequences_in(Oid schema);
 extern Oid sl_find_function(const char *schema, const char *name, int nargs,
 							const Oid *types);
+extern bool sl_schema_is_kept_by(Oid schema, Oid role);
 extern bool sl_schema_is_closed(Oid schema);
 
 #endif /* SEQLOCAL_CATALOG_H */

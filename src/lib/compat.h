@@ -53,6 +53,7 @@ typedef RelFileNode RelFileLocator;
 #define sl_conflict_record(storage, xid)                                      \
 	((xl_btree_reuse_page){.node = (storage), .latestRemovedFullXid = (xid)})
 
+#define sl_counted_relid(status) ((status)->t_id)
 #define sl_update_vacuum_costs() (VacuumCostActive = VacuumCostDelay > 0)
 
 #define object_aclcheck(classid, oid, role, mode)                             \
@@ -68,6 +69,7 @@ typedef RelFileNode RelFileLocator;
 #define sl_conflict_record(storage, xid)                                      \
 	((xl_btree_reuse_page){.locator = (storage),                              \
 						   .snapshotConflictHorizon = (xid)})
+#define sl_counted_relid(status) ((status)->id)
 #define sl_update_vacuum_costs() VacuumUpdateCosts()
 #endif
 
@@ -93,11 +95,13 @@ typedef RelFileNode RelFileLocator;
 	QueryDesc *query, ScanDirection direction, uint64 count
 #define SL_EXECUTOR_RUN_ARGUMENTS query, direction, count
 #define sl_delay_point() vacuum_delay_point(false)
+#define sl_is_enforced(constraint) ((constraint)->conenforced)
 #else
 #define SL_EXECUTOR_RUN_PARAMETERS                                            \
 	QueryDesc *query, ScanDirection direction, uint64 count, bool once
 #define SL_EXECUTOR_RUN_ARGUMENTS query, direction, count, once
 #define sl_delay_point() vacuum_delay_point()
+#define sl_is_enforced(constraint) true
 #endif
 
 #if PG_VERSION_NUM >= 190000

@@ -130,12 +130,7 @@ like(
 $locker->query('ROLLBACK');
 
 new_schema($session, $SETUP . plpgsql('v := pg_sequence_last_value(seq)'));
-finds($session, 'not_checked', qr/f\(text\) uses the last_value of a sequence/,
-	'a function that is handed its sequence');
-$session->query(
-	q{SELECT seqlocal.set_schema_access_method(current_schema::regnamespace, 'ordered')}
-);
-healthy($session, 'which is harmless once no sequence has blocks');
+healthy($session, 'a function that names no sequence');
 
 new_schema($session,
 	q{SET LOCAL seqlocal.node_id = 1; CREATE SEQUENCE s USING snowflake;}

@@ -4,6 +4,7 @@
 use strict;
 use warnings;
 
+use List::Util qw(uniq);
 use SeqlocalDraws qw(connect_to);
 use SeqlocalTest qw(start_node);
 use Test::More;
@@ -29,7 +30,8 @@ for my $function (qw(health catch_up))
 	my $result = connect_to($node)
 	  ->attempt("SELECT sequence FROM seqlocal.$function('app')");
 
-	is_deeply($result->{notices}, [], "$function: an index's predicate is not run");
+	is_deeply([ uniq @{ $result->{notices} } ],
+		['00000 running as app 0'], "$function: an index's predicate runs as its owner");
 	is_deeply($result->{rows}, [ ['app.t_id_seq'] ],
 		"$function: sees rows that a policy hides from the owner");
 }
@@ -68,7 +70,7 @@ is( $admin->query($PROBLEMS),
 	"by_function|not_checked\nby_trigger|not_checked\ncounter|not_checked",
 	'health is not silent about columns that a function fills');
 is( $admin->query("ALTER SEQUENCE by_trigger OWNED BY t.b; $PROBLEMS"),
-	"by_function|not_checked\nby_trigger|behind_column\nby_trigger|not_checked\ncounter|not_checked",
+	"by_function|not_checked\nby_trigger|behind_column\ncounter|not_checked",
 	'and checks one that owns its sequence');
 
 is( $admin->query(<<~'SQL'), "\nnearly_exhausted|", 'no cure is offered that would fail or misquote');

@@ -61,12 +61,12 @@ sub partition_of_another_role
 
 	my $EXCLUDE = 'SET constraint_exclusion = on';
 	unlike(told($_, "$EXCLUDE; SELECT seqlocal.health()"),
-		qr/running as/, "health runs no code of a partition's, whoever calls it")
+		qr/running as (?!plain)/, "a partition's code runs as its owner, whoever calls health")
 	  for $plain, $admin;
 	like(
 		told($admin, "$EXCLUDE; SELECT new_value FROM seqlocal.catch_up('public')"),
 		qr/\A01000 passing over column public\.high\.id.*\n50\z/,
-		"nor catch_up, which the partition's owner cannot steer");
+		"catch_up runs none, and the partition's owner cannot steer it");
 	return;
 }
 

@@ -37,10 +37,33 @@ cast_operand(Node *expr)
 	return NULL;
 }
 
+/* The argument of a call of nextval that is perhaps cast, or else NULL */
+static const Const *
+nextval_argument(Node *expr)
+{
+	Node *operand;
+
+	while ((operand = cast_operand(expr)) != NULL)
+		expr = operand;
+	if (!IsA(expr, FuncExpr) || ((FuncExpr *) expr)->funcid != F_NEXTVAL)
+		return NULL;
+	return linitial(((FuncExpr *) expr)->args);
+}
+
+/* Is an expression surely nothing but this sequence's next value? */
+bool
+sl_is_nextval_of(Node *expr, Oid sequence)
+{
+	const Const *argument = nextval_argument(expr);
+
+	return argument != NULL && IsA(argument, Const) &&
+		   DatumGetObjectId(argument->constvalue) == sequence;
+}
+
 /*
  * Does a column that is tied to a sequence, and has this default, store the
  * values as they are?  An owning column without a default is taken to get them
- * from a trigger or the application.
+ * from a trigger or the application, and a name in a string to be this one's.
  */
 bool
 sl_default_is_plain(Node *expr, Oid sequence)
@@ -49,14 +72,10 @@ sl_default_is_plain(Node *expr, Oid sequence)
 
 	if (expr == NULL)
 		return true;
-	while (cast_operand(expr) != NULL)
-		expr = cast_operand(expr);
-	if (!IsA(expr, FuncExpr) || ((FuncExpr *) expr)->funcid != F_NEXTVAL)
-		return false;
-
-	argument = linitial(((FuncExpr *) expr)->args);
-	return !IsA(argument, Const) ||
-		   DatumGetObjectId(argument->constvalue) == sequence;
+	argument = nextval_argument(expr);
+	return argument != NULL &&
+		   (!IsA(argument, Const) ||
+			DatumGetObjectId(argument->constvalue) == sequence);
 }
 
 /*

@@ -12,6 +12,7 @@
 
 #include "sequenceam.h"
 
+extern bool sl_is_nextval_of(Node *expr, Oid sequence);
 extern bool sl_default_is_plain(Node *expr, Oid sequence);
 extern void sl_narrow_by_casts(SequenceAmColumn *column, Node *expr);
 extern List *sl_sequences_of_domain(Oid domain);

@@ -115,9 +115,23 @@ visit(Walk *walk, Oid relid, int16 attnum, SlLink link)
 						 .owner = class.relowner,
 						 .is_partition = class.relispartition,
 						 .has_children = class.relhassubclass};
+	column->origin = column;
 	sl_describe_type(&column->column, attribute.atttypid, attribute.atttypmod);
 	walk->columns = lappend(walk->columns, column);
 	return entry->column = column;
+}
+
+/* Like visit, for a column that gets its values from another */
+static SlColumn *
+visit_after(Walk *walk, Oid relid, int16 attnum, SlLink link,
+			const SlColumn *from)
+{
+	int known = list_length(walk->columns);
+	SlColumn *column = visit(walk, relid, attnum, link);
+
+	if (list_length(walk->columns) > known)
+		column->origin = from->origin;
+	return column;
 }
 
 /* Notes that a walk against the flow of values has led from "from" to here. */
@@ -154,7 +168,8 @@ follow_constraint(Walk *walk, Oid constraint, SlColumn *from, bool onward)
 	for (int i = 0; i < count; i++)
 	{
 		if (onward && referenced[i] == from->column.attnum)
-			(void) visit(walk, form->conrelid, referring[i], SL_FOREIGN_KEY);
+			(void) visit_after(walk, form->conrelid, referring[i],
+							   SL_FOREIGN_KEY, from);
 		else if (!onward && referring[i] == from->column.attnum)
 			visit_source(walk, form->confrelid, referenced[i], from);
 	}
@@ -166,8 +181,9 @@ visit_referring(Walk *walk, SlColumn *from)
 {
 	ListCell *cell;
 
-	foreach(cell, sl_dependents(RelationRelationId, from->column.relid,
-								from->column.attnum))
+	from->dependents = sl_dependents(RelationRelationId, from->column.relid,
+									 from->column.attnum);
+	foreach(cell, from->dependents)
 	{
 		Form_pg_depend row = lfirst(cell);
 
@@ -234,8 +250,11 @@ visit_children(Walk *walk, SlColumn *from)
 		SlColumn *child;
 
 		if (takes_parents_values(relid, attnum) &&
-			(child = visit(walk, relid, attnum, from->link)) != NULL)
+			(child = visit_after(walk, relid, attnum, from->link, from)) !=
+				NULL)
 		{
+			if (child->parent != from)
+				from->children = lappend(from->children, child);
 			child->parent = from;
 			if (from->link == SL_SCOPED)
 			{
@@ -519,39 +538,43 @@ sl_feeds_into(const List *ids, bool (*wanted)(Oid sequence))
 	return feeds;
 }
 
-/*
- * Could a role move a sequence anywhere by itself?  Any role can name any
- * sequence in a default, and store what it likes in its own table.  So a tool
- * may move a sequence for a table's sake only if this holds for its owner.
- */
+/* Does a role own a sequence, or have any of some privileges on it? */
 static bool
-role_may_set(Oid role, Oid sequence)
+role_may(Oid role, Oid sequence, AclMode privileges)
 {
 	FormData_pg_class class;
 	bool missing = false;
 
 	return sl_read_class(sequence, &class) &&
 		   (has_privs_of_role(role, class.relowner) ||
-			pg_class_aclcheck_ext(sequence, role, ACL_UPDATE, &missing) ==
+			pg_class_aclcheck_ext(sequence, role, privileges, &missing) ==
 				ACLCHECK_OK);
 }
 
 /*
- * May a column's rows move a sequence?  That must hold for whoever could have
- * tied the two, or stored the rows: the owners of its table, of its parents,
- * and of its domain.
+ * May a column's rows move a sequence?  Any role can name any sequence in a
+ * default, and store what it likes in its own table.  So whoever could have
+ * tied the two, or stored the rows, must be able to move it anyway: the owners
+ * of the table, of its parents, and of the column's domain.
  */
 bool
 sl_column_is_trusted(const SlColumn *column, Oid sequence)
 {
 	for (; column != NULL; column = column->parent)
 	{
-		if (!role_may_set(column->owner, sequence) ||
+		if (!role_may(column->owner, sequence, ACL_UPDATE) ||
 			(OidIsValid(column->domain_owner) &&
-			 !role_may_set(column->domain_owner, sequence)))
+			 !role_may(column->domain_owner, sequence, ACL_UPDATE)))
 			return false;
 	}
 	return true;
+}
+
+/* Do a column's values come from a table whose owner may draw them? */
+bool
+sl_column_may_draw(const SlColumn *column, Oid sequence)
+{
+	return role_may(column->origin->owner, sequence, ACL_USAGE | ACL_UPDATE);
 }
 
 /* schema.table.column, quoted for SQL */

@@ -42,6 +42,13 @@ typedef struct SlColumn
 
 	/* The column that it inherits from, if that is fed in the same way */
 	struct SlColumn *parent;
+	List *children;
+
+	/* The column that is tied to the sequence, and gives this its values */
+	const struct SlColumn *origin;
+
+	/* Its rows in pg_depend, unless it is derived */
+	List *dependents;
 
 	/* For feeds.c */
 	List *reached_from;
@@ -75,6 +82,7 @@ extern List *sl_columns_fed_by(Oid sequence);
 extern List *sl_columns_from(Oid relid, int16 attnum);
 extern List *sl_feeds_into(const List *ids, bool (*wanted)(Oid sequence));
 extern bool sl_column_is_trusted(const SlColumn *column, Oid sequence);
+extern bool sl_column_may_draw(const SlColumn *column, Oid sequence);
 extern char *sl_column_name(const SequenceAmColumn *column);
 
 #endif /* SEQLOCAL_FEEDS_H */

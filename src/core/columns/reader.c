@@ -1,11 +1,12 @@
 /*-------------------------------------------------------------------------
  *
  * reader.c
- *	  Finding the ends of a column's values, without running anybody's code
+ *	  Finding the ends of a column's values, as a query would
  *
  * This decides whether the caller may read a column, and takes the locks.
- * scan.c does the reading.  Privileges are checked first, so that a role can
- * neither learn anything about a table that it may not read, nor lock it.
+ * query.c does the reading, or probe.c where that surely gives the same.
+ * Privileges are checked first, so that a role can neither learn anything
+ * about a table that it may not read, nor lock it.
  *
  * Locking: a table is locked only while it is read, so there is no limit to
  * their number.  And we never wait for a lock while we hold another, or the
@@ -19,21 +20,33 @@
 #include "access/relation.h"
 #include "access/xlog.h"
 #include "catalog/namespace.h"
+#include "catalog/pg_am.h"
+#include "optimizer/paths.h"
 #include "storage/bufmgr.h"
 #include "storage/lmgr.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/rls.h"
+#include "utils/snapmgr.h"
 #include "utils/syscache.h"
 
+#include "core/columns/probe.h"
+#include "core/columns/query.h"
 #include "core/columns/reader.h"
-#include "core/columns/scan.h"
+#include "core/columns/replacing.h"
+#include "core/columns/width.h"
 #include "lib/attempt.h"
 #include "lib/catalog.h"
 #include "lib/compat.h"
 
 /* A table of more bytes is scanned only on request. */
 #define LONG_SCAN (8 * 1024 * 1024)
+
+/* How many of its last pages a guess then reads */
+#define LAST_PAGES 32
+
+/* How often a query is repeated because the sequence has passed its result */
+#define MAX_QUERIES 5
 
 /*
  * Is this a column that is worth reading?  A partitioned table's rows are read
@@ -137,35 +150,149 @@ foreign_reader(Relation rel)
 }
 
 /*
- * Opens a column's index, if it has one.  Returns false, having closed the
- * table, if it had to wait for the index; the caller must then start over.
+ * Returns an index that shows a column's ends without a query, if there is one
+ * and the table is plainly an ordinary one.  An extension that keeps a heap's
+ * rows elsewhere has to offer the planner its own way to scan them, so if none
+ * has that hook, the heap is all there is.
+ */
+static Oid
+index_to_probe(Relation rel, int16 attnum)
+{
+	if (rel->rd_rel->relam != HEAP_TABLE_AM_OID ||
+		set_rel_pathlist_hook != NULL)
+		return InvalidOid;
+	return sl_find_index(rel, attnum, false);
+}
+
+/* The indexes that reading a column opens.  The planner opens all. */
+static List *
+indexes_to_lock(Relation rel, int16 attnum)
+{
+	Oid index = index_to_probe(rel, attnum);
+
+	return OidIsValid(index) ? list_make1_oid(index) :
+							   RelationGetIndexList(rel);
+}
+
+static void
+unlock(Relation rel, const List *indexes, int count)
+{
+	for (int i = 0; i < count; i++)
+		UnlockRelationOid(list_nth_oid(indexes, i), AccessShareLock);
+	relation_close(rel, AccessShareLock);
+}
+
+/*
+ * Locks some indexes of a table.  Returns false, having closed the table, if
+ * it had to wait for one; the caller must then start over.
  */
 static bool
-open_index(Relation rel, int16 attnum, Relation *index)
+lock_indexes(Relation rel, const List *indexes)
 {
-	Oid oid = sl_find_index(rel, attnum, false);
+	ListCell *cell;
 
-	*index = NULL;
-	if (!OidIsValid(oid))
-		return true;
-	if (sl_try_lock(oid, AccessShareLock))
+	foreach(cell, indexes)
 	{
-		*index = index_open(oid, NoLock);
-		return true;
+		if (sl_try_lock(lfirst_oid(cell), AccessShareLock))
+			continue;
+		unlock(rel, indexes, foreach_current_index(cell));
+		LockRelationOid(lfirst_oid(cell), AccessShareLock);
+		UnlockRelationOid(lfirst_oid(cell), AccessShareLock);
+		return false;
 	}
-	relation_close(rel, AccessShareLock);
-	LockRelationOid(oid, AccessShareLock);
-	UnlockRelationOid(oid, AccessShareLock);
-	return false;
+	return true;
+}
+
+static void
+probe(Relation rel, Oid oid, const SlSeries *series, SlEnds *ends)
+{
+	Relation index = index_open(oid, AccessShareLock);
+	int64 id;
+
+	for (int end = 0; end < 2; end++)
+	{
+		if (!sl_probe_index(rel, index, GetActiveSnapshot(), series, end == 1,
+							&id))
+			break;
+		(void) sl_note_value(series, id, ends);
+	}
+	index_close(index, AccessShareLock);
+}
+
+static bool
+is_long_scan(Relation rel, int16 attnum, const SlSearch *search)
+{
+	return !search->may_scan &&
+		   (rel->rd_rel->relkind == RELKIND_FOREIGN_TABLE ||
+			(!OidIsValid(sl_find_index(rel, attnum, false)) &&
+			 RelationGetNumberOfBlocks(rel) > LONG_SCAN / BLCKSZ));
+}
+
+/*
+ * Rows on another server are read with a later snapshot than ours, and may
+ * have been drawn since the search began.  So it is brought up to date after
+ * the query too.
+ */
+static void
+query(Relation rel, int16 attnum, SlSearch *search, SlEnds *ends)
+{
+	const SlSeries *series = &search->series;
+	Oid role = rel->rd_rel->relkind == RELKIND_FOREIGN_TABLE ?
+				   foreign_reader(rel) :
+				   rel->rd_rel->relowner;
+	BlockNumber first_page = is_long_scan(rel, attnum, search) ?
+								 RelationGetNumberOfBlocks(rel) - LAST_PAGES :
+								 0;
+	SlEnds found;
+
+	if (!OidIsValid(role))
+		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+				errmsg("foreign table \"%s\" could run another role's code",
+					   RelationGetRelationName(rel)));
+	for (int i = 0; i < MAX_QUERIES; i++)
+	{
+		found = (SlEnds){0};
+		sl_query_column(rel, attnum, role, first_page, series, &found);
+		if (found.found && search->after_snapshot != NULL)
+			search->after_snapshot(search);
+		if (!found.found ||
+			sl_is_beyond(series->step, series->first, found.furthest))
+			return;
+		if (!sl_is_beyond(series->step, series->first, found.nearest))
+			break;
+	}
+	(void) sl_note_value(series, found.nearest, ends);
+	(void) sl_note_value(series, found.furthest, ends);
+}
+
+/*
+ * Adds a column's members of a series to "ends".  The caller has locked the
+ * table, and has made the checks.  The snapshot is taken only now, whatever
+ * the isolation level, because to an older one a table that was rewritten
+ * meanwhile looks empty.
+ */
+void
+sl_read_locked(Relation rel, int16 attnum, SlSearch *search, SlEnds *ends)
+{
+	Oid index = index_to_probe(rel, attnum);
+
+	PushActiveSnapshot(GetLatestSnapshot());
+	if (search->after_snapshot != NULL)
+		search->after_snapshot(search);
+	if (OidIsValid(index))
+		probe(rel, index, &search->series, ends);
+	else
+		query(rel, attnum, search, ends);
+	PopActiveSnapshot();
 }
 
 /* The rest of read_column, for a table that is locked */
 static SlObstacle
-read_locked(Relation rel, Relation index, int16 attnum, SlSearch *search,
-			SlEnds *ends)
+read_if_possible(Relation rel, int16 attnum, SlSearch *search, SlEnds *ends)
 {
 	Form_pg_attribute attribute =
 		TupleDescAttr(RelationGetDescr(rel), attnum - 1);
+	bool is_foreign = rel->rd_rel->relkind == RELKIND_FOREIGN_TABLE;
 
 	if (attribute->attisdropped)
 		return SL_NO_OBSTACLE;
@@ -173,25 +300,14 @@ read_locked(Relation rel, Relation index, int16 attnum, SlSearch *search,
 		return SL_WRONG_TYPE;
 	if (search->unique_only && !OidIsValid(sl_find_index(rel, attnum, true)))
 		return SL_NO_OBSTACLE;
-
-	if (rel->rd_rel->relkind == RELKIND_FOREIGN_TABLE)
-	{
-		Oid role = foreign_reader(rel);
-
-		if (!OidIsValid(role))
-			return SL_FOREIGN_OWNER;
-		if (!search->may_scan)
-			return SL_LONG_SCAN;
-		sl_scan_foreign(rel, attnum, role, &search->series, ends);
-		return SL_NO_OBSTACLE;
-	}
-
+	if (is_foreign && !OidIsValid(foreign_reader(rel)))
+		return SL_FOREIGN_OWNER;
 	if (!RelationIsPermanent(rel) && RecoveryInProgress())
 		return SL_UNLOGGED;
-	if (index == NULL && !search->may_scan &&
-		RelationGetNumberOfBlocks(rel) > LONG_SCAN / BLCKSZ)
+	if (is_long_scan(rel, attnum, search) &&
+		(!search->is_guess || rel->rd_rel->relam != HEAP_TABLE_AM_OID))
 		return SL_LONG_SCAN;
-	sl_scan_table(rel, index, attnum, search, ends);
+	sl_read_locked(rel, attnum, search, ends);
 	return SL_NO_OBSTACLE;
 }
 
@@ -209,7 +325,7 @@ read_column(const SlColumn *column, SlSearch *search, SlEnds *ends)
 	int16 attnum = column->column.attnum;
 	SlObstacle obstacle;
 	Relation rel;
-	Relation index;
+	List *indexes;
 
 	Assert(sl_holds_rows(column));
 	if (column->link == SL_DERIVED)
@@ -220,6 +336,8 @@ read_column(const SlColumn *column, SlSearch *search, SlEnds *ends)
 		return SL_IS_OTHER_TEMP;
 	if (!sl_type_holds_ids(column->column.type))
 		return SL_WRONG_TYPE;
+	if (!search->is_guess && sl_trigger_may_replace(column))
+		return SL_IS_REPLACED;
 	if ((obstacle = sl_check_column_access(column)) != SL_NO_OBSTACLE)
 		return get_rel_name(relid) ? obstacle : SL_NO_OBSTACLE;
 
@@ -228,17 +346,16 @@ read_column(const SlColumn *column, SlSearch *search, SlEnds *ends)
 		CHECK_FOR_INTERRUPTS();
 		if ((rel = try_relation_open(relid, AccessShareLock)) == NULL)
 			return SL_NO_OBSTACLE;
-	} while (!open_index(rel, attnum, &index));
+		indexes = indexes_to_lock(rel, attnum);
+	} while (!lock_indexes(rel, indexes));
 
 	/* Whoever we waited for may have taken the privilege away. */
 	obstacle = rel->rd_rel->relkind == RELKIND_VIEW ?
 				   SL_IS_VIEW :
 				   sl_check_column_access(column);
 	if (obstacle == SL_NO_OBSTACLE)
-		obstacle = read_locked(rel, index, attnum, search, ends);
-	if (index != NULL)
-		index_close(index, AccessShareLock);
-	relation_close(rel, AccessShareLock);
+		obstacle = read_if_possible(rel, attnum, search, ends);
+	unlock(rel, indexes, list_length(indexes));
 	return obstacle;
 }
 
@@ -288,6 +405,7 @@ sl_describe_obstacle(SlObstacle obstacle)
 			"Its default is not a plain nextval of the sequence.",
 		[SL_IS_OVERRIDDEN] =
 			"It inherits from a column of the sequence, but has a default of its own.",
+		[SL_IS_REPLACED] = "A trigger may replace the sequence's value.",
 		[SL_IS_VIEW] = "It belongs to a view, which may hide rows.",
 		[SL_IS_OTHER_TEMP] =
 			"It belongs to a temporary table of another session.",

@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * reader.h
- *	  Finding the ends of a column's values, without running anybody's code
+ *	  Finding the ends of a column's values, as a query would
  *
  *-------------------------------------------------------------------------
  */
@@ -19,6 +19,7 @@ typedef enum SlObstacle
 	/* No role can compare the column with its sequence. */
 	SL_IS_DERIVED,
 	SL_IS_OVERRIDDEN,
+	SL_IS_REPLACED,
 	SL_IS_VIEW,
 	SL_IS_OTHER_TEMP,
 	SL_WRONG_TYPE,
@@ -42,6 +43,7 @@ typedef struct SlComparison
 {
 	SlSequenceInfo *info;
 	List *columns; /* of SlColumn */
+	int64 last;	   /* the furthest value that the sequence may be moved to */
 	bool may_scan;
 
 	/*
@@ -59,6 +61,8 @@ typedef struct SlComparison
 extern bool sl_holds_rows(const SlColumn *column);
 extern const SlColumn *sl_root_of(const SlColumn *column);
 extern SlObstacle sl_check_column_access(const SlColumn *column);
+extern void sl_read_locked(Relation rel, int16 attnum, SlSearch *search,
+						   SlEnds *ends);
 extern bool sl_compare_column(SlComparison *comparison, const SlColumn *column,
 							  SlSearch *search, SlEnds *ends);
 extern char *sl_describe_obstacle(SlObstacle obstacle);

@@ -58,9 +58,9 @@ validate_restarted(void)
 		sl_validate_if_restarted(lfirst_oid(cell));
 }
 
-/* The transaction callback of every process that is not a client's */
+/* To be called for the transactions of every process that is not a client's */
 void
-sl_replication_event(XactEvent event, void *arg)
+sl_replication_event(XactEvent event)
 {
 	static bool registered = false;
 	bool ending =

@@ -10,6 +10,6 @@
 
 #include "access/xact.h"
 
-extern void sl_replication_event(XactEvent event, void *arg);
+extern void sl_replication_event(XactEvent event);
 
 #endif /* SEQLOCAL_REPLICATION_H */

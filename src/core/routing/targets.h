@@ -24,6 +24,7 @@ typedef enum SlTarget
 	SL_IDENTITY4,
 	SL_IDENTITY8,
 	SL_ARGUMENT,
+	SL_STORED_ID,
 	SL_NO_TARGET
 } SlTarget;
 

@@ -69,9 +69,9 @@ skipped(SlComparison *comparison, const SlColumn *column, SlObstacle obstacle,
 }
 
 static List *
-trusted_columns(CatchUp *job, Oid sequence)
+trusted_columns(CatchUp *job, Oid sequence, const List *fed)
 {
-	List *columns = sl_columns_fed_by(sequence);
+	List *columns = list_copy(fed);
 	ListCell *cell;
 
 	if (columns == NIL)
@@ -101,7 +101,7 @@ costs_too_much(const SlComparison *comparison, int64 row)
 {
 	SlComparison exact = *comparison;
 	const SlSequenceInfo *info = comparison->info;
-	int64 end = sl_limit_of(&info->options);
+	int64 end = comparison->last;
 	SlAhead ahead;
 
 	if (sl_stride(info->options.increment) == 1)
@@ -128,6 +128,24 @@ explain_stay(Oid sequence, const SlAhead *ahead)
 			(long long) ahead->ends.furthest));
 }
 
+static void
+explain_limit(SlComparison *comparison, const SlLimit *limit)
+{
+	const SequenceAmState *options = &comparison->info->options;
+	const SlColumn *column = sl_look_past_limit(comparison);
+
+	if (column != NULL)
+		ereport(
+			WARNING,
+			errmsg("column %s has rows beyond a limit of sequence %s",
+				   sl_column_name(&sl_root_of(column)->column),
+				   sl_relation_name(options->relid)),
+			errdetail(
+				"The range of %s ends at %lld, and the sequence is not moved past that.",
+				sl_limit_name(limit, options->increment),
+				(long long) limit->last));
+}
+
 /*
  * Finds the value to advance a sequence to, if any.  One that is far enough
  * may still have to be advanced, without moving: a backend may hold values
@@ -149,7 +167,7 @@ find_goal(SlComparison *comparison, int64 *value)
 		if (sl_find_better_place(comparison, &ahead, &row) &&
 			!costs_too_much(comparison, row))
 		{
-			*value = sl_value_to_pass(info, row);
+			*value = sl_value_to_pass(info, row, comparison->last);
 			return true;
 		}
 		explain_stay(info->options.relid, &ahead);
@@ -177,6 +195,8 @@ plan_sequence(Oid relid, void *arg)
 	SlSequenceInfo info;
 	SlComparison comparison = {
 		.info = &info, .may_scan = true, .skipped = skipped, .arg = job};
+	const List *columns;
+	const SlLimit *limit;
 	int64 value;
 
 	job->mentioned = NIL;
@@ -191,13 +211,20 @@ plan_sequence(Oid relid, void *arg)
 	if (!sl_info_read(&info, relid, SL_POSITION))
 		return;
 
-	comparison.columns = trusted_columns(job, relid);
+	columns = sl_columns_fed_by(relid);
+	comparison.columns = trusted_columns(job, relid, columns);
 
 	/* A method that may skip no value cannot serve a pooled allocator. */
 	comparison.exact = info.routine->transactional;
 	if (!info.has_position)
+	{
 		sl_pass_over(relid, SL_UNLOGGED_POSITION);
-	else if (find_goal(&comparison, &value) && !job->in_doubt)
+		return;
+	}
+	limit = sl_bound_comparison(&comparison, sl_limits_of(&info, columns));
+	if (limit != NULL)
+		explain_limit(&comparison, limit);
+	if (find_goal(&comparison, &value) && !job->in_doubt)
 		add_goal(job, relid, value);
 }
 

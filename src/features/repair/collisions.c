@@ -43,24 +43,26 @@ read_or_skip(Reading *reading)
 		   reading->ends.found;
 }
 
-/* The last value that both the sequence and one of the columns can hold */
-static int64
-last_storable(const SlComparison *comparison)
+/*
+ * Sets how far a sequence may be moved, and returns the limit that lies there,
+ * if any.  Its old ids are no such limit, since we can see those.
+ */
+const SlLimit *
+sl_bound_comparison(SlComparison *comparison, const List *limits)
 {
-	int64 direction = direction_of(comparison->info);
-	int64 limit = sl_limit_of(&comparison->info->options);
-	int64 last = 0;
+	const SlSequenceInfo *info = comparison->info;
+	List *binding = sl_limits_on_moves(limits, info->options.relid);
+	const SlLimit *limit;
 	ListCell *cell;
 
-	foreach(cell, comparison->columns)
+	foreach(cell, binding)
 	{
-		const SlColumn *fed = lfirst(cell);
-		int64 end = direction > 0 ? fed->column.max : fed->column.min;
-
-		if (fed->link == SL_DIRECT && sl_is_beyond(direction, end, last))
-			last = end;
+		if (((SlLimit *) lfirst(cell))->kind == SL_OLD_IDS)
+			binding = foreach_delete_current(binding, cell);
 	}
-	return sl_is_beyond(direction, last, limit) ? limit : last;
+	limit = sl_limit_ahead(binding, info);
+	comparison->last = limit ? limit->last : sl_limit_of(&info->options);
+	return limit;
 }
 
 static Reading
@@ -130,7 +132,7 @@ SlAhead
 sl_look_ahead(SlComparison *comparison)
 {
 	int64 direction = direction_of(comparison->info);
-	int64 last = last_storable(comparison);
+	int64 last = comparison->last;
 	SlAhead ahead = {0};
 	ListCell *cell;
 
@@ -198,12 +200,38 @@ sl_look_behind(SlComparison *comparison)
 						info->position.last_value);
 }
 
+/* Finds a column that has rows beyond the limit, or returns NULL. */
+const SlColumn *
+sl_look_past_limit(SlComparison *comparison)
+{
+	int64 direction = direction_of(comparison->info);
+	int64 own = sl_limit_of(&comparison->info->options);
+	ListCell *cell;
+
+	foreach(cell, comparison->columns)
+	{
+		const SlColumn *fed = lfirst(cell);
+		int64 end = direction > 0 ? Min(own, fed->column.max) :
+									Max(own, fed->column.min);
+		Reading reading;
+
+		if (!sl_is_beyond(direction, end, comparison->last))
+			continue;
+		reading =
+			reading_of(comparison, fed, comparison->last + direction, end);
+		reading.search.series.step = direction;
+		if (read_or_skip(&reading))
+			return fed;
+	}
+	return NULL;
+}
+
 /* The room between one row and a later one, or the limit if that is NULL */
 static uint64
 room_after(const SlComparison *comparison, int64 row, const int64 *later)
 {
 	const SlSequenceInfo *info = comparison->info;
-	int64 last = last_storable(comparison);
+	int64 last = comparison->last;
 	uint64 used;
 	uint64 all;
 	int64 next;
@@ -266,12 +294,13 @@ sl_find_better_place(SlComparison *comparison, const SlAhead *ahead,
  * What to give seqlocal.advance so that a whole increment stays free beyond a
  * row.  A pooled allocator takes each value for the end of a block of ids. For
  * a method that corrects positions, advance sees to that itself, and one
- * without gaps has no blocks.
+ * without gaps has no blocks.  The result is not beyond "last".
  */
 int64
-sl_value_to_pass(const SlSequenceInfo *info, int64 row)
+sl_value_to_pass(const SlSequenceInfo *info, int64 row, int64 last)
 {
 	if (sl_corrects_positions(info->routine) || info->routine->transactional)
 		return row;
-	return sl_end_of_step(&info->options, row);
+	row = sl_end_of_step(&info->options, row);
+	return sl_is_beyond(direction_of(info), row, last) ? last : row;
 }

@@ -8,6 +8,7 @@
 #ifndef SEQLOCAL_REPAIR_COLLISIONS_H
 #define SEQLOCAL_REPAIR_COLLISIONS_H
 
+#include "core/columns/limits.h"
 #include "core/columns/reader.h"
 
 /* The rows that lie ahead of a sequence */
@@ -19,10 +20,14 @@ typedef struct SlAhead
 	const SlColumn *furthest_in;
 } SlAhead;
 
+extern const SlLimit *sl_bound_comparison(SlComparison *comparison,
+										  const List *limits);
+extern const SlColumn *sl_look_past_limit(SlComparison *comparison);
 extern SlAhead sl_look_ahead(SlComparison *comparison);
 extern SlEnds sl_look_behind(SlComparison *comparison);
 extern bool sl_find_better_place(SlComparison *comparison,
 								 const SlAhead *ahead, int64 *row);
-extern int64 sl_value_to_pass(const SlSequenceInfo *info, int64 row);
+extern int64 sl_value_to_pass(const SlSequenceInfo *info, int64 row,
+							  int64 last);
 
 #endif /* SEQLOCAL_REPAIR_COLLISIONS_H */

@@ -13,14 +13,14 @@
 #include "utils/syscache.h"
 
 #include "core/columns/series.h"
+#include "core/columns/width.h"
 #include "features/repair/exhaustion.h"
+#include "features/repair/waste.h"
 #include "lib/catalog.h"
 #include "lib/shmem.h"
 
 /* A sequence that has used more than this is nearly exhausted. */
 #define TIGHT_HUNDREDTHS 7500
-
-#define IDS_PER_ROW_IF_WASTED 4
 
 static bool
 ends_with_bigint(int64 last)
@@ -37,6 +37,20 @@ is_integer_limit(const SlLimit *limit, int64 step)
 			   limit->column->column.type == INT4OID;
 	return limit->last == (step > 0 ? PG_INT16_MAX : PG_INT16_MIN) ||
 		   limit->last == (step > 0 ? PG_INT32_MAX : PG_INT32_MIN);
+}
+
+/* A column that is computed from the ids may be narrow, and widen can tell. */
+static bool
+has_derived(const List *columns)
+{
+	ListCell *cell;
+
+	foreach(cell, columns)
+	{
+		if (((SlColumn *) lfirst(cell))->link == SL_DERIVED)
+			return true;
+	}
+	return false;
 }
 
 /*
@@ -70,44 +84,57 @@ alter_column(StringInfo cure, const SlColumn *fed, const char *sequence)
 	appendStringInfoChar(cure, ';');
 }
 
+/* The command that widens a key.  "also" is a further column, or NULL. */
+char *
+sl_widening_cure(const char *sequence, const char *also)
+{
+	return psprintf(
+		"%s(%s%s);",
+		sl_shmem_is_reserved() ? "CALL seqlocal.widen_concurrently" :
+								 "SELECT seqlocal.widen",
+		quote_literal_cstr(sequence),
+		also ? psprintf(", also => ARRAY[%s]", quote_literal_cstr(also)) : "");
+}
+
 /*
- * The cure widens everything that is narrower than bigint, or the next limit
+ * The cure widens every type that is narrower than bigint, or the next limit
  * would take the place of the tightest.  There is none for a range that ends
  * where bigint does, nor for a partition key.  A sequence that is running into
  * its old ids has to get past those afterwards, and they all fitted the narrow
  * types.
  */
 static char *
-cure_for(const SequenceAmCheckup *checkup, const SlSequenceInfo *info,
-		 const List *limits)
+cure_types(const SequenceAmCheckup *checkup, const SlSequenceInfo *info,
+		   const List *columns, const List *usages)
 {
 	int64 step = info->options.increment;
-	bool is_set_back = sl_tightest(limits)->kind == SL_OLD_IDS ||
+	bool is_set_back = sl_tightest(usages)->limit->kind == SL_OLD_IDS ||
 					   sl_is_beyond(step, 0, info->position.last_value);
 	bool needs_widen = false;
-	bool has_column = sl_columns_fed_by(info->options.relid) != NIL;
 	int64 old_end = 0;
 	StringInfoData cure;
 	ListCell *cell;
 
 	initStringInfo(&cure);
-	foreach(cell, limits)
+	foreach(cell, usages)
 	{
-		const SlLimit *limit = lfirst(cell);
+		const SlUsage *usage = lfirst(cell);
+		const SlLimit *limit = usage->limit;
 		const SlColumn *fed = limit->column;
 
-		if (limit->kind == SL_OLD_IDS)
+		if (limit->kind != SL_TYPE_LIMIT && limit->kind != SL_OWN_LIMIT)
 			continue;
 		if (ends_with_bigint(limit->last))
 		{
-			if (limit->hundredths > TIGHT_HUNDREDTHS ||
+			if (usage->hundredths > TIGHT_HUNDREDTHS ||
 				(is_set_back && fed != NULL && fed->link == SL_DIRECT))
 				return NULL;
 		}
 		else if (fed != NULL &&
 				 sl_is_partition_key(fed->column.relid, fed->column.attnum))
 			return NULL;
-		else if (is_integer_limit(limit, step) && has_column)
+		else if (is_integer_limit(limit, step) &&
+				 (fed != NULL || needs_widen || has_derived(columns)))
 			needs_widen = true;
 		else if (fed == NULL)
 			appendStringInfo(&cure, " ALTER SEQUENCE %s AS bigint NO %s;",
@@ -122,11 +149,8 @@ cure_for(const SequenceAmCheckup *checkup, const SlSequenceInfo *info,
 			old_end = limit->last;
 	}
 	if (needs_widen)
-		appendStringInfo(&cure, " %s(%s);",
-						 sl_shmem_is_reserved() ?
-							 "CALL seqlocal.widen_concurrently" :
-							 "SELECT seqlocal.widen",
-						 quote_literal_cstr(checkup->sequence));
+		appendStringInfo(&cure, " %s",
+						 sl_widening_cure(checkup->sequence, NULL));
 	if (is_set_back && old_end != 0)
 		appendStringInfo(&cure, " SELECT seqlocal.advance(%s, %lld);",
 						 quote_literal_cstr(checkup->sequence),
@@ -135,67 +159,107 @@ cure_for(const SequenceAmCheckup *checkup, const SlSequenceInfo *info,
 }
 
 static char *
-describe(const SlLimit *limit)
+describe(const SlLimit *limit, int64 step)
 {
 	if (limit->kind == SL_OLD_IDS)
 		return pstrdup("before its old ids");
 	if (limit->kind == SL_OWN_LIMIT)
 		return pstrdup("of the sequence");
-	return psprintf("of column %s", sl_column_name(&limit->column->column));
+	return psprintf("of %s", sl_limit_name(limit, step));
 }
 
 /*
- * Far more ids than rows are the usual trace of upserts.  The number of rows
- * is the planner's estimate or that of the statistics, which anybody may see.
+ * Partitions are often made just a few ahead of need, so that most of their
+ * range is always used.  That is in order while a whole partition is left.
  */
-static const char *
-remark_on_waste(const SlSequenceInfo *info, const List *limits)
+static bool
+is_tight(const SlUsage *usage, int64 step)
 {
-	double ids = sl_distance(info->options.start, info->position.last_value) /
-				 sl_stride(info->options.increment);
-	double rows = 0;
-	bool has_table = false;
+	return usage->hundredths > TIGHT_HUNDREDTHS &&
+		   (usage->limit->kind != SL_PARTITION_LIMIT || usage->reached ||
+			usage->further < usage->limit->partition_size / sl_stride(step));
+}
+
+/*
+ * ALTER TABLE ... TYPE bigint leaves a serial column's sequence as it was.
+ * Whoever ran that takes the key for wide, however much of the range is left.
+ */
+static bool
+was_left_narrow(const SlSequenceInfo *info, const List *columns)
+{
+	SequenceAmState options;
+	Oid type = sl_read_options(info->options.relid, &options);
+	SequenceAmColumn range;
+	bool has_column = false;
 	ListCell *cell;
 
-	foreach(cell, limits)
+	if ((type != INT2OID && type != INT4OID) || options.cycle)
+		return false;
+	sl_describe_type(&range, type, -1);
+	foreach(cell, columns)
 	{
-		const SlLimit *limit = lfirst(cell);
-		FormData_pg_class class;
+		const SlColumn *fed = lfirst(cell);
 
-		if (limit->kind != SL_COLUMN_LIMIT ||
-			limit->column->link != SL_DIRECT ||
-			!sl_read_class(limit->column->column.relid, &class) ||
-			class.relkind != RELKIND_RELATION)
-			continue;
-		has_table = true;
-		rows +=
-			Max(class.reltuples,
-				DatumGetInt64(DirectFunctionCall1(
-					pg_stat_get_live_tuples, ObjectIdGetDatum(class.oid))));
+		if (fed->link == SL_DIRECT && fed->column.type != INT8OID)
+			return false;
+		has_column |= fed->link == SL_DIRECT;
 	}
-	if (!has_table || ids < IDS_PER_ROW_IF_WASTED * (rows + 100))
-		return "";
-	return psprintf(
-		" It has issued %.0f ids for about %.0f rows. If upserts draw them, see seqlocal.reuse_on_conflict.",
-		ids, rows);
+	return has_column && sl_limit_of(&options) ==
+							 (options.increment > 0 ? range.max : range.min);
 }
 
-/*
- * Reports a sequence that has used most of the range up to its tightest limit.
+/* Reports a sequence that has used most of the range up to one of its limits.
  */
 void
-sl_check_exhaustion(const SequenceAmCheckup *checkup,
-					const SlSequenceInfo *info, const List *limits)
+sl_check_exhaustion(const SequenceAmCheckup *checkup, SlSequenceInfo *info,
+					const List *columns, const List *limits)
 {
-	const SlLimit *limit = sl_tightest(limits);
+	int64 step = info->options.increment;
+	List *usages = sl_measure(info, limits);
+	List *tight = NIL;
+	const SlUsage *usage;
+	const SlLimit *limit;
+	int64 next;
+	ListCell *cell;
 
-	if (limit != NULL && limit->hundredths > TIGHT_HUNDREDTHS)
+	foreach(cell, usages)
+	{
+		if (is_tight(lfirst(cell), step))
+			tight = lappend(tight, lfirst(cell));
+	}
+	if ((usage = sl_tightest(tight)) == NULL)
+	{
+		if (usages != NIL && was_left_narrow(info, columns))
+			checkup->report(
+				checkup, "narrow_sequence",
+				psprintf(
+					"It fills only bigint columns, but its own type ends at %lld.",
+					(long long) sl_limit_of(&info->options)),
+				cure_types(checkup, info, columns, usages));
+		return;
+	}
+
+	limit = usage->limit;
+	if (usage->reached &&
+		sl_is_beyond(step, sl_limit_of(&info->options), limit->until) &&
+		sl_info_next(info, true, &next))
+		checkup->report(
+			checkup, "nearly_exhausted",
+			psprintf("Its values from %lld to %lld are outside the range %s.",
+					 (long long) next, (long long) limit->until,
+					 describe(limit, step)),
+			psprintf("SELECT seqlocal.advance(%s, %lld);",
+					 quote_literal_cstr(checkup->sequence),
+					 (long long) limit->until));
+	else
 		checkup->report(
 			checkup, "nearly_exhausted",
 			psprintf(
 				"It has used %d.%02d%% of the range %s, which ends at %lld.%s",
-				limit->hundredths / 100, limit->hundredths % 100,
-				describe(limit), (long long) limit->last,
-				remark_on_waste(info, limits)),
-			cure_for(checkup, info, limits));
+				usage->hundredths / 100, usage->hundredths % 100,
+				describe(limit, step), (long long) limit->last,
+				sl_remark_on_waste(info, columns)),
+			limit->kind <= SL_TYPE_LIMIT ?
+				cure_types(checkup, info, columns, usages) :
+				NULL);
 }

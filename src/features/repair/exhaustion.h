@@ -11,7 +11,8 @@
 #include "features/repair/range.h"
 
 extern void sl_check_exhaustion(const SequenceAmCheckup *checkup,
-								const SlSequenceInfo *info,
+								SlSequenceInfo *info, const List *columns,
 								const List *limits);
+extern char *sl_widening_cure(const char *sequence, const char *also);
 
 #endif /* SEQLOCAL_REPAIR_EXHAUSTION_H */

@@ -19,6 +19,7 @@
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
+#include "core/columns/untied.h"
 #include "core/dispatch/registry.h"
 #include "features/repair/collisions.h"
 #include "features/repair/exhaustion.h"
@@ -34,6 +35,7 @@ typedef struct Checkup
 	Oid relid;
 	SlSequenceInfo info;
 	bool scan;
+	SlUntiedSearch untied;
 
 	/* What the role lacks, for the row that is being reported, or NULL */
 	const char *lacks;
@@ -154,9 +156,8 @@ cure_behind(Checkup *checkup, SlComparison comparison, int64 row)
 		(ahead = sl_look_ahead(&comparison)).ends.found &&
 		sl_find_better_place(&comparison, &ahead, &further) &&
 		sl_is_beyond(step, further, row) &&
-		sl_distance(row, further) <
-			sl_distance(further, sl_limit_of(&checkup->info.options)))
-		row = sl_value_to_pass(&checkup->info, further);
+		sl_distance(row, further) < sl_distance(further, comparison.last))
+		row = sl_value_to_pass(&checkup->info, further, comparison.last);
 	return psprintf("SELECT seqlocal.advance(%s, %lld);",
 					quote_literal_cstr(checkup->api.sequence),
 					(long long) row);
@@ -185,10 +186,38 @@ check_rows(Checkup *checkup, SlComparison *comparison)
 		report_behind(checkup, ahead.nearest_in, ahead.ends.nearest,
 					  " There is no room beyond the rows.", NULL);
 	else
-		return sl_limit_at(info, SL_OLD_IDS, ahead.nearest_in,
-						   ahead.ends.nearest -
-							   (info->options.increment > 0 ? 1 : -1));
+		return sl_make_limit(&info->options, SL_OLD_IDS, ahead.nearest_in,
+							 ahead.ends.nearest -
+								 (info->options.increment > 0 ? 1 : -1));
 	return NULL;
+}
+
+static void
+check_untied(Checkup *checkup, const List *columns)
+{
+	int unread;
+	ListCell *cell;
+
+	foreach(cell,
+			sl_find_untied(&checkup->untied, &checkup->info, columns, &unread))
+	{
+		const SlUntied *untied = lfirst(cell);
+		const char *name = sl_column_name(&untied->column->column);
+
+		report(&checkup->api, "narrow_column",
+			   psprintf("Column %s has no foreign key, but seems to hold its "
+						"ids. It is at %lld, and its range ends at %lld.",
+						name, (long long) untied->top,
+						(long long) untied->column->column.max),
+			   sl_widening_cure(checkup->api.sequence, name));
+	}
+	if (unread > 0)
+		not_checked(checkup, NULL,
+					psprintf("Its ids near the end of a narrow type. Of the "
+							 "columns that could hold them without a foreign "
+							 "key, role %s could not read %d.",
+							 role_name(), unread),
+					NULL);
 }
 
 /*
@@ -197,15 +226,20 @@ check_rows(Checkup *checkup, SlComparison *comparison)
 static void
 check_columns(Checkup *checkup, const List *columns)
 {
-	SlComparison trusted = {&checkup->info, NIL,	 checkup->scan,
-							true,			skipped, checkup};
-	SlComparison others = trusted;
+	SlComparison trusted = {.info = &checkup->info,
+							.may_scan = checkup->scan,
+							.exact = true,
+							.skipped = skipped,
+							.arg = checkup};
+	SlComparison others;
 	const SlStore *store = sl_store_for(checkup->info.routine);
 	SlLimit *rows;
 	SlAhead ahead;
-	List *limits;
+	List *limits = sl_limits_of(&checkup->info, columns);
 	ListCell *cell;
 
+	(void) sl_bound_comparison(&trusted, limits);
+	others = trusted;
 	foreach(cell, columns)
 	{
 		SlComparison *comparison =
@@ -225,9 +259,9 @@ check_columns(Checkup *checkup, const List *columns)
 	if (store != NULL)
 		store->check(&checkup->api, &trusted);
 
-	limits = sl_limits_of(&checkup->info, columns);
-	sl_check_exhaustion(&checkup->api, &checkup->info,
+	sl_check_exhaustion(&checkup->api, &checkup->info, columns,
 						rows ? lappend(limits, rows) : limits);
+	check_untied(checkup, columns);
 }
 
 static void
@@ -324,6 +358,7 @@ seqlocal_check_sequences(PG_FUNCTION_ARGS)
 					   .scan = !PG_ARGISNULL(1) && PG_GETARG_BOOL(1)};
 
 	InitMaterializedSRF(fcinfo, 0);
+	checkup.untied = (SlUntiedSearch){CurrentMemoryContext, checkup.scan};
 	sl_for_each_sequence(sl_schema_argument(fcinfo, 0), check_sequence,
 						 check_failed, &checkup);
 	PG_RETURN_VOID();

@@ -1,5 +1,5 @@
 -- What is wrong with sequences.  Each check returns a row for each problem that
--- it finds; see health.c, uses.sql and order_uses.sql.
+-- it finds; see health.c and uses.sql.
 
 CREATE VIEW seqlocal.problems (problem, severity, meaning) AS VALUES
     ('behind_column', 'error', 'A column holds a value that the sequence has yet to issue.'),
@@ -10,6 +10,8 @@ CREATE VIEW seqlocal.problems (problem, severity, meaning) AS VALUES
     ('missing_index', 'warning', 'Checking the numbers of a sequence without gaps takes a scan.'),
     ('unbound', 'warning', 'Nothing checks that the numbers of a sequence have no gaps.'),
     ('nearly_exhausted', 'warning', 'The sequence has used over 75% of its tightest range.'),
+    ('narrow_sequence', 'warning', 'The sequence''s type is narrower than its bigint columns.'),
+    ('narrow_column', 'warning', 'A column without a foreign key holds the ids, and is nearly full.'),
     ('narrow_function', 'warning', 'A function will fail for ids that only a bigint can hold.'),
     ('unfinished_widening', 'warning', 'A call of widen_concurrently has left its copies behind.'),
     ('needs_ordered', 'warning', 'Some code relies on what the sequence''s method does not give.'),

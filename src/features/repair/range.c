@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * range.c
- *	  How much of its range a sequence has used, and what limits it
+ *	  How much of its range a sequence has used
  *
  * This goes by the catalogs and the position, and reads no table.  It serves
  * the view seqlocal.metrics, and health's check for nearly_exhausted.
@@ -23,118 +23,94 @@
 
 PG_FUNCTION_INFO_V1(seqlocal_metrics);
 
-/*
- * Measures a sequence against one limit.  The range begins where the
- * sequence's does, or the column's if that is later.
- */
-SlLimit *
-sl_limit_at(const SlSequenceInfo *info, SlLimitKind kind,
-			const SlColumn *column, int64 last)
+static SlUsage *
+usage_of(const SlSequenceInfo *info, const SlLimit *limit)
 {
-	const SequenceAmState *options = &info->options;
-	int64 step = options->increment;
-	int64 first = step > 0 ? options->min : options->max;
-	SlLimit *limit = palloc0(sizeof(SlLimit));
+	int64 step = info->options.increment;
+	SlUsage *usage = palloc0(sizeof(SlUsage));
 	int64 next;
 
-	if (column != NULL)
-		first = step > 0 ? Max(first, column->column.min) :
-						   Min(first, column->column.max);
-	*limit = (SlLimit){kind, column, last};
-	limit->reached =
-		!sl_info_next(info, true, &next) || sl_is_beyond(step, next, last);
-	if (limit->reached)
-		limit->hundredths = 10000;
+	usage->limit = limit;
+	usage->reached = !sl_info_next(info, true, &next) || limit->is_at_start ||
+					 sl_is_beyond(step, next, limit->last);
+	if (usage->reached)
+		usage->hundredths = 10000;
 	else
 	{
-		limit->further = sl_distance(next, last) / sl_stride(step);
-		if (sl_is_beyond(step, next, first))
-			limit->hundredths = (int) (10000.0L * sl_distance(first, next) /
-									   (sl_distance(first, last) + 1.0L));
+		usage->further = sl_distance(next, limit->last) / sl_stride(step);
+		if (sl_is_beyond(step, next, limit->first))
+			usage->hundredths =
+				(int) (10000.0L * sl_distance(limit->first, next) /
+					   (sl_distance(limit->first, limit->last) + 1.0L));
 	}
-	return limit;
+	return usage;
 }
 
 /*
- * Returns a list of SlLimit.  If the sequence has scopes, its position becomes
- * that of the furthest.
- *
- * A sequence that cycles never runs out, but it can still outgrow a column.
- * One that is on the other side of zero from its START has been restarted
- * there to buy time, and will run into its own first ids.
+ * Returns an SlUsage for each limit that a sequence has reached or will.  If
+ * it has scopes, its position becomes that of the furthest.
  */
 List *
-sl_limits_of(SlSequenceInfo *info, const List *columns)
+sl_measure(SlSequenceInfo *info, const List *limits)
 {
-	const SequenceAmState *options = &info->options;
-	int64 step = options->increment;
 	const SlStore *store = sl_store_for(info->routine);
-	int64 own = sl_limit_of(options);
-	List *limits = NIL;
+	List *usages = NIL;
+	int64 next;
 	ListCell *cell;
 
-	if (store != NULL && !store->find_furthest(options, &info->position))
+	if (store != NULL &&
+		!store->find_furthest(&info->options, &info->position))
 		return NIL;
-	foreach(cell, columns)
+	if (!sl_info_next(info, true, &next))
+		next = info->position.last_value;
+	foreach(cell, limits)
 	{
-		const SlColumn *fed = lfirst(cell);
-		int64 last = step > 0 ? fed->column.max : fed->column.min;
-
-		if (fed->link != SL_DERIVED &&
-			(!options->cycle || sl_is_beyond(step, own, last)))
-			limits =
-				lappend(limits, sl_limit_at(info, SL_COLUMN_LIMIT, fed, last));
+		if (sl_will_meet(lfirst(cell), info->options.increment, next))
+			usages = lappend(usages, usage_of(info, lfirst(cell)));
 	}
-	if (options->cycle)
-		return limits;
+	return usages;
+}
 
-	limits = lappend(limits, sl_limit_at(info, SL_OWN_LIMIT, NULL, own));
-	if (sl_is_beyond(step, 0, info->position.last_value) &&
-		!sl_is_beyond(step, 0, options->start))
-		limits =
-			lappend(limits, sl_limit_at(info, SL_OLD_IDS, NULL,
-										options->start - (step > 0 ? 1 : -1)));
-	return limits;
+static bool
+is_tighter(const SlUsage *one, const SlUsage *other)
+{
+	if (one->reached && other->reached)
+		return sl_distance(0, one->limit->last) <
+			   sl_distance(0, other->limit->last);
+	return one->reached || (!other->reached && one->further < other->further);
 }
 
 /* The limit that the sequence comes to first, or NULL if it has none */
-const SlLimit *
-sl_tightest(const List *limits)
+const SlUsage *
+sl_tightest(const List *usages)
 {
-	const SlLimit *tightest = NULL;
+	const SlUsage *tightest = NULL;
 	ListCell *cell;
 
-	foreach(cell, limits)
+	foreach(cell, usages)
 	{
-		const SlLimit *limit = lfirst(cell);
-
-		if (tightest == NULL ||
-			(limit->reached && tightest->reached ?
-				 sl_distance(0, limit->last) < sl_distance(0, tightest->last) :
-				 limit->reached || (!tightest->reached &&
-									limit->further < tightest->further)))
-			tightest = limit;
+		if (tightest == NULL || is_tighter(lfirst(cell), tightest))
+			tightest = lfirst(cell);
 	}
 	return tightest;
 }
 
+/* A column whose type is the limit goes by its bare name. */
 static char *
 name_of(const SlSequenceInfo *info, const SlLimit *limit)
 {
-	if (limit->kind == SL_COLUMN_LIMIT)
+	if (limit->kind == SL_TYPE_LIMIT)
 		return sl_column_name(&limit->column->column);
-	return pstrdup(limit->kind == SL_OLD_IDS   ? "START" :
-				   info->options.increment > 0 ? "MAXVALUE" :
-												 "MINVALUE");
+	return sl_limit_name(limit, info->options.increment);
 }
 
 /* The number of values that are left may be beyond any integer type. */
 static Datum
-values_left(const SlLimit *limit)
+values_left(const SlUsage *usage)
 {
-	Numeric half = int64_to_numeric((int64) (limit->further / 2));
+	Numeric half = int64_to_numeric((int64) (usage->further / 2));
 	Numeric rest =
-		int64_to_numeric((int64) (limit->further % 2) + !limit->reached);
+		int64_to_numeric((int64) (usage->further % 2) + !usage->reached);
 
 	return DirectFunctionCall2(numeric_add,
 							   DirectFunctionCall2(numeric_add,
@@ -145,19 +121,19 @@ values_left(const SlLimit *limit)
 
 static void
 add_row(ReturnSetInfo *result, Oid relid, const SlSequenceInfo *info,
-		const SlLimit *limit)
+		const SlUsage *usage)
 {
 	Datum values[5] = {
 		ObjectIdGetDatum(relid),
 		DirectFunctionCall1(namein, CStringGetDatum(info->method))};
 	bool nulls[lengthof(values)] = {false, false, true, true, true};
 
-	if (limit != NULL)
+	if (usage != NULL)
 	{
-		values[2] = values_left(limit);
+		values[2] = values_left(usage);
 		values[3] =
-			NumericGetDatum(int64_div_fast_to_numeric(limit->hundredths, 2));
-		values[4] = CStringGetTextDatum(name_of(info, limit));
+			NumericGetDatum(int64_div_fast_to_numeric(usage->hundredths, 2));
+		values[4] = CStringGetTextDatum(name_of(info, usage->limit));
 		memset(nulls, 0, sizeof(nulls));
 	}
 	tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
@@ -171,10 +147,12 @@ measure(Oid relid, void *result)
 	if (sl_info_read(&info, relid,
 					 sl_may_monitor(relid) ? SL_POSITION_IF_FREE :
 											 SL_NO_POSITION))
-		add_row(result, relid, &info,
-				info.has_position ? sl_tightest(sl_limits_of(
-										&info, sl_columns_fed_by(relid))) :
-									NULL);
+		add_row(
+			result, relid, &info,
+			info.has_position ?
+				sl_tightest(sl_measure(
+					&info, sl_limits_of(&info, sl_columns_fed_by(relid)))) :
+				NULL);
 }
 
 static void

@@ -1,91 +1,114 @@
--- Uses of a sequence whose values may go to a column that the catalogs do not
--- tie to it.  The tools cannot follow those, so they say so.
+-- What a search of that text finds.  There are two things that a user can act on:
+-- a column that gets ids without the catalogs knowing, and so is left out by every
+-- tool, and code that needs more order than a sequence's method gives.
 
--- The parts of a piece of SQL that may name a sequence to draw from: each call
--- of nextval, and each string that is nothing but a name, which may be handed to
--- a function that calls it.  Strings that go to the other sequence functions do
--- not count.  Nor does a regclass in a default, for which the catalogs have a
--- dependency.
-CREATE FUNCTION seqlocal_internal.draws_in(kind text, source text)
-RETURNS TABLE (excerpt text, is_call boolean)
+-- Low bits are taken by %, &, mod() or a cast to bit, from the call itself or
+-- from a variable that it was assigned to.  A % elsewhere in the text does not
+-- count, or every bulk load that commits each thousandth row would.  last_value
+-- followed by a parenthesis is the window function.  The excerpt is the part of
+-- the text that should name the sequence.
+CREATE FUNCTION seqlocal_internal.order_uses(source text)
+RETURNS TABLE (use text, excerpt text)
 LANGUAGE plpgsql IMMUTABLE ROWS 1 AS $$
 DECLARE
-    arguments CONSTANT text := '\s*\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\)';
-    string CONSTANT text := '''(?:[^'']|'''')*''';
+    call CONSTANT text := '(?:pg_catalog\.)?\m(?:next|curr)val\s*'
+                          '\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\)';
+    casts CONSTANT text := '(?:[\s)]|::\s*\w+)*';
+    masked CONSTANT text := '\mmod[\s(]+%1$s|%1$s' || casts || '(?:[%%&]|::\s*bit\M)';
 BEGIN
-    IF kind = 'default' THEN
-        source := regexp_replace(source, '(nextval\()?' || string || '::regclass', '', 'g');
+    IF source ~* '\mlast_value\M(?!\s*\()|\mpg_sequence_last_value\M' THEN
+        RETURN QUERY SELECT 'last_value', regexp_replace(source, call, '', 'gi');
     END IF;
-    IF source ~* 'nextval' THEN
-        RETURN QUERY SELECT m[1], true
-                     FROM regexp_matches(source, '\mnextval' || arguments, 'gi') m;
-        RETURN QUERY SELECT m[1], false
-                     FROM regexp_matches(source, '\mpg_get_serial_sequence' || arguments, 'gi') m;
-    END IF;
-    IF kind <> 'rule' AND strpos(source, '''') > 0 THEN
+
+    IF source ~* '(next|curr)val' AND source ~* '[%&]|\m(mod|bit)\M' THEN
         RETURN QUERY
-        SELECT m[1], false
-        FROM regexp_matches(
-            regexp_replace(source, '\m(nextval|currval|setval|pg_sequence_last_value|advance|'
-                                   'high_water_mark)\s*\([\s(]*' || string, '', 'gi'),
-            string, 'g') m
-        WHERE m[1] COLLATE "C" ~ '^''(?:(?:"(?:[^"]|"")+"|[^\s''".%(),]+)\.?){1,2}''$';
+        SELECT 'low bits', m[1]
+        FROM regexp_matches(source, format(masked, call), 'gi') m
+        UNION
+        SELECT 'low bits', m[1]
+        FROM unnest(ARRAY['\m(\w+)(?:\s+(?:bigint|int\w*|numeric))?\s*:?=[\s(]*' || call,
+                          call || casts || 'into\s+(\w+)']) assignment,
+             regexp_matches(source, '(' || assignment || ')', 'gi') m
+        WHERE source ~* format(masked, '\m' || m[2] || '\M');
     END IF;
 END
 $$;
-COMMENT ON FUNCTION seqlocal_internal.draws_in IS
-    'where a piece of SQL may name a sequence to draw from';
+COMMENT ON FUNCTION seqlocal_internal.order_uses IS
+    'where a piece of SQL uses a sequence''s last_value or low bits';
 
 -- A default that names its sequence in a string is understood if OWNED BY ties
--- the two.  There is a cure only for one that is nothing but the call, as
--- editing the text of any other could hit a part of a quoted name.
-CREATE FUNCTION seqlocal_internal.check_uses(schema regnamespace,
-                                             pieces seqlocal_internal.piece[])
+-- the two.  There is a cure only for one that is nothing but the call, as editing
+-- the text of any other could hit a part of a quoted name.
+--
+-- A method that corrects the increment leaves the low bits sparse when it goes, so
+-- the increment goes too.
+CREATE FUNCTION seqlocal_internal.search_texts(schema regnamespace, with_order boolean)
 RETURNS TABLE (sequence regclass, problem text, object text, detail text, cure text)
 LANGUAGE sql AS $$
-    WITH sequences AS MATERIALIZED (
-        SELECT sequence FROM seqlocal_internal.sequences_of(schema)
-    ), draws AS MATERIALIZED (
-        SELECT p.*, is_call, sequence,
-               count(sequence) OVER (PARTITION BY object) AS candidates
-        FROM unnest(pieces) p CROSS JOIN seqlocal_internal.draws_in(kind, source)
-             LEFT JOIN seqlocal_internal.sequences_in_text(excerpt, home, schema) sequence
-                 ON true
+    WITH texts AS MATERIALIZED (
+        SELECT * FROM seqlocal_internal.texts_of(schema)
+    ), unusual AS MATERIALIZED (
+        SELECT sequence, use, corrects
+        FROM seqlocal_internal.sequences_of(schema),
+             LATERAL (SELECT 'last_value' WHERE inexact_last_value
+                      UNION ALL SELECT 'low bits' WHERE sparse_low_bits) AS u (use)
+        WHERE with_order
+    ), uses AS MATERIALIZED (
+        SELECT object, use, sequence
+        FROM texts, seqlocal_internal.order_uses(source),
+             seqlocal_internal.sequences_in_text(excerpt, home) sequence
+        WHERE EXISTS (TABLE unusual)
     )
     SELECT sequence, 'not_checked', object,
-           CASE WHEN kind = 'default' AND is_call
+           CASE WHEN alter_command IS NOT NULL
                 THEN format('Nothing ties %s to a sequence, which it looks up by name '
                             'at each call.', object)
-                WHEN sequence IS NULL
-                THEN format('A text search suggests that %s draws from a sequence, '
-                            'but not from which.', object)
-                ELSE format('A text search suggests that %s draws from it. The catalogs '
-                            'do not say where those values go.', object) END,
-           CASE WHEN kind = 'default' AND candidates = 1
+                ELSE format('A text search suggests that %s draws from it for table %s. The '
+                            'catalogs do not say for which column.', object, relation::regclass)
+           END,
+           CASE WHEN sequence IS NOT NULL AND alter_command IS NOT NULL
                  AND source ~ '^nextval\(\(''(?:[^'']|'''')*''::[\w ]+\)::regclass\)$'
                 THEN format('%s SET DEFAULT nextval(%L::regclass);', alter_command, sequence)
            END
-    FROM draws d
-    WHERE CASE WHEN sequence IS NULL THEN is_call AND is_local AND candidates = 0
-               ELSE kind = 'default' OR sequence IN (TABLE sequences) END
-      AND NOT (kind = 'default' AND sequence IS NOT NULL
-               AND EXISTS (SELECT FROM seqlocal_internal.sequence_columns(sequence) f
-                           WHERE f.relation = d.relation AND f.attnum = d.attnum))
+    FROM texts LEFT JOIN seqlocal_internal.sequences_in_text(source, home) sequence ON true
+    WHERE CASE WHEN alter_command IS NOT NULL THEN source ~ '\mnextval\(\('
+               ELSE relation IS NOT NULL AND sequence IS NOT NULL AND source ~* 'nextval' END
+      AND NOT EXISTS (SELECT FROM seqlocal_internal.sequence_columns(sequence) c
+                      WHERE c.relation = texts.relation AND link <> 'foreign key')
     UNION
-    SELECT sequence, 'not_checked', object,
-           format('The definition of %s mentions it. The catalogs do not say where its '
-                  'values go.', object), NULL
-    FROM sequences,
-         LATERAL (SELECT pg_describe_object(classid, objid, 0) FROM pg_depend
-                  WHERE refclassid = 'pg_class'::regclass AND refobjid = sequence
-                    AND classid = ANY ('{pg_constraint, pg_policy, pg_trigger}'::regclass[])
-                    AND NOT (classid = 'pg_trigger'::regclass
-                             AND seqlocal_internal.numbers_rows(objid))
-                  OFFSET 0) AS d (object)
-    WHERE object IS NOT NULL
+    SELECT sequence, 'needs_ordered', object,
+           format('A text search suggests that %s uses its %s.', object, use)
+           || CASE WHEN corrects THEN ' The cure gives up what its method promises.' ELSE '' END,
+           format('ALTER SEQUENCE %s SET ACCESS METHOD %I;', sequence,
+                  (SELECT name FROM seqlocal.access_methods
+                   WHERE seqlocal_internal.is_drop_in(name) ORDER BY handler LIMIT 1))
+           || CASE WHEN corrects THEN format(' ALTER SEQUENCE %s INCREMENT 1;', sequence)
+                   ELSE '' END
+    FROM uses JOIN unusual USING (sequence, use)
     UNION
     SELECT NULL, 'not_checked', object, format('The text of %s could not be read.', object), NULL
-    FROM unnest(pieces) WHERE source IS NULL
+    FROM texts WHERE source IS NULL AND EXISTS (TABLE unusual)
 $$;
-COMMENT ON FUNCTION seqlocal_internal.check_uses IS
-    'the uses of sequences that the tools cannot follow';
+COMMENT ON FUNCTION seqlocal_internal.search_texts IS 'one try of findings_in_text';
+
+-- Something that is dropped in mid-search can make the server's functions fail,
+-- so the search gets a few tries.
+CREATE FUNCTION seqlocal_internal.findings_in_text(schema regnamespace, with_order boolean)
+RETURNS TABLE (sequence regclass, problem text, object text, detail text, cure text)
+LANGUAGE plpgsql SET enable_seqscan = off SET enable_nestloop = on AS $$
+BEGIN
+    FOR try IN 1 .. 5 LOOP
+        BEGIN
+            RETURN QUERY SELECT * FROM seqlocal_internal.search_texts(schema, with_order);
+            RETURN;
+        EXCEPTION WHEN internal_error THEN
+            IF try = 5 THEN
+                RETURN QUERY SELECT NULL::regclass, 'not_checked', 'the text search',
+                                    format('The text search failed: %s.', SQLERRM), NULL;
+            END IF;
+        END;
+    END LOOP;
+END
+$$;
+COMMENT ON FUNCTION seqlocal_internal.findings_in_text IS
+    'the findings of health, or of catch_up, that take a text search';

@@ -12,19 +12,72 @@
 #include "catalog/pg_type.h"
 #include "optimizer/plancat.h"
 #include "utils/builtins.h"
+#include "utils/guc.h"
 #include "utils/rel.h"
 
+#include "core/columns/untied.h"
 #include "features/widen/plan.h"
 #include "lib/catalog.h"
+#include "lib/run.h"
 
 /* What a column can add to a row, by its size and its alignment */
 #define GROWTH 8
 
-/* Points out the columns that may belong in "also". */
-static void
-suggest(const SlWidening *plan)
+/* Points out a column that may belong in "also", unless that is known. */
+static List *
+suggest(const SlWidening *plan, List *suggested, SequenceAmColumn column,
+		const char *evidence)
 {
+	String *name = makeString(sl_column_name(&column));
+
+	if (sl_widen_column(plan, column.relid, column.attnum) != NULL ||
+		list_member(suggested, name))
+		return suggested;
+	ereport(NOTICE,
+			errmsg("column %s may hold these ids, but has no foreign key",
+				   strVal(name)),
+			errdetail_internal("%s", evidence),
+			errhint("If it does, name it in \"also\"."));
+	return lappend(suggested, name);
+}
+
+/* We have tables locked, so one that is busy is passed over. */
+static List *
+suggest_by_values(const SlWidening *plan)
+{
+	Oid sequence = plan->request->sequence;
+	SlUntiedSearch search = {CurrentMemoryContext};
+	int level = NewGUCNestLevel();
 	List *suggested = NIL;
+	SlSequenceInfo info;
+	int unread;
+	ListCell *cell;
+
+	sl_stop_waiting();
+	if (sl_info_read(&info, sequence, SL_POSITION_IF_FREE) &&
+		info.has_position)
+	{
+		foreach(cell, sl_find_untied(&search, &info,
+									 sl_columns_fed_by(sequence), &unread))
+		{
+			const SlUntied *untied = lfirst(cell);
+
+			suggested = suggest(
+				plan, suggested, untied->column->column,
+				psprintf(
+					"Its values reach %lld, just below the sequence's position.",
+					(long long) untied->top));
+		}
+	}
+	AtEOXact_GUC(false, level);
+	return suggested;
+}
+
+/* Values tell only once a column is nearly full, and a key may be widened
+ * earlier. */
+static void
+suggest_by_names(const SlWidening *plan, List *suggested)
+{
 	ListCell *cell;
 
 	foreach(cell, plan->columns)
@@ -38,21 +91,12 @@ suggest(const SlWidening *plan)
 			"SELECT * FROM seqlocal_internal.widen_lookalikes($2, $3)",
 			&column->address, false);
 		for (uint64 i = 0; i < rows->numvals; i++)
-		{
-			String *name = makeString(sl_widen_text(rows, i, 3));
-
-			if (sl_widen_column(
-					plan, DatumGetObjectId(sl_widen_field(rows, i, 1)),
-					DatumGetInt16(sl_widen_field(rows, i, 2))) != NULL ||
-				list_member(suggested, name))
-				continue;
-			suggested = lappend(suggested, name);
-			ereport(
-				NOTICE,
-				errmsg("column %s may hold these ids, but has no foreign key",
-					   strVal(name)),
-				errhint("If it does, name it in \"also\"."));
-		}
+			suggested =
+				suggest(plan, suggested,
+						(SequenceAmColumn){
+							DatumGetObjectId(sl_widen_field(rows, i, 1)),
+							DatumGetInt16(sl_widen_field(rows, i, 2))},
+						"Its name suggests that.");
 	}
 }
 
@@ -153,7 +197,7 @@ sl_widen_report_replication(const SlWidening *plan)
 void
 sl_widen_advise(const SlWidening *plan)
 {
-	suggest(plan);
+	suggest_by_names(plan, suggest_by_values(plan));
 	report_sizes(plan);
 	sl_widen_report_replication(plan);
 }

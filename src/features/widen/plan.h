@@ -134,6 +134,7 @@ extern SlWidening *sl_widen_locked_plan(const SlRequest *request,
 extern Form_pg_sequence sl_widen_require_sequence(Oid sequence);
 extern char *sl_widen_sequence_command(Oid sequence);
 extern char *sl_widen_restart_command(const SlWidening *plan);
+extern void sl_widen_report_limit(const SlWidening *plan);
 extern void sl_widen_find_untied(SlWidening *plan);
 
 /* columns.c */

@@ -238,6 +238,7 @@ sl_widen_finish(const SlWidening *plan, const List *commands,
 				const List *stores, bool is_dry_run)
 {
 	sl_widen_report_narrowings(plan);
+	sl_widen_report_limit(plan);
 	sl_widen_copy(plan, stores, !is_dry_run);
 	if (is_dry_run)
 		return;

@@ -7,7 +7,6 @@
  */
 #include "postgres.h"
 
-#include "access/genam.h"
 #include "access/htup_details.h"
 #include "access/table.h"
 #include "catalog/namespace.h"
@@ -15,8 +14,8 @@
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
-#include "core/columns/feeds.h"
-#include "core/columns/scan.h"
+#include "core/columns/limits.h"
+#include "core/columns/reader.h"
 #include "core/columns/width.h"
 #include "core/dispatch/info.h"
 #include "features/widen/search.h"
@@ -72,20 +71,79 @@ sl_widen_sequence_command(Oid sequence)
 					sl_relation_name(sequence), bound);
 }
 
+/* The columns that the sequence feeds, and those that the user has named */
+static List *
+columns_of(const SlWidening *plan)
+{
+	List *columns = sl_columns_fed_by(plan->request->sequence);
+	ListCell *cell;
+
+	foreach(cell, plan->request->also)
+	{
+		const SlColumnId *id = lfirst(cell);
+
+		columns = list_concat(columns, sl_columns_from(id->relid, id->attnum));
+	}
+	return columns;
+}
+
 /* Adds the positive values of a column to "ends". */
 static void
 find_old_ids(const SlColumn *fed, SlEnds *ends)
 {
 	SlSearch search = {.series = {1, PG_INT64_MAX, 1}, .may_scan = true};
 	Relation table = table_open(fed->column.relid, AccessShareLock);
-	Oid index = sl_find_index(table, fed->column.attnum, false);
-	Relation opened =
-		OidIsValid(index) ? index_open(index, AccessShareLock) : NULL;
 
-	sl_scan_table(table, opened, fed->column.attnum, &search, ends);
-	if (opened != NULL)
-		index_close(opened, NoLock);
+	sl_read_locked(table, fed->column.attnum, &search, ends);
 	table_close(table, NoLock);
+}
+
+/*
+ * Returns the nearest limit from "next" on that is neither a type nor the
+ * sequence's own, and so is not lifted, or NULL.
+ */
+static const SlLimit *
+lasting_limit(const SlSequenceInfo *info, const List *columns, int64 next)
+{
+	int64 step = info->options.increment;
+	const SlLimit *nearest = NULL;
+	ListCell *cell;
+
+	foreach(cell, sl_limits_of(info, columns))
+	{
+		const SlLimit *limit = lfirst(cell);
+
+		if (limit->kind > SL_TYPE_LIMIT && sl_will_meet(limit, step, next) &&
+			(nearest == NULL ||
+			 sl_is_beyond(step, nearest->last, limit->last)))
+			nearest = limit;
+	}
+	return nearest;
+}
+
+/*
+ * Warns if something else than a type will stop the ids within an integer's
+ * range.  To be called once the catalogs have been changed.
+ */
+void
+sl_widen_report_limit(const SlWidening *plan)
+{
+	Oid sequence = plan->request->sequence;
+	SlSequenceInfo info;
+	const SlLimit *limit;
+	int64 next;
+
+	if (!sl_info_read(&info, sequence, SL_POSITION) || !info.has_position ||
+		!sl_info_next(&info, false, &next))
+		return;
+	limit = lasting_limit(&info, columns_of(plan), next);
+	if (limit != NULL && !limit->is_at_start &&
+		sl_distance(0, limit->last) <= PG_UINT32_MAX)
+		ereport(WARNING,
+				errmsg("sequence %s will still be limited by %s",
+					   sl_relation_name(sequence),
+					   sl_limit_name(limit, info.options.increment)),
+				errdetail("Its range ends at %lld.", (long long) limit->last));
 }
 
 /*
@@ -101,6 +159,7 @@ sl_widen_restart_command(const SlWidening *plan)
 	SlEnds old = {0};
 	SlSequenceInfo info;
 	List *columns;
+	const SlLimit *limit;
 	int64 end;
 	int64 next;
 	ListCell *cell;
@@ -111,13 +170,7 @@ sl_widen_restart_command(const SlWidening *plan)
 		return NULL;
 
 	end = is_lifted(info.options.max) ? info.options.max : 0;
-	columns = sl_columns_fed_by(sequence);
-	foreach(cell, plan->request->also)
-	{
-		const SlColumnId *id = lfirst(cell);
-
-		columns = list_concat(columns, sl_columns_from(id->relid, id->attnum));
-	}
+	columns = columns_of(plan);
 	foreach(cell, columns)
 	{
 		const SlColumn *fed = lfirst(cell);
@@ -144,6 +197,12 @@ sl_widen_restart_command(const SlWidening *plan)
 									info.options.increment,
 							&next) ||
 		(next > info.options.max && !is_lifted(info.options.max)))
+		return NULL;
+
+	/* The limits are found only as far as the types go, so ask for the last.
+	 */
+	limit = lasting_limit(&info, columns, end);
+	if (limit != NULL && limit->last < next)
 		return NULL;
 	return psprintf("ALTER SEQUENCE %s RESTART %lld",
 					sl_relation_name(sequence), (long long) next);

@@ -248,5 +248,6 @@ sl_widen_switch(SlWidening *plan, const List *shadows)
 													  command->analyzed));
 	}
 	sl_widen_report_narrowings(plan);
+	sl_widen_report_limit(plan);
 	return analyzed;
 }

@@ -1,0 +1,457 @@
+/*-------------------------------------------------------------------------
+ *
+ * bulk.c
+ *	  Finding the ids that COPY and logical replication have stored
+ *
+ * These write rows without a plan, and offer no hook for each.  So we look
+ *when they are done: at the end of a COPY, and before a replication worker
+ *commits, which also covers a subscription's first copy.  The server's
+ *statistics tell which tables have got how many rows.
+ *
+ * Usually the last entry of an index is a row of ours, and settles it.  If it
+ *is somebody else's, or there is no index, we look for our rows in the heap.
+ *They lie near the page that was filled last, so we go back from there until
+ *we have seen as many as were inserted.  The time then does not depend on the
+ *table's size, and rows that were there before can mislead nobody.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/genam.h"
+#include "access/heapam.h"
+#include "access/table.h"
+#include "catalog/namespace.h"
+#include "catalog/pg_am.h"
+#include "pgstat.h"
+#include "replication/logicalworker.h"
+#include "storage/bufmgr.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+#include "utils/pgstat_internal.h"
+#include "utils/snapmgr.h"
+
+#include "core/columns/reader.h"
+#include "core/columns/width.h"
+#include "core/dispatch/registry.h"
+#include "features/repair/follow/follow.h"
+#include "features/repair/follow/moves.h"
+#include "lib/attempt.h"
+#include "lib/catalog.h"
+#include "lib/compat.h"
+
+/* What the present subtransaction has written to a table */
+typedef struct Written
+{
+	Oid relid;
+	int64 inserted;
+	bool has_updates;
+	CommandId since; /* the first command that counts */
+} Written;
+
+/*
+ * COPY FREEZE leaves its rows no command id, but needs storage that is new in
+ * this transaction.  Any other frozen row may have our number by wraparound.
+ */
+static bool
+is_own(Relation table, HeapTupleHeader row, CommandId since)
+{
+	if (HeapTupleHeaderXminFrozen(row))
+		return table->rd_createSubid != InvalidSubTransactionId ||
+			   sl_first_storage_subid(table) != InvalidSubTransactionId;
+	return TransactionIdIsCurrentTransactionId(
+			   HeapTupleHeaderGetRawXmin(row)) &&
+		   HeapTupleHeaderGetCmin(row) >= since;
+}
+
+/* The ids of our rows, on their way to sl_follow_ids */
+typedef struct OwnRows
+{
+	Relation table;
+	const SlTie *tie;
+	const Written *written;
+	int64 seen; /* of the rows that were inserted */
+	int count;
+	int64 ids[SL_ID_BATCH + MaxHeapTuplesPerPage];
+} OwnRows;
+
+/*
+ * Collects the ids of our rows on one page.  Converting a value may read its
+ * TOAST table, so that is done without the lock.  The pin keeps the rows where
+ * they are.
+ */
+static void
+read_page(OwnRows *own, BlockNumber block, BufferAccessStrategy strategy)
+{
+	Buffer buffer = ReadBufferExtended(own->table, MAIN_FORKNUM, block,
+									   RBM_NORMAL, strategy);
+	Page page = BufferGetPage(buffer);
+	HeapTupleData rows[MaxHeapTuplesPerPage];
+	int count = 0;
+	OffsetNumber last;
+
+	LockBuffer(buffer, BUFFER_LOCK_SHARE);
+	last = PageGetMaxOffsetNumber(page);
+	for (OffsetNumber offset = FirstOffsetNumber; offset <= last; offset++)
+	{
+		ItemId item = PageGetItemId(page, offset);
+		HeapTupleHeader row;
+
+		if (!ItemIdIsNormal(item))
+			continue;
+		row = (HeapTupleHeader) PageGetItem(page, item);
+		if (!is_own(own->table, row, own->written->since))
+			continue;
+		own->seen += (row->t_infomask & HEAP_UPDATED) == 0;
+		rows[count].t_len = ItemIdGetLength(item);
+		rows[count++].t_data = row;
+	}
+	LockBuffer(buffer, BUFFER_LOCK_UNLOCK);
+
+	for (int i = 0; i < count; i++)
+	{
+		bool isnull;
+		Datum datum = heap_getattr(&rows[i], own->tie->attnum,
+								   RelationGetDescr(own->table), &isnull);
+
+		own->count += !isnull && sl_value_to_id(datum, own->tie->type, 1,
+												&own->ids[own->count]);
+	}
+	ReleaseBuffer(buffer);
+}
+
+static void
+follow_own_rows(Relation table, const SlTie *tie, const Written *written)
+{
+	OwnRows own;
+	BlockNumber blocks = RelationGetNumberOfBlocks(table);
+	BlockNumber block = Min(RelationGetTargetBlock(table), blocks - 1);
+	BufferAccessStrategy strategy = GetAccessStrategy(BAS_BULKREAD);
+	MemoryContext values = AllocSetContextCreate(
+		CurrentMemoryContext, "seqlocal ids", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(values);
+
+	own.table = table;
+	own.tie = tie;
+	own.written = written;
+	own.seen = own.count = 0;
+	for (BlockNumber i = 0; i < blocks && own.seen < written->inserted; i++)
+	{
+		CHECK_FOR_INTERRUPTS();
+		read_page(&own, block, strategy);
+		block = (block > 0 ? block : blocks) - 1;
+		if (own.count >= SL_ID_BATCH)
+		{
+			sl_follow_ids(tie, own.ids, own.count);
+			own.count = 0;
+			MemoryContextReset(values);
+		}
+	}
+	sl_follow_ids(tie, own.ids, own.count);
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(values);
+	FreeAccessStrategy(strategy);
+}
+
+/*
+ * Tries the last row of a column's index, and returns whether that was enough.
+ * moves.c says why this is the snapshot.
+ */
+static bool
+follow_last_row(Relation table, SlFollower *follower, CommandId since)
+{
+	const SlTie *tie = follower->tie;
+	Relation index = index_open(follower->terms.index, AccessShareLock);
+	bool is_descending = (index->rd_indoption[0] & INDOPTION_DESC) != 0;
+	ScanKeyData not_null;
+	SysScanDesc rows;
+	HeapTuple row;
+	bool isnull;
+	bool found;
+	bool own = false;
+	int64 id = 0;
+
+	ScanKeyEntryInitialize(&not_null, SK_ISNULL | SK_SEARCHNOTNULL,
+						   tie->attnum, InvalidStrategy, InvalidOid,
+						   InvalidOid, InvalidOid, 0);
+	rows =
+		systable_beginscan_ordered(table, index, SnapshotSelf, 1, &not_null);
+	row = systable_getnext_ordered(
+		rows, (follower->info.options.increment > 0) != is_descending ?
+				  BackwardScanDirection :
+				  ForwardScanDirection);
+	found = row != NULL &&
+			sl_value_to_id(heap_getattr(row, tie->attnum,
+										RelationGetDescr(table), &isnull),
+						   tie->type, 1, &id);
+	if (found)
+		own = is_own(table, row->t_data, since);
+	systable_endscan_ordered(rows);
+	index_close(index, AccessShareLock);
+	return found && sl_follow_furthest(follower, id, own);
+}
+
+typedef struct Elsewhere
+{
+	Relation table;
+	int16 attnum;
+	SlSearch search;
+	SlEnds ends;
+} Elsewhere;
+
+static void
+read_elsewhere(void *arg)
+{
+	Elsewhere *rows = arg;
+
+	sl_read_locked(rows->table, rows->attnum, &rows->search, &rows->ends);
+}
+
+/*
+ * For a table whose rows are not in a heap of its own.  A query cannot tell
+ * which are ours, so the first and the last within the limit stand for them.
+ */
+static void
+follow_by_query(Relation table, const SlTie *tie)
+{
+	Elsewhere rows = {table, tie->attnum, {.may_scan = true}};
+	SlFollower follower;
+	const ErrorData *error;
+
+	if (!sl_begin_following(&follower, tie))
+		return;
+	rows.search.series =
+		(SlSeries){follower.info.position.last_value, follower.last,
+				   follower.info.options.increment > 0 ? 1 : -1};
+	sl_end_following(&follower);
+
+	if ((error = sl_catch(read_elsewhere, &rows, SL_ANY_ERROR)) != NULL)
+		ereport(WARNING,
+				errmsg("sequence %s does not follow the ids of table %s",
+					   sl_relation_name(tie->sequence),
+					   sl_relation_name(tie->relid)),
+				errdetail("Reading it failed: %s.", error->message));
+	else if (rows.ends.found)
+		sl_follow_ids(tie, (int64[]){rows.ends.nearest, rows.ends.furthest},
+					  2);
+}
+
+/* Follows the rows that a table has got.  One that is gone has no ties. */
+static void
+follow_table(const Written *written)
+{
+	List *ties;
+	Relation table;
+	ListCell *cell;
+
+	if (written->relid < FirstNormalObjectId ||
+		(ties = sl_copy_ties(written->relid, 0)) == NIL)
+		return;
+	table = table_open(written->relid, RowExclusiveLock);
+	foreach(cell, ties)
+	{
+		const SlTie *tie = lfirst(cell);
+		SlFollower follower;
+		bool is_done;
+
+		if (table->rd_rel->relam != HEAP_TABLE_AM_OID)
+		{
+			follow_by_query(table, tie);
+			continue;
+		}
+		if (!sl_begin_following(&follower, tie))
+			continue;
+		is_done = OidIsValid(follower.terms.index) &&
+				  follow_last_row(table, &follower, written->since);
+		sl_end_following(&follower);
+		if (!is_done && written->inserted > 0)
+			follow_own_rows(table, tie, written);
+	}
+	table_close(table, NoLock);
+}
+
+/* Returns a Written for each table that the present subtransaction has
+ * written. */
+static List *
+list_written(void)
+{
+	List *tables = NIL;
+
+	for (const PgStat_TableXactStatus *counts =
+			 pgstat_get_xact_stack_level(GetCurrentTransactionNestLevel())
+				 ->first;
+		 counts != NULL; counts = counts->next)
+	{
+		Written *written = palloc(sizeof(Written));
+
+		*written = (Written){sl_counted_relid(counts->parent),
+							 counts->tuples_inserted,
+							 counts->tuples_updated > 0, FirstCommandId};
+		tables = lappend(tables, written);
+	}
+	return tables;
+}
+
+/* To be called for the transactions of every process that is not a client's */
+void
+sl_follow_in_worker(XactEvent event)
+{
+	ListCell *cell;
+
+	if (!sl_follows_ids || !IsLogicalWorker() || !OidIsValid(MyDatabaseId) ||
+		(event != XACT_EVENT_PRE_COMMIT && event != XACT_EVENT_PRE_PREPARE))
+		return;
+
+	/* A worker runs a transaction of its own before it applies any. */
+	if (!pgstat_track_counts)
+		SetConfigOption("track_counts", "on", PGC_SUSET, PGC_S_OVERRIDE);
+	if (!TransactionIdIsValid(GetTopTransactionIdIfAny()) ||
+		!sl_extension_installed())
+		return;
+	foreach(cell, list_written())
+	{
+		const Written *written = lfirst(cell);
+
+		if (written->inserted > 0 || written->has_updates)
+			follow_table(written);
+	}
+}
+
+/* The ties of a COPY's table whose columns the input fills */
+static List *
+ties_in_input(const CopyStmt *stmt)
+{
+	Oid relid = RangeVarGetRelid(stmt->relation, RowExclusiveLock, true);
+	List *ties = OidIsValid(relid) ? sl_copy_ties(relid, 0) : NIL;
+	ListCell *cell;
+
+	foreach(cell, ties)
+	{
+		const SlTie *tie = lfirst(cell);
+
+		if (stmt->attlist != NIL &&
+			!list_member(stmt->attlist,
+						 makeString(get_attname(relid, tie->attnum, false))))
+			ties = foreach_delete_current(ties, cell);
+	}
+	return ties;
+}
+
+/* Turns the statistics on or off, until the transaction ends at the latest. */
+static void
+set_counting(const char *value)
+{
+	(void) set_config_option("track_counts", value, PGC_SUSET, PGC_S_SESSION,
+							 GUC_ACTION_LOCAL, true, 0, false);
+}
+
+static int
+compare_relids(const ListCell *one, const ListCell *other)
+{
+	Oid a = ((const Written *) lfirst(one))->relid;
+	Oid b = ((const Written *) lfirst(other))->relid;
+
+	return (a > b) - (a < b);
+}
+
+/* Takes from the counts after a command those from before it. */
+static void
+subtract(List *after, List *before, CommandId since)
+{
+	int known = 0;
+	ListCell *cell;
+
+	list_sort(after, compare_relids);
+	list_sort(before, compare_relids);
+	foreach(cell, after)
+	{
+		Written *written = lfirst(cell);
+
+		written->since = since;
+		if (known < list_length(before) &&
+			compare_relids(cell, list_nth_cell(before, known)) == 0)
+			written->inserted -=
+				((Written *) list_nth(before, known++))->inserted;
+	}
+}
+
+/*
+ * Follows the rows that no statistics have counted: those of a foreign table,
+ * or of one that an extension has taken over.  Of a table's partitions, the
+ * COPY has locked those that it wrote.
+ */
+static void
+follow_uncounted(const SlTie *target, const List *counted)
+{
+	ListCell *cell;
+
+	foreach(cell, sl_columns_from(target->relid, target->attnum))
+	{
+		const SlColumn *column = lfirst(cell);
+		SlTie tie = {column->column.relid, column->column.attnum, target->type,
+					 target->sequence};
+		Relation table;
+
+		if (column->link != SL_DIRECT || !sl_holds_rows(column) ||
+			list_member_oid(counted, tie.relid) ||
+			!sl_holds_lock(tie.relid, RowExclusiveLock, true))
+			continue;
+		table = table_open(tie.relid, NoLock);
+		follow_by_query(table, &tie);
+		table_close(table, NoLock);
+	}
+}
+
+/* Runs a COPY, and follows the ids that were in its input. */
+void
+sl_follow_copy(const SlUtility *call, void (*run)(const SlUtility *call))
+{
+	const CopyStmt *stmt = (CopyStmt *) call->pstmt->utilityStmt;
+	SlUtility counting = *call;
+	QueryCompletion completion;
+	CommandId since = GetCurrentCommandId(false);
+	bool was_counting = pgstat_track_counts;
+	List *ties = NIL;
+	List *before;
+	List *after;
+	List *counted = NIL;
+	uint64 rows = 0;
+	ListCell *cell;
+
+	if (sl_follows_ids && stmt->is_from && !RecoveryInProgress() &&
+		sl_extension_installed())
+		ties = ties_in_input(stmt);
+	if (ties == NIL)
+	{
+		run(call);
+		return;
+	}
+
+	InitializeQueryCompletion(&completion);
+	if (counting.completion == NULL)
+		counting.completion = &completion;
+	if (!was_counting)
+		set_counting("on");
+	before = list_written();
+	run(&counting);
+	after = list_written();
+	if (!was_counting)
+		set_counting("off");
+
+	subtract(after, before, since);
+	foreach(cell, after)
+	{
+		const Written *written = lfirst(cell);
+
+		if (written->inserted <= 0 || sl_ties_of(written->relid) == NIL)
+			continue;
+		follow_table(written);
+		rows += written->inserted;
+		counted = lappend_oid(counted, written->relid);
+	}
+	if (rows >= counting.completion->nprocessed)
+		return;
+	CommandCounterIncrement();
+	foreach(cell, ties)
+		follow_uncounted(lfirst(cell), counted);
+}

@@ -1,0 +1,270 @@
+/*-------------------------------------------------------------------------
+ *
+ * statements.c
+ *	  Learning of the ids that INSERT, UPDATE and MERGE store
+ *
+ * The executor tests a view's CHECK OPTION on each row once that is stored, as
+ * the triggers have left it, and in whichever partition.  It does not test a
+ *row that a conflict or a trigger has dropped.  So a query that writes a
+ *sequence's column with anything but its default gets one more such test,
+ *which always passes, and tells us the id.  That needs no index, and a query
+ *that uses the default runs as if we were not there.
+ *
+ * The ids are collected, and followed at the end of the statement, before its
+ * AFTER triggers, or whenever there is a batch of them.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/sysattr.h"
+#include "catalog/pg_type.h"
+#include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
+#include "parser/parsetree.h"
+#include "utils/lsyscache.h"
+
+#include "core/columns/defaults.h"
+#include "core/columns/width.h"
+#include "core/routing/targets.h"
+#include "features/repair/follow/follow.h"
+#include "features/repair/follow/moves.h"
+
+PG_FUNCTION_INFO_V1(seqlocal_routed_id);
+
+/* How a query fills a column; it may do both. */
+#define STORES_EXPLICIT 1
+#define MAY_DRAW 2
+
+/* The ids that one call site has been given.  It lives in the query's memory.
+ */
+typedef struct Batch
+{
+	List *ties; /* all of one column */
+	int64 *ids;
+	int count;
+	int capacity;
+	dlist_node link; /* in sl_unfollowed, if count is above zero */
+	MemoryContextCallback cleanup;
+} Batch;
+
+dlist_head sl_unfollowed = DLIST_STATIC_INIT(sl_unfollowed);
+
+static bool
+calls_nextval(Node *node, void *context)
+{
+	if (node == NULL)
+		return false;
+	return IsA(node, NextValueExpr) ||
+		   (IsA(node, FuncExpr) && ((FuncExpr *) node)->funcid == F_NEXTVAL) ||
+		   expression_tree_walker(node, calls_nextval, context);
+}
+
+static int
+filling_by(const Query *query, Node *expr, Oid sequence)
+{
+	const RangeTblEntry *source;
+	int filling = 0;
+	ListCell *cell;
+
+	if (IsA(expr, NextValueExpr) ?
+			((NextValueExpr *) expr)->seqid == sequence :
+			sl_is_nextval_of(expr, sequence))
+		return MAY_DRAW;
+
+	/* A list of VALUES can say DEFAULT in some rows, or in all. */
+	if (IsA(expr, Var) && ((Var *) expr)->varlevelsup == 0 &&
+		((Var *) expr)->varattno > 0 &&
+		(source = rt_fetch(((Var *) expr)->varno, query->rtable))->rtekind ==
+			RTE_VALUES)
+	{
+		foreach(cell, source->values_lists)
+		{
+			Node *value = list_nth(lfirst(cell), ((Var *) expr)->varattno - 1);
+
+			filling |= IsA(value, Var) ? STORES_EXPLICIT :
+										 filling_by(query, value, sequence);
+		}
+		return filling;
+	}
+	return STORES_EXPLICIT | (calls_nextval(expr, NULL) ? MAY_DRAW : 0);
+}
+
+/* The rewriter has put the defaults into a list of targets. */
+static inline int
+filling_in(const Query *query, const List *targets, const SlTie *tie)
+{
+	ListCell *cell;
+
+	foreach(cell, targets)
+	{
+		const TargetEntry *target = lfirst(cell);
+
+		if (target->resno == tie->attnum && !target->resjunk)
+			return filling_by(query, (Node *) target->expr, tie->sequence);
+	}
+	return 0;
+}
+
+static int
+filling_of(const Query *query, const SlTie *tie)
+{
+	int filling = 0;
+	ListCell *cell;
+
+	if (query->commandType != CMD_MERGE)
+		filling = filling_in(query, query->targetList, tie);
+	if (query->onConflict != NULL)
+		filling |= filling_in(query, query->onConflict->onConflictSet, tie);
+	foreach(cell, query->mergeActionList)
+		filling |=
+			filling_in(query, lfirst_node(MergeAction, cell)->targetList, tie);
+	return filling;
+}
+
+/*
+ * Makes a query report each value that it stores in a column.  If it draws
+ * too, the next row's draw must already pass over this row's id.
+ */
+static pg_noinline void
+add_report(Query *query, Oid function, const SlTie *tie, bool at_once)
+{
+	WithCheckOption *option = makeNode(WithCheckOption);
+	Oid type;
+	int32 typmod;
+	Oid collation;
+
+	get_atttypetypmodcoll(tie->relid, tie->attnum, &type, &typmod, &collation);
+	option->kind = WCO_VIEW_CHECK;
+	option->qual = (Node *) makeFuncExpr(
+		function, BOOLOID,
+		list_make4(makeVar(query->resultRelation, TableOidAttributeNumber,
+						   OIDOID, -1, InvalidOid, 0),
+				   makeVar(query->resultRelation, tie->attnum, type, typmod,
+						   collation, 0),
+				   makeBoolConst(at_once, false),
+				   makeNullConst(INTERNALOID, -1, InvalidOid)),
+		InvalidOid, InvalidOid, SL_ROUTED_FORMAT);
+	query->withCheckOptions = lappend(query->withCheckOptions, option);
+}
+
+/* To be called for each query that is about to be planned, and may edit it */
+void
+sl_follow_in_query(Query *query)
+{
+	int16 reported = InvalidAttrNumber;
+	ListCell *cell;
+
+	if (query->hasModifyingCTE)
+	{
+		foreach(cell, query->cteList)
+			sl_follow_in_query(
+				(Query *) lfirst_node(CommonTableExpr, cell)->ctequery);
+	}
+	if (query->resultRelation == 0 || query->commandType == CMD_DELETE)
+		return;
+
+	foreach(cell,
+			sl_ties_of(rt_fetch(query->resultRelation, query->rtable)->relid))
+	{
+		const SlTie *tie = lfirst(cell);
+		int filling = filling_of(query, tie);
+		Oid function;
+
+		if ((filling & STORES_EXPLICIT) && tie->attnum != reported &&
+			OidIsValid(function = sl_target_oid(SL_STORED_ID)))
+		{
+			add_report(query, function, tie, (filling & MAY_DRAW) != 0);
+			reported = tie->attnum;
+		}
+	}
+}
+
+static void
+empty_batch(void *arg)
+{
+	Batch *batch = arg;
+
+	if (batch->count > 0)
+		dlist_delete(&batch->link);
+	batch->count = 0;
+}
+
+/* A partition can have a sequence of its own, beside its parent's. */
+static void
+follow_batch(Batch *batch)
+{
+	int count = batch->count;
+	ListCell *cell;
+
+	empty_batch(batch);
+	foreach(cell, batch->ties)
+	{
+		int64 *ids = batch->ids;
+
+		if (lnext(batch->ties, cell) != NULL)
+			ids = memcpy(palloc(count * sizeof(int64)), ids,
+						 count * sizeof(int64));
+		sl_follow_ids(lfirst(cell), ids, count);
+	}
+}
+
+void
+sl_follow_pending(void)
+{
+	while (!dlist_is_empty(&sl_unfollowed))
+		follow_batch(dlist_head_element(Batch, link, &sl_unfollowed));
+}
+
+/*
+ * The executor sets the test up anew for each table that gets rows, and gives
+ * the column its number there.
+ */
+static Batch *
+new_batch(FunctionCallInfo fcinfo)
+{
+	const FuncExpr *call = (FuncExpr *) fcinfo->flinfo->fn_expr;
+	MemoryContext caller = MemoryContextSwitchTo(fcinfo->flinfo->fn_mcxt);
+	Batch *batch = palloc0(sizeof(Batch));
+
+	if (call == NULL || !IsA(call, FuncExpr) ||
+		call->funcformat != SL_ROUTED_FORMAT || !IsA(lsecond(call->args), Var))
+		sl_refuse_direct_call(fcinfo);
+	batch->ties = sl_copy_ties(PG_GETARG_OID(0),
+							   ((Var *) lsecond(call->args))->varattno);
+	batch->capacity = 1;
+	batch->ids = palloc(sizeof(int64));
+	batch->cleanup = (MemoryContextCallback){empty_batch, batch};
+	MemoryContextRegisterResetCallback(CurrentMemoryContext, &batch->cleanup);
+	MemoryContextSwitchTo(caller);
+	return batch;
+}
+
+/* Takes a row's table, its id, and whether to follow that at once. */
+Datum
+seqlocal_routed_id(PG_FUNCTION_ARGS)
+{
+	Batch *batch = fcinfo->flinfo->fn_extra;
+	const SlTie *tie;
+	int64 id;
+
+	if (batch == NULL)
+		batch = fcinfo->flinfo->fn_extra = new_batch(fcinfo);
+	if (batch->ties == NIL || PG_ARGISNULL(1))
+		PG_RETURN_BOOL(true);
+	tie = linitial(batch->ties);
+	if (!sl_value_to_id(PG_GETARG_DATUM(1), tie->type, 1, &id))
+		PG_RETURN_BOOL(true);
+
+	if (batch->count == batch->capacity)
+	{
+		batch->ids = repalloc(batch->ids, 2 * batch->count * sizeof(int64));
+		batch->capacity *= 2;
+	}
+	if (batch->count == 0)
+		dlist_push_tail(&sl_unfollowed, &batch->link);
+	batch->ids[batch->count++] = id;
+	if (batch->count == SL_ID_BATCH || PG_GETARG_BOOL(2))
+		follow_batch(batch);
+	PG_RETURN_BOOL(true);
+}

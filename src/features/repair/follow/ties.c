@@ -1,0 +1,360 @@
+/*-------------------------------------------------------------------------
+ *
+ * ties.c
+ *	  Which sequences follow a table's columns, and how far they may go
+ *
+ * Following asks the same questions as catch_up, but for each statement, so it
+ * remembers the answers.  There are two kinds.
+ *
+ * A table's ties are needed to plan even an insert that uses its default. They
+ * depend on little besides the table, and last until that changes.
+ *
+ * A sequence's limits, and whose rows it trusts, depend on tables all over the
+ * database, on roles and on functions.  They are needed only for an explicit
+ *id, and last until any of those changes.
+ *
+ * An invalidation only marks what it concerns.  Memory is freed by a later
+ *call of a function here, so a result is good until then.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/table.h"
+#include "catalog/pg_am.h"
+#include "utils/hsearch.h"
+#include "utils/inval.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+#include "utils/syscache.h"
+
+#include "core/columns/defaults.h"
+#include "core/columns/probe.h"
+#include "core/columns/replacing.h"
+#include "core/columns/series.h"
+#include "core/columns/width.h"
+#include "core/dispatch/registry.h"
+#include "features/repair/follow/ties.h"
+#include "lib/catalog.h"
+#include "lib/compat.h"
+
+/* With more entries than this, of which some are of dropped tables, we start
+ * over. */
+#define MAX_TABLES 10000
+
+typedef struct Table
+{
+	Oid relid; /* hash key */
+	bool is_valid;
+	List *ties;
+} Table;
+
+typedef struct Sequence
+{
+	Oid relid; /* hash key */
+	bool is_valid;
+	int64 position; /* when its limits were found */
+	SlTerms terms;	/* those that are the same for all its columns */
+} Sequence;
+
+typedef struct Column
+{
+	struct ColumnKey
+	{
+		Oid sequence;
+		Oid relid;
+		int32 attnum;
+	} key;
+	const SlColumn *fed;
+	bool is_judged;
+	SlTerms terms;
+} Column;
+
+static MemoryContext tables_context = NULL;
+static HTAB *tables = NULL;
+static bool tables_are_valid = false;
+static bool has_domains = false; /* in any of those tables */
+static Table *last_table = NULL;
+
+static MemoryContext terms_context = NULL;
+static HTAB *sequences = NULL;
+static HTAB *columns = NULL;
+
+/* Counts invalidations.  The terms are those of one such count. */
+static uint64 changes = 1;
+static uint64 terms_are_of = 0;
+
+static void
+relation_changed(Datum arg, Oid relid)
+{
+	Table *table;
+
+	changes++;
+	if (!OidIsValid(relid))
+		tables_are_valid = false;
+	else if (tables != NULL &&
+			 (table = hash_search(tables, &relid, HASH_FIND, NULL)) != NULL)
+		table->is_valid = false;
+}
+
+/* OWNED BY changes only the sequence, and a domain's default only the type. */
+static void
+catalog_changed(Datum arg, SlCacheId cache, uint32 hash)
+{
+	changes++;
+	if (cache == SEQRELID || (cache == TYPEOID && has_domains))
+		tables_are_valid = false;
+}
+
+static void
+set_up(void)
+{
+	static const SlCacheId caches[] = {SEQRELID,   TYPEOID, CONSTROID,
+									   PROCOID,	   AUTHOID, AUTHMEMROLEMEM,
+									   DATABASEOID};
+
+	tables_context = AllocSetContextCreate(TopMemoryContext, "seqlocal ties",
+										   ALLOCSET_DEFAULT_SIZES);
+	terms_context = AllocSetContextCreate(TopMemoryContext, "seqlocal terms",
+										  ALLOCSET_DEFAULT_SIZES);
+	CacheRegisterRelcacheCallback(relation_changed, 0);
+	for (int i = 0; i < (int) lengthof(caches); i++)
+		CacheRegisterSyscacheCallback(caches[i], catalog_changed, 0);
+}
+
+static HTAB *
+new_hash(MemoryContext context, Size key_size, Size entry_size)
+{
+	HASHCTL control = {
+		.keysize = key_size, .entrysize = entry_size, .hcxt = context};
+
+	return hash_create("seqlocal following", 16, &control,
+					   HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
+}
+
+/* The sequences of a column, and of the same column in the table's ancestors
+ */
+static List *
+sequences_reaching(Oid relid, const FormData_pg_attribute *attribute)
+{
+	List *found = sl_sequences_of_column(relid, attribute->attnum);
+	ListCell *cell;
+
+	if (attribute->attinhcount == 0)
+		return found;
+	foreach(cell, sl_parents_of(relid))
+	{
+		Oid parent = lfirst_oid(cell);
+		FormData_pg_attribute inherited;
+
+		if (sl_read_attribute(parent,
+							  get_attnum(parent, NameStr(attribute->attname)),
+							  &inherited))
+			found = list_concat_unique_oid(
+				found, sequences_reaching(parent, &inherited));
+	}
+	return found;
+}
+
+/* Returns a list of SlTie, in the caller's memory. */
+static List *
+find_ties(Oid relid)
+{
+	FormData_pg_class class;
+	List *ties = NIL;
+
+	if (!sl_read_class(relid, &class) ||
+		(class.relkind != RELKIND_RELATION &&
+		 class.relkind != RELKIND_PARTITIONED_TABLE &&
+		 class.relkind != RELKIND_FOREIGN_TABLE))
+		return NIL;
+	for (int16 attnum = 1; attnum <= class.relnatts; attnum++)
+	{
+		FormData_pg_attribute attribute;
+		Oid type;
+		ListCell *cell;
+
+		if (!sl_read_attribute(relid, attnum, &attribute) ||
+			!sl_type_holds_ids(type = getBaseType(attribute.atttypid)))
+			continue;
+		has_domains |= type != attribute.atttypid;
+		foreach(cell, sequences_reaching(relid, &attribute))
+		{
+			SlTie *tie = palloc(sizeof(SlTie));
+
+			*tie = (SlTie){relid, attnum, type, lfirst_oid(cell)};
+			ties = lappend(ties, tie);
+		}
+	}
+	return ties;
+}
+
+static List *
+copy_ties(const List *ties, int16 attnum)
+{
+	List *copies = NIL;
+	ListCell *cell;
+
+	foreach(cell, ties)
+	{
+		const SlTie *tie = lfirst(cell);
+
+		if (attnum == 0 || tie->attnum == attnum)
+			copies = lappend(
+				copies, memcpy(palloc(sizeof(SlTie)), tie, sizeof(SlTie)));
+	}
+	return copies;
+}
+
+/* An invalidation that arrives while we look makes us look again next time. */
+static pg_noinline Table *
+look_up_table(Oid relid)
+{
+	uint64 before = changes;
+	MemoryContext caller;
+	Table *table;
+	List *ties;
+	bool found;
+
+	if (tables_context == NULL)
+		set_up();
+	if (!tables_are_valid || hash_get_num_entries(tables) > MAX_TABLES)
+	{
+		tables = NULL;
+		last_table = NULL;
+		tables_are_valid = has_domains = false;
+		MemoryContextReset(tables_context);
+		tables = new_hash(tables_context, sizeof(Oid), sizeof(Table));
+		tables_are_valid = true;
+	}
+
+	table = hash_search(tables, &relid, HASH_ENTER, &found);
+	if (!found)
+		*table = (Table){relid};
+	if (table->is_valid)
+		return table;
+
+	ties = find_ties(relid);
+	caller = MemoryContextSwitchTo(tables_context);
+	list_free_deep(table->ties);
+	table->ties = NIL;
+	table->ties = copy_ties(ties, 0);
+	table->is_valid = changes == before;
+	MemoryContextSwitchTo(caller);
+	return table;
+}
+
+/* Returns a list of SlTie for a table that the caller has locked. */
+const List *
+sl_ties_of(Oid relid)
+{
+	if (unlikely(last_table == NULL || last_table->relid != relid ||
+				 !last_table->is_valid || !tables_are_valid))
+		last_table = look_up_table(relid);
+	return last_table->ties;
+}
+
+/* Like sl_ties_of, in the caller's memory, for one column or for zero, all */
+List *
+sl_copy_ties(Oid relid, int16 attnum)
+{
+	return copy_ties(sl_ties_of(relid), attnum);
+}
+
+/*
+ * Some limits are found from the position, so they do not outlast a sequence
+ * that is set back, or that crosses zero.
+ */
+static bool
+is_outdated(const Sequence *sequence, const SlSequenceInfo *info)
+{
+	int64 position = info->position.last_value;
+
+	return !sequence->is_valid || (sequence->position < 0) != (position < 0) ||
+		   sl_is_beyond(info->options.increment, sequence->position, position);
+}
+
+static void
+describe_sequence(Sequence *sequence, const SlSequenceInfo *info)
+{
+	Oid relid = sequence->relid;
+	SlTerms *terms = &sequence->terms;
+	ListCell *cell;
+
+	terms->routine = sl_traits_of(sl_sequence_method(relid));
+	terms->columns = sl_columns_fed_by(relid);
+	terms->limits =
+		sl_limits_on_moves(sl_limits_of(info, terms->columns), relid);
+	foreach(cell, terms->columns)
+	{
+		const SlColumn *fed = lfirst(cell);
+		struct ColumnKey key = {relid, fed->column.relid, fed->column.attnum};
+
+		if (fed->link == SL_DIRECT)
+			*(Column *) hash_search(columns, &key, HASH_ENTER, NULL) =
+				(Column){key, fed, false, *terms};
+	}
+	sequence->position = info->position.last_value;
+	sequence->is_valid = true;
+}
+
+/* A method with a store goes on above its rows by itself. */
+static void
+judge(Column *column)
+{
+	SlTerms *terms = &column->terms;
+	Relation table;
+
+	if (sl_store_for(terms->routine) != NULL ||
+		sl_trigger_may_replace(column->fed))
+		terms->verdict = SL_NOT_FOLLOWED;
+	else if (sl_column_is_trusted(column->fed, column->key.sequence))
+		terms->verdict = SL_FOLLOWED;
+	else
+		terms->verdict = SL_NOT_TRUSTED;
+
+	table = table_open(column->key.relid, NoLock);
+	if (table->rd_rel->relam == HEAP_TABLE_AM_OID)
+		terms->index = sl_find_index(table, column->key.attnum, false);
+	table_close(table, NoLock);
+	column->is_judged = true;
+}
+
+/*
+ * Takes a tie whose table is locked, and its sequence's options and position.
+ */
+SlTerms
+sl_terms_of(const SlTie *tie, const SlSequenceInfo *info)
+{
+	struct ColumnKey key = {tie->sequence, tie->relid, tie->attnum};
+	Sequence *sequence =
+		terms_are_of == changes ?
+			hash_search(sequences, &tie->sequence, HASH_FIND, NULL) :
+			NULL;
+	MemoryContext caller = MemoryContextSwitchTo(terms_context);
+	Column *column;
+
+	if (terms_are_of != changes ||
+		(sequence != NULL && is_outdated(sequence, info)))
+	{
+		terms_are_of = 0;
+		MemoryContextReset(terms_context);
+		sequences = new_hash(terms_context, sizeof(Oid), sizeof(Sequence));
+		columns =
+			new_hash(terms_context, sizeof(struct ColumnKey), sizeof(Column));
+		terms_are_of = changes;
+		sequence = NULL;
+	}
+	if (sequence == NULL)
+	{
+		sequence = hash_search(sequences, &tie->sequence, HASH_ENTER, NULL);
+		*sequence = (Sequence){tie->sequence};
+		describe_sequence(sequence, info);
+	}
+
+	column = hash_search(columns, &key, HASH_FIND, NULL);
+	if (column != NULL && !column->is_judged)
+		judge(column);
+	MemoryContextSwitchTo(caller);
+	return column != NULL ? column->terms : sequence->terms;
+}

@@ -1,0 +1,41 @@
+/*-------------------------------------------------------------------------
+ *
+ * ties.h
+ *	  Which sequences follow a table's columns, and how far they may go
+ *
+ *-------------------------------------------------------------------------
+ */
+#ifndef SEQLOCAL_FOLLOW_TIES_H
+#define SEQLOCAL_FOLLOW_TIES_H
+
+#include "core/columns/limits.h"
+
+/* A column of a table, and a sequence that may have to follow it */
+typedef struct SlTie
+{
+	Oid relid;
+	int16 attnum;
+	Oid type; /* its base type */
+	Oid sequence;
+} SlTie;
+
+/* What the catalogs say about following one tie */
+typedef struct SlTerms
+{
+	enum
+	{
+		SL_NOT_FOLLOWED, /* the column's values are not the sequence's */
+		SL_NOT_TRUSTED,
+		SL_FOLLOWED
+	} verdict;
+	const SequenceAmRoutine *routine; /* never NULL */
+	const List *columns;			  /* all that the sequence feeds */
+	const List *limits;				  /* those that hold back a move */
+	Oid index;						  /* that leads with the column, if any */
+} SlTerms;
+
+extern const List *sl_ties_of(Oid relid);
+extern List *sl_copy_ties(Oid relid, int16 attnum);
+extern SlTerms sl_terms_of(const SlTie *tie, const SlSequenceInfo *info);
+
+#endif /* SEQLOCAL_FOLLOW_TIES_H */
