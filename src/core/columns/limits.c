@@ -4,9 +4,9 @@
  *	  What keeps a sequence from going on
  *
  * A limit is a range of values for which an insert would fail.  Every tool
- *gets its limits here, so that they agree: health and metrics count the values
- *up to the nearest, catch_up and following stay before it, and widen names
- *those that it cannot lift.
+ * gets its limits here, so that they agree: health and metrics count the
+ * values up to the nearest, catch_up and following stay before it, and widen
+ * names those that it cannot lift.
  *
  * The limits of a partition hold only for the values that can reach it.  So we
  * go down each tree of partitions with the set of those values.  Only range

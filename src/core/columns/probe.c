@@ -5,8 +5,8 @@
  *
  * Planning a query costs many times as much as a look at an index, and the
  * tools may have ten thousand tables to read.  This is the short cut for a
- *table whose rows are known to be in its own storage.  It runs only the
- *functions of an operator class, which no ordinary role can create.
+ * table whose rows are known to be in its own storage.  It runs only the
+ * functions of an operator class, which no ordinary role can create.
  *
  *-------------------------------------------------------------------------
  */

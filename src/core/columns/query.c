@@ -4,7 +4,7 @@
  *	  Reading a column by a query, as another role
  *
  * Only a query sees all of a table's rows.  An extension may keep them on
- *other servers or in other tables, and leave the table's own storage empty.
+ * other servers or in other tables, and leave the table's own storage empty.
  *
  * A superuser runs the tools over everybody's tables, and planning a query can
  * call functions that a table's owner wrote, as in the predicate of an index.

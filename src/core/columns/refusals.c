@@ -13,8 +13,8 @@
  * and NOT.  A part that we cannot evaluate is taken to pass.
  *
  * The expression is another role's, and a scraper may be asking.  So we
- *evaluate only what needs nothing but the id and the server's own immutable
- *functions.
+ * evaluate only what needs nothing but the id and the server's own immutable
+ * functions.
  *
  *-------------------------------------------------------------------------
  */

@@ -9,9 +9,9 @@
  * only the trigger can tell.
  *
  * Most such triggers only set a timestamp, or draw the id if it is null.  So
- *for PL/pgSQL we look for an assignment to the column of anything but a
- *nextval. For another language, or if the row is replaced as a whole, it is
- *enough that the function or the trigger's arguments name the column.
+ * for PL/pgSQL we look for an assignment to the column of anything but a
+ * nextval.  For another language, or if the row is replaced as a whole, it is
+ * enough that the function or the trigger's arguments name the column.
  *
  *-------------------------------------------------------------------------
  */

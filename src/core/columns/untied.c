@@ -4,13 +4,14 @@
  *	  Narrow columns that hold a sequence's ids without a foreign key
  *
  * The catalogs do not tie likes.post_id to the bigint ids of posts, and its
- *name could be anything.  But while those ids near the end of the column's
- *type, its largest value keeps just below the sequence's position.  At any
- *other time there is nothing to warn of, and we read nothing.
+ * name could be anything.  But while those ids near the end of the column's
+ * type, its largest value keeps just below the sequence's position.  At any
+ * other time there is nothing to warn of, and we read nothing.
  *
- * Hashes and timestamps have large values too.  So a column's largest few must
- * either be ids of the sequence's rows, or follow the position more closely
- *than chance would have it.  Only ascending sequences are considered.
+ * Hashes and timestamps have large values too.  So a column's largest few
+ * must either be ids of the sequence's rows, or follow the position more
+ * closely than chance would have it.  Only ascending sequences are
+ * considered.
  *
  *-------------------------------------------------------------------------
  */

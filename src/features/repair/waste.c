@@ -6,7 +6,8 @@
  * That is the usual trace of upserts, for which seqlocal.reuse_on_conflict is
  * the cure.  But it takes back no id that somebody's code may have seen, and
  * recommending it would then mislead.  features/upserts/exposure.c decides
- *that for each statement.  Here we look for the causes that the catalogs show.
+ * that for each statement.  Here we look for the causes that the catalogs
+ * show.
  *
  *-------------------------------------------------------------------------
  */

@@ -4,15 +4,15 @@
  *	  Finding the ids that COPY and logical replication have stored
  *
  * These write rows without a plan, and offer no hook for each.  So we look
- *when they are done: at the end of a COPY, and before a replication worker
- *commits, which also covers a subscription's first copy.  The server's
- *statistics tell which tables have got how many rows.
+ * when they are done: at the end of a COPY, and before a replication worker
+ * commits, which also covers a subscription's first copy.  The server's
+ * statistics tell which tables have got how many rows.
  *
  * Usually the last entry of an index is a row of ours, and settles it.  If it
- *is somebody else's, or there is no index, we look for our rows in the heap.
- *They lie near the page that was filled last, so we go back from there until
- *we have seen as many as were inserted.  The time then does not depend on the
- *table's size, and rows that were there before can mislead nobody.
+ * is somebody else's, or there is no index, we look for our rows in the heap.
+ * They lie near the page that was filled last, so we go back from there until
+ * we have seen as many as were inserted.  The time then does not depend on
+ * the table's size, and rows that were there before can mislead nobody.
  *
  *-------------------------------------------------------------------------
  */

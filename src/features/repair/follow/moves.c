@@ -5,12 +5,12 @@
  *
  * With seqlocal.follow_explicit_ids, a sequence does not issue an id that a
  * statement has stored.  statements.c learns of those ids from the executor,
- *and bulk.c finds those of COPY and of replication.  This file decides where
- *the sequence goes.  It does that on behalf of the table's owner, so the role
- *that writes needs no privilege on the sequence.
+ * and bulk.c finds those of COPY and of replication.  This file decides where
+ * the sequence goes.  It does that on behalf of the table's owner, so the
+ * role that writes needs no privilege on the sequence.
  *
  * A move must never break an application that works.  So these ids get a
- *warning instead:
+ * warning instead:
  *
  *	- one beyond a limit;
  *	- a placeholder, which is so near the limit that passing it would give up

@@ -3,12 +3,12 @@
  * statements.c
  *	  Learning of the ids that INSERT, UPDATE and MERGE store
  *
- * The executor tests a view's CHECK OPTION on each row once that is stored, as
- * the triggers have left it, and in whichever partition.  It does not test a
- *row that a conflict or a trigger has dropped.  So a query that writes a
- *sequence's column with anything but its default gets one more such test,
- *which always passes, and tells us the id.  That needs no index, and a query
- *that uses the default runs as if we were not there.
+ * The executor tests a view's CHECK OPTION on each row once that is stored,
+ * as the triggers have left it, and in whichever partition.  It does not test
+ * a row that a conflict or a trigger has dropped.  So a query that writes a
+ * sequence's column with anything but its default gets one more such test,
+ * which always passes, and tells us the id.  That needs no index, and a query
+ * that uses the default runs as if we were not there.
  *
  * The ids are collected, and followed at the end of the statement, before its
  * AFTER triggers, or whenever there is a batch of them.

@@ -9,12 +9,12 @@
  * A table's ties are needed to plan even an insert that uses its default. They
  * depend on little besides the table, and last until that changes.
  *
- * A sequence's limits, and whose rows it trusts, depend on tables all over the
- * database, on roles and on functions.  They are needed only for an explicit
- *id, and last until any of those changes.
+ * A sequence's limits, and whose rows it trusts, depend on tables all over
+ * the database, on roles and on functions.  They are needed only for an
+ * explicit id, and last until any of those changes.
  *
  * An invalidation only marks what it concerns.  Memory is freed by a later
- *call of a function here, so a result is good until then.
+ * call of a function here, so a result is good until then.
  *
  *-------------------------------------------------------------------------
  */
