@@ -3,7 +3,7 @@
 use strict;
 use warnings;
 
-use IPC::Run;
+use Clients qw(run_in python ruby);
 use Manual qw(examples);
 use PostgreSQL::Test::Utils;
 use Recipes qw(recipes);
@@ -13,45 +13,32 @@ use Test::More;
 
 my $node = start_node('main');
 my $files = PostgreSQL::Test::Utils::tempdir();
-my @PYTHON = qw(/usr/bin/python3 -B);
-my @RUBY = qw(ruby -W0);
 
 $node->safe_psql('template1', 'CREATE EXTENSION seqlocal');
 $node->safe_psql('postgres', "CREATE DATABASE $_") for qw(tags django rails loaded drizzle repack);
 
-# Returns a command's output, and if it fails, its errors too.
-sub run_in
-{
-	my ($database, @command) = @_;
-	my ($output, $errors);
-
-	local @ENV{qw(PGHOST PGPORT PGDATABASE PGUSER)} =
-	  ($node->host, $node->port, $database, $node->safe_psql('postgres', 'SELECT user'));
-	return IPC::Run::run(\@command, \undef, \$output, \$errors) ? $output : "failed: $output$errors";
-}
-
 $node->safe_psql('tags', 'ALTER DATABASE tags SET seqlocal.default_access_method = gapless');
-is(run_in('tags', @PYTHON, qw(test/clients/django_client.py roll_back)), q{}, 'Django upserts and rolls back');
+is(run_in($node, 'tags', python(), qw(test/clients/django_client.py roll_back)), q{}, 'Django upserts and rolls back');
 is($node->safe_psql('tags', q{BEGIN; SELECT count(*), max(id), nextval('tags_id_seq') FROM tags}),
 	'15|15|16', 'fifteen rows have the first fifteen numbers');
 
-is( run_in('django', @PYTHON, 'test/clients/django_invoices.py', examples('gapless.md', 'Django', 3)),
+is( run_in($node, 'django', python(), 'test/clients/django_invoices.py', examples('gapless.md', 'Django', 3)),
 	"saved twice 1\nsaved from a stale object 2\nnot deleted\nflushed 1\nreversed None\n",
 	q{Django's recipe});
 
-my @rails = (@RUBY, 'test/clients/rails_invoices.rb');
+my @rails = (ruby(), 'test/clients/rails_invoices.rb');
 my ($migration, $usage) = examples('gapless.md', 'Rails', 2);
 my %recipe = recipes();
 my @structure = ('sql', "$files/structure.sql", "$files/seqlocal.rb");
 
-is(run_in('rails', @rails, $usage, $migration), "finalised 1\nupdated 2\n", q{Rails' recipe});
+is(run_in($node, 'rails', @rails, $usage, $migration), "finalised 1\nupdated 2\n", q{Rails' recipe});
 append_to_file("$files/seqlocal.rb", $recipe{rails});
 $node->safe_psql('rails', 'CREATE TABLE events (id bigserial PRIMARY KEY)');
 $node->safe_psql('loaded', 'DROP SCHEMA seqlocal CASCADE');
-is(run_in('rails', @RUBY, qw(test/clients/rails_schema.rb dump), @structure), q{}, 'structure.sql is dumped');
-like(run_in('loaded', @RUBY, qw(test/clients/rails_schema.rb load), @structure),
+is(run_in($node, 'rails', ruby(), qw(test/clients/rails_schema.rb dump), @structure), q{}, 'structure.sql is dumped');
+like(run_in($node, 'loaded', ruby(), qw(test/clients/rails_schema.rb load), @structure),
 	qr/^inserted 1\n\z/m, 'it loads, with the initializer');
-is(run_in('loaded', @rails, $usage), "finalised 1\nupdated 2\n", 'and numbers from 1');
+is(run_in($node, 'loaded', @rails, $usage), "finalised 1\nupdated 2\n", 'and numbers from 1');
 
 # Returns the next number, after the last row has been deleted and the schema pushed.
 sub after_push
@@ -63,7 +50,7 @@ sub after_push
 
 sub push_schema
 {
-	return run_in('drizzle', qw(bash -c), "cd '$files' && DATABASE_URL=postgresql:// node_modules/.bin/drizzle-kit push --force");
+	return run_in($node, 'drizzle', qw(bash -c), "cd '$files' && DATABASE_URL=postgresql:// node_modules/.bin/drizzle-kit push --force");
 }
 
 my ($schema, $config) = examples('gapless.md', 'Drizzle', 2);
@@ -110,7 +97,7 @@ SKIP:
 		          PERFORM pg_sleep(0.002);
 		      END LOOP;
 		  END$$});
-	unlike(run_in('repack', qw(pg_repack --no-order)), qr/\Afailed/, 'pg_repack runs during inserts');
+	unlike(run_in($node, 'repack', qw(pg_repack --no-order)), qr/\Afailed/, 'pg_repack runs during inserts');
 	$admin->query(q{SELECT pg_sleep(0.1), setval('stop', 1)});
 	is($writer->result->{message}, undef, 'which meet no error');
 	is( $admin->query(

@@ -64,7 +64,7 @@ sub as_pasted
 {
 	my ($sql) = @_;
 
-	return grep { /\S/ } split /(CALL [^;]*;)/, $sql =~ s/(widen_concurrently\('[^']*')\)/$1, max_stall => '20 s')/gr;
+	return grep { /\S/ } split /(CALL [^;]*;)/, $sql =~ s/(widen_concurrently\('[^)]*)\)/$1, max_stall => '20 s')/gr;
 }
 
 # Like finds, and then tests that the cure works under any search_path.

@@ -1,4 +1,5 @@
 # The recipes that take more than one server run as printed.
+# t/repair/follow_cut_over.pl runs the cut-over.
 
 use strict;
 use warnings;
@@ -7,7 +8,6 @@ use IPC::Run;
 use PostgreSQL::Test::Cluster;
 use PostgreSQL::Test::Utils;
 use Recipes qw(recipes);
-use SeqlocalDraws qw(connect_to);
 use SeqlocalTest qw(start_node);
 use Test::More;
 
@@ -15,16 +15,14 @@ my %recipe = recipes();
 my $primary =
   start_node('primary', conf => 'seqlocal.node_id = 3', init => { allows_streaming => 1 });
 my $standby = PostgreSQL::Test::Cluster->new('standby');
-my $publisher = PostgreSQL::Test::Cluster->new('publisher');
 my $output;
 
 $primary->safe_psql('postgres', $recipe{table});
 $primary->backup('base');
 $standby->init_from_backup($primary, 'base', has_streaming => 1);
-$publisher->init(allows_streaming => 'logical');
-$_->start for $standby, $publisher;
+$standby->start;
 
-my %conninfo = map { $_->name => $_->connstr('postgres') } $primary, $standby, $publisher;
+my %conninfo = map { $_->name => $_->connstr('postgres') } $primary, $standby;
 
 chdir PostgreSQL::Test::Utils::tempdir() or BAIL_OUT("chdir: $!");
 
@@ -63,29 +61,6 @@ is(shared_node_ids(), "3\n", 'a shared node id is found');
 $standby->append_conf('postgresql.conf', 'seqlocal.node_id = 4');
 $standby->restart;
 is(shared_node_ids(), q{}, 'and no other');
-
-# A cut-over from a publisher without the extension
-my $SCHEMA = q{
-	CREATE TABLE trimmed (id serial PRIMARY KEY); CREATE TABLE emptied (id serial PRIMARY KEY);
-	CREATE SEQUENCE "it's bare"; CREATE SEQUENCE inside; CREATE SEQUENCE restarted;
-	CREATE TABLE coded (code text PRIMARY KEY DEFAULT 'A' || nextval('inside'));};
-my $NEXT = q{SELECT relname, nextval(oid) FROM pg_class
-             WHERE relkind = 'S' AND relname <> 'events_id_seq' ORDER BY 1};
-
-$publisher->safe_psql('postgres', "$SCHEMA CREATE PUBLICATION p FOR ALL TABLES");
-$primary->safe_psql(
-	'postgres', "$SCHEMA SELECT seqlocal.set_database_access_method('ordered');
-	CREATE SUBSCRIPTION s CONNECTION '$conninfo{publisher}' PUBLICATION p" =~ s/='postgres'/=postgres/r);
-$publisher->safe_psql(
-	'postgres', join(q{}, map { "INSERT INTO $_ SELECT FROM generate_series(1, 9);" } qw(trimmed emptied coded))
-	  . q{DELETE FROM trimmed WHERE id > 5; TRUNCATE emptied;
-	      SELECT nextval('"it''s bare"'); ALTER SEQUENCE restarted RESTART 70});
-$primary->wait_for_subscription_sync($publisher, 's');
-
-local @ENV{qw(publisher subscriber)} = @conninfo{qw(publisher primary)};
-command_ok([ 'sh', '-c', $recipe{cut_over} ], 'the positions are copied');
-is(connect_to($primary)->query($NEXT), connect_to($publisher)->query($NEXT),
-	'each sequence goes on where it was');
 
 chdir q{/} or BAIL_OUT("chdir: $!");
 done_testing();

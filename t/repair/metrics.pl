@@ -49,46 +49,61 @@ is($session->query(q{SET LOCAL lock_timeout = '20s'; CALL seqlocal.high_water_ma
 	16_383, 'no scrape holds up the high-water mark');
 $monitor->query('COMMIT');
 
+# Two databases with the same names, of which only the second has a problem
+for my $database (qw(shop billing))
+{
+	$session->query("CREATE DATABASE $database");
+	$node->safe_psql($database, 'CREATE EXTENSION seqlocal; CREATE TABLE t (id smallserial); CREATE SEQUENCE unused');
+}
+$node->safe_psql('billing', q{SELECT setval('t_id_seq', 30000)});
+$session->query('CREATE ROLE watcher LOGIN IN ROLE pg_monitor');
+
 my $directory = PostgreSQL::Test::Utils::tempdir();
 my $address = '127.0.0.1:' . PostgreSQL::Test::Cluster::get_free_port();
-my $page;
+my $socket = sprintf 'host=%s&port=%d&sslmode=disable', $node->host, $node->port;
+my $page = q{};
 
-append_to_file("$directory/$_.yaml", $recipe{$_}) for qw(exporter rule);
-local $ENV{DATA_SOURCE_NAME} = sprintf 'host=%s port=%d user=monitor dbname=postgres sslmode=disable',
-  $node->host, $node->port;
+append_to_file("$directory/exporter.yaml", $recipe{exporter} =~ s{\@localhost/(\w+)}{\@/$1?$socket}gr);
+append_to_file("$directory/rule.yaml", $recipe{rule});
 
 my $exporter = IPC::Run::start(
-	[
-		'prometheus-postgres-exporter', "--web.listen-address=$address",
-		"--extend.query-path=$directory/exporter.yaml", '--disable-default-metrics'
-	],
+	[ 'prometheus-sql-exporter', "-web.listen-address=$address", "-config.file=$directory/exporter.yaml" ],
 	'>&', "$directory/log");
 
+# It runs its queries in the background, the values last.
 for (1 .. 10 * $PostgreSQL::Test::Utils::timeout_default)
 {
-	$page = HTTP::Tiny->new(proxy => undef, http_proxy => undef)->get("http://$address/metrics");
-	last if $page->{success};
+	$page = HTTP::Tiny->new(proxy => undef, http_proxy => undef)->get("http://$address/metrics")->{content};
+	last if (() = $page =~ /^sql_seqlocal_values_left.*"t_id_seq"/mg) == 2 && (() = $page =~ /"not_checked"/g) == 2;
 	sleep 0.1;
 }
 $exporter->kill_kill;
-like($page->{content},
-	qr/^seqlocal_values_left\{limited_by="public.u.t",sequence="t_id_seq".*\} 16384$/m,
-	'the exporter serves it');
+is( join(q{ }, map { /^sql_seqlocal_values_left.*database="(\w+)".*"t_id_seq".* (\d+)$/ } split /\n/, $page),
+	'billing 2767 shop 32767', 'the exporter serves both databases') or diag $page, slurp_file("$directory/log");
 
-# At 24,000 values a day, these last for about 40 days, 400 days and for ever.
-append_to_file("$directory/test.yaml", <<'YAML');
+# The rules get what it has served, and three made-up sequences.  At 24,000 values a
+# day, those last for about 40 days, 400 days and for ever.
+my $served = join q{}, map { /^(sql_seqlocal_problems\S+) (\d+)$/ ? "      - {series: '$1', values: $2+0x1600}\n" : () } split /\n/, $page;
+my ($labels) = $page =~ /^sql_seqlocal_problems(\{\S*database="billing"\S*"nearly_exhausted"\S*) 1$/m;
+
+like($served, qr/"not_checked".* values: [1-9]/, 'there are rows that are no reason for an alert');
+append_to_file("$directory/test.yaml", <<"YAML");
 rule_files: [rule.yaml]
 tests:
   - interval: 1m
     input_series:
-      - {series: 'seqlocal_values_left{sequence="soon"}', values: 1000000-17x1600}
-      - {series: 'seqlocal_values_left{sequence="later"}', values: 10000000-17x1600}
-      - {series: 'seqlocal_values_left{sequence="idle"}', values: 5+0x1600}
+$served
+      - {series: 'sql_seqlocal_values_left{sequence="soon"}', values: 1000000-17x1600}
+      - {series: 'sql_seqlocal_values_left{sequence="later"}', values: 10000000-17x1600}
+      - {series: 'sql_seqlocal_values_left{sequence="idle"}', values: 5+0x1600}
     alert_rule_test:
       - eval_time: 26h
         alertname: SequenceRunsOut
         exp_alerts: [{exp_labels: {sequence: soon}}]
+      - eval_time: 1h
+        alertname: SequenceProblem
+        exp_alerts: [{exp_labels: ${\ ($labels =~ s/\w+="",//gr =~ s/="/: "/gr)}}]
 YAML
-command_ok([ qw(promtool test rules), "$directory/test.yaml" ], 'the alert goes by days left');
+command_ok([ qw(promtool test rules), "$directory/test.yaml" ], 'the alerts go by severity, and by days left');
 
 done_testing();

@@ -494,12 +494,19 @@ sl_limits_of(const SlSequenceInfo *info, const List *columns)
 	return limits;
 }
 
+bool
+sl_refuses(const SlLimit *limit, int64 step, int64 value)
+{
+	return (limit->is_at_start || sl_is_beyond(step, value, limit->last)) &&
+		   !sl_is_beyond(step, value, limit->until);
+}
+
 /* Will any value from "next" on be refused?  A long step can jump a gap. */
 bool
 sl_will_meet(const SlLimit *limit, int64 step, int64 next)
 {
-	if (sl_is_beyond(step, next, limit->last))
-		return !limit->is_local && !sl_is_beyond(step, next, limit->until);
+	if (limit->is_at_start || sl_is_beyond(step, next, limit->last))
+		return !limit->is_local && sl_refuses(limit, step, next);
 	return limit->until == far_end(step) ||
 		   sl_distance(next, limit->until) / sl_stride(step) >
 			   sl_distance(next, limit->last) / sl_stride(step);
@@ -520,9 +527,8 @@ sl_limits_on_moves(const List *limits, Oid sequence)
 	{
 		SlLimit *limit = lfirst(cell);
 
-		if (!limit->is_local && !limit->is_at_start &&
-			(limit->column == NULL ||
-			 sl_column_may_draw(limit->column, sequence)))
+		if (!limit->is_local && (limit->column == NULL ||
+								 sl_column_may_draw(limit->column, sequence)))
 			binding = lappend(binding, limit);
 	}
 	return binding;
@@ -544,7 +550,8 @@ sl_limit_ahead(const List *limits, const SlSequenceInfo *info)
 	{
 		const SlLimit *limit = lfirst(cell);
 
-		if (!sl_is_beyond(step, position, limit->last) &&
+		if (!limit->is_at_start &&
+			!sl_is_beyond(step, position, limit->last) &&
 			sl_will_meet(limit, step, position) &&
 			(nearest == NULL ||
 			 sl_is_beyond(step, nearest->last, limit->last)))

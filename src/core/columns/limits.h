@@ -52,6 +52,7 @@ typedef struct SlLimit
 extern SlLimit *sl_make_limit(const SequenceAmState *options, SlLimitKind kind,
 							  const SlColumn *column, int64 last);
 extern List *sl_limits_of(const SlSequenceInfo *info, const List *columns);
+extern bool sl_refuses(const SlLimit *limit, int64 step, int64 value);
 extern bool sl_will_meet(const SlLimit *limit, int64 step, int64 next);
 extern List *sl_limits_on_moves(const List *limits, Oid sequence);
 extern const SlLimit *sl_limit_ahead(const List *limits,

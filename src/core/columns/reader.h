@@ -44,6 +44,8 @@ typedef struct SlComparison
 	SlSequenceInfo *info;
 	List *columns; /* of SlColumn */
 	int64 last;	   /* the furthest value that the sequence may be moved to */
+	bool
+		is_stuck; /* are its next values refused, though later ones are not? */
 	bool may_scan;
 
 	/*

@@ -53,12 +53,19 @@ sl_bound_comparison(SlComparison *comparison, const List *limits)
 	const SlSequenceInfo *info = comparison->info;
 	List *binding = sl_limits_on_moves(limits, info->options.relid);
 	const SlLimit *limit;
+	int64 step = info->options.increment;
+	int64 next;
+	bool has_next = sl_info_next(info, true, &next);
 	ListCell *cell;
 
 	foreach(cell, binding)
 	{
-		if (((SlLimit *) lfirst(cell))->kind == SL_OLD_IDS)
+		limit = lfirst(cell);
+		if (limit->kind == SL_OLD_IDS)
 			binding = foreach_delete_current(binding, cell);
+		else if (has_next && sl_refuses(limit, step, next) &&
+				 sl_is_beyond(step, sl_limit_of(&info->options), limit->until))
+			comparison->is_stuck = true;
 	}
 	limit = sl_limit_ahead(binding, info);
 	comparison->last = limit ? limit->last : sl_limit_of(&info->options);
@@ -145,8 +152,10 @@ sl_look_ahead(SlComparison *comparison)
 		if (!begin_at_position(&reading) || !read_or_skip(&reading))
 			continue;
 
-		room = values_before(comparison->info, reading.next,
-							 reading.ends.nearest);
+		room = comparison->is_stuck ?
+				   0 :
+				   values_before(comparison->info, reading.next,
+								 reading.ends.nearest);
 		if (!ahead.ends.found || room < ahead.room)
 		{
 			ahead.room = room;

@@ -23,6 +23,7 @@
 
 PG_FUNCTION_INFO_V1(seqlocal_metrics);
 
+/* A sequence that is used up has not reached the limits beyond its own. */
 static SlUsage *
 usage_of(const SlSequenceInfo *info, const SlLimit *limit)
 {
@@ -31,8 +32,14 @@ usage_of(const SlSequenceInfo *info, const SlLimit *limit)
 	int64 next;
 
 	usage->limit = limit;
-	usage->reached = !sl_info_next(info, true, &next) || limit->is_at_start ||
-					 sl_is_beyond(step, next, limit->last);
+	if (sl_info_next(info, true, &next))
+		usage->reached = sl_refuses(limit, step, next);
+	else
+	{
+		next = info->position.last_value;
+		usage->reached =
+			!sl_is_beyond(step, limit->last, sl_limit_of(&info->options));
+	}
 	if (usage->reached)
 		usage->hundredths = 10000;
 	else

@@ -1,0 +1,213 @@
+# With seqlocal.follow_explicit_ids, a sequence does not issue an id that a
+# statement has stored.
+
+use strict;
+use warnings;
+
+use HealthReport qw(new_schema);
+use List::Util qw(pairs);
+use Manual qw(examples);
+use PostgreSQL::Test::Utils;
+use SeqlocalDraws qw(connect_to draw warm);
+use SeqlocalTest qw(builtin_method methods method_settings start_node);
+use Test::More;
+
+my $ON = 'seqlocal.follow_explicit_ids';
+my $DEFAULT = q{DEFAULT nextval('s')};
+my $TABLE = "CREATE TABLE t (id int PRIMARY KEY $DEFAULT, k int UNIQUE)";
+my $PARTED = "CREATE TABLE t (id int $DEFAULT, k int) PARTITION BY LIST (k);
+	CREATE TABLE one PARTITION OF t FOR VALUES IN (1);
+	CREATE TABLE rest (k int, gone int, id int); ALTER TABLE rest DROP gone; ALTER TABLE t ATTACH PARTITION rest DEFAULT";
+my $MERGE = 'MERGE INTO t USING (VALUES (50, 1)) v (id, k) ON t.k = v.k';
+
+my $node = start_node('main', conf => method_settings());
+my $session = connect_to($node);
+my ($turn_on, $example) = examples('explicit-ids.md', 'Explicit ids', 2);
+
+$session->query("CREATE SEQUENCE s; $TABLE; PREPARE seed (int) AS INSERT INTO t VALUES (\$1);
+	SET plan_cache_mode = force_generic_plan; EXECUTE seed(50)");
+is(draw($session, 's'), 1, 'it is off by default');
+$session->query("SET $ON = on; EXECUTE seed(60)");
+is(draw($session, 's'), 61, 'a cached plan learns of it');
+$session->query("SET $ON = off; EXECUTE seed(70); RESET $ON");
+is(draw($session, 's'), 62, 'and of its end');
+
+$node->safe_psql('postgres', $turn_on);
+$node->poll_query_until('postgres', "SELECT current_setting('$ON')::boolean") or die 'it is not set';
+is($node->safe_psql('postgres', $example), 21, q{the manual's example});
+$session = connect_to($node);
+
+# Makes a schema, runs a statement, and returns its warnings and the next value.
+sub after
+{
+	my ($setup, $sql, $input) = @_;
+
+	new_schema($session, $setup =~ /SEQUENCE (?:NAME )?s\b(?! OWNED)/ ? $setup : "CREATE SEQUENCE s; $setup");
+
+	my $result = $session->attempt($sql, copy => $input);
+
+	return join "\n", $result->{message} // (), @{ $result->{details} }, draw($session, 's');
+}
+
+# Each stores 50: name => [the objects, the statement, its input]
+my @stores = (
+	INSERT => [ $TABLE, 'INSERT INTO t VALUES (7), (50), (-3)' ],
+	'INSERT of several batches' => [ $TABLE, 'INSERT INTO t SELECT generate_series(50, -3000, -1)' ],
+	UPDATE => [ "$TABLE; INSERT INTO t DEFAULT VALUES", 'UPDATE t SET id = 50' ],
+	'MERGE that inserts' => [ $TABLE, "$MERGE WHEN NOT MATCHED THEN INSERT VALUES (v.id, v.k)" ],
+	'MERGE that updates' => [ "$TABLE; INSERT INTO t (k) VALUES (1)", "$MERGE WHEN MATCHED THEN UPDATE SET id = v.id" ],
+	'DO UPDATE' => [ "$TABLE; INSERT INTO t (k) VALUES (1)", 'INSERT INTO t (k) VALUES (1) ON CONFLICT (k) DO UPDATE SET id = 50' ],
+	'only the rows that are stored' => [ "$TABLE; INSERT INTO t (k) VALUES (1)", 'INSERT INTO t VALUES (900, 1), (50, 2) ON CONFLICT DO NOTHING' ],
+	'a WITH that is not read' => [ $TABLE, 'WITH w AS (INSERT INTO t VALUES (50)) SELECT 1' ],
+	'a view' => [ "$TABLE; CREATE VIEW v AS SELECT k, id AS n FROM t WITH CHECK OPTION", 'INSERT INTO v (n) VALUES (50)' ],
+	'a rule' => [ "$TABLE; CREATE TABLE u (n int); CREATE RULE r AS ON INSERT TO u DO INSTEAD INSERT INTO t VALUES (NEW.n)", 'INSERT INTO u VALUES (50)' ],
+	'a function' => [ "$TABLE; CREATE FUNCTION f() RETURNS int LANGUAGE sql AS 'INSERT INTO t VALUES (50) RETURNING id'", 'SELECT f()' ],
+	'a rollback' => [ $TABLE, 'BEGIN; INSERT INTO t VALUES (50); ROLLBACK' ],
+	'a partitioned table' => [ $PARTED, 'INSERT INTO t VALUES (7, 1), (50, 2)' ],
+	'a partition without the default' => [ $PARTED, 'INSERT INTO rest VALUES (900, 50)' ],
+	'a row that changes partitions' => [ "$PARTED; INSERT INTO t (k) VALUES (1)", 'UPDATE t SET k = 900, id = 50' ],
+	'a child' => [ "$TABLE; CREATE TABLE c (x int, id int NOT NULL, k int); ALTER TABLE c INHERIT t; INSERT INTO c VALUES (9, 0)", 'UPDATE t SET id = 50' ],
+	identity => [ 'CREATE TABLE t (id int GENERATED ALWAYS AS IDENTITY (SEQUENCE NAME s))', 'INSERT INTO t OVERRIDING SYSTEM VALUE VALUES (50)' ],
+	'OWNED BY' => [ 'CREATE TABLE t (id int); ALTER SEQUENCE s OWNED BY t.id', 'INSERT INTO t VALUES (50), (NULL)' ],
+	'a domain' => [ "CREATE DOMAIN d numeric $DEFAULT; CREATE TABLE t (id d)", q{INSERT INTO t VALUES (50.5), ('NaN')} ],
+	text => [ "CREATE TABLE t (id text $DEFAULT)", q{INSERT INTO t VALUES ('9'), ('50'), ('x900')} ],
+	'two columns' => [ "CREATE TABLE t (a int $DEFAULT, b int $DEFAULT)", 'INSERT INTO t VALUES (7, 50)' ],
+	COPY => [ $TABLE, 'COPY t (id) FROM STDIN', "7\n50\n9\n" ],
+	'COPY with WHERE' => [ $TABLE, 'COPY t (id) FROM STDIN WHERE id < 900', "900\n50\n" ],
+	'COPY into partitions' => [ $PARTED, 'COPY t FROM STDIN', "7\t1\n50\t2\n" ],
+	'COPY without an index' => [ "CREATE TABLE t (id text $DEFAULT)", 'COPY t FROM STDIN', join q{}, map { "$_\n" } reverse -5000 .. 50 ],
+	'COPY FREEZE' => [ "CREATE TABLE t (id int $DEFAULT)", 'BEGIN; TRUNCATE t; COPY t FROM STDIN FREEZE; COMMIT', "50\n7\n" ],
+	'COPY without statistics' => [ $PARTED, 'SET LOCAL track_counts = off; COPY t FROM STDIN', "50\t2\n" ],
+	'COPY into a descending index' => [ "CREATE TABLE t (id int $DEFAULT); CREATE INDEX ON t (id DESC)", 'COPY t FROM STDIN', "7\n50\n\\N\n" ],);
+
+for my $method (builtin_method(), methods('consecutive'))
+{
+	$session->query("SET seqlocal.default_access_method = $method");
+	is(after(@{ $_->value }), 51, "$method: " . $_->key) for pairs @stores;
+
+	is(after($TABLE, 'INSERT INTO t VALUES (1), (DEFAULT), (3), (DEFAULT)'), 5, "$method: ids and defaults in turn");
+	is(after("CREATE SEQUENCE s INCREMENT -1; $TABLE", $_->[0], $_->[1]), -51, "$method: descending, $_->[0]")
+	  for ['INSERT INTO t VALUES (-50), (-7), (9)'], [ 'COPY t (id) FROM STDIN', "-50\n-7\n9\n" ];
+	is(after("CREATE SEQUENCE s INCREMENT 50; $TABLE", 'INSERT INTO t VALUES (120)'), 201, "$method: a pooled allocator");
+	is(after("CREATE SEQUENCE s CACHE 20; $TABLE; INSERT INTO t DEFAULT VALUES", 'INSERT INTO t VALUES (2)') > 2,
+		1, "$method: the session's own cache");
+}
+
+# Somebody else holds a block that the id lies in.
+for my $method (methods('blocks'))
+{
+	for my $store ([q{INSERT INTO t VALUES (%d)}], [ 'COPY t (id) FROM STDIN', "%d\n" ])
+	{
+		my $schema = new_schema($session, "CREATE SEQUENCE s USING $method; $TABLE");
+		my $holder = connect_to($node, 'seqlocal.statement_order' => 'off');
+		my $id = 1 + warm($holder, "$schema.s", $method);
+
+		$session->query($store->[0] =~ s/%d/$id/r, copy => ($store->[1] // q{}) =~ s/%d/$id/r);
+		cmp_ok(draw($holder, "$schema.s"), '>', $id, "$method: a block is void after $store->[0]");
+	}
+}
+$session->query('RESET seqlocal.default_access_method');
+
+my $WIDE = "CREATE TABLE t (id bigint PRIMARY KEY $DEFAULT)";
+my $OLD_ROWS = "SET LOCAL $ON = off; INSERT INTO t (id) SELECT generate_series";
+
+# name => [the objects, the ids, the reason, the next value]
+for my $case (
+	pairs
+	'past a foreign key' => [ "$WIDE; CREATE TABLE u (t int REFERENCES t)", '7 9999999999 50', 'beyond 2147483647, .* column \w+\.u\.t', 51 ],
+	'past MAXVALUE' => [ "CREATE SEQUENCE s MAXVALUE 100; $WIDE", '101', 'beyond 100, .* MAXVALUE', 1 ],
+	'a placeholder' => [ $TABLE, '50 2147483646 2147483647', 'too few values up to 2147483647', 51 ],
+	'an old id of a sequence that was set back' =>
+	  [ "$TABLE; ALTER SEQUENCE s MINVALUE -1000 RESTART -1000", '-900 5', 'beyond 0, .* START', -899 ],
+	'among older rows' => [ "CREATE SEQUENCE s MAXVALUE 3000; $TABLE; $OLD_ROWS(2001, 2900)", '2000', 'Other rows lie beyond', 1 ],
+	q{a stranger's table} => [ "$TABLE; ALTER TABLE t OWNER TO pg_monitor", '50', 'owner may not set', 1 ])
+{
+	my ($setup, $ids, $reason, $next) = @{ $case->value };
+	my $expected = qr/\A[^\n]*$reason[^\n]*\n$next\z/;
+
+	like(after($setup, 'INSERT INTO t (id) VALUES (' . ($ids =~ s/ /), (/gr) . ')'), $expected, $case->key . ': INSERT warns');
+	like(after($setup, 'COPY t (id) FROM STDIN', "$ids\n" =~ s/ /\n/gr), $expected, $case->key . ': COPY warns');
+}
+is(after("$TABLE; $OLD_ROWS(2147483647, 2147483647)", 'COPY t (id) FROM STDIN', "50\n"), 51, 'an old placeholder gets no new warning');
+is(after("$TABLE; $OLD_ROWS(60, 900)", 'INSERT INTO t VALUES (50)'), 901, 'older rows are passed if that gains room');
+is(after($TABLE, 'INSERT INTO t VALUES (2000000000)'), 2_000_000_001, 'a large id is no placeholder');
+is( after(
+		"$TABLE; CREATE FUNCTION f() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN NEW.id := NEW.id * 7919; RETURN NEW; END';
+		 CREATE TRIGGER x BEFORE INSERT ON t FOR EACH ROW EXECUTE FUNCTION f()", 'INSERT INTO t VALUES (50)'),
+	1, 'a scrambled id is not followed');
+
+# What is remembered goes out of date.
+my $schema = new_schema($session, 'CREATE SEQUENCE s; CREATE TABLE t (id bigint PRIMARY KEY); INSERT INTO t VALUES (10)');
+my $other = connect_to($node, search_path => $schema);
+
+$other->query('ALTER SEQUENCE s OWNED BY t.id');
+$session->query('INSERT INTO t VALUES (20)');
+is(draw($session, 's'), 21, 'a new tie');
+$other->query('CREATE TABLE u (t smallint REFERENCES t)');
+$session->query('INSERT INTO t VALUES (40000)');
+is(draw($session, 's'), 22, 'a new limit');
+$other->query('DROP TABLE u');
+$session->query('INSERT INTO t VALUES (40001)');
+is($session->query(q{SELECT currval('s'), nextval('s')}), '22|40002', 'a limit that is gone; currval stays');
+
+$session->query("CREATE ROLE app LOGIN; GRANT USAGE ON SCHEMA $schema TO app; GRANT INSERT ON t TO app;
+	ALTER TABLE t ENABLE ROW LEVEL SECURITY; CREATE POLICY p ON t FOR INSERT WITH CHECK (true);
+	REVOKE ALL ON ALL FUNCTIONS IN SCHEMA seqlocal_internal FROM PUBLIC");
+my $app = connect_to($node, user => 'app', search_path => $schema);
+
+$app->query('INSERT INTO t VALUES (50000)');
+is(draw($session, 's'), 50_001, 'the writer needs no privilege but INSERT');
+is($app->attempt("SET $ON = off")->{state}, '42501', 'and cannot change the setting');
+isnt($app->attempt(q{SELECT seqlocal_internal.routed_id('t'::regclass, 60000, true, NULL)})->{state}, q{}, 'nor report an id');
+is(draw($session, 's'), 50_002, 'which would have moved it');
+
+$_->query('BEGIN ISOLATION LEVEL SERIALIZABLE') for $session, $other;
+$session->query('INSERT INTO t VALUES (60000)');
+$other->query('INSERT INTO t VALUES (60100)');
+$session->query('COPY t FROM STDIN', copy => "60200\n");
+is(join(q{}, map { $_->attempt('COMMIT')->{state} } $session, $other), q{}, 'serializable writers do not conflict');
+
+$session->query(q{CREATE TEMP TABLE staging (id bigint DEFAULT nextval('s'))});
+$session->query('BEGIN READ ONLY; INSERT INTO staging VALUES (70000); COMMIT');
+is(draw($session, 's'), 60_201, 'a read-only transaction moves nothing');
+
+# An upsert would give the colliding ids back, and lose the new rows for ever.
+new_schema($session, "CREATE SEQUENCE s USING ordered; $TABLE; INSERT INTO t VALUES (1, 1), (3, 3)");
+is( $session->query(
+		'SET LOCAL seqlocal.reuse_on_conflict = on;
+		 INSERT INTO t (k) VALUES (1), (3), (5), (6) ON CONFLICT DO NOTHING RETURNING id, k'),
+	"4|5\n5|6", 'with reuse_on_conflict, both new rows arrive');
+
+my $node_id = $session->query('SHOW seqlocal.node_id');
+my $FUTURE = q{seqlocal.snowflake_floor(now() + '1 hour')};
+
+new_schema($session, "CREATE SEQUENCE s USING snowflake; $WIDE; INSERT INTO t VALUES ($FUTURE + $node_id + 1)");
+is($session->query(q{SELECT nextval('s') < max(id) FROM t}), 't', q{snowflake: another node's id is not followed});
+$session->query("INSERT INTO t VALUES ($FUTURE + 4096 + $node_id)");
+is($session->query(q{SELECT nextval('s') - max(id) FROM t}), 1024, 'snowflake: its own is');
+
+new_schema($session, "CREATE SEQUENCE s USING gapless; $TABLE; INSERT INTO t VALUES (1), (2)");
+is($session->query('INSERT INTO t DEFAULT VALUES RETURNING id'), 3, 'gapless goes on as without it');
+
+$session->query(
+	"CREATE EXTENSION postgres_fdw SCHEMA public; CREATE TABLE public.far (id int, k int);
+	 CREATE SERVER self FOREIGN DATA WRAPPER postgres_fdw OPTIONS (host '${\ $node->host}', port '${\ $node->port}', dbname 'postgres');
+	 CREATE USER MAPPING FOR CURRENT_USER SERVER self");
+my $FOREIGN = "TRUNCATE public.far; CREATE TABLE t (id int $DEFAULT, k int) PARTITION BY LIST (k);
+	CREATE FOREIGN TABLE f PARTITION OF t DEFAULT SERVER self OPTIONS (schema_name 'public', table_name 'far')";
+is(after($FOREIGN, 'INSERT INTO t VALUES (50, 1)'), 51, 'a foreign partition');
+is(after($FOREIGN, 'COPY t FROM STDIN', "50\t1\n"), 51, 'COPY into one');
+
+# The time must not depend on the size of a table without an index.
+$schema = new_schema($session, "CREATE SEQUENCE s; CREATE TABLE t (id int $DEFAULT); INSERT INTO t SELECT FROM generate_series(1, 100000)");
+my $FETCHED = q{SELECT pg_stat_get_xact_blocks_fetched('t'::regclass)};
+my $before = $session->query("BEGIN; $FETCHED");
+
+$session->query('COPY t FROM STDIN', copy => "200000\n");
+cmp_ok($session->query("INSERT INTO t VALUES (200001); $FETCHED; COMMIT") - $before, '<', 20, 'a large table is not scanned');
+
+$node->stop('immediate');
+$node->start;
+cmp_ok(draw(connect_to($node, search_path => $schema), 's'), '>', 200_001, 'a move survives a crash');
+
+done_testing();

@@ -1,0 +1,205 @@
+# health, metrics, catch_up and widen agree on what limits a sequence.
+
+use strict;
+use warnings;
+
+use HealthReport qw(new_schema finds cured healthy);
+use List::Util qw(pairs);
+use SeqlocalDraws qw(connect_to);
+use SeqlocalTest qw(start_node);
+use Test::More;
+
+my $CATCH_UP = 'SELECT * FROM seqlocal.catch_up(current_schema::regnamespace)';
+my $KEY = q{id bigint PRIMARY KEY DEFAULT nextval('s')};
+my $INSERT = 'INSERT INTO t DEFAULT VALUES RETURNING id';
+
+my $node = start_node('main');
+my $session = connect_to($node);
+
+sub schema_with
+{
+	my ($sql) = @_;
+
+	return new_schema($session, "CREATE SEQUENCE s; $sql");
+}
+
+sub limit
+{
+	return $session->query(
+		q{SELECT values_left, replace(limited_by, current_schema || '.', '')
+		  FROM seqlocal.metrics WHERE sequence = 's'::regclass});
+}
+
+sub partitions
+{
+	my ($table, @bounds) = @_;
+
+	return join q{;},
+	  map { "CREATE TABLE ${table}_" . ($_->key =~ s/\W//gr) . " PARTITION OF $table FOR VALUES FROM (${\ $_->key}) TO (${\ $_->value})" }
+	  pairs @bounds;
+}
+
+# Rows 1 to 1000 and a stray one, which something cannot hold
+for my $case (
+	pairs
+	'a foreign key' => "CREATE TABLE t ($KEY); CREATE TABLE u (t int REFERENCES t); %s",
+	'a check' => "CREATE TABLE t ($KEY); %s; ALTER TABLE t ADD CHECK (id < 1e6) NOT VALID",
+	'a check that allows the stray row' => "CREATE TABLE t ($KEY CHECK (id < 1e6 OR id = 9999999999)); %s",
+	q{a foreign key's check} => "CREATE TABLE t ($KEY); CREATE TABLE u (t bigint REFERENCES t CHECK (t < 1e6)); %s",
+	'a gap among partitions' => "CREATE TABLE t ($KEY) PARTITION BY RANGE (id);"
+	  . partitions('t', 1, 1_000_000, 9_999_999_999, 'MAXVALUE') . '; %s',
+	'a second column' => "CREATE TABLE t ($KEY); CREATE TABLE u (id int DEFAULT nextval('s')); %s")
+{
+	schema_with(sprintf $case->value, 'INSERT INTO t SELECT generate_series(1, 1000) UNION SELECT 9999999999');
+	like(finds($session, 's behind_column', qr/holds 1000\./, $case->key), qr/, 1000\);/, $case->key . ': the cure');
+
+	my $result = $session->attempt($CATCH_UP);
+
+	is("@{ $result->{rows}[0] }", 's 1 1000', $case->key . ': catch_up stops before it');
+	like("@{ $result->{notices} }", qr/^01000 column \w+\.t\.id has rows beyond a limit/, $case->key . ': and says so');
+	is($session->query($INSERT), 1001, $case->key . ': inserts work');
+}
+
+# name => [SQL, the new position]
+for my $case (
+	pairs
+	'a foreign key that it has outgrown' => [
+		"CREATE TABLE t ($KEY); CREATE TABLE u (t smallint REFERENCES t); SELECT setval('s', 40000)", 50_000
+	],
+	'partitions that begin ahead of it' =>
+	  [ "CREATE TABLE t ($KEY) PARTITION BY RANGE (id);" . partitions('t', 45_000, 60_000), 50_000 ],
+	'a check that describes an old partition' => [
+		q{CREATE TABLE t (id bigint DEFAULT nextval('s'), k int DEFAULT 2) PARTITION BY LIST (k);
+		  CREATE TABLE old PARTITION OF t (CHECK (id BETWEEN 1 AND 900)) FOR VALUES IN (1);
+		  CREATE TABLE new PARTITION OF t DEFAULT}, 50_000
+	],
+	q{a stranger's narrow column} => [
+		"CREATE TABLE t ($KEY); CREATE TABLE u (id smallint DEFAULT nextval('s'));
+		 CREATE ROLE stranger; ALTER TABLE u OWNER TO stranger", 50_000
+	])
+{
+	schema_with($case->value->[0] . '; INSERT INTO t VALUES (50000)');
+	is($session->query("SELECT new_value FROM ($CATCH_UP) moved"), $case->value->[1], $case->key . ' holds nothing back');
+}
+
+# name => [SQL, limited_by, the last value]
+for my $case (
+	pairs
+	'the last partition' => [
+		"CREATE TABLE t ($KEY) PARTITION BY RANGE (id);" . partitions('t', 'MINVALUE', 500, 500, 1000),
+		'the partitions of t', 999
+	],
+	'a check' => [ "CREATE TABLE t ($KEY CHECK (id <= 1000))", 'constraint t_id_check on t', 1000 ],
+	'a domain' => [
+		q{CREATE DOMAIN small AS int CHECK (VALUE < 1000); CREATE DOMAIN d AS small;
+		  CREATE TABLE t (id d DEFAULT nextval('s'))}, 'constraint small_check on small', 999
+	],
+	'an index' => [ "CREATE TABLE t ($KEY); CREATE INDEX i ON t ((id::int))", 'index i', 2**31 - 1 ],
+	'a generated column' =>
+	  [ "CREATE TABLE t ($KEY, old smallint GENERATED ALWAYS AS (id) STORED)", 'the expression of t.old', 32_767 ],
+	'a computed default' =>
+	  [ q{CREATE TABLE t (id varchar(5) DEFAULT 'A-' || nextval('s'))}, 'the expression of t.id', 999 ])
+{
+	my ($sql, $name, $last) = @{ $case->value };
+	my $schema = schema_with("$sql; SELECT setval('s', $last - 1)");
+
+	local $HealthReport::WHERE = q{problem <> 'not_checked'};
+	is(limit(), "1|$name", $case->key . ': metrics names it');
+	is(finds($session, 's nearly_exhausted', qr/ends at $last\./, $case->key), q{}, $case->key . ': no type is the cure');
+	is(join(q{,}, map { $session->attempt($INSERT)->{state} ? 'fails' : 'works' } 1, 2),
+		'works,fails', $case->key . ': and it is the limit');
+}
+
+for my $case (
+	pairs
+	'a table of one row' => "CREATE TABLE t ($KEY CHECK (id = 1)); $INSERT",
+	'a subtype' => "CREATE TABLE t ($KEY); CREATE TABLE u (t bigint REFERENCES t CHECK (t IN (1, 2))); SELECT setval('s', 2)",
+	'a check that is no range' => "CREATE TABLE t ($KEY CHECK (id % 10 <> 7 AND id <> 13)); SELECT setval('s', 12)",
+	'a check that another column can satisfy' =>
+	  "CREATE TABLE t ($KEY, x int, CHECK (x IS NOT NULL OR id < 10)); SELECT setval('s', 20)",
+	'a range of its own' => "CREATE TABLE t ($KEY CHECK (id BETWEEN 1000000 AND 1001000)); SELECT setval('s', 1000100)",
+	'partitions that are made ahead of need' => "CREATE TABLE t ($KEY) PARTITION BY RANGE (id);"
+	  . partitions('t', 1, 9000, 9000, 9100, 9100, 9200, 9200, 9300) . "; SELECT setval('s', 9150)",
+	'a default partition' => "CREATE TABLE t ($KEY) PARTITION BY RANGE (id);" . partitions('t', 1, 1000)
+	  . "; CREATE TABLE rest PARTITION OF t DEFAULT; SELECT setval('s', 999)",
+	'a partition for each tenant' => "CREATE TABLE t ($KEY); CREATE TABLE u (t bigint REFERENCES t) PARTITION BY LIST (t);
+		CREATE TABLE u1 PARTITION OF u FOR VALUES IN (1); $INSERT",
+	'children by ranges' => "CREATE TABLE t ($KEY); CREATE TABLE a (CHECK (id < 1000)) INHERITS (t);
+		CREATE TABLE b (CHECK (id >= 1000)) INHERITS (t); SELECT setval('s', 990)",
+	'a partial index' =>
+	  "CREATE TABLE t ($KEY); CREATE INDEX ON t ((id::smallint)) WHERE id < 1000; SELECT setval('s', 32000)")
+{
+	schema_with($case->value);
+	healthy($session, $case->key . ' is no cause for alarm');
+}
+
+schema_with("CREATE TABLE t ($KEY) PARTITION BY RANGE (id);" . partitions('t', 1, 1000, 2000, 9000) . "; SELECT setval('s', 1200)");
+cured($session, 's nearly_exhausted', qr/from 1201 to 1999 are outside/, 'within a gap');
+is($session->query($INSERT), 2000, 'within a gap: inserts work again');
+
+# The column was widened, and the sequence was not.
+for my $case (pairs 1_000_000_000 => 'narrow_sequence', 2**31 - 1 => 'nearly_exhausted')
+{
+	new_schema($session,
+		"CREATE TABLE t (id serial); ALTER TABLE t ALTER id TYPE bigint; SELECT setval('t_id_seq', ${\ $case->key})");
+	cured($session, 't_id_seq ' . $case->value, qr/ends at 2147483647/, 'an integer sequence at ' . $case->key);
+	is($session->query(q{SELECT FROM setval('t_id_seq', 2147483647);} . $INSERT), "\n2147483648", 'which then goes on');
+}
+
+sub trigger
+{
+	my ($body, $arguments) = @_;
+
+	return "CREATE FUNCTION f() RETURNS trigger LANGUAGE plpgsql AS \$\$ DECLARE r record; BEGIN $body; RETURN NEW; END \$\$;
+		CREATE TRIGGER x BEFORE INSERT OR UPDATE ON t FOR EACH ROW EXECUTE FUNCTION f(" . ($arguments // q{}) . ')';
+}
+
+my $TRIGGERED = "CREATE TABLE t ($KEY, at timestamptz, parent_id bigint); INSERT INTO t VALUES (50);";
+
+for my $body (
+	['NEW.id := NEW.id * 7919 % 1000003'],
+	["IF true THEN -- scramble\n new.\"id\" = NEW.id # 99; END IF"],
+	['SELECT now(), 5 INTO NEW.at, NEW.id'],
+	[q{NEW.id := nextval('s') * 1000 + 7}],
+	[ 'NEW := jsonb_populate_record(NEW, jsonb_build_object(TG_ARGV[0], 5))', q{'id'} ],
+	['r := NEW; r.id := 5; RETURN r'])
+{
+	schema_with($TRIGGERED . trigger(@{$body}));
+	is(finds($session, 's not_checked', qr/trigger may replace/, $body->[0]), q{}, "$body->[0]: no cure");
+	is($session->query($CATCH_UP), q{}, "$body->[0]: no move");
+}
+for my $body (
+	['NEW.at := now()'],
+	[q{IF NEW.id IS NULL OR NEW.id = 0 THEN NEW.id := nextval('s'); END IF}],
+	[q{NEW.id = coalesce(NEW.id, nextval('s'))}],
+	[q{SELECT nextval('s') INTO NEW.id}],
+	["NEW.parent_id := NEW.id; -- NEW.id := 5\n PERFORM FROM t WHERE NEW.id = id"],
+	[ 'NEW := jsonb_populate_record(NEW, jsonb_build_object(TG_ARGV[0], now()))', q{'at'} ])
+{
+	schema_with($TRIGGERED . trigger(@{$body}));
+	is($session->query($CATCH_UP), 's|1|50', "$body->[0]: replaces nothing");
+}
+
+my $BURNT = q{CREATE TABLE t (id int DEFAULT nextval('s'), at timestamptz); SELECT setval('s', 2000000000);};
+
+for my $case (
+	pairs
+	q{} => qr/see seqlocal\.reuse_on_conflict/,
+	trigger('NEW.at := now()') => qr/rows\. Upserts cannot give ids back, because trigger x on \w+\.t fires(?!.*reuse_on)/,
+	'CREATE FUNCTION ok(int) RETURNS boolean RETURN true; ALTER TABLE t ADD CHECK (ok(id))' =>
+	  qr/rows\. Upserts cannot give ids back, because constraint t_id_check(?!.*reuse_on)/)
+{
+	schema_with($BURNT . $case->key);
+	finds($session, 's nearly_exhausted', $case->value, 'burnt ids');
+}
+
+for my $call (q{SELECT seqlocal.widen('%s', dry_run => true)}, q{CALL seqlocal.widen_concurrently('%s', max_stall => '20 s')})
+{
+	new_schema($session, 'CREATE TABLE checked (id serial CHECK (id < 2100000000))');
+	like(
+		"@{ $session->attempt(sprintf $call, 'checked_id_seq')->{notices} }",
+		qr/01000 sequence \w+\.checked_id_seq will still be limited by constraint checked_id_check/,
+		"$call names what it cannot lift");
+}
+
+done_testing();
