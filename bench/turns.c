@@ -9,6 +9,8 @@
  * each round, with each turn's microseconds.  pgbench cannot do this, as it
  * talks to one server, and a machine drifts between two of its runs by more
  * than the servers differ.
+ *
+ * A "$1" in the statement stands for its number on that server, from 1 up.
  */
 #include <stdio.h>
 #include <stdlib.h>
@@ -50,8 +52,28 @@ finish_and_wait(PGconn *conn)
 	close(socket);
 }
 
+static PGresult *
+run(PGconn *conn, int prepared, long number)
+{
+	const char *parameter = strstr(sql, "$1");
+	char text[1000];
+
+	if (parameter == NULL)
+		return prepared ? PQexecPrepared(conn, "p", 0, NULL, NULL, NULL, 0) :
+						  PQexec(conn, sql);
+	if (prepared)
+	{
+		snprintf(text, sizeof(text), "%ld", number);
+		return PQexecPrepared(conn, "p", 1, (const char *[]){text}, NULL, NULL,
+							  0);
+	}
+	snprintf(text, sizeof(text), "%.*s%ld%s", (int) (parameter - sql), sql,
+			 number, parameter + 2);
+	return PQexec(conn, text);
+}
+
 static double
-take_turn(PGconn **conn, const char *conninfo, int statements)
+take_turn(PGconn **conn, const char *conninfo, int statements, long done)
 {
 	int prepared = strcmp(mode, "prepared") == 0;
 	struct timespec start;
@@ -65,9 +87,7 @@ take_turn(PGconn **conn, const char *conninfo, int statements)
 			check(*conn, PQprepare(*conn, "p", sql, 0, NULL));
 	}
 	for (int i = 0; i < statements; i++)
-		check(*conn, prepared ?
-						 PQexecPrepared(*conn, "p", 0, NULL, NULL, NULL, 0) :
-						 PQexec(*conn, sql));
+		check(*conn, run(*conn, prepared, done + i + 1));
 	if (strcmp(mode, "connect") == 0)
 	{
 		finish_and_wait(*conn);
@@ -103,7 +123,8 @@ main(int argc, char **argv)
 		}
 		for (int i = 0; i < count; i++)
 			times[order[i]] =
-				take_turn(&conns[order[i]], argv[5 + order[i]], atoi(argv[2]));
+				take_turn(&conns[order[i]], argv[5 + order[i]], atoi(argv[2]),
+						  (round + WARM_UP_ROUNDS) * atol(argv[2]));
 		for (int i = 0; round >= 0 && i < count; i++)
 			printf("%.1f%c", times[i], i + 1 < count ? ' ' : '\n');
 	}

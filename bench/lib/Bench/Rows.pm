@@ -14,6 +14,7 @@ use strict;
 use warnings;
 
 use Bench::Rows::Bulk;
+use Bench::Rows::Following;
 use Bench::Rows::Gapless;
 use Bench::Rows::SingleRow;
 use Bench::Rows::Tools;
@@ -25,7 +26,8 @@ sub all
 {
 	return Bench::Rows::SingleRow::rows(), Bench::Rows::Bulk::rows(),
 	  Bench::Rows::Upserts::rows(), Bench::Rows::Gapless::rows(),
-	  Bench::Rows::Tools::rows(), Bench::Rows::Widen::rows(),
+	  Bench::Rows::Following::rows(), Bench::Rows::Tools::rows(),
+	  Bench::Rows::Widen::rows(),
 	  Bench::Rows::WidenConcurrently::rows();
 }
 

@@ -71,7 +71,7 @@ sub conninfo
 
 	return $self->{server}->conninfo_with(
 		options => join q{ },
-		map { "--$_" } "search_path=$self->{path}", @settings);
+		map { "--$_" } "search_path=$self->{path}", @{ $self->{settings} // [] }, @settings);
 }
 
 sub session

@@ -5,12 +5,9 @@ package Bench::Rows::SingleRow;
 use strict;
 use warnings;
 
-use File::Basename qw(dirname);
-use File::Temp qw(tempdir);
-
 use Bench::Callgrind;
 use Bench::Figure;
-use Bench::System qw(capture one_core);
+use Bench::Turns;
 
 my @METHODS = @Bench::Variant::METHODS;
 my $INSERT = 'INSERT INTO t DEFAULT VALUES;';
@@ -63,44 +60,18 @@ sub _instructions
 			@unused));
 }
 
-# A server is a little faster or slower for as long as it runs, by where its
-# code and data happen to lie in memory.  More rounds would not average that
-# out, so each batch of rounds has newly started servers.  All share one core
-# with the client, or the scheduler's choices would decide.
 sub _timed
 {
 	my ($lab, $title, $table, $turn, @targets) = @_;
-	my ($mode, $statements, $rounds) = @{$turn};
 	my @names = qw(stock control builtin ordered seqlocal snowflake);
-	my @variants = $lab->variants($TABLES{$table}, @names);
-	my @pinned = one_core();
-	my $program = tempdir(CLEANUP => 1) . '/turns';
-	my %samples;
 
-	capture(qw(cc -O2 -o), $program, dirname(__FILE__) . '/../../../turns.c',
-		split q{ }, capture(qw(pkg-config --cflags --libs libpq)));
-	for (1 .. $lab->size(7, 4))
-	{
-		$lab->restart_servers(@pinned);
-		for my $round (split /\n/,
-			capture(@pinned, $program, $mode, $statements, $lab->size($rounds, 5),
-				$INSERT, map { $_->conninfo } @variants))
-		{
-			my @times = split q{ }, $round;
-
-			push @{ $samples{ $names[$_] } },
-			  $times[$_] / ($mode eq 'connect' ? 1 : $statements)
-			  for keys @names;
-		}
-	}
 	return Bench::Figure->new(
 		table => 'Time of single-row INSERTs',
 		title => $title,
 		unit => 'microseconds',
 		compare => 'change',
 		columns => \@names,
-		batch => $lab->size($rounds, 5),
-		samples => \%samples,
+		Bench::Turns::take($lab, $INSERT, $turn, $lab->variants($TABLES{$table}, @names)),
 		targets => \@targets);
 }
 

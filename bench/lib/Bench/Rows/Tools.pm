@@ -89,7 +89,8 @@ sub _sequences
 	{
 		my $undo = $call =~ /catch_up/ && $rewind;
 		my ($peer, $timer, @target) =
-		  $call =~ /metrics/
+		  $ENV{BEFORE} ? ('before', _timer($old, $call, $undo), within => 1.5)
+		  : $call =~ /metrics/
 		  ? ('pg_sequences', _timer($large, 'pg_sequences WHERE last_value IS NULL'), within => 3)
 		  : ('1.1', $old && _timer($old, $call, $undo), faster => 3);
 
@@ -97,7 +98,7 @@ sub _sequences
 			table => 'The tools',
 			title => ($call =~ /\.(\w+)/)[0] . ", N = $size sequences",
 			unit => 'ms',
-			columns => [ 'N / 10', 'N', 'pg_sequences', '1.1' ],
+			columns => [ 'N / 10', 'N', 'pg_sequences', '1.1', 'before' ],
 			samples => $lab->interleave(
 				$call =~ /metrics/ ? 15 : 5,
 				'N / 10' => _timer($small, $call, $undo),
