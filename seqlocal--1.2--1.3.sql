@@ -823,7 +823,7 @@ BEGIN
 END
 $$;
 
-CREATE FUNCTION seqlocal_internal.routed_id(oid, "any", boolean, internal) RETURNS boolean
+CREATE FUNCTION seqlocal_internal.routed_id(oid, "any") RETURNS boolean
 AS 'MODULE_PATHNAME', 'seqlocal_routed_id' LANGUAGE C;
 COMMENT ON FUNCTION seqlocal_internal.routed_id IS
     'tells a sequence of an id that a plan has stored';

@@ -115,7 +115,7 @@ static pg_attribute_hot pg_noinline void
 run_as_statement(SL_EXECUTOR_RUN_PARAMETERS)
 {
 	AS_STATEMENT(next_executor_run(SL_EXECUTOR_RUN_ARGUMENTS));
-	sl_follow_statement();
+	sl_follow_statement(query);
 }
 
 static pg_attribute_hot void
@@ -139,7 +139,7 @@ finish_as_statement(QueryDesc *query)
 	sl_query_enter(&frame, query);
 	AS_STATEMENT(next_executor_finish(query));
 	error_context_stack = frame.previous;
-	sl_follow_statement();
+	sl_follow_statement(query);
 }
 
 /*
@@ -172,6 +172,7 @@ run_utility(SlUtility *call)
 			break;
 		default:
 			sl_gapless_follow_command(call, sl_run_ddl);
+			sl_follow_after_command(call->pstmt->utilityStmt);
 			break;
 	}
 }

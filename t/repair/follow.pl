@@ -130,6 +130,12 @@ for my $case (
 }
 is(after("$TABLE; $OLD_ROWS(2147483647, 2147483647)", 'COPY t (id) FROM STDIN', "50\n"), 51, 'an old placeholder gets no new warning');
 is(after("$TABLE; $OLD_ROWS(60, 900)", 'INSERT INTO t VALUES (50)'), 901, 'older rows are passed if that gains room');
+is(after("$TABLE; $OLD_ROWS(2140000000, 2140000000)", 'INSERT INTO t VALUES (50)'), 51, 'and not if that loses room');
+is( after(
+		"$TABLE; CREATE FUNCTION f() RETURNS int LANGUAGE sql AS 'INSERT INTO t VALUES (50), (50) RETURNING id';
+		 CREATE FUNCTION g() RETURNS int LANGUAGE plpgsql AS 'BEGIN RETURN 1; END'",
+		q{DO $$ DECLARE x int; BEGIN BEGIN x := f(); EXCEPTION WHEN unique_violation THEN END; PERFORM g() FROM pg_am; END $$}),
+	1, 'the ids of a statement that failed are forgotten');
 is(after($TABLE, 'INSERT INTO t VALUES (2000000000)'), 2_000_000_001, 'a large id is no placeholder');
 is( after(
 		"$TABLE; CREATE FUNCTION f() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN NEW.id := NEW.id * 7919; RETURN NEW; END';
@@ -137,12 +143,30 @@ is( after(
 	1, 'a scrambled id is not followed');
 
 # What is remembered goes out of date.
-my $schema = new_schema($session, 'CREATE SEQUENCE s; CREATE TABLE t (id bigint PRIMARY KEY); INSERT INTO t VALUES (10)');
-my $other = connect_to($node, search_path => $schema);
+my $other = connect_to($node);
 
-$other->query('ALTER SEQUENCE s OWNED BY t.id');
-$session->query('INSERT INTO t VALUES (20)');
-is(draw($session, 's'), 21, 'a new tie');
+for my $case (
+	pairs
+	'OWNED BY' => [ 'CREATE TABLE t (id int)', 'ALTER SEQUENCE s OWNED BY t.id' ],
+	q{a domain's default} => [ 'CREATE DOMAIN d int; CREATE TABLE t (id d)', "ALTER DOMAIN d SET $DEFAULT" ],
+	q{a parent's default} => [
+		'CREATE TABLE p (id int) PARTITION BY RANGE (id); CREATE TABLE t PARTITION OF p DEFAULT',
+		"ALTER TABLE ONLY p ALTER id SET $DEFAULT"
+	])
+{
+	my ($setup, $tie) = @{ $case->value };
+	my $name = new_schema($session,
+		"CREATE SEQUENCE s; $setup; SET plan_cache_mode = force_generic_plan; DEALLOCATE ALL; PREPARE seed (int) AS INSERT INTO t VALUES (\$1)");
+
+	$session->query('EXECUTE seed(10)');
+	$other->query("SET search_path = $name; $tie");
+	$session->query('EXECUTE seed(20)');
+	is(draw($session, 's'), 21, 'a new tie by ' . $case->key);
+}
+
+my $schema = new_schema($session, "CREATE SEQUENCE s; $WIDE; INSERT INTO t VALUES (21)");
+
+$other->query("SET search_path = $schema");
 $other->query('CREATE TABLE u (t smallint REFERENCES t)');
 $session->query('INSERT INTO t VALUES (40000)');
 is(draw($session, 's'), 22, 'a new limit');
@@ -158,7 +182,7 @@ my $app = connect_to($node, user => 'app', search_path => $schema);
 $app->query('INSERT INTO t VALUES (50000)');
 is(draw($session, 's'), 50_001, 'the writer needs no privilege but INSERT');
 is($app->attempt("SET $ON = off")->{state}, '42501', 'and cannot change the setting');
-isnt($app->attempt(q{SELECT seqlocal_internal.routed_id('t'::regclass, 60000, true, NULL)})->{state}, q{}, 'nor report an id');
+is($app->attempt(q{SELECT seqlocal_internal.routed_id('t'::regclass, id) FROM (VALUES (60000::bigint), (1)) v (id)})->{state}, '0A000', 'nor report an id');
 is(draw($session, 's'), 50_002, 'which would have moved it');
 
 $_->query('BEGIN ISOLATION LEVEL SERIALIZABLE') for $session, $other;

@@ -21,7 +21,8 @@ $_->query(
 	  CREATE TABLE even PARTITION OF parted FOR VALUES WITH (MODULUS 2, REMAINDER 0);
 	  CREATE TABLE odd PARTITION OF parted FOR VALUES WITH (MODULUS 2, REMAINDER 1);
 	  CREATE TABLE tenants (id serial, k int DEFAULT 1, PRIMARY KEY (k, id));
-	  CREATE TABLE wide (id bigserial PRIMARY KEY, k int DEFAULT 1); CREATE TABLE narrow (wide int REFERENCES wide)})
+	  CREATE TABLE wide (id bigserial PRIMARY KEY, k int DEFAULT 1 CHECK (id > round(-1.5)));
+	  CREATE TABLE narrow (wide bigint REFERENCES wide); CREATE INDEX ON narrow ((wide::int))})
   for $remote, $local;
 
 sub insert
@@ -62,6 +63,8 @@ $subscriber->poll_query_until('postgres', q{SELECT subtwophasestate = 'e' FROM p
 is(positions_after(insert(1)), '3001 3001 3001 3001', 'single rows');
 is(positions_after(insert(1) . 'UPDATE tenants SET k = -k WHERE id > 3000'), '3002 3002 3002 3002', 'a row that is updated at once');
 is(positions_after('BEGIN', insert(1000), 'SAVEPOINT s', insert(1000), 'COMMIT'), '5002 5002 5002 5002', 'a streamed transaction');
+# The worker finds the limits anew, within the PREPARE.
+$local->query('ALTER TABLE narrow SET (fillfactor = 90)');
 is(positions_after('BEGIN', insert(1), q{PREPARE TRANSACTION 'p'}, q{COMMIT PREPARED 'p'}), '5003 5003 5003 5003', 'a prepared one');
 is(positions_after('UPDATE wide SET id = 6000 WHERE id = 1'), '5003 5003 5003 6000', 'an UPDATE of the id');
 

@@ -126,6 +126,9 @@ for my $case (
 		CREATE TABLE u1 PARTITION OF u FOR VALUES IN (1); $INSERT",
 	'children by ranges' => "CREATE TABLE t ($KEY); CREATE TABLE a (CHECK (id < 1000)) INHERITS (t);
 		CREATE TABLE b (CHECK (id >= 1000)) INHERITS (t); SELECT setval('s', 990)",
+	q{another table's expressions on the row type} => "CREATE TABLE t ($KEY); SELECT setval('s', 9);
+		CREATE TABLE w (name text, c t, n int GENERATED ALWAYS AS (length(name) + (c).id) STORED, CHECK (name <> '' AND (c).id < 10));
+		CREATE TABLE x (n bigint, c t, CHECK (n < 10 AND (c).id > 0)); CREATE INDEX ON w (upper(name), ((c).id))",
 	'a partial index' =>
 	  "CREATE TABLE t ($KEY); CREATE INDEX ON t ((id::smallint)) WHERE id < 1000; SELECT setval('s', 32000)")
 {

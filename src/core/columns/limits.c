@@ -140,7 +140,7 @@ read_tree(SlCacheId cache, Oid oid, AttrNumber column)
  * there, and another child takes the rest.
  */
 static void
-add_check(const Place *place, Oid constraint, const SlVariable *id,
+add_check(const Place *place, Oid constraint, Oid table, const SlVariable *id,
 		  bool is_in_child)
 {
 	HeapTuple tuple =
@@ -152,6 +152,7 @@ add_check(const Place *place, Oid constraint, const SlVariable *id,
 		return;
 	form = (Form_pg_constraint) GETSTRUCT(tuple);
 	if (form->contype != CONSTRAINT_CHECK || !sl_is_enforced(form) ||
+		form->conrelid != table ||
 		(form->coninhcount > 0 ? place->column->parent != NULL : is_in_child))
 		return;
 	condition = read_tree(CONSTROID, constraint, Anum_pg_constraint_conbin);
@@ -172,8 +173,8 @@ add_domains(const Place *place, Oid type, const SlVariable *id)
 		foreach(cell,
 				sl_catalog_rows(ConstraintRelationId, ConstraintTypidIndexId,
 								Anum_pg_constraint_contypid, type))
-			add_check(place, ((Form_pg_constraint) lfirst(cell))->oid, id,
-					  false);
+			add_check(place, ((Form_pg_constraint) lfirst(cell))->oid,
+					  InvalidOid, id, false);
 	}
 }
 
@@ -185,7 +186,8 @@ add_index(const Place *place, Oid index, const SlVariable *id)
 	Node *keys = read_tree(INDEXRELID, index, Anum_pg_index_indexprs);
 	List *failing;
 
-	if (place->column->parent != NULL && get_rel_relispartition(index))
+	if (IndexGetRelation(index, true) != place->column->column.relid ||
+		(place->column->parent != NULL && get_rel_relispartition(index)))
 		return;
 	failing = sl_ids_failing_in(keys, id);
 	if (failing != NIL && predicate != NULL)
@@ -201,7 +203,8 @@ add_computed(const Place *place, ObjectAddress column, const SlVariable *id)
 {
 	FormData_pg_attribute attribute;
 
-	if (sl_read_attribute(column.objectId, column.objectSubId, &attribute) &&
+	if (column.objectId == place->column->column.relid &&
+		sl_read_attribute(column.objectId, column.objectSubId, &attribute) &&
 		(attribute.attinhcount == 0 || place->column->parent == NULL))
 		add_spans(
 			place,
@@ -210,7 +213,11 @@ add_computed(const Place *place, ObjectAddress column, const SlVariable *id)
 			SL_CAST_LIMIT, column);
 }
 
-/* Adds the limits of all the expressions that are given a column's value. */
+/*
+ * Adds the limits of all the expressions that are given a column's value.
+ * Another table's expression can depend on the column too, by selecting it
+ * from a value of the row type, and is passed over.
+ */
 static void
 add_expressions(const Place *place)
 {
@@ -237,7 +244,7 @@ add_expressions(const Place *place)
 		/* A check depends on its columns twice. */
 		if (row->classid == ConstraintRelationId &&
 			row->deptype == DEPENDENCY_NORMAL)
-			add_check(place, row->objid, &id,
+			add_check(place, row->objid, column->column.relid, &id,
 					  attribute.attinhcount > 0 && !column->is_partition);
 		else if (row->classid == AttrDefaultRelationId &&
 				 row->deptype == DEPENDENCY_NORMAL)

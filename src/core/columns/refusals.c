@@ -51,6 +51,7 @@ typedef struct Search
 	bool passed;
 } Search;
 
+/* The column is not locked, so its type may have changed since we read it. */
 static bool
 is_id(const Node *node, const SlVariable *id)
 {
@@ -59,8 +60,9 @@ is_id(const Node *node, const SlVariable *id)
 	if (node == NULL)
 		return false;
 	if (id->attnum != InvalidAttrNumber)
-		return IsA(node, CoerceToDomainValue) ||
-			   (IsA(node, Var) && ((Var *) node)->varattno == id->attnum);
+		return (IsA(node, CoerceToDomainValue) ||
+				(IsA(node, Var) && ((Var *) node)->varattno == id->attnum)) &&
+			   getBaseType(exprType(node)) == id->type;
 	if (!IsA(node, FuncExpr) || ((FuncExpr *) node)->funcid != F_NEXTVAL)
 		return false;
 	argument = linitial(((FuncExpr *) node)->args);

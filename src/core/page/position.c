@@ -109,18 +109,30 @@ sl_position_beyond(const SequenceAmState *options, int64 value,
 	return true;
 }
 
-/* Does that to the position itself, and makes it final. */
+/*
+ * Does that to the position itself, and makes it final.  A caller that will
+ * soon move it again can have some steps logged ahead, as a draw does.
+ */
 bool
-sl_position_advance(SlSequence *seq, int64 value, SlPosition *before,
-					SlPosition *after)
+sl_position_advance(SlSequence *seq, int64 value, int64 log_ahead,
+					SlPosition *before, SlPosition *after)
 {
 	bool moved;
 
 	*after = *before = lock_and_read(seq);
 	moved = sl_position_beyond(&seq->state, value, after);
 	if (moved)
-		sl_move(seq,
-				(SlMove){.last_value = after->last_value, .steps = SL_JUMP});
+	{
+		uint64 steps = sl_steps_left(&seq->state, before->last_value) -
+					   sl_steps_left(&seq->state, after->last_value);
+
+		sl_move(seq, (SlMove){.last_value = after->last_value,
+							  .steps = before->is_called &&
+											   steps <= (uint64) log_ahead ?
+										   (int64) steps :
+										   SL_JUMP,
+							  .least_ahead = log_ahead});
+	}
 	seal_and_unlock(seq);
 	return moved;
 }

@@ -19,7 +19,7 @@ extern void sl_position_set(SlSequence *seq, SlPosition position);
 extern SlPosition sl_position_seal(SlSequence *seq);
 extern bool sl_position_beyond(const SequenceAmState *options, int64 value,
 							   SlPosition *position);
-extern bool sl_position_advance(SlSequence *seq, int64 value,
+extern bool sl_position_advance(SlSequence *seq, int64 value, int64 log_ahead,
 								SlPosition *before, SlPosition *after);
 
 #endif /* SEQLOCAL_POSITION_H */

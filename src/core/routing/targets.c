@@ -29,7 +29,7 @@ typedef struct Target
 {
 	const char *name;
 	int nargs;
-	Oid argtypes[4];
+	Oid argtypes[3];
 	Oid original;
 
 	/* Kept when out of date, since a running plan may still call it */
@@ -56,7 +56,7 @@ static Target targets[SL_NO_TARGET] = {
 	[SL_IDENTITY4] = {"routed_identity4", 2, {REGCLASSOID, INTERNALOID}},
 	[SL_IDENTITY8] = {"routed_identity8", 2, {REGCLASSOID, INTERNALOID}},
 	[SL_ARGUMENT] = {"routed_argument", 2, {INT4OID, ANYELEMENTOID}},
-	[SL_STORED_ID] = {"routed_id", 4, {OIDOID, ANYOID, BOOLOID, INTERNALOID}},
+	[SL_STORED_ID] = {"routed_id", 2, {OIDOID, ANYOID}},
 };
 
 PG_FUNCTION_INFO_V1(seqlocal_routed_nextval);

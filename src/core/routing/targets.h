@@ -40,8 +40,8 @@ typedef enum SlTarget
  * expression has to treat each evaluation as a statement of its own.
  *
  * The flag that says so travels in the call's input collation, because a
- * FuncExpr has no other field to spare.  No target takes a collatable
- * argument, so the collation is otherwise InvalidOid, and the executor hands
+ * FuncExpr has no other field to spare.  No target needs one for its
+ * arguments, so the collation is otherwise InvalidOid, and the executor hands
  * it to the function at no cost.  Only these two functions know of this.
  */
 static inline void

@@ -138,7 +138,7 @@ advance(Oid relid, int64 value, SlPosition *before, SlPosition *after)
 	if (seq.state.cache > 1)
 		renew_storage(&seq);
 
-	moved = sl_position_advance(&seq, value, before, after);
+	moved = sl_position_advance(&seq, value, 0, before, after);
 	sl_epoch_advance(relid);
 	UnlockRelationOid(relid, RowExclusiveLock);
 	return moved;

@@ -40,6 +40,9 @@
 #include "lib/catalog.h"
 #include "lib/compat.h"
 
+/* Up to so many rows are quicker to find on their page than by an index. */
+#define FEW_ROWS 20
+
 /* What the present subtransaction has written to a table */
 typedef struct Written
 {
@@ -88,11 +91,11 @@ read_page(OwnRows *own, BlockNumber block, BufferAccessStrategy strategy)
 	Page page = BufferGetPage(buffer);
 	HeapTupleData rows[MaxHeapTuplesPerPage];
 	int count = 0;
-	OffsetNumber last;
 
 	LockBuffer(buffer, BUFFER_LOCK_SHARE);
-	last = PageGetMaxOffsetNumber(page);
-	for (OffsetNumber offset = FirstOffsetNumber; offset <= last; offset++)
+	for (OffsetNumber offset = PageGetMaxOffsetNumber(page);
+		 offset >= FirstOffsetNumber && own->seen < own->written->inserted;
+		 offset--)
 	{
 		ItemId item = PageGetItemId(page, offset);
 		HeapTupleHeader row;
@@ -120,6 +123,35 @@ read_page(OwnRows *own, BlockNumber block, BufferAccessStrategy strategy)
 	ReleaseBuffer(buffer);
 }
 
+/* Setting every field would clear the ids, which costs more than a row. */
+static void
+begin_own_rows(OwnRows *own, Relation table, const SlTie *tie,
+			   const Written *written)
+{
+	own->table = table;
+	own->tie = tie;
+	own->written = written;
+	own->seen = own->count = 0;
+}
+
+/* Follows the inserted rows if all are on the page that was filled last. */
+static bool
+follow_last_page(Relation table, const SlTie *tie, const Written *written)
+{
+	BlockNumber block = RelationGetTargetBlock(table);
+	OwnRows own;
+
+	if (written->has_updates || written->inserted > FEW_ROWS ||
+		!BlockNumberIsValid(block))
+		return false;
+	begin_own_rows(&own, table, tie, written);
+	read_page(&own, block, NULL);
+	if (own.seen < written->inserted)
+		return false;
+	sl_follow_ids(tie, own.ids, own.count);
+	return true;
+}
+
 static void
 follow_own_rows(Relation table, const SlTie *tie, const Written *written)
 {
@@ -131,10 +163,7 @@ follow_own_rows(Relation table, const SlTie *tie, const Written *written)
 		CurrentMemoryContext, "seqlocal ids", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(values);
 
-	own.table = table;
-	own.tie = tie;
-	own.written = written;
-	own.seen = own.count = 0;
+	begin_own_rows(&own, table, tie, written);
 	for (BlockNumber i = 0; i < blocks && own.seen < written->inserted; i++)
 	{
 		CHECK_FOR_INTERRUPTS();
@@ -215,9 +244,11 @@ static void
 follow_by_query(Relation table, const SlTie *tie)
 {
 	Elsewhere rows = {table, tie->attnum, {.may_scan = true}};
+	SlTie secret = *tie;
 	SlFollower follower;
 	const ErrorData *error;
 
+	secret.is_secret = true;
 	if (!sl_begin_following(&follower, tie))
 		return;
 	rows.search.series =
@@ -232,8 +263,8 @@ follow_by_query(Relation table, const SlTie *tie)
 					   sl_relation_name(tie->relid)),
 				errdetail("Reading it failed: %s.", error->message));
 	else if (rows.ends.found)
-		sl_follow_ids(tie, (int64[]){rows.ends.nearest, rows.ends.furthest},
-					  2);
+		sl_follow_ids(&secret,
+					  (int64[]){rows.ends.nearest, rows.ends.furthest}, 2);
 }
 
 /* Follows the rows that a table has got.  One that is gone has no ties. */
@@ -259,7 +290,8 @@ follow_table(const Written *written)
 			follow_by_query(table, tie);
 			continue;
 		}
-		if (!sl_begin_following(&follower, tie))
+		if (follow_last_page(table, tie, written) ||
+			!sl_begin_following(&follower, tie))
 			continue;
 		is_done = OidIsValid(follower.terms.index) &&
 				  follow_last_row(table, &follower, written->since);
@@ -312,8 +344,13 @@ sl_follow_in_worker(XactEvent event)
 	{
 		const Written *written = lfirst(cell);
 
-		if (written->inserted > 0 || written->has_updates)
-			follow_table(written);
+		if (written->inserted == 0 && !written->has_updates)
+			continue;
+
+		/* TOAST and SQL functions need a snapshot, and a commit has none. */
+		PushActiveSnapshot(GetTransactionSnapshot());
+		follow_table(written);
+		PopActiveSnapshot();
 	}
 }
 

@@ -45,6 +45,9 @@
  */
 #define SKIPPED_PER_LEFT 1000
 
+/* How many values a crash may skip, as with a builtin sequence */
+#define LOG_AHEAD 32
+
 bool sl_follows_ids = false;
 
 /* Whether a plan reports its ids is decided when it is made. */
@@ -75,19 +78,13 @@ sl_begin_following(SlFollower *follower, const SlTie *tie)
 	SlSequenceInfo *info = &follower->info;
 
 	follower->tie = tie;
-	follower->seq = (SlSequence){0};
 
 	/* Attaching could fail, which it must not once the page has changed. */
 	(void) sl_epochs_available();
 	LockRelationOid(tie->sequence, RowExclusiveLock);
-	if (sl_sequence_read(&follower->seq, tie->sequence) &&
+	if (sl_read_followed(tie, &follower->seq, info, &follower->terms) &&
 		(!XactReadOnly || follower->seq.persistence == RELPERSISTENCE_TEMP))
 	{
-		*info = (SlSequenceInfo){.options = follower->seq.state,
-								 .has_position = true,
-								 .position = sl_position_read(&follower->seq)};
-		follower->terms = sl_terms_of(tie, info);
-		info->routine = follower->terms.routine;
 		follower->limit = sl_limit_ahead(follower->terms.limits, info);
 		follower->last = follower->limit ? follower->limit->last :
 										   sl_limit_of(&info->options);
@@ -173,8 +170,9 @@ warn(const SlFollower *follower, int64 id, const char *reason)
 
 	ereport(
 		WARNING,
-		errmsg("sequence %s does not follow id %lld of column %s",
-			   sl_relation_name(tie->sequence), (long long) id,
+		errmsg("sequence %s does not follow %s of column %s",
+			   sl_relation_name(tie->sequence),
+			   tie->is_secret ? "an id" : psprintf("id %lld", (long long) id),
 			   sl_column_name(&(SequenceAmColumn){tie->relid, tie->attnum})),
 		errdetail_internal("%s", reason));
 }
@@ -224,29 +222,29 @@ find_row_beyond(const SlFollower *follower, int64 id, bool furthest,
 }
 
 /*
- * Takes an id that the sequence can reach, and looks at the rows that it would
- * meet there.  If there is more room beyond those than it has now, *goal
- * becomes the last of them.  Returns false if it is best left where it is.
+ * Takes the first and the last of some ids that the sequence can reach, and
+ * looks at the rows that it would meet beyond them.  Of the three places
+ * before the ids, just after them and after those rows, the one with the most
+ * room wins.  Returns false for the first, and sets *goal for the last.
  */
 static bool
-choose_goal(const SlFollower *follower, int64 from, int64 *goal)
+choose_goal(const SlFollower *follower, int64 first, int64 *goal)
 {
 	uint64 room =
-		room_between(follower, follower->info.position.last_value, from);
+		room_between(follower, follower->info.position.last_value, first);
+	uint64 between;
 	int64 furthest;
 	int64 nearest;
 
 	if (room == 0 || sl_corrects_positions(follower->info.routine) ||
-		!find_row_beyond(follower, *goal, true, &furthest))
+		!find_row_beyond(follower, *goal, true, &furthest) ||
+		!find_row_beyond(follower, *goal, false, &nearest))
 		return true;
-	if (room_after(follower, furthest) > room &&
-		is_reachable(follower, *goal, furthest))
-	{
-		*goal = furthest;
-		return true;
-	}
-	return !find_row_beyond(follower, *goal, false, &nearest) ||
-		   room_between(follower, *goal, nearest) > room;
+	between = room_between(follower, *goal, nearest);
+	if (room_after(follower, furthest) <= Max(room, between))
+		return between > room;
+	*goal = furthest;
+	return true;
 }
 
 /*
@@ -263,7 +261,7 @@ move_past(SlFollower *follower, int64 id)
 	sl_release(seq->state.relid);
 	if (is_ahead(follower, id))
 		id = sl_value_to_pass(&follower->info, id, follower->last);
-	(void) sl_position_advance(seq, id, &before, &after);
+	(void) sl_position_advance(seq, id, LOG_AHEAD, &before, &after);
 	sl_epoch_advance(seq->state.relid);
 }
 
@@ -338,6 +336,8 @@ static void
 follow_ahead(SlFollower *follower, int64 *ids, int count)
 {
 	int64 goal = follower->info.position.last_value;
+	int64 nearest = ids[0];
+	int64 furthest = ids[0];
 	int reached = 0;
 
 	if (follower->terms.verdict == SL_NOT_TRUSTED)
@@ -346,7 +346,22 @@ follow_ahead(SlFollower *follower, int64 *ids, int count)
 		return;
 	}
 
-	qsort_arg(ids, count, sizeof(int64), compare_ids, follower);
+	/* If the furthest is within reach, so are all, and their order is of no
+	 * use. */
+	for (int i = 0; i < count; i++)
+	{
+		if (is_beyond(follower, nearest, ids[i]))
+			nearest = ids[i];
+		if (is_beyond(follower, ids[i], furthest))
+			furthest = ids[i];
+	}
+	if (is_reachable(follower, goal, furthest))
+	{
+		goal = furthest;
+		reached = count;
+	}
+	else
+		qsort_arg(ids, count, sizeof(int64), compare_ids, follower);
 	while (reached < count && is_reachable(follower, goal, ids[reached]))
 		goal = ids[reached++];
 	if (reached < count)
@@ -354,13 +369,13 @@ follow_ahead(SlFollower *follower, int64 *ids, int count)
 	if (reached == 0)
 		return;
 
-	if (choose_goal(follower, ids[0], &goal))
+	if (choose_goal(follower, nearest, &goal))
 	{
 		discard_own_cache(follower, goal);
 		move_past(follower, goal);
 	}
 	else
-		warn(follower, ids[0],
+		warn(follower, nearest,
 			 "Other rows lie beyond that, and it has more room where it is.");
 }
 

@@ -41,6 +41,7 @@ PG_FUNCTION_INFO_V1(seqlocal_routed_id);
 typedef struct Batch
 {
 	List *ties; /* all of one column */
+	MemoryContext query;
 	int64 *ids;
 	int count;
 	int capacity;
@@ -124,7 +125,8 @@ filling_of(const Query *query, const SlTie *tie)
 
 /*
  * Makes a query report each value that it stores in a column.  If it draws
- * too, the next row's draw must already pass over this row's id.
+ * too, the next row's draw must already pass over this row's id, so each row
+ * counts as a statement of its own.
  */
 static pg_noinline void
 add_report(Query *query, Oid function, const SlTie *tie, bool at_once)
@@ -133,18 +135,20 @@ add_report(Query *query, Oid function, const SlTie *tie, bool at_once)
 	Oid type;
 	int32 typmod;
 	Oid collation;
+	FuncExpr *call;
 
 	get_atttypetypmodcoll(tie->relid, tie->attnum, &type, &typmod, &collation);
-	option->kind = WCO_VIEW_CHECK;
-	option->qual = (Node *) makeFuncExpr(
+	call = makeFuncExpr(
 		function, BOOLOID,
-		list_make4(makeVar(query->resultRelation, TableOidAttributeNumber,
+		list_make2(makeVar(query->resultRelation, TableOidAttributeNumber,
 						   OIDOID, -1, InvalidOid, 0),
 				   makeVar(query->resultRelation, tie->attnum, type, typmod,
-						   collation, 0),
-				   makeBoolConst(at_once, false),
-				   makeNullConst(INTERNALOID, -1, InvalidOid)),
+						   collation, 0)),
 		InvalidOid, InvalidOid, SL_ROUTED_FORMAT);
+	if (at_once)
+		sl_set_own_statement(call);
+	option->kind = WCO_VIEW_CHECK;
+	option->qual = (Node *) call;
 	query->withCheckOptions = lappend(query->withCheckOptions, option);
 }
 
@@ -209,11 +213,22 @@ follow_batch(Batch *batch)
 	}
 }
 
+/*
+ * Follows the ids of one query.  Others may be of a query that has failed, and
+ * no longer has its locks, or of an outer one that has gone parallel.
+ */
 void
-sl_follow_pending(void)
+sl_follow_pending(const QueryDesc *query)
 {
-	while (!dlist_is_empty(&sl_unfollowed))
-		follow_batch(dlist_head_element(Batch, link, &sl_unfollowed));
+	dlist_mutable_iter iter;
+
+	dlist_foreach_modify(iter, &sl_unfollowed)
+	{
+		Batch *batch = dlist_container(Batch, link, iter.cur);
+
+		if (batch->query == query->estate->es_query_cxt)
+			follow_batch(batch);
+	}
 }
 
 /*
@@ -232,6 +247,7 @@ new_batch(FunctionCallInfo fcinfo)
 		sl_refuse_direct_call(fcinfo);
 	batch->ties = sl_copy_ties(PG_GETARG_OID(0),
 							   ((Var *) lsecond(call->args))->varattno);
+	batch->query = CurrentMemoryContext;
 	batch->capacity = 1;
 	batch->ids = palloc(sizeof(int64));
 	batch->cleanup = (MemoryContextCallback){empty_batch, batch};
@@ -240,7 +256,7 @@ new_batch(FunctionCallInfo fcinfo)
 	return batch;
 }
 
-/* Takes a row's table, its id, and whether to follow that at once. */
+/* Takes a row's table and its id. */
 Datum
 seqlocal_routed_id(PG_FUNCTION_ARGS)
 {
@@ -264,7 +280,7 @@ seqlocal_routed_id(PG_FUNCTION_ARGS)
 	if (batch->count == 0)
 		dlist_push_tail(&sl_unfollowed, &batch->link);
 	batch->ids[batch->count++] = id;
-	if (batch->count == SL_ID_BATCH || PG_GETARG_BOOL(2))
+	if (batch->count == SL_ID_BATCH || sl_is_own_statement(fcinfo))
 		follow_batch(batch);
 	PG_RETURN_BOOL(true);
 }

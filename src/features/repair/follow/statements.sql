@@ -1,6 +1,6 @@
 -- What a plan calls for each explicit id that it stores; see statements.c
 
-CREATE FUNCTION seqlocal_internal.routed_id(oid, "any", boolean, internal) RETURNS boolean
+CREATE FUNCTION seqlocal_internal.routed_id(oid, "any") RETURNS boolean
 AS 'MODULE_PATHNAME', 'seqlocal_routed_id' LANGUAGE C;
 COMMENT ON FUNCTION seqlocal_internal.routed_id IS
     'tells a sequence of an id that a plan has stored';

@@ -7,7 +7,7 @@
  * remembers the answers.  There are two kinds.
  *
  * A table's ties are needed to plan even an insert that uses its default. They
- * depend on little besides the table, and last until that changes.
+ * last until the table is invalidated; see commands.c.
  *
  * A sequence's limits, and whose rows it trusts, depend on tables all over
  * the database, on roles and on functions.  They are needed only for an
@@ -35,6 +35,7 @@
 #include "core/columns/width.h"
 #include "core/dispatch/registry.h"
 #include "features/repair/follow/ties.h"
+#include "lib/attempt.h"
 #include "lib/catalog.h"
 #include "lib/compat.h"
 
@@ -55,6 +56,7 @@ typedef struct Sequence
 	bool is_valid;
 	int64 position; /* when its limits were found */
 	SlTerms terms;	/* those that are the same for all its columns */
+	SlSequence seq; /* as it was first read */
 } Sequence;
 
 typedef struct Column
@@ -73,7 +75,6 @@ typedef struct Column
 static MemoryContext tables_context = NULL;
 static HTAB *tables = NULL;
 static bool tables_are_valid = false;
-static bool has_domains = false; /* in any of those tables */
 static Table *last_table = NULL;
 
 static MemoryContext terms_context = NULL;
@@ -97,13 +98,10 @@ relation_changed(Datum arg, Oid relid)
 		table->is_valid = false;
 }
 
-/* OWNED BY changes only the sequence, and a domain's default only the type. */
 static void
 catalog_changed(Datum arg, SlCacheId cache, uint32 hash)
 {
 	changes++;
-	if (cache == SEQRELID || (cache == TYPEOID && has_domains))
-		tables_are_valid = false;
 }
 
 static void
@@ -177,7 +175,6 @@ find_ties(Oid relid)
 		if (!sl_read_attribute(relid, attnum, &attribute) ||
 			!sl_type_holds_ids(type = getBaseType(attribute.atttypid)))
 			continue;
-		has_domains |= type != attribute.atttypid;
 		foreach(cell, sequences_reaching(relid, &attribute))
 		{
 			SlTie *tie = palloc(sizeof(SlTie));
@@ -222,7 +219,7 @@ look_up_table(Oid relid)
 	{
 		tables = NULL;
 		last_table = NULL;
-		tables_are_valid = has_domains = false;
+		tables_are_valid = false;
 		MemoryContextReset(tables_context);
 		tables = new_hash(tables_context, sizeof(Oid), sizeof(Table));
 		tables_are_valid = true;
@@ -268,24 +265,38 @@ sl_copy_ties(Oid relid, int16 attnum)
 static bool
 is_outdated(const Sequence *sequence, const SlSequenceInfo *info)
 {
-	int64 position = info->position.last_value;
-
-	return !sequence->is_valid || (sequence->position < 0) != (position < 0) ||
-		   sl_is_beyond(info->options.increment, sequence->position, position);
+	return !sequence->is_valid ||
+		   (sequence->position < 0) != (info->position.last_value < 0) ||
+		   sl_is_beyond(info->options.increment, sequence->position,
+						info->position.last_value);
 }
 
-static void
-describe_sequence(Sequence *sequence, const SlSequenceInfo *info)
+typedef struct Description
 {
+	Sequence *sequence;
+	const SlSequenceInfo *info;
+} Description;
+
+/* A stranger's expressions hold back no move, and must not slow one down. */
+static void
+describe_sequence(void *arg)
+{
+	Sequence *sequence = ((Description *) arg)->sequence;
+	const SlSequenceInfo *info = ((Description *) arg)->info;
 	Oid relid = sequence->relid;
 	SlTerms *terms = &sequence->terms;
+	List *columns_fed = sl_columns_fed_by(relid);
+	List *drawing = NIL;
 	ListCell *cell;
 
+	foreach(cell, columns_fed)
+	{
+		if (sl_column_may_draw(lfirst(cell), relid))
+			drawing = lappend(drawing, lfirst(cell));
+	}
 	terms->routine = sl_traits_of(sl_sequence_method(relid));
-	terms->columns = sl_columns_fed_by(relid);
-	terms->limits =
-		sl_limits_on_moves(sl_limits_of(info, terms->columns), relid);
-	foreach(cell, terms->columns)
+	terms->limits = sl_limits_on_moves(sl_limits_of(info, drawing), relid);
+	foreach(cell, columns_fed)
 	{
 		const SlColumn *fed = lfirst(cell);
 		struct ColumnKey key = {relid, fed->column.relid, fed->column.attnum};
@@ -320,22 +331,22 @@ judge(Column *column)
 	column->is_judged = true;
 }
 
-/*
- * Takes a tie whose table is locked, and its sequence's options and position.
- */
-SlTerms
-sl_terms_of(const SlTie *tie, const SlSequenceInfo *info)
+/* Reads a locked sequence's page, given what sl_sequence_read has found. */
+static void
+read_position(SlSequence *seq, SlSequenceInfo *info)
 {
-	struct ColumnKey key = {tie->sequence, tie->relid, tie->attnum};
-	Sequence *sequence =
-		terms_are_of == changes ?
-			hash_search(sequences, &tie->sequence, HASH_FIND, NULL) :
-			NULL;
-	MemoryContext caller = MemoryContextSwitchTo(terms_context);
-	Column *column;
+	*info = (SlSequenceInfo){.options = seq->state,
+							 .has_position = true,
+							 .position = sl_position_read(seq)};
+}
 
-	if (terms_are_of != changes ||
-		(sequence != NULL && is_outdated(sequence, info)))
+/* Returns NULL if the sequence is gone.  Uses the present memory context. */
+static pg_noinline Sequence *
+add_sequence(Oid relid, bool start_over, SlSequenceInfo *info)
+{
+	Sequence *sequence;
+
+	if (start_over)
 	{
 		terms_are_of = 0;
 		MemoryContextReset(terms_context);
@@ -343,18 +354,53 @@ sl_terms_of(const SlTie *tie, const SlSequenceInfo *info)
 		columns =
 			new_hash(terms_context, sizeof(struct ColumnKey), sizeof(Column));
 		terms_are_of = changes;
-		sequence = NULL;
 	}
-	if (sequence == NULL)
-	{
-		sequence = hash_search(sequences, &tie->sequence, HASH_ENTER, NULL);
-		*sequence = (Sequence){tie->sequence};
-		describe_sequence(sequence, info);
-	}
+	sequence = hash_search(sequences, &relid, HASH_ENTER, NULL);
+	*sequence = (Sequence){relid};
+	if (!sl_sequence_read(&sequence->seq, relid))
+		return NULL;
+	read_position(&sequence->seq, info);
 
-	column = hash_search(columns, &key, HASH_FIND, NULL);
-	if (column != NULL && !column->is_judged)
-		judge(column);
+	/*
+	 * Finding limits rolls subtransactions back, which not every server allows
+	 * directly within a transaction that is committing.
+	 */
+	(void) sl_catch(describe_sequence, &(Description){sequence, info},
+					ERRCODE_SUCCESSFUL_COMPLETION);
+	return sequence;
+}
+
+/*
+ * Takes a tie whose table and sequence are locked, and fills in the rest.
+ * Returns false if the sequence is gone.
+ */
+bool
+sl_read_followed(const SlTie *tie, SlSequence *seq, SlSequenceInfo *info,
+				 SlTerms *terms)
+{
+	struct ColumnKey key = {tie->sequence, tie->relid, tie->attnum};
+	bool is_current = terms_are_of == changes;
+	Sequence *sequence =
+		is_current ? hash_search(sequences, &tie->sequence, HASH_FIND, NULL) :
+					 NULL;
+	MemoryContext caller = MemoryContextSwitchTo(terms_context);
+
+	if (sequence != NULL && sequence->is_valid)
+		read_position(&sequence->seq, info);
+	if (sequence != NULL && is_outdated(sequence, info))
+		is_current = false;
+	if (sequence == NULL || !is_current)
+		sequence = add_sequence(tie->sequence, !is_current, info);
+	if (sequence != NULL)
+	{
+		Column *column = hash_search(columns, &key, HASH_FIND, NULL);
+
+		if (column != NULL && !column->is_judged)
+			judge(column);
+		*terms = column != NULL ? column->terms : sequence->terms;
+		*seq = sequence->seq;
+		info->routine = terms->routine;
+	}
 	MemoryContextSwitchTo(caller);
-	return column != NULL ? column->terms : sequence->terms;
+	return sequence != NULL;
 }

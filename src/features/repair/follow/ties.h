@@ -17,6 +17,9 @@ typedef struct SlTie
 	int16 attnum;
 	Oid type; /* its base type */
 	Oid sequence;
+
+	/* May its ids be of rows that the writer has no right to see? */
+	bool is_secret;
 } SlTie;
 
 /* What the catalogs say about following one tie */
@@ -29,13 +32,13 @@ typedef struct SlTerms
 		SL_FOLLOWED
 	} verdict;
 	const SequenceAmRoutine *routine; /* never NULL */
-	const List *columns;			  /* all that the sequence feeds */
 	const List *limits;				  /* those that hold back a move */
 	Oid index;						  /* that leads with the column, if any */
 } SlTerms;
 
 extern const List *sl_ties_of(Oid relid);
 extern List *sl_copy_ties(Oid relid, int16 attnum);
-extern SlTerms sl_terms_of(const SlTie *tie, const SlSequenceInfo *info);
+extern bool sl_read_followed(const SlTie *tie, SlSequence *seq,
+							 SlSequenceInfo *info, SlTerms *terms);
 
 #endif /* SEQLOCAL_FOLLOW_TIES_H */
