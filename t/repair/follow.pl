@@ -86,6 +86,8 @@ for my $method (builtin_method(), methods('consecutive'))
 	is(after(@{ $_->value }), 51, "$method: " . $_->key) for pairs @stores;
 
 	is(after($TABLE, 'INSERT INTO t VALUES (1), (DEFAULT), (3), (DEFAULT)'), 5, "$method: ids and defaults in turn");
+	is(after($TABLE, q{INSERT INTO t SELECT coalesce(i, nextval('s')) FROM unnest('{1, NULL, 3, NULL}'::int[]) i}),
+		5, "$method: also from a query");
 	is(after("CREATE SEQUENCE s INCREMENT -1; $TABLE", $_->[0], $_->[1]), -51, "$method: descending, $_->[0]")
 	  for ['INSERT INTO t VALUES (-50), (-7), (9)'], [ 'COPY t (id) FROM STDIN', "-50\n-7\n9\n" ];
 	is(after("CREATE SEQUENCE s INCREMENT 50; $TABLE", 'INSERT INTO t VALUES (120)'), 201, "$method: a pooled allocator");

@@ -68,14 +68,17 @@ $local->query('ALTER TABLE narrow SET (fillfactor = 90)');
 is(positions_after('BEGIN', insert(1), q{PREPARE TRANSACTION 'p'}, q{COMMIT PREPARED 'p'}), '5003 5003 5003 5003', 'a prepared one');
 is(positions_after('UPDATE wide SET id = 6000 WHERE id = 1'), '5003 5003 5003 6000', 'an UPDATE of the id');
 
+is(positions_after(insert(30) . 'DELETE FROM keyed WHERE id > 5003; DELETE FROM wide WHERE id > 5003 AND id < 6000'),
+	'5033 5033 5033 6000', 'rows that are deleted at once');
+
 my $log_start = -s $subscriber->logfile;
 
 is( positions_after(map { "INSERT INTO wide VALUES ($_)" } 9_999_999_999, 6001, 6002),
-	'5003 5003 5003 6002', 'an id past a limit moves nothing, and later ones are followed');
+	'5033 5033 5033 6002', 'an id past a limit moves nothing, and later ones are followed');
 is(scalar(() = slurp_file($subscriber->logfile, $log_start) =~ /WARNING: +sequence public.wide_id_seq does not follow id 9999999999/g),
 	1, 'the log has one warning');
 
-is(positions_after('TRUNCATE keyed, tenants RESTART IDENTITY;' . insert(2)), '2 5005 2 6002', 'TRUNCATE ... RESTART IDENTITY');
+is(positions_after('TRUNCATE keyed, tenants RESTART IDENTITY;' . insert(2)), '2 5035 2 6002', 'TRUNCATE ... RESTART IDENTITY');
 is($local->query('INSERT INTO keyed DEFAULT VALUES RETURNING id'), 3, 'the subscriber can take writes');
 
 done_testing();

@@ -48,6 +48,8 @@ for my $case (
 	q{a foreign key's check} => "CREATE TABLE t ($KEY); CREATE TABLE u (t bigint REFERENCES t CHECK (t < 1e6)); %s",
 	'a gap among partitions' => "CREATE TABLE t ($KEY) PARTITION BY RANGE (id);"
 	  . partitions('t', 1, 1_000_000, 9_999_999_999, 'MAXVALUE') . '; %s',
+	'a foreign key to a generated column' =>
+	  "CREATE TABLE t ($KEY, g bigint UNIQUE GENERATED ALWAYS AS (id) STORED); CREATE TABLE u (g int REFERENCES t (g)); %s",
 	'a second column' => "CREATE TABLE t ($KEY); CREATE TABLE u (id int DEFAULT nextval('s')); %s")
 {
 	schema_with(sprintf $case->value, 'INSERT INTO t SELECT generate_series(1, 1000) UNION SELECT 9999999999');
@@ -97,6 +99,15 @@ for my $case (
 	'an index' => [ "CREATE TABLE t ($KEY); CREATE INDEX i ON t ((id::int))", 'index i', 2**31 - 1 ],
 	'a generated column' =>
 	  [ "CREATE TABLE t ($KEY, old smallint GENERATED ALWAYS AS (id) STORED)", 'the expression of t.old', 32_767 ],
+	q{a generated column's domain} => [
+		"CREATE DOMAIN d bigint CHECK (VALUE < 1000); CREATE TABLE t ($KEY, n d GENERATED ALWAYS AS (id + 1) STORED)",
+		'constraint d_check on d', 998
+	],
+	q{a computed default's check} =>
+	  [ q{CREATE TABLE t (id bigint DEFAULT nextval('s') + 1000 CHECK (id < 2000))}, 'constraint t_id_check on t', 999 ],
+	'a code with the year' => [
+		"CREATE TABLE t ($KEY, code varchar(8) DEFAULT concat(to_char(now(), 'YYYY-'), currval('s')))", 'the expression of t.code', 999
+	],
 	'a computed default' =>
 	  [ q{CREATE TABLE t (id varchar(5) DEFAULT 'A-' || nextval('s'))}, 'the expression of t.id', 999 ])
 {
@@ -113,6 +124,7 @@ for my $case (
 for my $case (
 	pairs
 	'a table of one row' => "CREATE TABLE t ($KEY CHECK (id = 1)); $INSERT",
+	'another' => "CREATE TABLE t ($KEY CHECK (id < 2)); $INSERT",
 	'a subtype' => "CREATE TABLE t ($KEY); CREATE TABLE u (t bigint REFERENCES t CHECK (t IN (1, 2))); SELECT setval('s', 2)",
 	'a check that is no range' => "CREATE TABLE t ($KEY CHECK (id % 10 <> 7 AND id <> 13)); SELECT setval('s', 12)",
 	'a check that another column can satisfy' =>
@@ -165,6 +177,9 @@ for my $body (
 	['SELECT now(), 5 INTO NEW.at, NEW.id'],
 	[q{NEW.id := nextval('s') * 1000 + 7}],
 	[ 'NEW := jsonb_populate_record(NEW, jsonb_build_object(TG_ARGV[0], 5))', q{'id'} ],
+	['CALL scramble(NEW.id)'],
+	['FOR NEW.id IN SELECT 5 LOOP END LOOP'],
+	['NEW := scrambled(NEW)'],
 	['r := NEW; r.id := 5; RETURN r'])
 {
 	schema_with($TRIGGERED . trigger(@{$body}));
@@ -173,6 +188,7 @@ for my $body (
 }
 for my $body (
 	['NEW.at := now()'],
+	[q{IF TG_OP = 'UPDATE' THEN NEW.id := OLD.id; END IF; RETURN coalesce(NEW, OLD)}],
 	[q{IF NEW.id IS NULL OR NEW.id = 0 THEN NEW.id := nextval('s'); END IF}],
 	[q{NEW.id = coalesce(NEW.id, nextval('s'))}],
 	[q{SELECT nextval('s') INTO NEW.id}],
@@ -182,6 +198,18 @@ for my $body (
 	schema_with($TRIGGERED . trigger(@{$body}));
 	is($session->query($CATCH_UP), 's|1|50', "$body->[0]: replaces nothing");
 }
+
+for my $case (
+	pairs
+	'after the insert' => $TRIGGERED . trigger('UPDATE t SET id = id * 1000 + 7 WHERE id = NEW.id') =~ s/BEFORE/AFTER/r,
+	'on the way to a child' => "CREATE TABLE t ($KEY); CREATE TABLE c () INHERITS (t); INSERT INTO c VALUES (50);"
+	  . trigger('NEW.id := NEW.id * 1000; INSERT INTO c VALUES (NEW.*); RETURN NULL'))
+{
+	schema_with($case->value);
+	is($session->query($CATCH_UP), q{}, 'scrambled ' . $case->key . ': no move');
+}
+schema_with($TRIGGERED . trigger('UPDATE t SET at = now() WHERE id = NEW.id') =~ s/BEFORE/AFTER/r);
+is($session->query($CATCH_UP), 's|1|50', 'an UPDATE of another column replaces nothing');
 
 my $BURNT = q{CREATE TABLE t (id int DEFAULT nextval('s'), at timestamptz); SELECT setval('s', 2000000000);};
 

@@ -81,6 +81,19 @@ for my $position (2_100_000_000, 2**31 - 1000, 2**31 + 1000)
 	}
 }
 
+# Among dense ids, every small number is one.
+for my $case (
+	pairs
+	33_000 => 'hashint4(i) & 32767 FROM generate_series(1, 5000) i',
+	30_000 => q{unnest('{999, 1999, 29900}'::int[])})
+{
+	posts_up_to($case->key,
+		"INSERT INTO posts SELECT generate_series(1, ${\ $case->key} - 2000); CREATE TABLE files (n smallint); INSERT INTO files SELECT " . $case->value);
+	healthy($session, $case->value . ' raises no alarm beside dense ids');
+}
+$session->query('CREATE TABLE likes (target smallint); INSERT INTO likes SELECT id FROM posts WHERE id % 100 = 0');
+finds($session, 'posts_id_seq narrow_column', qr/likes\.target/, 'but their own column does');
+
 posts_up_to(1_000_000_000, "CREATE TABLE likes (target int); $LIKES");
 healthy($session, 'a column that is half full');
 

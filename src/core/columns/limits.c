@@ -26,6 +26,8 @@
 #include "catalog/pg_partitioned_table.h"
 #include "catalog/pg_type.h"
 #include "miscadmin.h"
+#include "nodes/nodeFuncs.h"
+#include "parser/parse_coerce.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
@@ -47,6 +49,9 @@ typedef struct Place
 	List **limits;
 } Place;
 
+static void add_dependents(const Place *place,
+						   const FormData_pg_attribute *attribute,
+						   const SlVariable *id);
 static void add_tree(Place place);
 
 /* The end of the bigints that a step leads to */
@@ -110,8 +115,14 @@ add_spans(const Place *place, const List *refused, SlLimitKind kind,
 			limit->first = previous->until + unit;
 		previous = limit;
 
-		/* A foreign key need not be able to refer to the earliest rows. */
-		if (!is_at_start || place->column->link != SL_FOREIGN_KEY)
+		/*
+		 * A foreign key need not be able to refer to the earliest rows, and a
+		 * check that admits only the first value is meant for a single row.
+		 */
+		if (is_at_start ?
+				place->column->link != SL_FOREIGN_KEY :
+				kind != SL_CHECK_LIMIT || limit->first != limit->last ||
+					limit->until != far_end(step))
 			added = lappend(added, limit);
 	}
 	*place->limits = list_concat(*place->limits, added);
@@ -197,20 +208,61 @@ add_index(const Place *place, Oid index, const SlVariable *id)
 			  SL_CAST_LIMIT, (ObjectAddress){RelationRelationId, index});
 }
 
+/*
+ * Adds the limits of a column that stores an expression of the id, or refers
+ * to one that does.
+ */
+static void
+add_result(const Place *source, SlColumn *column, Node *expr,
+		   const SlVariable *id)
+{
+	Place place = *source;
+	FormData_pg_attribute attribute;
+	SlVariable computed;
+	Oid type;
+
+	place.column = column;
+	column->origin = source->column->origin;
+	if (!sl_read_attribute(column->column.relid, column->column.attnum,
+						   &attribute))
+		return;
+	if (column->link == SL_FOREIGN_KEY)
+	{
+		type = getBaseTypeAndTypmod(attribute.atttypid, &attribute.atttypmod);
+		expr = coerce_to_target_type(NULL, expr, exprType(expr), type,
+									 attribute.atttypmod, COERCION_ASSIGNMENT,
+									 COERCE_IMPLICIT_CAST, -1);
+		add_spans(&place, sl_ids_failing_in(expr, id), SL_CAST_LIMIT,
+				  InvalidObjectAddress);
+	}
+	if (sl_compute_variable(id, expr, attribute.attnum, &computed))
+		add_dependents(&place, &attribute, &computed);
+}
+
 /* A generated column, or for a derived column its own default */
 static void
 add_computed(const Place *place, ObjectAddress column, const SlVariable *id)
 {
 	FormData_pg_attribute attribute;
+	Node *expr;
+	ListCell *cell;
 
-	if (column.objectId == place->column->column.relid &&
-		sl_read_attribute(column.objectId, column.objectSubId, &attribute) &&
-		(attribute.attinhcount == 0 || place->column->parent == NULL))
-		add_spans(
-			place,
-			sl_ids_failing_in(
-				sl_read_default(column.objectId, column.objectSubId), id),
-			SL_CAST_LIMIT, column);
+	if (column.objectId != place->column->column.relid ||
+		!sl_read_attribute(column.objectId, column.objectSubId, &attribute) ||
+		(attribute.attinhcount > 0 && place->column->parent != NULL) ||
+		(expr = sl_read_default(column.objectId, column.objectSubId)) == NULL)
+		return;
+	while (IsA(expr, CoerceToDomain))
+		expr = (Node *) ((CoerceToDomain *) expr)->arg;
+	add_spans(place, sl_ids_failing_in(expr, id), SL_CAST_LIMIT, column);
+
+	foreach(cell, sl_columns_from(column.objectId, column.objectSubId))
+	{
+		SlColumn *result = lfirst(cell);
+
+		if (result->parent == NULL)
+			add_result(place, result, expr, id);
+	}
 }
 
 /*
@@ -219,24 +271,14 @@ add_computed(const Place *place, ObjectAddress column, const SlVariable *id)
  * from a value of the row type, and is passed over.
  */
 static void
-add_expressions(const Place *place)
+add_dependents(const Place *place, const FormData_pg_attribute *attribute,
+			   const SlVariable *id)
 {
 	const SlColumn *column = place->column;
-	const SequenceAmState *options = &place->info->options;
-	SlVariable id = {.attnum = column->column.attnum,
-					 .range = {Max(options->min, column->column.min),
-							   Min(options->max, column->column.max)},
-					 .position = place->info->position.last_value};
-	FormData_pg_attribute attribute;
 	ListCell *cell;
 
-	if (id.range.low > id.range.high ||
-		!sl_read_attribute(column->column.relid, id.attnum, &attribute) ||
-		!sl_type_holds_ids(id.type = getBaseType(attribute.atttypid)))
-		return;
 	if (column->parent == NULL)
-		add_domains(place, attribute.atttypid, &id);
-
+		add_domains(place, attribute->atttypid, id);
 	foreach(cell, column->dependents)
 	{
 		Form_pg_depend row = lfirst(cell);
@@ -244,14 +286,32 @@ add_expressions(const Place *place)
 		/* A check depends on its columns twice. */
 		if (row->classid == ConstraintRelationId &&
 			row->deptype == DEPENDENCY_NORMAL)
-			add_check(place, row->objid, column->column.relid, &id,
-					  attribute.attinhcount > 0 && !column->is_partition);
+			add_check(place, row->objid, column->column.relid, id,
+					  attribute->attinhcount > 0 && !column->is_partition);
 		else if (row->classid == AttrDefaultRelationId &&
 				 row->deptype == DEPENDENCY_NORMAL)
-			add_computed(place, GetAttrDefaultColumnAddress(row->objid), &id);
+			add_computed(place, GetAttrDefaultColumnAddress(row->objid), id);
 		else if (row->classid == RelationRelationId)
-			add_index(place, row->objid, &id);
+			add_index(place, row->objid, id);
 	}
+}
+
+/* The same, for a column that stores the ids as they are */
+static void
+add_expressions(const Place *place)
+{
+	const SequenceAmColumn *column = &place->column->column;
+	const SequenceAmState *options = &place->info->options;
+	SlVariable id = {.attnum = column->attnum,
+					 .range = {Max(options->min, column->min),
+							   Min(options->max, column->max)},
+					 .position = place->info->position.last_value};
+	FormData_pg_attribute attribute;
+
+	if (id.range.low <= id.range.high &&
+		sl_read_attribute(column->relid, id.attnum, &attribute) &&
+		sl_type_holds_ids(id.type = getBaseType(attribute.atttypid)))
+		add_dependents(place, &attribute, &id);
 }
 
 /* Is this column the first of its table's key for range partitions? */
@@ -573,27 +633,22 @@ sl_limit_name(const SlLimit *limit, int64 step)
 {
 	const char *identity;
 
-	switch (limit->kind)
-	{
-		case SL_OWN_LIMIT:
-			return pstrdup(step > 0 ? "MAXVALUE" : "MINVALUE");
-		case SL_OLD_IDS:
-			return pstrdup("START");
-		case SL_TYPE_LIMIT:
-			return psprintf("column %s",
-							sl_column_name(&limit->column->column));
-		case SL_PARTITION_LIMIT:
-			return psprintf(limit->column->children != NIL ?
-								"the partitions of %s" :
-								"partition %s",
-							sl_relation_name(limit->column->column.relid));
-		default:
-			identity = getObjectIdentity(&limit->object, true);
-			return psprintf(
-				"%s %s",
-				limit->kind == SL_CHECK_LIMIT  ? "constraint" :
-				limit->object.objectSubId == 0 ? "index" :
-												 "the expression of",
-				identity ? identity : "?");
-	}
+	if (limit->kind == SL_OWN_LIMIT)
+		return pstrdup(step > 0 ? "MAXVALUE" : "MINVALUE");
+	if (limit->kind == SL_OLD_IDS)
+		return pstrdup("START");
+	if (limit->kind == SL_PARTITION_LIMIT)
+		return psprintf(limit->column->children != NIL ?
+							"the partitions of %s" :
+							"partition %s",
+						sl_relation_name(limit->column->column.relid));
+	if (!OidIsValid(limit->object.objectId))
+		return psprintf("column %s", sl_column_name(&limit->column->column));
+
+	identity = getObjectIdentity(&limit->object, true);
+	return psprintf("%s %s",
+					limit->kind == SL_CHECK_LIMIT  ? "constraint" :
+					limit->object.objectSubId == 0 ? "index" :
+													 "the expression of",
+					identity ? identity : "?");
 }

@@ -31,7 +31,8 @@ typedef struct SlLimit
 {
 	SlLimitKind kind;
 	const SlColumn *column; /* NULL if it concerns none */
-	ObjectAddress object;	/* for SL_CHECK_LIMIT and SL_CAST_LIMIT */
+	ObjectAddress
+		object; /* a constraint, an index or a computed column, if any */
 	int64 first;
 	int64 last;
 	int64 until;

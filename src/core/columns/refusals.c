@@ -13,7 +13,7 @@
  * and NOT.  A part that we cannot evaluate is taken to pass.
  *
  * The expression is another role's, and a scraper may be asking.  So we
- * evaluate only what needs nothing but the id and the server's own immutable
+ * evaluate only what needs nothing but the id and the server's own harmless
  * functions.
  *
  *-------------------------------------------------------------------------
@@ -63,7 +63,8 @@ is_id(const Node *node, const SlVariable *id)
 		return (IsA(node, CoerceToDomainValue) ||
 				(IsA(node, Var) && ((Var *) node)->varattno == id->attnum)) &&
 			   getBaseType(exprType(node)) == id->type;
-	if (!IsA(node, FuncExpr) || ((FuncExpr *) node)->funcid != F_NEXTVAL)
+	if (!IsA(node, FuncExpr) || (((FuncExpr *) node)->funcid != F_NEXTVAL &&
+								 ((FuncExpr *) node)->funcid != F_CURRVAL))
 		return false;
 	argument = linitial(((FuncExpr *) node)->args);
 	return IsA(argument, Const) &&
@@ -76,13 +77,27 @@ mentions_id(Node *node, void *id)
 	return is_id(node, id) || expression_tree_walker(node, mentions_id, id);
 }
 
-/* The two that join text to a number are stable only for other types' sake. */
+/*
+ * Some stable functions can be made to run a role's code.  These, with which
+ * people build codes such as INV-2030-17, cannot.
+ */
 static bool
 is_unsafe(Oid function, void *context)
 {
-	return function >= FirstNormalObjectId ||
-		   (func_volatile(function) != PROVOLATILE_IMMUTABLE &&
-			function != F_TEXTANYCAT && function != F_ANYTEXTCAT);
+	static const char *const harmless[] = {
+		"anytextcat", "concat", "concat_ws",  "date_part",	 "extract",
+		"format",	  "now",	"textanycat", "timestamptz", "to_char"};
+
+	if (function >= FirstNormalObjectId)
+		return true;
+	if (func_volatile(function) == PROVOLATILE_IMMUTABLE)
+		return false;
+	for (int i = 0; i < (int) lengthof(harmless); i++)
+	{
+		if (strcmp(get_func_name(function), harmless[i]) == 0)
+			return false;
+	}
+	return true;
 }
 
 /* Does an expression need more than the id and the server's functions? */
@@ -114,6 +129,7 @@ needs_more(Node *node, void *id)
 		case T_OpExpr:
 		case T_RelabelType:
 		case T_ScalarArrayOpExpr:
+		case T_SQLValueFunction:
 			if (exprType(node) >= FirstNormalObjectId ||
 				check_functions_in_node(node, is_unsafe, NULL))
 				return true;
@@ -139,12 +155,32 @@ replace_id(Node *node, void *id)
 
 	if (!is_id(node, id))
 		return expression_tree_mutator(node, replace_id, id);
+	if (((SlVariable *) id)->computation != NULL)
+		return copyObjectImpl(((SlVariable *) id)->computation);
 	value = makeNode(CoerceToDomainValue);
 	value->typeId = ((SlVariable *) id)->type;
 	value->typeMod = -1;
 	value->collation = exprCollation(node);
 	value->location = -1;
 	return (Node *) value;
+}
+
+/*
+ * Describes a column whose value is an expression of the id, so that its own
+ * constraints can be tried.  Returns false if we cannot evaluate that.
+ */
+bool
+sl_compute_variable(const SlVariable *id, Node *expr, int16 attnum,
+					SlVariable *computed)
+{
+	if (id->computation != NULL || !can_try(expr, id))
+		return false;
+	*computed = *id;
+	computed->attnum = attnum;
+	computed->type = getBaseType(exprType(expr));
+	computed->computation = replace_id(expr, unconstify(SlVariable *, id));
+	computed->id_type = id->type;
+	return true;
 }
 
 /* As for a constraint, a condition that is null passes. */
@@ -267,7 +303,8 @@ search_expression(Node *expr, const SlVariable *id, bool is_condition,
 					 .is_negated = is_negated,
 					 .context = CreateStandaloneExprContext()};
 
-	getTypeInputInfo(id->type, &search.input, &search.input_parameter);
+	getTypeInputInfo(id->computation ? id->id_type : id->type, &search.input,
+					 &search.input_parameter);
 	if (!sl_attempt(run_search, &search, SL_ANY_ERROR))
 	{
 		search.expects_errors = true;

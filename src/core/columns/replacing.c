@@ -3,15 +3,16 @@
  * replacing.c
  *	  Whether a trigger may store something else than the sequence's value
  *
- * A BEFORE INSERT trigger can scramble an id, or add a shard's number to it.
- * The rows then say nothing about the sequence, and moving it past them would
- * make it repeat those ids, or use it up.  They look just like an import, so
- * only the trigger can tell.
+ * A trigger can scramble an id, or add a shard's number to it.  The rows then
+ * say nothing about the sequence, and moving it past them would make it repeat
+ * those ids, or use it up.  They look just like an import, so only the trigger
+ * can tell.
  *
- * Most such triggers only set a timestamp, or draw the id if it is null.  So
- * for PL/pgSQL we look for an assignment to the column of anything but a
- * nextval.  For another language, or if the row is replaced as a whole, it is
- * enough that the function or the trigger's arguments name the column.
+ * Most triggers only set a timestamp, or draw the id if it is null.  So in
+ * PL/pgSQL we look for an assignment to the column of anything but a nextval,
+ * or after the insert, for an UPDATE of it.  For another language, or if the
+ * row is replaced as a whole, it is enough that the function or the trigger's
+ * arguments name the column.
  *
  *-------------------------------------------------------------------------
  */
@@ -57,7 +58,13 @@
 /* What puts another row in the place of NEW */
 #define WHOLE_ROW                                                             \
 	STATEMENT "new\\s*:?=|" INTO "new\\M(?!\\.)|"                             \
-			  "\\mreturn\\s+(?!(?:new|old|null)\\s*;|\\s)"
+			  "\\mreturn\\s+(?!(?:new|old|null|coalesce|[\\s(,)])+;)"
+
+/* What leaves that to a routine, whose text we do not see */
+#define BY_ROUTINE                                                            \
+	"(?:" STATEMENT "new\\s*:?=\\s*|\\mreturn\\s+)"                           \
+	"(?!coalesce\\M|case\\M|\\w*populate_record\\M)[\\w.\"]+\\s*\\(|"         \
+	"\\mcall\\s[^;]*\\mnew\\M(?!\\.)"
 
 static bool
 matches(const char *source, const char *pattern)
@@ -76,18 +83,24 @@ replace(const char *source, const char *pattern, const char *replacement)
 		cstring_to_text(replacement), FLAGS, C_COLLATION_OID, 0, 0));
 }
 
-/* Does a PL/pgSQL body assign to a field of NEW, other than a plain draw? */
+/*
+ * Does a PL/pgSQL body assign to a field of NEW, other than a plain draw or
+ * the value that it had before an UPDATE?
+ */
 static bool
 assigns(const char *body, const char *name)
 {
 	const char *field = psprintf("new\\s*\\.\\s*\"?%s\"?(?!\\w)", name);
 
 	body = replace(body,
-				   psprintf("%s\\s*:?=\\s*" DRAW ";|\\mselect\\s+" DRAW
-							"into\\s+%s|\\mselect\\s+into\\s+%s\\s+" DRAW ";",
-							field, field, field),
+				   psprintf("%s\\s*:?=\\s*(?:" DRAW "|old\\.\"?%s\"?\\s*);|"
+							"\\mselect\\s+" DRAW "into\\s+%s|"
+							"\\mselect\\s+into\\s+%s\\s+" DRAW ";",
+							field, name, field, field),
 				   ";");
-	return matches(body, psprintf(STATEMENT "%s\\s*=|%s\\s*:=|" INTO "%s",
+	return matches(body, psprintf(STATEMENT
+								  "%s\\s*=|%s\\s*:=|(?:" INTO
+								  "|\\mfor(?:each)?\\s+|\\mcall\\s[^;]*)%s",
 								  field, field, field));
 }
 
@@ -106,9 +119,9 @@ arguments_of(HeapTuple trigger, Relation catalog)
 	return arguments;
 }
 
-/* Returns a SlTrigger for each row trigger that fires before an INSERT. */
+/* Returns a SlTrigger for each of a user's row triggers on INSERT. */
 List *
-sl_triggers_before_insert(Oid relid)
+sl_insert_triggers(Oid relid)
 {
 	FormData_pg_class class;
 	List *triggers = NIL;
@@ -129,12 +142,13 @@ sl_triggers_before_insert(Oid relid)
 		Form_pg_trigger form = (Form_pg_trigger) GETSTRUCT(tuple);
 		SlTrigger *trigger;
 
-		if (!TRIGGER_TYPE_MATCHES(form->tgtype, TRIGGER_TYPE_ROW,
-								  TRIGGER_TYPE_BEFORE, TRIGGER_TYPE_INSERT))
+		if (form->tgisinternal || !TRIGGER_FOR_ROW(form->tgtype) ||
+			!TRIGGER_FOR_INSERT(form->tgtype))
 			continue;
 		trigger = palloc(sizeof(SlTrigger));
 		*trigger = (SlTrigger){pstrdup(NameStr(form->tgname)), form->tgfoid,
-							   arguments_of(tuple, catalog)};
+							   arguments_of(tuple, catalog),
+							   TRIGGER_FOR_BEFORE(form->tgtype)};
 		triggers = lappend(triggers, trigger);
 	}
 	systable_endscan(scan);
@@ -174,17 +188,47 @@ may_replace(const SlTrigger *trigger, const char *name)
 {
 	const char *source = source_of(trigger->function);
 	const char *word = psprintf("(?<![\\w$])%s(?![\\w$])", name);
+	bool is_argument = matches(trigger->arguments, word);
 
-	if (matches(trigger->arguments, word) || matches(source, word))
+	if (sl_function_language(trigger->function) !=
+		get_language_oid("plpgsql", true))
+		return trigger->is_before && (is_argument || matches(source, word));
+
+	source = replace(source, COMMENT, "\\1 ");
+	if (!trigger->is_before)
+		return matches(
+			source, psprintf(STATEMENT
+							 "update\\s[^;]*(?:\\mset\\s|,)\\s*\"?%s\"?\\s*=",
+							 name));
+	return assigns(source, name) || matches(source, BY_ROUTINE) ||
+		   (matches(source, WHOLE_ROW) &&
+			(is_argument ||
+			 matches(source, psprintf("['\".]%s(?![\\w$])", name))));
+}
+
+/* A partition has copies of its parent's triggers, and a child has none. */
+static bool
+has_replacing_trigger(Oid relid, const char *column)
+{
+	FormData_pg_attribute attribute;
+	ListCell *cell;
+
+	foreach(cell, sl_insert_triggers(relid))
 	{
-		if (sl_function_language(trigger->function) !=
-			get_language_oid("plpgsql", true))
+		const SlTrigger *trigger = lfirst(cell);
+
+		if (!is_ours(trigger->function) &&
+			may_replace(trigger,
+						replace(column, "[[:punct:]](?<!_)", "\\\\\\&")))
 			return true;
-		source = replace(source, COMMENT, "\\1 ");
-		return assigns(source, name) ||
-			   (matches(source, WHOLE_ROW) &&
-				(matches(trigger->arguments, word) ||
-				 matches(source, psprintf("['\".]%s(?![\\w$])", name))));
+	}
+	if (!sl_read_attribute(relid, get_attnum(relid, column), &attribute) ||
+		attribute.attinhcount == 0 || get_rel_relispartition(relid))
+		return false;
+	foreach(cell, sl_parents_of(relid))
+	{
+		if (has_replacing_trigger(lfirst_oid(cell), column))
+			return true;
 	}
 	return false;
 }
@@ -196,22 +240,8 @@ may_replace(const SlTrigger *trigger, const char *name)
 bool
 sl_trigger_may_replace(const SlColumn *column)
 {
-	ListCell *cell;
+	const char *name =
+		get_attname(column->column.relid, column->column.attnum, true);
 
-	for (; column != NULL;
-		 column = column->is_partition ? NULL : column->parent)
-	{
-		foreach(cell, sl_triggers_before_insert(column->column.relid))
-		{
-			const SlTrigger *trigger = lfirst(cell);
-			const char *name =
-				get_attname(column->column.relid, column->column.attnum, true);
-
-			if (name != NULL && !is_ours(trigger->function) &&
-				may_replace(trigger,
-							replace(name, "[[:punct:]](?<!_)", "\\\\\\&")))
-				return true;
-		}
-	}
-	return false;
+	return name != NULL && has_replacing_trigger(column->column.relid, name);
 }

@@ -15,9 +15,10 @@ typedef struct SlTrigger
 	char *name;
 	Oid function;
 	char *arguments;
+	bool is_before;
 } SlTrigger;
 
-extern List *sl_triggers_before_insert(Oid relid);
+extern List *sl_insert_triggers(Oid relid);
 extern bool sl_trigger_may_replace(const SlColumn *column);
 
 #endif /* SEQLOCAL_REPLACING_H */

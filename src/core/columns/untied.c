@@ -9,7 +9,7 @@
  * other time there is nothing to warn of, and we read nothing.
  *
  * Hashes and timestamps have large values too.  So a column's largest few
- * must either be ids of the sequence's rows, or follow the position more
+ * must either be ids of rows that are sparse, or follow the position more
  * closely than chance would have it.  Only ascending sequences are
  * considered.
  *
@@ -169,6 +169,22 @@ chance_of(double top, double spacing, double position, double max)
 		   Min((position - top + 1) / spacing, 1);
 }
 
+/* Are most numbers up to this one ids?  Then being one proves nothing. */
+static bool
+is_dense(const SlUntiedSearch *search, const List *fed, int64 top)
+{
+	int ids = 0;
+	bool is_read;
+
+	for (int i = 0; i < SAMPLE; i++)
+	{
+		int64 value = top / SAMPLE * i + top / (3 * SAMPLE);
+
+		ids += read_between(search, fed, value, value, &is_read).found;
+	}
+	return 2 * ids >= SAMPLE;
+}
+
 /* Takes a column whose top is not above the position. */
 static bool
 holds_ids(const SlUntiedSearch *search, const Candidate *candidate,
@@ -178,6 +194,7 @@ holds_ids(const SlUntiedSearch *search, const Candidate *candidate,
 	int64 value = top;
 	int sampled = 0;
 	int ids = 0;
+	bool is_unlikely;
 	bool is_read;
 
 	for (;;)
@@ -194,15 +211,17 @@ holds_ids(const SlUntiedSearch *search, const Candidate *candidate,
 		value = below.furthest;
 	}
 
+	is_unlikely =
+		chance_of(top, sampled > 1 ? (top - value) / (sampled - 1.0) : max,
+				  position, max) < MAX_CHANCE;
+
 	/* Without a foreign key, some may refer to rows that have been deleted. */
-	if (2 * ids >= sampled &&
-		read_between(search, fed, top, Min(position, max), &is_read).furthest -
-				top <=
-			LAG_OF_IDS * max)
-		return true;
-	return position - top <= LAG_OF_OTHERS * max &&
-		   chance_of(top, sampled > 1 ? (top - value) / (sampled - 1.0) : max,
-					 position, max) < MAX_CHANCE;
+	if (2 * ids >= sampled && (is_unlikely || !is_dense(search, fed, top)))
+		return read_between(search, fed, top, Min(position, max), &is_read)
+					   .furthest -
+				   top <=
+			   LAG_OF_IDS * max;
+	return is_unlikely && position - top <= LAG_OF_OTHERS * max;
 }
 
 /*

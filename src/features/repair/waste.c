@@ -45,15 +45,18 @@ calls_function(Oid classid, Oid oid)
 static const char *
 find_cause(const SlColumn *column)
 {
-	const List *triggers = sl_triggers_before_insert(column->column.relid);
 	ListCell *cell;
 
-	if (triggers != NIL)
-		return psprintf(
-			"trigger %s on %s fires before each INSERT. Let it fire on UPDATE alone, if a default can do the rest",
-			quote_identifier(((SlTrigger *) linitial(triggers))->name),
-			sl_relation_name(column->column.relid));
+	foreach(cell, sl_insert_triggers(column->column.relid))
+	{
+		const SlTrigger *trigger = lfirst(cell);
 
+		if (trigger->is_before)
+			return psprintf(
+				"trigger %s on %s fires before each INSERT. Let it fire on UPDATE alone, if a default can do the rest",
+				quote_identifier(trigger->name),
+				sl_relation_name(column->column.relid));
+	}
 	foreach(cell, column->dependents)
 	{
 		Form_pg_depend row = lfirst(cell);

@@ -49,6 +49,7 @@ typedef struct Written
 	Oid relid;
 	int64 inserted;
 	bool has_updates;
+	bool has_deletes;
 	CommandId since; /* the first command that counts */
 } Written;
 
@@ -296,7 +297,9 @@ follow_table(const Written *written)
 		is_done = OidIsValid(follower.terms.index) &&
 				  follow_last_row(table, &follower, written->since);
 		sl_end_following(&follower);
-		if (!is_done && written->inserted > 0)
+
+		/* No index shows a row that has come and gone, as in a queue. */
+		if ((!is_done || written->has_deletes) && written->inserted > 0)
 			follow_own_rows(table, tie, written);
 	}
 	table_close(table, NoLock);
@@ -316,9 +319,10 @@ list_written(void)
 	{
 		Written *written = palloc(sizeof(Written));
 
-		*written = (Written){sl_counted_relid(counts->parent),
-							 counts->tuples_inserted,
-							 counts->tuples_updated > 0, FirstCommandId};
+		*written =
+			(Written){sl_counted_relid(counts->parent),
+					  counts->tuples_inserted, counts->tuples_updated > 0,
+					  counts->tuples_deleted > 0, FirstCommandId};
 		tables = lappend(tables, written);
 	}
 	return tables;

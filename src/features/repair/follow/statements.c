@@ -61,33 +61,46 @@ calls_nextval(Node *node, void *context)
 		   expression_tree_walker(node, calls_nextval, context);
 }
 
+static int filling_by(const Query *query, Node *expr, Oid sequence);
+
+/* Follows a column to its source.  VALUES can say DEFAULT in some rows. */
+static int
+filling_from(const RangeTblEntry *source, int16 attnum, Oid sequence)
+{
+	int filling = 0;
+	ListCell *cell;
+
+	if (source->rtekind == RTE_SUBQUERY &&
+		source->subquery->setOperations == NULL)
+		return filling_by(
+			source->subquery,
+			(Node *) get_tle_by_resno(source->subquery->targetList, attnum)
+				->expr,
+			sequence);
+	if (source->rtekind != RTE_VALUES)
+		return STORES_EXPLICIT;
+	foreach(cell, source->values_lists)
+		filling |=
+			filling_by(NULL, list_nth(lfirst(cell), attnum - 1), sequence);
+	return filling;
+}
+
+/* Without a query, a column's value is taken to be explicit. */
 static int
 filling_by(const Query *query, Node *expr, Oid sequence)
 {
-	const RangeTblEntry *source;
-	int filling = 0;
-	ListCell *cell;
+	const Var *column;
 
 	if (IsA(expr, NextValueExpr) ?
 			((NextValueExpr *) expr)->seqid == sequence :
 			sl_is_nextval_of(expr, sequence))
 		return MAY_DRAW;
 
-	/* A list of VALUES can say DEFAULT in some rows, or in all. */
-	if (IsA(expr, Var) && ((Var *) expr)->varlevelsup == 0 &&
-		((Var *) expr)->varattno > 0 &&
-		(source = rt_fetch(((Var *) expr)->varno, query->rtable))->rtekind ==
-			RTE_VALUES)
-	{
-		foreach(cell, source->values_lists)
-		{
-			Node *value = list_nth(lfirst(cell), ((Var *) expr)->varattno - 1);
-
-			filling |= IsA(value, Var) ? STORES_EXPLICIT :
-										 filling_by(query, value, sequence);
-		}
-		return filling;
-	}
+	column = (Var *) strip_implicit_coercions(expr);
+	if (query != NULL && IsA(column, Var) && column->varlevelsup == 0 &&
+		column->varattno > 0)
+		return filling_from(rt_fetch(column->varno, query->rtable),
+							column->varattno, sequence);
 	return STORES_EXPLICIT | (calls_nextval(expr, NULL) ? MAY_DRAW : 0);
 }
 
