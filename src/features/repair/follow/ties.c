@@ -55,7 +55,6 @@ typedef struct Sequence
 	Oid relid; /* hash key */
 	bool is_valid;
 	int64 position; /* when its limits were found */
-	SlTerms terms;	/* those that are the same for all its columns */
 	SlSequence seq; /* as it was first read */
 } Sequence;
 
@@ -67,6 +66,7 @@ typedef struct Column
 		Oid relid;
 		int32 attnum;
 	} key;
+	Sequence *sequence;
 	const SlColumn *fed;
 	bool is_judged;
 	SlTerms terms;
@@ -80,6 +80,7 @@ static Table *last_table = NULL;
 static MemoryContext terms_context = NULL;
 static HTAB *sequences = NULL;
 static HTAB *columns = NULL;
+static const Column *last_column = NULL;
 
 /* Counts invalidations.  The terms are those of one such count. */
 static uint64 changes = 1;
@@ -258,17 +259,29 @@ sl_copy_ties(Oid relid, int16 attnum)
 	return copy_ties(sl_ties_of(relid), attnum);
 }
 
+/* Reads a locked sequence's page, given what sl_sequence_read has found. */
+static void
+read_position(SlSequence *seq, SlSequenceInfo *info)
+{
+	*info = (SlSequenceInfo){.options = seq->state,
+							 .has_position = true,
+							 .position = sl_position_read(seq)};
+}
+
 /*
- * Some limits are found from the position, so they do not outlast a sequence
- * that is set back, or that crosses zero.
+ * Reads the position, and returns whether the entry still holds.  Some limits
+ * are found from the position, so they do not outlast a sequence that is set
+ * back, or that crosses zero.
  */
 static bool
-is_outdated(const Sequence *sequence, const SlSequenceInfo *info)
+read_if_current(Sequence *sequence, SlSequenceInfo *info)
 {
-	return !sequence->is_valid ||
-		   (sequence->position < 0) != (info->position.last_value < 0) ||
-		   sl_is_beyond(info->options.increment, sequence->position,
-						info->position.last_value);
+	if (!sequence->is_valid)
+		return false;
+	read_position(&sequence->seq, info);
+	return (sequence->position < 0) == (info->position.last_value < 0) &&
+		   !sl_is_beyond(info->options.increment, sequence->position,
+						 info->position.last_value);
 }
 
 typedef struct Description
@@ -284,7 +297,7 @@ describe_sequence(void *arg)
 	Sequence *sequence = ((Description *) arg)->sequence;
 	const SlSequenceInfo *info = ((Description *) arg)->info;
 	Oid relid = sequence->relid;
-	SlTerms *terms = &sequence->terms;
+	SlTerms terms = {0};
 	List *columns_fed = sl_columns_fed_by(relid);
 	List *drawing = NIL;
 	ListCell *cell;
@@ -294,8 +307,8 @@ describe_sequence(void *arg)
 		if (sl_column_may_draw(lfirst(cell), relid))
 			drawing = lappend(drawing, lfirst(cell));
 	}
-	terms->routine = sl_traits_of(sl_sequence_method(relid));
-	terms->limits = sl_limits_on_moves(sl_limits_of(info, drawing), relid);
+	terms.routine = sl_traits_of(sl_sequence_method(relid));
+	terms.limits = sl_limits_on_moves(sl_limits_of(info, drawing), relid);
 	foreach(cell, columns_fed)
 	{
 		const SlColumn *fed = lfirst(cell);
@@ -303,7 +316,7 @@ describe_sequence(void *arg)
 
 		if (fed->link == SL_DIRECT)
 			*(Column *) hash_search(columns, &key, HASH_ENTER, NULL) =
-				(Column){key, fed, false, *terms};
+				(Column){key, sequence, fed, false, terms};
 	}
 	sequence->position = info->position.last_value;
 	sequence->is_valid = true;
@@ -329,15 +342,6 @@ judge(Column *column)
 		terms->index = sl_find_index(table, column->key.attnum, false);
 	table_close(table, NoLock);
 	column->is_judged = true;
-}
-
-/* Reads a locked sequence's page, given what sl_sequence_read has found. */
-static void
-read_position(SlSequence *seq, SlSequenceInfo *info)
-{
-	*info = (SlSequenceInfo){.options = seq->state,
-							 .has_position = true,
-							 .position = sl_position_read(seq)};
 }
 
 /* Returns NULL if the sequence is gone.  Uses the present memory context. */
@@ -371,12 +375,11 @@ add_sequence(Oid relid, bool start_over, SlSequenceInfo *info)
 }
 
 /*
- * Takes a tie whose table and sequence are locked, and fills in the rest.
- * Returns false if the sequence is gone.
+ * Returns a tie's entry, having read its sequence's position, or NULL if there
+ * is nothing to follow.
  */
-bool
-sl_read_followed(const SlTie *tie, SlSequence *seq, SlSequenceInfo *info,
-				 SlTerms *terms)
+static pg_noinline Column *
+look_up_column(const SlTie *tie, SlSequenceInfo *info)
 {
 	struct ColumnKey key = {tie->sequence, tie->relid, tie->attnum};
 	bool is_current = terms_are_of == changes;
@@ -384,23 +387,43 @@ sl_read_followed(const SlTie *tie, SlSequence *seq, SlSequenceInfo *info,
 		is_current ? hash_search(sequences, &tie->sequence, HASH_FIND, NULL) :
 					 NULL;
 	MemoryContext caller = MemoryContextSwitchTo(terms_context);
+	Column *column = NULL;
 
-	if (sequence != NULL && sequence->is_valid)
-		read_position(&sequence->seq, info);
-	if (sequence != NULL && is_outdated(sequence, info))
+	if (sequence != NULL && !read_if_current(sequence, info))
 		is_current = false;
 	if (sequence == NULL || !is_current)
 		sequence = add_sequence(tie->sequence, !is_current, info);
 	if (sequence != NULL)
-	{
-		Column *column = hash_search(columns, &key, HASH_FIND, NULL);
-
-		if (column != NULL && !column->is_judged)
-			judge(column);
-		*terms = column != NULL ? column->terms : sequence->terms;
-		*seq = sequence->seq;
-		info->routine = terms->routine;
-	}
+		column = hash_search(columns, &key, HASH_FIND, NULL);
+	if (column != NULL && !column->is_judged)
+		judge(column);
 	MemoryContextSwitchTo(caller);
-	return sequence != NULL;
+	return column;
+}
+
+/*
+ * Takes a tie whose table and sequence are locked, and fills in the rest.
+ * Returns false if the sequence is gone, or does not feed the column after
+ * all.
+ */
+bool
+sl_read_followed(const SlTie *tie, SlSequence *seq, SlSequenceInfo *info,
+				 SlTerms *terms)
+{
+	const Column *column = last_column;
+
+	if (column == NULL || terms_are_of != changes ||
+		column->key.sequence != tie->sequence ||
+		column->key.relid != tie->relid || column->key.attnum != tie->attnum ||
+		!read_if_current(column->sequence, info))
+	{
+		last_column = NULL;
+		column = last_column = look_up_column(tie, info);
+	}
+	if (column == NULL)
+		return false;
+	*terms = column->terms;
+	*seq = column->sequence->seq;
+	info->routine = terms->routine;
+	return true;
 }
