@@ -171,7 +171,7 @@ sub rows
 		{
 			name => 'follow-copy',
 			measure => sub {
-				_copy($_[0], serial => 'COPY with a primary key'), _copy($_[0], unindexed => 'COPY without an index');
+				return _copy($_[0], serial => 'COPY with a primary key'), _copy($_[0], unindexed => 'COPY without an index');
 			}
 		},
 		{
