@@ -113,6 +113,18 @@ sl_parents_of(Oid relid)
 	return parents;
 }
 
+/* A table's own OID, and then once each, those of all that it inherits from */
+List *
+sl_lineage_of(Oid relid)
+{
+	List *lineage = list_make1_oid(relid);
+
+	for (int i = 0; i < list_length(lineage); i++)
+		lineage = list_concat_unique_oid(
+			lineage, sl_parents_of(list_nth_oid(lineage, i)));
+	return lineage;
+}
+
 /* The OIDs of a table's direct children, even one that is being detached */
 List *
 sl_children_of(Oid relid)

@@ -22,6 +22,7 @@ extern List *sl_catalog_rows(Oid catalog, Oid index, AttrNumber key,
 extern List *sl_dependents(Oid classid, Oid oid, int part);
 extern List *sl_dependencies(Oid classid, Oid oid);
 extern List *sl_parents_of(Oid relid);
+extern List *sl_lineage_of(Oid relid);
 extern List *sl_children_of(Oid relid);
 extern bool sl_read_class(Oid relid, FormData_pg_class *class);
 extern HeapTuple sl_class_tuple(Oid relid);

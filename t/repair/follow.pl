@@ -70,6 +70,8 @@ my @stores = (
 	identity => [ 'CREATE TABLE t (id int GENERATED ALWAYS AS IDENTITY (SEQUENCE NAME s))', 'INSERT INTO t OVERRIDING SYSTEM VALUE VALUES (50)' ],
 	'OWNED BY' => [ 'CREATE TABLE t (id int); ALTER SEQUENCE s OWNED BY t.id', 'INSERT INTO t VALUES (50), (NULL)' ],
 	'a domain' => [ "CREATE DOMAIN d numeric $DEFAULT; CREATE TABLE t (id d)", q{INSERT INTO t VALUES (50.5), ('NaN')} ],
+	'OWNED BY, with a null default' => [ 'CREATE TABLE t (id numeric(9) DEFAULT NULL); ALTER SEQUENCE s OWNED BY t.id', 'INSERT INTO t VALUES (50)' ],
+	'rows that run through a limit' => [ "$TABLE; CREATE TABLE u (t int REFERENCES t CHECK (t < 9))", 'INSERT INTO t SELECT generate_series(1, 50)' ],
 	text => [ "CREATE TABLE t (id text $DEFAULT)", q{INSERT INTO t VALUES ('9'), ('50'), ('x900')} ],
 	'two columns' => [ "CREATE TABLE t (a int $DEFAULT, b int $DEFAULT)", 'INSERT INTO t VALUES (7, 50)' ],
 	COPY => [ $TABLE, 'COPY t (id) FROM STDIN', "7\n50\n9\n" ],
@@ -88,6 +90,8 @@ for my $method (builtin_method(), methods('consecutive'))
 	is(after($TABLE, 'INSERT INTO t VALUES (1), (DEFAULT), (3), (DEFAULT)'), 5, "$method: ids and defaults in turn");
 	is(after($TABLE, q{INSERT INTO t SELECT coalesce(i, nextval('s')) FROM unnest('{1, NULL, 3, NULL}'::int[]) i}),
 		5, "$method: also from a query");
+	is(after($TABLE, q{WITH w AS (INSERT INTO t VALUES (1) RETURNING id) INSERT INTO t SELECT nextval('s') FROM w}),
+		3, "$method: also in two parts of a statement");
 	is(after("CREATE SEQUENCE s INCREMENT -1; $TABLE", $_->[0], $_->[1]), -51, "$method: descending, $_->[0]")
 	  for ['INSERT INTO t VALUES (-50), (-7), (9)'], [ 'COPY t (id) FROM STDIN', "-50\n-7\n9\n" ];
 	is(after("CREATE SEQUENCE s INCREMENT 50; $TABLE", 'INSERT INTO t VALUES (120)'), 201, "$method: a pooled allocator");
@@ -144,6 +148,17 @@ is( after(
 		 CREATE TRIGGER x BEFORE INSERT ON t FOR EACH ROW EXECUTE FUNCTION f()", 'INSERT INTO t VALUES (50)'),
 	1, 'a scrambled id is not followed');
 
+is( after(
+		"$TABLE; CREATE FUNCTION g(int) RETURNS void LANGUAGE sql AS 'UPDATE t SET id = id * 1000 WHERE id = \$1';
+		 CREATE FUNCTION f() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM g(NEW.id); RETURN NULL; END';
+		 CREATE TRIGGER x AFTER INSERT ON t FOR EACH ROW EXECUTE FUNCTION f()", 'INSERT INTO t DEFAULT VALUES'),
+	2, 'nor one that is scrambled afterwards');
+is( after(
+		"CREATE TABLE t (id int PRIMARY KEY); ALTER SEQUENCE s OWNED BY t.id;
+		 CREATE FUNCTION f() RETURNS trigger LANGUAGE plpgsql AS \$\$BEGIN NEW.id := coalesce(NEW.id, nextval('s')); RETURN NEW; END\$\$;
+		 CREATE TRIGGER x BEFORE INSERT ON t FOR EACH ROW EXECUTE FUNCTION f()", 'INSERT INTO t VALUES (1), (NULL)'),
+	3, 'a trigger that draws for a null passes over the id before');
+
 # What is remembered goes out of date.
 my $other = connect_to($node);
 
@@ -193,9 +208,8 @@ $other->query('INSERT INTO t VALUES (60100)');
 $session->query('COPY t FROM STDIN', copy => "60200\n");
 is(join(q{}, map { $_->attempt('COMMIT')->{state} } $session, $other), q{}, 'serializable writers do not conflict');
 
-$session->query(q{CREATE TEMP TABLE staging (id bigint DEFAULT nextval('s'))});
-$session->query('BEGIN READ ONLY; INSERT INTO staging VALUES (70000); COMMIT');
-is(draw($session, 's'), 60_201, 'a read-only transaction moves nothing');
+$session->query('CREATE TEMP TABLE staging (LIKE t INCLUDING DEFAULTS, own serial); INSERT INTO staging VALUES (70000, 50)');
+is($session->query(q{SELECT nextval('s'), nextval('staging_own_seq')}), '60201|51', 'a temporary table moves only its own sequence');
 
 # An upsert would give the colliding ids back, and lose the new rows for ever.
 new_schema($session, "CREATE SEQUENCE s USING ordered; $TABLE; INSERT INTO t VALUES (1, 1), (3, 3)");
@@ -232,8 +246,9 @@ my $before = $session->query("BEGIN; $FETCHED");
 $session->query('COPY t FROM STDIN', copy => "200000\n");
 cmp_ok($session->query("INSERT INTO t VALUES (200001); $FETCHED; COMMIT") - $before, '<', 20, 'a large table is not scanned');
 
+$session->query("INSERT INTO t VALUES ($_)") for 200_002 .. 200_100;
 $node->stop('immediate');
 $node->start;
-cmp_ok(draw(connect_to($node, search_path => $schema), 's'), '>', 200_001, 'a move survives a crash');
+cmp_ok(draw(connect_to($node, search_path => $schema), 's'), '>', 200_100, 'moves survive a crash');
 
 done_testing();

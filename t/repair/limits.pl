@@ -68,6 +68,9 @@ for my $case (
 	'a foreign key that it has outgrown' => [
 		"CREATE TABLE t ($KEY); CREATE TABLE u (t smallint REFERENCES t); SELECT setval('s', 40000)", 50_000
 	],
+	'a foreign key that its rows have outgrown' => [
+		"CREATE TABLE t ($KEY); CREATE TABLE u (t bigint REFERENCES t CHECK (t < 9)); INSERT INTO t SELECT generate_series(1, 20)", 50_000
+	],
 	'partitions that begin ahead of it' =>
 	  [ "CREATE TABLE t ($KEY) PARTITION BY RANGE (id);" . partitions('t', 45_000, 60_000), 50_000 ],
 	'a check that describes an old partition' => [
@@ -129,6 +132,8 @@ for my $case (
 	'a check that is no range' => "CREATE TABLE t ($KEY CHECK (id % 10 <> 7 AND id <> 13)); SELECT setval('s', 12)",
 	'a check that another column can satisfy' =>
 	  "CREATE TABLE t ($KEY, x int, CHECK (x IS NOT NULL OR id < 10)); SELECT setval('s', 20)",
+	'a range by START and MAXVALUE' => "ALTER SEQUENCE s START 900000 RESTART MAXVALUE 999999; CREATE TABLE t ($KEY); $INSERT",
+	'a check that goes by the role' => "CREATE TABLE t ($KEY CHECK (CASE WHEN user <> 'app' THEN id < 10 END)); SELECT setval('s', 9)",
 	'a range of its own' => "CREATE TABLE t ($KEY CHECK (id BETWEEN 1000000 AND 1001000)); SELECT setval('s', 1000100)",
 	'partitions that are made ahead of need' => "CREATE TABLE t ($KEY) PARTITION BY RANGE (id);"
 	  . partitions('t', 1, 9000, 9000, 9100, 9100, 9200, 9200, 9300) . "; SELECT setval('s', 9150)",
@@ -169,7 +174,8 @@ sub trigger
 		CREATE TRIGGER x BEFORE INSERT OR UPDATE ON t FOR EACH ROW EXECUTE FUNCTION f(" . ($arguments // q{}) . ')';
 }
 
-my $TRIGGERED = "CREATE TABLE t ($KEY, at timestamptz, parent_id bigint); INSERT INTO t VALUES (50);";
+my $TRIGGERED = "CREATE TABLE t ($KEY, at timestamptz, parent_id bigint); INSERT INTO t VALUES (50);
+	CREATE PROCEDURE scramble(INOUT id bigint) LANGUAGE sql AS 'SELECT 5'; CREATE PROCEDURE note(id bigint) LANGUAGE sql AS '';";
 
 for my $body (
 	['NEW.id := NEW.id * 7919 % 1000003'],
@@ -177,7 +183,7 @@ for my $body (
 	['SELECT now(), 5 INTO NEW.at, NEW.id'],
 	[q{NEW.id := nextval('s') * 1000 + 7}],
 	[ 'NEW := jsonb_populate_record(NEW, jsonb_build_object(TG_ARGV[0], 5))', q{'id'} ],
-	['CALL scramble(NEW.id)'],
+	['CALL note(NEW.id); CALL scramble(NEW.id)'],
 	['FOR NEW.id IN SELECT 5 LOOP END LOOP'],
 	['NEW := scrambled(NEW)'],
 	['r := NEW; r.id := 5; RETURN r'])
@@ -188,6 +194,7 @@ for my $body (
 }
 for my $body (
 	['NEW.at := now()'],
+	[q{CALL note(NEW.id); RETURN CASE WHEN TG_OP = 'DELETE' THEN OLD ELSE NEW END}],
 	[q{IF TG_OP = 'UPDATE' THEN NEW.id := OLD.id; END IF; RETURN coalesce(NEW, OLD)}],
 	[q{IF NEW.id IS NULL OR NEW.id = 0 THEN NEW.id := nextval('s'); END IF}],
 	[q{NEW.id = coalesce(NEW.id, nextval('s'))}],
@@ -202,14 +209,19 @@ for my $body (
 for my $case (
 	pairs
 	'after the insert' => $TRIGGERED . trigger('UPDATE t SET id = id * 1000 + 7 WHERE id = NEW.id') =~ s/BEFORE/AFTER/r,
+	'by dynamic SQL' => $TRIGGERED
+	  . trigger(q{EXECUTE format('UPDATE %I SET (at, id) = (now(), id # 99)', TG_TABLE_NAME)}) =~ s/BEFORE(.*)ROW/AFTER$1STATEMENT/r,
 	'on the way to a child' => "CREATE TABLE t ($KEY); CREATE TABLE c () INHERITS (t); INSERT INTO c VALUES (50);"
 	  . trigger('NEW.id := NEW.id * 1000; INSERT INTO c VALUES (NEW.*); RETURN NULL'))
 {
 	schema_with($case->value);
 	is($session->query($CATCH_UP), q{}, 'scrambled ' . $case->key . ': no move');
 }
-schema_with($TRIGGERED . trigger('UPDATE t SET at = now() WHERE id = NEW.id') =~ s/BEFORE/AFTER/r);
-is($session->query($CATCH_UP), 's|1|50', 'an UPDATE of another column replaces nothing');
+for my $update ('t SET at = coalesce(at, now())', 't_copy SET at = now(), id = NEW.id')
+{
+	schema_with($TRIGGERED . trigger("UPDATE $update WHERE id = OLD.id") =~ s/BEFORE/AFTER/r);
+	is($session->query($CATCH_UP), 's|1|50', "UPDATE $update replaces nothing");
+}
 
 my $BURNT = q{CREATE TABLE t (id int DEFAULT nextval('s'), at timestamptz); SELECT setval('s', 2000000000);};
 

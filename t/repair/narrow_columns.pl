@@ -46,6 +46,11 @@ for my $case (
 		2_100_000_000,
 		"CREATE TABLE likes (target int, k int) PARTITION BY LIST (k); CREATE TABLE leaf PARTITION OF likes DEFAULT; $LIKES"
 	],
+	'large, and empty at its end' => [
+		2_100_000_000,
+		"CREATE TABLE likes (target int, pad text DEFAULT repeat('x', 900)) WITH (fillfactor = 10);
+		 $LIKES; INSERT INTO likes (target) SELECT generate_series(1, 600); DELETE FROM likes WHERE target <= 600"
+	],
 	'large, without an index' => [
 		2_100_000_000,
 		"CREATE TABLE likes (target int, pad text DEFAULT repeat('x', 900)) WITH (fillfactor = 10);

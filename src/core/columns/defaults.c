@@ -70,7 +70,10 @@ sl_default_is_plain(Node *expr, Oid sequence)
 {
 	const Const *argument;
 
-	if (expr == NULL)
+	/* The server stores DEFAULT NULL if that needs a cast. */
+	while (expr != NULL && cast_operand(expr) != NULL)
+		expr = cast_operand(expr);
+	if (expr == NULL || (IsA(expr, Const) && ((Const *) expr)->constisnull))
 		return true;
 	argument = nextval_argument(expr);
 	return argument != NULL &&

@@ -514,6 +514,25 @@ add_root(const SlSequenceInfo *info, const SlColumn *column, List **limits)
 }
 
 /*
+ * Whoever gives a sequence both a START and an end of its own has given it a
+ * range.  A START alone often just carries on from another database.
+ */
+static SlLimit *
+own_limit(const SlSequenceInfo *info)
+{
+	const SequenceAmState *options = &info->options;
+	int64 last = sl_limit_of(options);
+	int64 size = options->increment > 0 ? last : ~last;
+	SlLimit *limit = sl_make_limit(options, SL_OWN_LIMIT, NULL, last);
+
+	if (size != PG_INT16_MAX && size != PG_INT32_MAX && size != PG_INT64_MAX &&
+		!sl_is_beyond(options->increment, options->start,
+					  info->position.last_value))
+		limit->first = options->start;
+	return limit;
+}
+
+/*
  * Returns a list of SlLimit, given the columns that a sequence feeds.  It
  * includes those that the sequence has left behind.
  *
@@ -552,7 +571,7 @@ sl_limits_of(const SlSequenceInfo *info, const List *columns)
 		}
 		return limits;
 	}
-	limits = lappend(limits, sl_make_limit(options, SL_OWN_LIMIT, NULL, own));
+	limits = lappend(limits, own_limit(info));
 	if (sl_is_beyond(step, 0, info->position.last_value) &&
 		!sl_is_beyond(step, 0, options->start))
 		limits = lappend(limits,
@@ -602,24 +621,25 @@ sl_limits_on_moves(const List *limits, Oid sequence)
 }
 
 /*
- * Returns the nearest limit that a sequence has yet to cross, or NULL.  One
- * that it has crossed already is no reason to leave it behind its rows.
+ * Returns the nearest limit that has values left before it, or NULL.  One that
+ * the next draw is beyond anyway is no reason to stay behind the rows.
  */
 const SlLimit *
 sl_limit_ahead(const List *limits, const SlSequenceInfo *info)
 {
 	int64 step = info->options.increment;
-	int64 position = info->position.last_value;
 	const SlLimit *nearest = NULL;
+	int64 next;
 	ListCell *cell;
 
+	if (!sl_info_next(info, false, &next))
+		return NULL;
 	foreach(cell, limits)
 	{
 		const SlLimit *limit = lfirst(cell);
 
-		if (!limit->is_at_start &&
-			!sl_is_beyond(step, position, limit->last) &&
-			sl_will_meet(limit, step, position) &&
+		if (!limit->is_at_start && !sl_is_beyond(step, next, limit->last) &&
+			sl_will_meet(limit, step, next) &&
 			(nearest == NULL ||
 			 sl_is_beyond(step, nearest->last, limit->last)))
 			nearest = limit;

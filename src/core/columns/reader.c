@@ -42,7 +42,7 @@
 /* A table of more bytes is scanned only on request. */
 #define LONG_SCAN (8 * 1024 * 1024)
 
-/* How many of its last pages a guess then reads */
+/* How many of its last pages a guess then reads at first */
 #define LAST_PAGES 32
 
 /* How often a query is repeated because the sequence has passed its result */
@@ -234,15 +234,13 @@ is_long_scan(Relation rel, int16 attnum, const SlSearch *search)
  * the query too.
  */
 static void
-query(Relation rel, int16 attnum, SlSearch *search, SlEnds *ends)
+query(Relation rel, int16 attnum, BlockNumber first_page, SlSearch *search,
+	  SlEnds *ends)
 {
 	const SlSeries *series = &search->series;
 	Oid role = rel->rd_rel->relkind == RELKIND_FOREIGN_TABLE ?
 				   foreign_reader(rel) :
 				   rel->rd_rel->relowner;
-	BlockNumber first_page = is_long_scan(rel, attnum, search) ?
-								 RelationGetNumberOfBlocks(rel) - LAST_PAGES :
-								 0;
 	SlEnds found;
 
 	if (!OidIsValid(role))
@@ -265,6 +263,23 @@ query(Relation rel, int16 attnum, SlSearch *search, SlEnds *ends)
 	(void) sl_note_value(series, found.furthest, ends);
 }
 
+/* The server extends a busy table by many pages at once, and those are empty.
+ */
+static void
+query_last_pages(Relation rel, int16 attnum, SlSearch *search, SlEnds *ends)
+{
+	BlockNumber pages = RelationGetNumberOfBlocks(rel);
+	SlEnds found = {0};
+
+	for (BlockNumber count = LAST_PAGES;
+		 count <= LONG_SCAN / BLCKSZ && !found.found; count *= 2)
+		query(rel, attnum, pages - Min(count, pages), search, &found);
+	if (!found.found)
+		return;
+	(void) sl_note_value(&search->series, found.nearest, ends);
+	(void) sl_note_value(&search->series, found.furthest, ends);
+}
+
 /*
  * Adds a column's members of a series to "ends".  The caller has locked the
  * table, and has made the checks.  The snapshot is taken only now, whatever
@@ -281,8 +296,10 @@ sl_read_locked(Relation rel, int16 attnum, SlSearch *search, SlEnds *ends)
 		search->after_snapshot(search);
 	if (OidIsValid(index))
 		probe(rel, index, &search->series, ends);
+	else if (!is_long_scan(rel, attnum, search))
+		query(rel, attnum, 0, search, ends);
 	else
-		query(rel, attnum, search, ends);
+		query_last_pages(rel, attnum, search, ends);
 	PopActiveSnapshot();
 }
 

@@ -22,6 +22,7 @@
 
 #include "access/transam.h"
 #include "catalog/pg_proc.h"
+#include "catalog/pg_type.h"
 #include "executor/executor.h"
 #include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
@@ -85,8 +86,8 @@ static bool
 is_unsafe(Oid function, void *context)
 {
 	static const char *const harmless[] = {
-		"anytextcat", "concat", "concat_ws",  "date_part",	 "extract",
-		"format",	  "now",	"textanycat", "timestamptz", "to_char"};
+		"anytextcat", "concat",		"concat_ws",   "date_part", "extract",
+		"format",	  "textanycat", "timestamptz", "to_char"};
 
 	if (function >= FirstNormalObjectId)
 		return true;
@@ -100,11 +101,22 @@ is_unsafe(Oid function, void *context)
 	return true;
 }
 
+/* A default may put the date into a code.  A limit must not go by the clock.
+ */
+static bool
+is_clock(const Node *node)
+{
+	return IsA(node, SQLValueFunction) ?
+			   exprType(node) != NAMEOID :
+			   IsA(node, FuncExpr) && ((FuncExpr *) node)->funcid == F_NOW;
+}
+
 /* Does an expression need more than the id and the server's functions? */
 static bool
 needs_more(Node *node, void *id)
 {
-	if (node == NULL || is_id(node, id))
+	if (node == NULL || is_id(node, id) ||
+		(((SlVariable *) id)->attnum == InvalidAttrNumber && is_clock(node)))
 		return false;
 	switch (nodeTag(node))
 	{
@@ -129,7 +141,6 @@ needs_more(Node *node, void *id)
 		case T_OpExpr:
 		case T_RelabelType:
 		case T_ScalarArrayOpExpr:
-		case T_SQLValueFunction:
 			if (exprType(node) >= FirstNormalObjectId ||
 				check_functions_in_node(node, is_unsafe, NULL))
 				return true;

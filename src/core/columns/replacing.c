@@ -25,10 +25,12 @@
 #include "catalog/pg_collation.h"
 #include "catalog/pg_proc.h"
 #include "catalog/pg_trigger.h"
+#include "catalog/pg_type.h"
 #include "commands/proclang.h"
 #include "commands/trigger.h"
 #include "regex/regex.h"
 #include "utils/builtins.h"
+#include "utils/catcache.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
@@ -57,14 +59,17 @@
 
 /* What puts another row in the place of NEW */
 #define WHOLE_ROW                                                             \
-	STATEMENT "new\\s*:?=|" INTO "new\\M(?!\\.)|"                             \
-			  "\\mreturn\\s+(?!(?:new|old|null|coalesce|[\\s(,)])+;)"
+	STATEMENT                                                                 \
+	"new\\s*:?=|" INTO "new\\M(?!\\.)|\\mreturn\\s+"                          \
+	"(?:(?!(?:new|old|null)\\M)\\w+\\s*;|\\w*populate_record|new\\s*#=)"
 
-/* What leaves that to a routine, whose text we do not see */
-#define BY_ROUTINE                                                            \
+/* What leaves that to a function, whose text we do not see */
+#define BY_FUNCTION                                                           \
 	"(?:" STATEMENT "new\\s*:?=\\s*|\\mreturn\\s+)"                           \
-	"(?!coalesce\\M|case\\M|\\w*populate_record\\M)[\\w.\"]+\\s*\\(|"         \
-	"\\mcall\\s[^;]*\\mnew\\M(?!\\.)"
+	"(?!coalesce\\M|case\\M|\\w*populate_record\\M)[\\w.\"]+\\s*\\("
+
+/* What comes before a name, if that has a schema or quotes */
+#define QUALIFIER "(?:[\\w\"%$]+\\.)?\"?"
 
 static bool
 matches(const char *source, const char *pattern)
@@ -83,6 +88,13 @@ replace(const char *source, const char *pattern, const char *replacement)
 		cstring_to_text(replacement), FLAGS, C_COLLATION_OID, 0, 0));
 }
 
+/* A regular expression that matches just this name */
+static char *
+as_pattern(const char *name)
+{
+	return replace(name, "[[:punct:]](?<!_)", "\\\\\\&");
+}
+
 /*
  * Does a PL/pgSQL body assign to a field of NEW, other than a plain draw or
  * the value that it had before an UPDATE?
@@ -98,10 +110,78 @@ assigns(const char *body, const char *name)
 							"\\mselect\\s+into\\s+%s\\s+" DRAW ";",
 							field, name, field, field),
 				   ";");
-	return matches(body, psprintf(STATEMENT
-								  "%s\\s*=|%s\\s*:=|(?:" INTO
-								  "|\\mfor(?:each)?\\s+|\\mcall\\s[^;]*)%s",
+	return matches(body, psprintf(STATEMENT "%s\\s*=|%s\\s*:=|(?:" INTO
+											"|\\mfor(?:each)?\\s+)%s",
 								  field, field, field));
+}
+
+/* Does any procedure of this name have an output parameter? */
+static bool
+has_output(const char *name)
+{
+	CatCList *found =
+		SearchSysCacheList1(PROCNAMEARGSNSP, CStringGetDatum(name));
+	bool has = false;
+
+	for (int i = 0; i < found->n_members; i++)
+	{
+		Form_pg_proc form =
+			(Form_pg_proc) GETSTRUCT(&found->members[i]->tuple);
+
+		has |=
+			form->prokind == PROKIND_PROCEDURE && form->prorettype != VOIDOID;
+	}
+	ReleaseSysCacheList(found);
+	return has;
+}
+
+/* Does a PL/pgSQL body hand the row or its field to such a procedure? */
+static bool
+calls_with_output(const char *body, const char *name)
+{
+	const char *call = psprintf(
+		"\\mcall\\s+(?:[\\w\"]+\\.)?(\"[^\"]+\"|\\w+)\\s*\\([^;]*\\mnew\\M(?:\\.\"?%s\\M|(?!\\.))",
+		name);
+	List *procedures;
+	ListCell *cell;
+
+	/* This keeps nothing but the procedures' names. */
+	if (!matches(body, call) ||
+		!SplitIdentifierString(
+			replace(replace(body, psprintf("%s|.", call), "\\1,"),
+					"^,+|,+$|(,),+", "\\1"),
+			',', &procedures))
+		return false;
+	foreach(cell, procedures)
+	{
+		if (has_output(lfirst(cell)))
+			return true;
+	}
+	return false;
+}
+
+/*
+ * Does a PL/pgSQL body update the column in one of these tables, or in one
+ * whose name it puts together?
+ */
+static bool
+updates(const char *body, const char *name, const List *tables)
+{
+	const char *names = "%[\\w$]+|'";
+	ListCell *cell;
+
+	foreach(cell, tables)
+	{
+		const char *table = get_rel_name(lfirst_oid(cell));
+
+		if (table != NULL)
+			names = psprintf("%s|%s\\M", names, as_pattern(table));
+	}
+	return matches(body,
+				   psprintf("\\mupdate\\s+(?:only\\s+)?%s(?:%s)[^;]*\\mset\\M"
+							"(?:(?:(?!\\mwhere\\M)[^;])*,)?[\\s(]*\"?%s\"?\\s*"
+							"(?:[\\w\\s,\"]*\\)\\s*)?=",
+							QUALIFIER, names, name));
 }
 
 /* A trigger's arguments, with a space for the zero byte that ends each */
@@ -119,7 +199,7 @@ arguments_of(HeapTuple trigger, Relation catalog)
 	return arguments;
 }
 
-/* Returns a SlTrigger for each of a user's row triggers on INSERT. */
+/* Returns a SlTrigger for each of a user's triggers on INSERT. */
 List *
 sl_insert_triggers(Oid relid)
 {
@@ -142,13 +222,13 @@ sl_insert_triggers(Oid relid)
 		Form_pg_trigger form = (Form_pg_trigger) GETSTRUCT(tuple);
 		SlTrigger *trigger;
 
-		if (form->tgisinternal || !TRIGGER_FOR_ROW(form->tgtype) ||
-			!TRIGGER_FOR_INSERT(form->tgtype))
+		if (form->tgisinternal || !TRIGGER_FOR_INSERT(form->tgtype))
 			continue;
 		trigger = palloc(sizeof(SlTrigger));
 		*trigger = (SlTrigger){pstrdup(NameStr(form->tgname)), form->tgfoid,
 							   arguments_of(tuple, catalog),
-							   TRIGGER_FOR_BEFORE(form->tgtype)};
+							   TRIGGER_FOR_ROW(form->tgtype) &&
+								   TRIGGER_FOR_BEFORE(form->tgtype)};
 		triggers = lappend(triggers, trigger);
 	}
 	systable_endscan(scan);
@@ -182,13 +262,17 @@ is_ours(Oid function)
 		   schema == get_namespace_oid(SL_INTERNAL_SCHEMA, true);
 }
 
-/* Takes the column's name as a regular expression. */
+/*
+ * Takes the column's name as a pattern, and the lineage of its table.  The
+ * patterns that contain a name are slow to compile, so they come last.
+ */
 static bool
-may_replace(const SlTrigger *trigger, const char *name)
+may_replace(const SlTrigger *trigger, const char *name, const List *tables)
 {
 	const char *source = source_of(trigger->function);
 	const char *word = psprintf("(?<![\\w$])%s(?![\\w$])", name);
-	bool is_argument = matches(trigger->arguments, word);
+	bool is_argument =
+		trigger->arguments[0] != '\0' && matches(trigger->arguments, word);
 
 	if (sl_function_language(trigger->function) !=
 		get_language_oid("plpgsql", true))
@@ -196,52 +280,46 @@ may_replace(const SlTrigger *trigger, const char *name)
 
 	source = replace(source, COMMENT, "\\1 ");
 	if (!trigger->is_before)
-		return matches(
-			source, psprintf(STATEMENT
-							 "update\\s[^;]*(?:\\mset\\s|,)\\s*\"?%s\"?\\s*=",
-							 name));
-	return assigns(source, name) || matches(source, BY_ROUTINE) ||
-		   (matches(source, WHOLE_ROW) &&
-			(is_argument ||
-			 matches(source, psprintf("['\".]%s(?![\\w$])", name))));
-}
-
-/* A partition has copies of its parent's triggers, and a child has none. */
-static bool
-has_replacing_trigger(Oid relid, const char *column)
-{
-	FormData_pg_attribute attribute;
-	ListCell *cell;
-
-	foreach(cell, sl_insert_triggers(relid))
-	{
-		const SlTrigger *trigger = lfirst(cell);
-
-		if (!is_ours(trigger->function) &&
-			may_replace(trigger,
-						replace(column, "[[:punct:]](?<!_)", "\\\\\\&")))
-			return true;
-	}
-	if (!sl_read_attribute(relid, get_attnum(relid, column), &attribute) ||
-		attribute.attinhcount == 0 || get_rel_relispartition(relid))
-		return false;
-	foreach(cell, sl_parents_of(relid))
-	{
-		if (has_replacing_trigger(lfirst_oid(cell), column))
-			return true;
-	}
-	return false;
+		return matches(source, "\\mupdate\\s[^;]*\\mset\\M") &&
+			   matches(source, word) && updates(source, name, tables);
+	if (matches(source, BY_FUNCTION) ||
+		(matches(source, "\\mcall\\s") && calls_with_output(source, name)))
+		return true;
+	if (matches(source, WHOLE_ROW) &&
+		(is_argument || matches(source, psprintf("['\".]%s(?![\\w$])", name))))
+		return true;
+	return matches(source, word) && assigns(source, name);
 }
 
 /*
  * Might a trigger of a column's table, or of a parent that passes rows on,
- * replace its value?  A trigger that is disabled for an import still counts.
+ * replace its value?  A trigger that is disabled for an import still counts,
+ * as the rows may come from where it was not.
  */
 bool
 sl_trigger_may_replace(const SlColumn *column)
 {
-	const char *name =
-		get_attname(column->column.relid, column->column.attnum, true);
+	Oid relid = column->column.relid;
+	FormData_pg_attribute attribute;
+	const List *tables;
+	ListCell *table;
+	ListCell *cell;
 
-	return name != NULL && has_replacing_trigger(column->column.relid, name);
+	if (!sl_read_attribute(relid, column->column.attnum, &attribute))
+		return false;
+	tables = attribute.attinhcount > 0 ? sl_lineage_of(relid) :
+										 list_make1_oid(relid);
+	foreach(table, tables)
+	{
+		foreach(cell, sl_insert_triggers(lfirst_oid(table)))
+		{
+			const SlTrigger *trigger = lfirst(cell);
+
+			if (!is_ours(trigger->function) &&
+				may_replace(trigger, as_pattern(NameStr(attribute.attname)),
+							tables))
+				return true;
+		}
+	}
+	return false;
 }

@@ -15,7 +15,7 @@ typedef struct SlTrigger
 	char *name;
 	Oid function;
 	char *arguments;
-	bool is_before;
+	bool is_before; /* each row */
 } SlTrigger;
 
 extern List *sl_insert_triggers(Oid relid);

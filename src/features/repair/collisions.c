@@ -44,6 +44,24 @@ read_or_skip(Reading *reading)
 }
 
 /*
+ * Do the rows fill all the way to a foreign key's limit, and go on beyond it?
+ * Staying before that would let no insert succeed.
+ */
+static bool
+is_overrun(SlComparison *comparison, const SlLimit *limit)
+{
+	SlAhead ahead;
+	int64 row;
+
+	if (limit->column == NULL || limit->column->link != SL_FOREIGN_KEY ||
+		sl_look_past_limit(comparison) == NULL)
+		return false;
+	ahead = sl_look_ahead(comparison);
+	return ahead.ends.found && ahead.room == 0 &&
+		   !sl_find_better_place(comparison, &ahead, &row);
+}
+
+/*
  * Sets how far a sequence may be moved, and returns the limit that lies there,
  * if any.  Its old ids are no such limit, since we can see those.
  */
@@ -67,8 +85,14 @@ sl_bound_comparison(SlComparison *comparison, const List *limits)
 				 sl_is_beyond(step, sl_limit_of(&info->options), limit->until))
 			comparison->is_stuck = true;
 	}
-	limit = sl_limit_ahead(binding, info);
-	comparison->last = limit ? limit->last : sl_limit_of(&info->options);
+	for (;;)
+	{
+		limit = sl_limit_ahead(binding, info);
+		comparison->last = limit ? limit->last : sl_limit_of(&info->options);
+		if (limit == NULL || !is_overrun(comparison, limit))
+			break;
+		binding = list_delete_ptr(binding, unconstify(SlLimit *, limit));
+	}
 	return limit;
 }
 

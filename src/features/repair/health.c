@@ -231,15 +231,13 @@ check_columns(Checkup *checkup, const List *columns)
 							.exact = true,
 							.skipped = skipped,
 							.arg = checkup};
-	SlComparison others;
+	SlComparison others = trusted;
 	const SlStore *store = sl_store_for(checkup->info.routine);
 	SlLimit *rows;
 	SlAhead ahead;
 	List *limits = sl_limits_of(&checkup->info, columns);
 	ListCell *cell;
 
-	(void) sl_bound_comparison(&trusted, limits);
-	others = trusted;
 	foreach(cell, columns)
 	{
 		SlComparison *comparison =
@@ -251,6 +249,8 @@ check_columns(Checkup *checkup, const List *columns)
 							&((SlColumn *) lfirst(cell))->column))
 			comparison->columns = lappend(comparison->columns, lfirst(cell));
 	}
+	(void) sl_bound_comparison(&trusted, limits);
+	others.last = trusted.last;
 	rows = check_rows(checkup, &trusted);
 	if ((ahead = sl_look_ahead(&others)).ends.found)
 		report_behind(checkup, ahead.furthest_in, ahead.ends.furthest,

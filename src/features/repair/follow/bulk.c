@@ -55,17 +55,17 @@ typedef struct Written
 
 /*
  * COPY FREEZE leaves its rows no command id, but needs storage that is new in
- * this transaction.  Any other frozen row may have our number by wraparound.
+ * this transaction.  Any other frozen row has our number only by wraparound.
  */
 static bool
 is_own(Relation table, HeapTupleHeader row, CommandId since)
 {
+	if (!TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetRawXmin(row)))
+		return false;
 	if (HeapTupleHeaderXminFrozen(row))
 		return table->rd_createSubid != InvalidSubTransactionId ||
 			   sl_first_storage_subid(table) != InvalidSubTransactionId;
-	return TransactionIdIsCurrentTransactionId(
-			   HeapTupleHeaderGetRawXmin(row)) &&
-		   HeapTupleHeaderGetCmin(row) >= since;
+	return HeapTupleHeaderGetCmin(row) >= since;
 }
 
 /* The ids of our rows, on their way to sl_follow_ids */

@@ -15,6 +15,7 @@
 #include "postgres.h"
 
 #include "catalog/namespace.h"
+#include "catalog/pg_inherits.h"
 #include "nodes/makefuncs.h"
 #include "parser/parse_type.h"
 #include "utils/inval.h"
@@ -25,7 +26,6 @@
 #include "core/ddl/changes.h"
 #include "core/dispatch/registry.h"
 #include "features/repair/follow/follow.h"
-#include "lib/catalog.h"
 
 /* The table is not locked, and may be gone. */
 static void
@@ -44,11 +44,10 @@ invalidate_descendants(Oid relid)
 {
 	ListCell *cell;
 
-	foreach(cell, sl_children_of(relid))
-	{
+	if (!OidIsValid(relid))
+		return;
+	for_each_from(cell, find_all_inheritors(relid, NoLock, NULL), 1)
 		invalidate(lfirst_oid(cell));
-		invalidate_descendants(lfirst_oid(cell));
-	}
 }
 
 static void
@@ -72,7 +71,11 @@ invalidate_owner(const RangeVar *sequence, const List *options)
 
 	foreach(cell, options)
 	{
-		if (strcmp(lfirst_node(DefElem, cell)->defname, "owned_by") == 0)
+		const DefElem *option = lfirst_node(DefElem, cell);
+
+		/* A name of one part is NONE. */
+		if (strcmp(option->defname, "owned_by") == 0 &&
+			list_length((List *) option->arg) > 1)
 			invalidate_fed(RangeVarGetRelid(sequence, NoLock, true));
 	}
 }

@@ -27,7 +27,6 @@
 
 #include "access/genam.h"
 #include "access/table.h"
-#include "access/xact.h"
 #include "storage/lmgr.h"
 #include "utils/guc.h"
 #include "utils/plancache.h"
@@ -69,8 +68,7 @@ sl_follow_init(void)
 
 /*
  * Locks a tie's sequence, and reads it.  Returns false, without the lock, if
- * there is nothing to follow.  A read-only transaction can write a temporary
- * table, but no sequence that outlasts that.
+ * there is nothing to follow.
  */
 bool
 sl_begin_following(SlFollower *follower, const SlTie *tie)
@@ -82,8 +80,7 @@ sl_begin_following(SlFollower *follower, const SlTie *tie)
 	/* Attaching could fail, which it must not once the page has changed. */
 	(void) sl_epochs_available();
 	LockRelationOid(tie->sequence, RowExclusiveLock);
-	if (sl_read_followed(tie, &follower->seq, info, &follower->terms) &&
-		(!XactReadOnly || follower->seq.persistence == RELPERSISTENCE_TEMP))
+	if (sl_read_followed(tie, &follower->seq, info, &follower->terms))
 	{
 		follower->limit = sl_limit_ahead(follower->terms.limits, info);
 		follower->last = follower->limit ? follower->limit->last :
@@ -330,24 +327,27 @@ compare_ids(const void *one, const void *other, void *follower)
 	return is_beyond(follower, a, b) - is_beyond(follower, b, a);
 }
 
-/* Takes some ids that are all in the sequence's way, and follows all that it
- * can. */
-static void
+/*
+ * Takes some ids that are all in the sequence's way, and follows all that it
+ * can.  If those lead right up to a limit, the next draw would cross that
+ * anyway.  Then it returns how many ids are left, at the end of the array.
+ */
+static int
 follow_ahead(SlFollower *follower, int64 *ids, int count)
 {
 	int64 goal = follower->info.position.last_value;
 	int64 nearest = ids[0];
 	int64 furthest = ids[0];
 	int reached = 0;
+	bool goes_on;
 
 	if (follower->terms.verdict == SL_NOT_TRUSTED)
 	{
 		warn(follower, ids[0], SL_UNTRUSTED_OWNER);
-		return;
+		return 0;
 	}
 
-	/* If the furthest is within reach, so are all, and their order is of no
-	 * use. */
+	/* If the furthest is within reach, so are all, in any order. */
 	for (int i = 0; i < count; i++)
 	{
 		if (is_beyond(follower, nearest, ids[i]))
@@ -364,19 +364,22 @@ follow_ahead(SlFollower *follower, int64 *ids, int count)
 		qsort_arg(ids, count, sizeof(int64), compare_ids, follower);
 	while (reached < count && is_reachable(follower, goal, ids[reached]))
 		goal = ids[reached++];
-	if (reached < count)
+	goes_on = reached > 0 && room_after(follower, goal) == 0 &&
+			  goal != sl_limit_of(&follower->info.options);
+	if (reached < count && !goes_on)
 		warn_of_limit(follower, ids[reached]);
 	if (reached == 0)
-		return;
+		return 0;
 
-	if (choose_goal(follower, nearest, &goal))
+	if (!choose_goal(follower, nearest, &goal))
 	{
-		discard_own_cache(follower, goal);
-		move_past(follower, goal);
-	}
-	else
 		warn(follower, nearest,
 			 "Other rows lie beyond that, and it has more room where it is.");
+		return 0;
+	}
+	discard_own_cache(follower, goal);
+	move_past(follower, goal);
+	return goes_on ? count - reached : 0;
 }
 
 /* Follows some ids of a column, and may rearrange them. */
@@ -384,28 +387,30 @@ void
 sl_follow_ids(const SlTie *tie, int64 *ids, int count)
 {
 	SlFollower follower;
-	int ahead = 0;
-	bool has_behind = false;
-	int64 behind = 0;
 
-	if (count == 0 || !sl_begin_following(&follower, tie))
-		return;
-	for (int i = 0; i < count; i++)
+	while (count > 0 && sl_begin_following(&follower, tie))
 	{
-		if (is_ahead(&follower, ids[i]))
+		int ahead = 0;
+		bool has_behind = false;
+		int64 behind = 0;
+
+		for (int i = 0; i < count; i++)
 		{
-			if (is_in_the_way(&follower, ids[i]))
-				ids[ahead++] = ids[i];
+			if (is_ahead(&follower, ids[i]))
+			{
+				if (is_in_the_way(&follower, ids[i]))
+					ids[ahead++] = ids[i];
+			}
+			else if (!has_behind || is_beyond(&follower, ids[i], behind))
+			{
+				has_behind = true;
+				behind = ids[i];
+			}
 		}
-		else if (!has_behind || is_beyond(&follower, ids[i], behind))
-		{
-			has_behind = true;
-			behind = ids[i];
-		}
+		if (has_behind && follower.terms.verdict == SL_FOLLOWED)
+			follow_behind(&follower, behind, count == 1);
+		count = ahead > 0 ? follow_ahead(&follower, ids, ahead) : 0;
+		ids += ahead - count;
+		sl_end_following(&follower);
 	}
-	if (has_behind && follower.terms.verdict == SL_FOLLOWED)
-		follow_behind(&follower, behind, count == 1);
-	if (ahead > 0)
-		follow_ahead(&follower, ids, ahead);
-	sl_end_following(&follower);
 }

@@ -22,10 +22,13 @@
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "parser/parsetree.h"
+#include "utils/fmgrprotos.h"
 #include "utils/lsyscache.h"
 
 #include "core/columns/defaults.h"
+#include "core/columns/replacing.h"
 #include "core/columns/width.h"
+#include "core/executor/nodes.h"
 #include "core/routing/targets.h"
 #include "features/repair/follow/follow.h"
 #include "features/repair/follow/moves.h"
@@ -56,6 +59,8 @@ calls_nextval(Node *node, void *context)
 {
 	if (node == NULL)
 		return false;
+	if (IsA(node, Query))
+		return query_tree_walker((Query *) node, calls_nextval, context, 0);
 	return IsA(node, NextValueExpr) ||
 		   (IsA(node, FuncExpr) && ((FuncExpr *) node)->funcid == F_NEXTVAL) ||
 		   expression_tree_walker(node, calls_nextval, context);
@@ -101,7 +106,12 @@ filling_by(const Query *query, Node *expr, Oid sequence)
 		column->varattno > 0)
 		return filling_from(rt_fetch(column->varno, query->rtable),
 							column->varattno, sequence);
-	return STORES_EXPLICIT | (calls_nextval(expr, NULL) ? MAY_DRAW : 0);
+
+	/* A trigger may draw in place of a null. */
+	if ((IsA(column, Const) && ((Const *) column)->constisnull) ||
+		calls_nextval(expr, NULL))
+		return STORES_EXPLICIT | MAY_DRAW;
+	return STORES_EXPLICIT;
 }
 
 /* The rewriter has put the defaults into a list of targets. */
@@ -165,19 +175,13 @@ add_report(Query *query, Oid function, const SlTie *tie, bool at_once)
 	query->withCheckOptions = lappend(query->withCheckOptions, option);
 }
 
-/* To be called for each query that is about to be planned, and may edit it */
-void
-sl_follow_in_query(Query *query)
+/* "whole" is the statement, if it has several parts that write. */
+static inline void
+report_ids(Query *query, Query *whole)
 {
 	int16 reported = InvalidAttrNumber;
 	ListCell *cell;
 
-	if (query->hasModifyingCTE)
-	{
-		foreach(cell, query->cteList)
-			sl_follow_in_query(
-				(Query *) lfirst_node(CommonTableExpr, cell)->ctequery);
-	}
 	if (query->resultRelation == 0 || query->commandType == CMD_DELETE)
 		return;
 
@@ -191,10 +195,26 @@ sl_follow_in_query(Query *query)
 		if ((filling & STORES_EXPLICIT) && tie->attnum != reported &&
 			OidIsValid(function = sl_target_oid(SL_STORED_ID)))
 		{
-			add_report(query, function, tie, (filling & MAY_DRAW) != 0);
+			add_report(query, function, tie,
+					   (filling & MAY_DRAW) ||
+						   calls_nextval((Node *) whole, NULL));
 			reported = tie->attnum;
 		}
 	}
+}
+
+/* To be called for each query that is about to be planned, and may edit it */
+void
+sl_follow_in_query(Query *query)
+{
+	ListCell *cell;
+
+	report_ids(query, query->hasModifyingCTE ? query : NULL);
+	if (!query->hasModifyingCTE)
+		return;
+	foreach(cell, query->cteList)
+		report_ids((Query *) lfirst_node(CommonTableExpr, cell)->ctequery,
+				   query);
 }
 
 static void
@@ -245,6 +265,29 @@ sl_follow_pending(const QueryDesc *query)
 }
 
 /*
+ * Might the running statement be a trigger's, which scrambles an id that has
+ * just been drawn?  Following that would make the next one larger still.
+ */
+static bool
+may_scramble(Oid relid)
+{
+	bool updates = false;
+	ListCell *cell;
+
+	if (DatumGetInt32(DirectFunctionCall1(pg_trigger_depth, 0)) == 0)
+		return false;
+	foreach(cell, sl_running_nodes(false))
+		updates |=
+			((ModifyTableState *) lfirst(cell))->operation == CMD_UPDATE;
+	foreach(cell, updates ? sl_insert_triggers(relid) : NIL)
+	{
+		if (!((SlTrigger *) lfirst(cell))->is_before)
+			return true;
+	}
+	return false;
+}
+
+/*
  * The executor sets the test up anew for each table that gets rows, and gives
  * the column its number there.
  */
@@ -258,8 +301,9 @@ new_batch(FunctionCallInfo fcinfo)
 	if (call == NULL || !IsA(call, FuncExpr) ||
 		call->funcformat != SL_ROUTED_FORMAT || !IsA(lsecond(call->args), Var))
 		sl_refuse_direct_call(fcinfo);
-	batch->ties = sl_copy_ties(PG_GETARG_OID(0),
-							   ((Var *) lsecond(call->args))->varattno);
+	if (!may_scramble(PG_GETARG_OID(0)))
+		batch->ties = sl_copy_ties(PG_GETARG_OID(0),
+								   ((Var *) lsecond(call->args))->varattno);
 	batch->query = CurrentMemoryContext;
 	batch->capacity = 1;
 	batch->ids = palloc(sizeof(int64));

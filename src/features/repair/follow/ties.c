@@ -21,6 +21,7 @@
 #include "postgres.h"
 
 #include "access/table.h"
+#include "catalog/namespace.h"
 #include "catalog/pg_am.h"
 #include "utils/hsearch.h"
 #include "utils/inval.h"
@@ -136,21 +137,18 @@ new_hash(MemoryContext context, Size key_size, Size entry_size)
 static List *
 sequences_reaching(Oid relid, const FormData_pg_attribute *attribute)
 {
-	List *found = sl_sequences_of_column(relid, attribute->attnum);
+	List *found = NIL;
 	ListCell *cell;
 
 	if (attribute->attinhcount == 0)
-		return found;
-	foreach(cell, sl_parents_of(relid))
+		return sl_sequences_of_column(relid, attribute->attnum);
+	foreach(cell, sl_lineage_of(relid))
 	{
-		Oid parent = lfirst_oid(cell);
-		FormData_pg_attribute inherited;
+		Oid table = lfirst_oid(cell);
 
-		if (sl_read_attribute(parent,
-							  get_attnum(parent, NameStr(attribute->attname)),
-							  &inherited))
-			found = list_concat_unique_oid(
-				found, sequences_reaching(parent, &inherited));
+		found = list_concat_unique_oid(
+			found, sl_sequences_of_column(
+					   table, get_attnum(table, NameStr(attribute->attname))));
 	}
 	return found;
 }
@@ -178,8 +176,13 @@ find_ties(Oid relid)
 			continue;
 		foreach(cell, sequences_reaching(relid, &attribute))
 		{
-			SlTie *tie = palloc(sizeof(SlTie));
+			SlTie *tie;
 
+			/* A staging table that is made LIKE another has its default. */
+			if (class.relpersistence == RELPERSISTENCE_TEMP &&
+				!isTempNamespace(get_rel_namespace(lfirst_oid(cell))))
+				continue;
+			tie = palloc(sizeof(SlTie));
 			*tie = (SlTie){relid, attnum, type, lfirst_oid(cell)};
 			ties = lappend(ties, tie);
 		}
@@ -248,7 +251,12 @@ sl_ties_of(Oid relid)
 {
 	if (unlikely(last_table == NULL || last_table->relid != relid ||
 				 !last_table->is_valid || !tables_are_valid))
+	{
+		/* Without the extension, commands.c would not tell us of changes. */
+		if (!sl_extension_installed())
+			return NIL;
 		last_table = look_up_table(relid);
+	}
 	return last_table->ties;
 }
 
