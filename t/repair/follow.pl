@@ -142,6 +142,8 @@ is( after(
 		 CREATE FUNCTION g() RETURNS int LANGUAGE plpgsql AS 'BEGIN RETURN 1; END'",
 		q{DO $$ DECLARE x int; BEGIN BEGIN x := f(); EXCEPTION WHEN unique_violation THEN END; PERFORM g() FROM pg_am; END $$}),
 	1, 'the ids of a statement that failed are forgotten');
+like(after("$WIDE; CREATE TABLE u (t smallint REFERENCES t)", 'COPY t FROM STDIN', join q{}, map { "$_\n" } 1 .. 40_000),
+	qr/^40001\z/m, 'rows that run through a limit are passed, in whichever order they are found');
 is(after($TABLE, 'INSERT INTO t VALUES (2000000000)'), 2_000_000_001, 'a large id is no placeholder');
 is( after(
 		"$TABLE; CREATE FUNCTION f() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN NEW.id := NEW.id * 7919; RETURN NEW; END';

@@ -69,7 +69,7 @@ for my $case (
 		"CREATE TABLE t ($KEY); CREATE TABLE u (t smallint REFERENCES t); SELECT setval('s', 40000)", 50_000
 	],
 	'a foreign key that its rows have outgrown' => [
-		"CREATE TABLE t ($KEY); CREATE TABLE u (t bigint REFERENCES t CHECK (t < 9)); INSERT INTO t SELECT generate_series(1, 20)", 50_000
+		"CREATE TABLE t ($KEY); CREATE TABLE u (t bigint REFERENCES t CHECK (t < 9)); INSERT INTO t SELECT generate_series(2, 20)", 50_000
 	],
 	'partitions that begin ahead of it' =>
 	  [ "CREATE TABLE t ($KEY) PARTITION BY RANGE (id);" . partitions('t', 45_000, 60_000), 50_000 ],
@@ -157,6 +157,15 @@ schema_with("CREATE TABLE t ($KEY) PARTITION BY RANGE (id);" . partitions('t', 1
 cured($session, 's nearly_exhausted', qr/from 1201 to 1999 are outside/, 'within a gap');
 is($session->query($INSERT), 2000, 'within a gap: inserts work again');
 
+schema_with("CREATE TABLE t ($KEY); CREATE TABLE u (id bigint DEFAULT nextval('s') CHECK (id > 2000000000)); ALTER TABLE u OWNER TO stranger");
+is(finds($session, 's nearly_exhausted', qr/outside the range/, q{a stranger's gap}), q{}, 'decides no cure');
+
+schema_with(
+	"CREATE TABLE t ($KEY); CREATE TABLE u (t smallint REFERENCES t);
+	 INSERT INTO t SELECT generate_series(1, 20000) UNION VALUES (32767), (9999999999)");
+$session->query($CATCH_UP);
+cmp_ok($session->query('SELECT last_value FROM s'), '<', 32_767, 'placeholders on both sides do not overrun a limit');
+
 # The column was widened, and the sequence was not.
 for my $case (pairs 1_000_000_000 => 'narrow_sequence', 2**31 - 1 => 'nearly_exhausted')
 {
@@ -217,7 +226,7 @@ for my $case (
 	schema_with($case->value);
 	is($session->query($CATCH_UP), q{}, 'scrambled ' . $case->key . ': no move');
 }
-for my $update ('t SET at = coalesce(at, now())', 't_copy SET at = now(), id = NEW.id')
+for my $update ('t SET at = coalesce(at, now())', 't SET (idx, at) = (1, now())', 't_copy SET at = now(), id = NEW.id')
 {
 	schema_with($TRIGGERED . trigger("UPDATE $update WHERE id = OLD.id") =~ s/BEFORE/AFTER/r);
 	is($session->query($CATCH_UP), 's|1|50', "UPDATE $update replaces nothing");
@@ -244,5 +253,10 @@ for my $call (q{SELECT seqlocal.widen('%s', dry_run => true)}, q{CALL seqlocal.w
 		qr/01000 sequence \w+\.checked_id_seq will still be limited by constraint checked_id_check/,
 		"$call names what it cannot lift");
 }
+
+new_schema(
+	$session, q{CREATE TABLE spent (id serial); ALTER SEQUENCE spent_id_seq MINVALUE -2147483648 RESTART -3;
+	CREATE TABLE u (id bigint DEFAULT nextval('spent_id_seq') CHECK (id < 100)); ALTER TABLE u OWNER TO stranger});
+like($session->query(q{SELECT seqlocal.widen('spent_id_seq')}), qr/RESTART 2147483648/, q{a stranger's check does not keep widen from the old ids});
 
 done_testing();

@@ -177,11 +177,12 @@ updates(const char *body, const char *name, const List *tables)
 		if (table != NULL)
 			names = psprintf("%s|%s\\M", names, as_pattern(table));
 	}
-	return matches(body,
-				   psprintf("\\mupdate\\s+(?:only\\s+)?%s(?:%s)[^;]*\\mset\\M"
-							"(?:(?:(?!\\mwhere\\M)[^;])*,)?[\\s(]*\"?%s\"?\\s*"
-							"(?:[\\w\\s,\"]*\\)\\s*)?=",
-							QUALIFIER, names, name));
+	return matches(
+		body,
+		psprintf("\\mupdate\\s+(?:only\\s+)?%s(?:%s)[^;]*\\mset\\M"
+				 "(?:(?:(?!\\mwhere\\M)[^;])*,)?[\\s(]*\"?%s(?![\\w$])\"?\\s*"
+				 "(?:[\\w\\s,\"]*\\)\\s*)?=",
+				 QUALIFIER, names, name));
 }
 
 /* A trigger's arguments, with a space for the zero byte that ends each */

@@ -43,59 +43,6 @@ read_or_skip(Reading *reading)
 		   reading->ends.found;
 }
 
-/*
- * Do the rows fill all the way to a foreign key's limit, and go on beyond it?
- * Staying before that would let no insert succeed.
- */
-static bool
-is_overrun(SlComparison *comparison, const SlLimit *limit)
-{
-	SlAhead ahead;
-	int64 row;
-
-	if (limit->column == NULL || limit->column->link != SL_FOREIGN_KEY ||
-		sl_look_past_limit(comparison) == NULL)
-		return false;
-	ahead = sl_look_ahead(comparison);
-	return ahead.ends.found && ahead.room == 0 &&
-		   !sl_find_better_place(comparison, &ahead, &row);
-}
-
-/*
- * Sets how far a sequence may be moved, and returns the limit that lies there,
- * if any.  Its old ids are no such limit, since we can see those.
- */
-const SlLimit *
-sl_bound_comparison(SlComparison *comparison, const List *limits)
-{
-	const SlSequenceInfo *info = comparison->info;
-	List *binding = sl_limits_on_moves(limits, info->options.relid);
-	const SlLimit *limit;
-	int64 step = info->options.increment;
-	int64 next;
-	bool has_next = sl_info_next(info, true, &next);
-	ListCell *cell;
-
-	foreach(cell, binding)
-	{
-		limit = lfirst(cell);
-		if (limit->kind == SL_OLD_IDS)
-			binding = foreach_delete_current(binding, cell);
-		else if (has_next && sl_refuses(limit, step, next) &&
-				 sl_is_beyond(step, sl_limit_of(&info->options), limit->until))
-			comparison->is_stuck = true;
-	}
-	for (;;)
-	{
-		limit = sl_limit_ahead(binding, info);
-		comparison->last = limit ? limit->last : sl_limit_of(&info->options);
-		if (limit == NULL || !is_overrun(comparison, limit))
-			break;
-		binding = list_delete_ptr(binding, unconstify(SlLimit *, limit));
-	}
-	return limit;
-}
-
 static Reading
 reading_of(SlComparison *comparison, const SlColumn *column, int64 first,
 		   int64 last)
@@ -257,6 +204,76 @@ sl_look_past_limit(SlComparison *comparison)
 			return fed;
 	}
 	return NULL;
+}
+
+/*
+ * Do the rows lie close together all the way to a foreign key's limit, and go
+ * on beyond it?  Staying before that would let hardly an insert succeed.  We
+ * look at the beginning, in the middle, and on both sides of the limit.
+ */
+static bool
+is_overrun(SlComparison *comparison, const SlLimit *limit)
+{
+	const SlSequenceInfo *info = comparison->info;
+	int64 direction = direction_of(info);
+	int64 position = info->position.last_value;
+	uint64 length = sl_distance(position, limit->last);
+	uint64 window = Max(length / 1000, 2);
+	SlComparison any = *comparison;
+	int64 beyond;
+
+	any.exact = false;
+	if (limit->column == NULL || limit->column->link != SL_FOREIGN_KEY ||
+		pg_add_s64_overflow(limit->last, direction * (int64) window,
+							&beyond) ||
+		sl_look_past_limit(comparison) == NULL ||
+		!look_between(&any, limit->last + direction, beyond).found)
+		return false;
+	window = Min(window, length);
+	for (int part = 0; part <= 2; part++)
+	{
+		int64 from =
+			(int64) (position + direction * ((length - window) / 2 * part));
+
+		if (!look_between(&any, from, from + direction * (int64) window).found)
+			return false;
+	}
+	return true;
+}
+
+/*
+ * Sets how far a sequence may be moved, and returns the limit that lies there,
+ * if any.  Its old ids are no such limit, since we can see those.
+ */
+const SlLimit *
+sl_bound_comparison(SlComparison *comparison, const List *limits)
+{
+	const SlSequenceInfo *info = comparison->info;
+	List *binding = sl_limits_on_moves(limits, info->options.relid);
+	const SlLimit *limit;
+	int64 step = info->options.increment;
+	int64 next;
+	bool has_next = sl_info_next(info, true, &next);
+	ListCell *cell;
+
+	foreach(cell, binding)
+	{
+		limit = lfirst(cell);
+		if (limit->kind == SL_OLD_IDS)
+			binding = foreach_delete_current(binding, cell);
+		else if (has_next && sl_refuses(limit, step, next) &&
+				 sl_is_beyond(step, sl_limit_of(&info->options), limit->until))
+			comparison->is_stuck = true;
+	}
+	for (;;)
+	{
+		limit = sl_limit_ahead(binding, info);
+		comparison->last = limit ? limit->last : sl_limit_of(&info->options);
+		if (limit == NULL || !is_overrun(comparison, limit))
+			break;
+		binding = list_delete_ptr(binding, unconstify(SlLimit *, limit));
+	}
+	return limit;
 }
 
 /* The room between one row and a later one, or the limit if that is NULL */

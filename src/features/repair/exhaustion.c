@@ -240,7 +240,7 @@ sl_check_exhaustion(const SequenceAmCheckup *checkup, SlSequenceInfo *info,
 	}
 
 	limit = usage->limit;
-	if (usage->reached &&
+	if (usage->reached && limit->column != NULL &&
 		sl_is_beyond(step, sl_limit_of(&info->options), limit->until) &&
 		sl_info_next(info, true, &next))
 		checkup->report(
@@ -248,9 +248,11 @@ sl_check_exhaustion(const SequenceAmCheckup *checkup, SlSequenceInfo *info,
 			psprintf("Its values from %lld to %lld are outside the range %s.",
 					 (long long) next, (long long) limit->until,
 					 describe(limit, step)),
-			psprintf("SELECT seqlocal.advance(%s, %lld);",
-					 quote_literal_cstr(checkup->sequence),
-					 (long long) limit->until));
+			sl_column_may_draw(limit->column, info->options.relid) ?
+				psprintf("SELECT seqlocal.advance(%s, %lld);",
+						 quote_literal_cstr(checkup->sequence),
+						 (long long) limit->until) :
+				NULL);
 	else
 		checkup->report(
 			checkup, "nearly_exhausted",

@@ -109,7 +109,8 @@ lasting_limit(const SlSequenceInfo *info, const List *columns, int64 next)
 	const SlLimit *nearest = NULL;
 	ListCell *cell;
 
-	foreach(cell, sl_limits_of(info, columns))
+	foreach(cell, sl_limits_on_moves(sl_limits_of(info, columns),
+									 info->options.relid))
 	{
 		const SlLimit *limit = lfirst(cell);
 

@@ -39,6 +39,7 @@
 #include "features/repair/follow/follow.h"
 #include "features/repair/follow/moves.h"
 #include "lib/catalog.h"
+#include "lib/compat.h"
 
 /* An id is a placeholder if it leaves less than one value for so many skipped.
  */
@@ -48,6 +49,17 @@
 #define LOG_AHEAD 32
 
 bool sl_follows_ids = false;
+
+/*
+ * The furthest id that this transaction has not followed for a limit.  Ids
+ * come in any order, and later ones may yet fill the way to that limit.
+ */
+static struct
+{
+	LocalTransactionId transaction;
+	Oid sequence;
+	int64 id;
+} refused;
 
 /* Whether a plan reports its ids is decided when it is made. */
 static void
@@ -327,6 +339,22 @@ compare_ids(const void *one, const void *other, void *follower)
 	return is_beyond(follower, a, b) - is_beyond(follower, b, a);
 }
 
+static bool
+has_refused(const SlFollower *follower)
+{
+	return refused.transaction == MyLocalXid &&
+		   refused.sequence == follower->tie->sequence;
+}
+
+static void
+note_refused(const SlFollower *follower, int64 id)
+{
+	if (!has_refused(follower) || is_beyond(follower, id, refused.id))
+		refused.id = id;
+	refused.transaction = MyLocalXid;
+	refused.sequence = follower->tie->sequence;
+}
+
 /*
  * Takes some ids that are all in the sequence's way, and follows all that it
  * can.  If those lead right up to a limit, the next draw would cross that
@@ -367,7 +395,10 @@ follow_ahead(SlFollower *follower, int64 *ids, int count)
 	goes_on = reached > 0 && room_after(follower, goal) == 0 &&
 			  goal != sl_limit_of(&follower->info.options);
 	if (reached < count && !goes_on)
+	{
 		warn_of_limit(follower, ids[reached]);
+		note_refused(follower, furthest);
+	}
 	if (reached == 0)
 		return 0;
 
@@ -379,7 +410,14 @@ follow_ahead(SlFollower *follower, int64 *ids, int count)
 	}
 	discard_own_cache(follower, goal);
 	move_past(follower, goal);
-	return goes_on ? count - reached : 0;
+	if (!goes_on)
+		return 0;
+	if (has_refused(follower))
+	{
+		ids[--reached] = refused.id;
+		refused.sequence = InvalidOid;
+	}
+	return count - reached;
 }
 
 /* Follows some ids of a column, and may rearrange them. */
