@@ -147,8 +147,9 @@ like(after("$WIDE; CREATE TABLE u (t smallint REFERENCES t)", 'COPY t FROM STDIN
 is(after($TABLE, 'INSERT INTO t VALUES (2000000000)'), 2_000_000_001, 'a large id is no placeholder');
 is( after(
 		"$TABLE; CREATE FUNCTION f() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN NEW.id := NEW.id * 7919; RETURN NEW; END';
-		 CREATE TRIGGER x BEFORE INSERT ON t FOR EACH ROW EXECUTE FUNCTION f()", 'INSERT INTO t VALUES (50)'),
-	1, 'a scrambled id is not followed');
+		 CREATE TRIGGER x BEFORE INSERT ON t FOR EACH ROW EXECUTE FUNCTION f();
+		 CREATE TABLE archive (LIKE t INCLUDING ALL)", 'INSERT INTO t VALUES (50); INSERT INTO archive TABLE t'),
+	1, 'a scrambled id is not followed, not even in a copy of its table');
 
 is( after(
 		"$TABLE; CREATE FUNCTION g(int) RETURNS void LANGUAGE sql AS 'UPDATE t SET id = id * 1000 WHERE id = \$1';
@@ -160,6 +161,22 @@ is( after(
 		 CREATE FUNCTION f() RETURNS trigger LANGUAGE plpgsql AS \$\$BEGIN NEW.id := coalesce(NEW.id, nextval('s')); RETURN NEW; END\$\$;
 		 CREATE TRIGGER x BEFORE INSERT ON t FOR EACH ROW EXECUTE FUNCTION f()", 'INSERT INTO t VALUES (1), (NULL)'),
 	3, 'a trigger that draws for a null passes over the id before');
+
+# A series that starts anew each year, and an old row that is saved as a whole
+for my $layout (
+	"CREATE TABLE t (id int $DEFAULT, k int UNIQUE)",
+	"CREATE TABLE t (id int $DEFAULT, k int UNIQUE) PARTITION BY LIST (k); CREATE TABLE one PARTITION OF t FOR VALUES IN (1);
+	 CREATE TABLE rest (k int, id int); ALTER TABLE t ATTACH PARTITION rest DEFAULT")
+{
+	my $setup = "$layout; INSERT INTO t VALUES (50, 1); ALTER SEQUENCE s RESTART";
+
+	is(after("CREATE SEQUENCE s; $setup", $_), 1, "an id that stays moves nothing: $_")
+	  for 'UPDATE t SET id = 50, k = 1', 'UPDATE t SET id = 50, k = 2', "$MERGE WHEN MATCHED THEN UPDATE SET id = v.id",
+	  'INSERT INTO t VALUES (50, 1) ON CONFLICT (k) DO UPDATE SET id = excluded.id',
+	  'WITH w AS (UPDATE t SET id = 50) SELECT';
+	is(after("CREATE SEQUENCE s; $setup", 'INSERT INTO t VALUES (50, 1), (50, 2) ON CONFLICT (k) DO UPDATE SET id = excluded.id'),
+		51, 'but the same id in a new row does');
+}
 
 # What is remembered goes out of date.
 my $other = connect_to($node);

@@ -218,6 +218,8 @@ for my $body (
 for my $case (
 	pairs
 	'after the insert' => $TRIGGERED . trigger('UPDATE t SET id = id * 1000 + 7 WHERE id = NEW.id') =~ s/BEFORE/AFTER/r,
+	'before it was archived' =>
+	  $TRIGGERED . trigger('NEW.id := NEW.id # 99') . '; CREATE TABLE archive (LIKE t INCLUDING ALL); INSERT INTO archive TABLE t',
 	'by dynamic SQL' => $TRIGGERED
 	  . trigger(q{EXECUTE format('UPDATE %I SET (at, id) = (now(), id # 99)', TG_TABLE_NAME)}) =~ s/BEFORE(.*)ROW/AFTER$1STATEMENT/r,
 	'on the way to a child' => "CREATE TABLE t ($KEY); CREATE TABLE c () INHERITS (t); INSERT INTO c VALUES (50);"

@@ -33,7 +33,6 @@
 #include "core/columns/probe.h"
 #include "core/columns/query.h"
 #include "core/columns/reader.h"
-#include "core/columns/replacing.h"
 #include "core/columns/width.h"
 #include "lib/attempt.h"
 #include "lib/catalog.h"
@@ -353,8 +352,6 @@ read_column(const SlColumn *column, SlSearch *search, SlEnds *ends)
 		return SL_IS_OTHER_TEMP;
 	if (!sl_type_holds_ids(column->column.type))
 		return SL_WRONG_TYPE;
-	if (!search->is_guess && sl_trigger_may_replace(column))
-		return SL_IS_REPLACED;
 	if ((obstacle = sl_check_column_access(column)) != SL_NO_OBSTACLE)
 		return get_rel_name(relid) ? obstacle : SL_NO_OBSTACLE;
 

@@ -229,7 +229,8 @@ sl_insert_triggers(Oid relid)
 		*trigger = (SlTrigger){pstrdup(NameStr(form->tgname)), form->tgfoid,
 							   arguments_of(tuple, catalog),
 							   TRIGGER_FOR_ROW(form->tgtype) &&
-								   TRIGGER_FOR_BEFORE(form->tgtype)};
+								   TRIGGER_FOR_BEFORE(form->tgtype),
+							   OidIsValid(form->tgparentid)};
 		triggers = lappend(triggers, trigger);
 	}
 	systable_endscan(scan);
@@ -264,11 +265,11 @@ is_ours(Oid function)
 }
 
 /*
- * Takes the column's name as a pattern, and the lineage of its table.  The
+ * Takes the column's name as a pattern, and its table.  The
  * patterns that contain a name are slow to compile, so they come last.
  */
 static bool
-may_replace(const SlTrigger *trigger, const char *name, const List *tables)
+may_replace(const SlTrigger *trigger, const char *name, Oid relid)
 {
 	const char *source = source_of(trigger->function);
 	const char *word = psprintf("(?<![\\w$])%s(?![\\w$])", name);
@@ -282,7 +283,8 @@ may_replace(const SlTrigger *trigger, const char *name, const List *tables)
 	source = replace(source, COMMENT, "\\1 ");
 	if (!trigger->is_before)
 		return matches(source, "\\mupdate\\s[^;]*\\mset\\M") &&
-			   matches(source, word) && updates(source, name, tables);
+			   matches(source, word) &&
+			   updates(source, name, sl_lineage_of(relid));
 	if (matches(source, BY_FUNCTION) ||
 		(matches(source, "\\mcall\\s") && calls_with_output(source, name)))
 		return true;
@@ -294,33 +296,54 @@ may_replace(const SlTrigger *trigger, const char *name, const List *tables)
 
 /*
  * Might a trigger of a column's table, or of a parent that passes rows on,
- * replace its value?  A trigger that is disabled for an import still counts,
- * as the rows may come from where it was not.
+ * replace its value?  A parent that the sequence feeds is asked by itself.  A
+ * trigger that is disabled for an import still counts, as the rows may come
+ * from where it was not.
  */
-bool
-sl_trigger_may_replace(const SlColumn *column)
+static bool
+is_replaced(const SlColumn *column)
 {
 	Oid relid = column->column.relid;
 	FormData_pg_attribute attribute;
-	const List *tables;
 	ListCell *table;
 	ListCell *cell;
 
 	if (!sl_read_attribute(relid, column->column.attnum, &attribute))
 		return false;
-	tables = attribute.attinhcount > 0 ? sl_lineage_of(relid) :
-										 list_make1_oid(relid);
-	foreach(table, tables)
+	foreach(table, attribute.attinhcount > 0 && column->parent == NULL ?
+					   sl_lineage_of(relid) :
+					   list_make1_oid(relid))
 	{
 		foreach(cell, sl_insert_triggers(lfirst_oid(table)))
 		{
 			const SlTrigger *trigger = lfirst(cell);
 
-			if (!is_ours(trigger->function) &&
+			if (!trigger->is_inherited && !is_ours(trigger->function) &&
 				may_replace(trigger, as_pattern(NameStr(attribute.attname)),
-							tables))
+							relid))
 				return true;
 		}
 	}
 	return false;
+}
+
+/*
+ * Returns one of a sequence's columns whose values a trigger may replace, or
+ * NULL.  Then no other column counts either: an archive that was made LIKE the
+ * table has its default and its ids, but not its trigger.
+ */
+const SlColumn *
+sl_replaced_column(const List *columns, Oid sequence)
+{
+	ListCell *cell;
+
+	foreach(cell, columns)
+	{
+		const SlColumn *column = lfirst(cell);
+
+		if (column->link == SL_DIRECT && is_replaced(column) &&
+			sl_column_may_draw(column, sequence))
+			return column;
+	}
+	return NULL;
 }

@@ -15,10 +15,11 @@ typedef struct SlTrigger
 	char *name;
 	Oid function;
 	char *arguments;
-	bool is_before; /* each row */
+	bool is_before;	   /* each row */
+	bool is_inherited; /* is it a copy of a partitioned table's? */
 } SlTrigger;
 
 extern List *sl_insert_triggers(Oid relid);
-extern bool sl_trigger_may_replace(const SlColumn *column);
+extern const SlColumn *sl_replaced_column(const List *columns, Oid sequence);
 
 #endif /* SEQLOCAL_REPLACING_H */

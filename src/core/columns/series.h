@@ -25,10 +25,7 @@ typedef struct SlSearch
 	bool may_scan;	  /* even a large or foreign table? */
 	bool unique_only; /* pass over a column without a unique index? */
 
-	/*
-	 * The column is not known to be a sequence's.  Its triggers do not matter,
-	 * and in place of a long scan, the table's last pages will do.
-	 */
+	/* In place of a long scan, will the table's last pages do? */
 	bool is_guess;
 
 	/* Optional.  May change the series once the rows to be read are fixed. */

@@ -177,3 +177,36 @@ sl_locate_row(ModifyTableState *node)
 	}
 	return (SlRowPlace){table, slot};
 }
+
+/*
+ * Finds the row that a node's present one replaces in a table, if it is an
+ * update.  For an INSERT of MERGE, that may be an earlier row's.
+ *
+ * This mirrors where ExecModifyTable and ExecOnConflictUpdate keep that row,
+ * in executor/nodeModifyTable.c.
+ */
+SlRowPlace
+sl_locate_old_row(ModifyTableState *node, Oid relid)
+{
+	ResultRelInfo *table = node->resultRelInfo + node->mt_lastResultIndex;
+	TupleTableSlot *slot = table->ri_oldTupleSlot;
+	ListCell *cell;
+
+	if (node->operation == CMD_INSERT)
+	{
+		foreach(cell, node->ps.state->es_tuple_routing_result_relations)
+		{
+			ResultRelInfo *partition = lfirst(cell);
+
+			if (partition->ri_RootResultRelInfo == node->rootResultRelInfo &&
+				RelationGetRelid(partition->ri_RelationDesc) == relid)
+				table = partition;
+		}
+		slot = table->ri_onConflict ? table->ri_onConflict->oc_Existing : NULL;
+	}
+
+	/* A foreign table's slot may point to memory that has been freed. */
+	if (TupIsNull(slot) || !TTS_IS_BUFFERTUPLE(slot))
+		slot = NULL;
+	return (SlRowPlace){.table = table, .slot = slot};
+}

@@ -22,6 +22,7 @@ extern bool sl_has_on_conflict(const ModifyTableState *node);
 extern void sl_keep_rows(ModifyTableState *node);
 extern void sl_keep_row_of_trigger(ModifyTableState *node,
 								   TupleTableSlot *slot);
+extern SlRowPlace sl_locate_old_row(ModifyTableState *node, Oid relid);
 extern SlRowPlace sl_locate_row(ModifyTableState *node);
 
 #endif /* SEQLOCAL_NODES_H */

@@ -16,6 +16,7 @@
 #include "miscadmin.h"
 #include "utils/acl.h"
 
+#include "core/columns/replacing.h"
 #include "core/dispatch/state.h"
 #include "features/repair/advance.h"
 #include "features/repair/collisions.h"
@@ -196,6 +197,7 @@ plan_sequence(Oid relid, void *arg)
 	SlComparison comparison = {
 		.info = &info, .may_scan = true, .skipped = skipped, .arg = job};
 	const List *columns;
+	const SlColumn *replaced;
 	const SlLimit *limit;
 	int64 value;
 
@@ -219,6 +221,12 @@ plan_sequence(Oid relid, void *arg)
 	if (!info.has_position)
 	{
 		sl_pass_over(relid, SL_UNLOGGED_POSITION);
+		return;
+	}
+	if ((replaced = sl_replaced_column(columns, relid)) != NULL)
+	{
+		sl_pass_over(relid,
+					 sl_describe_unread(replaced, SL_IS_REPLACED, NULL));
 		return;
 	}
 	limit = sl_bound_comparison(&comparison, sl_limits_of(&info, columns));

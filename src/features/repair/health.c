@@ -19,6 +19,7 @@
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
+#include "core/columns/replacing.h"
 #include "core/columns/untied.h"
 #include "core/dispatch/registry.h"
 #include "features/repair/collisions.h"
@@ -239,9 +240,12 @@ check_columns(Checkup *checkup, const List *columns)
 	SlLimit *rows;
 	SlAhead ahead;
 	List *limits = sl_limits_of(&checkup->info, columns);
+	const SlColumn *replaced = sl_replaced_column(columns, checkup->relid);
 	ListCell *cell;
 
-	foreach(cell, columns)
+	if (replaced != NULL)
+		skipped(&trusted, replaced, SL_IS_REPLACED, NULL);
+	foreach(cell, replaced == NULL ? columns : NIL)
 	{
 		SlComparison *comparison =
 			sl_column_is_trusted(lfirst(cell), checkup->relid) ? &trusted :

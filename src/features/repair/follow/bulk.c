@@ -104,9 +104,10 @@ read_page(OwnRows *own, BlockNumber block, BufferAccessStrategy strategy)
 		if (!ItemIdIsNormal(item))
 			continue;
 		row = (HeapTupleHeader) PageGetItem(page, item);
-		if (!is_own(own->table, row, own->written->since))
+		if ((row->t_infomask & HEAP_UPDATED) != 0 ||
+			!is_own(own->table, row, own->written->since))
 			continue;
-		own->seen += (row->t_infomask & HEAP_UPDATED) == 0;
+		own->seen++;
 		rows[count].t_len = ItemIdGetLength(item);
 		rows[count++].t_data = row;
 	}

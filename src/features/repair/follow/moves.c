@@ -97,8 +97,7 @@ sl_begin_following(SlFollower *follower, const SlTie *tie)
 		follower->limit = sl_limit_ahead(follower->terms.limits, info);
 		follower->last = follower->limit ? follower->limit->last :
 										   sl_limit_of(&info->options);
-		if (follower->terms.verdict != SL_NOT_FOLLOWED)
-			return true;
+		return true;
 	}
 	sl_end_following(follower);
 	return false;
@@ -315,7 +314,7 @@ follow_behind(SlFollower *follower, int64 id, bool is_alone)
 bool
 sl_follow_furthest(SlFollower *follower, int64 id, bool is_own)
 {
-	if (follower->terms.verdict != SL_FOLLOWED)
+	if (!follower->terms.is_trusted)
 		return !is_ahead(follower, id);
 	if (!is_ahead(follower, id))
 		follow_behind(follower, id, false);
@@ -369,7 +368,7 @@ follow_ahead(SlFollower *follower, int64 *ids, int count)
 	int reached = 0;
 	bool goes_on;
 
-	if (follower->terms.verdict == SL_NOT_TRUSTED)
+	if (!follower->terms.is_trusted)
 	{
 		warn(follower, ids[0], SL_UNTRUSTED_OWNER);
 		return 0;
@@ -445,7 +444,7 @@ sl_follow_ids(const SlTie *tie, int64 *ids, int count)
 				behind = ids[i];
 			}
 		}
-		if (has_behind && follower.terms.verdict == SL_FOLLOWED)
+		if (has_behind && follower.terms.is_trusted)
 			follow_behind(&follower, behind, count == 1);
 		count = ahead > 0 ? follow_ahead(&follower, ids, ahead) : 0;
 		ids += ahead - count;

@@ -32,6 +32,7 @@
 #include "core/routing/targets.h"
 #include "features/repair/follow/follow.h"
 #include "features/repair/follow/moves.h"
+#include "lib/catalog.h"
 
 PG_FUNCTION_INFO_V1(seqlocal_routed_id);
 
@@ -45,6 +46,7 @@ typedef struct Batch
 {
 	List *ties; /* all of one column */
 	MemoryContext query;
+	List *updaters; /* the query's nodes that may update this table */
 	int64 *ids;
 	int count;
 	int capacity;
@@ -264,24 +266,83 @@ sl_follow_pending(const QueryDesc *query)
 	}
 }
 
-/*
- * Might the running statement be a trigger's, which scrambles an id that has
- * just been drawn?  Following that would make the next one larger still.
- */
-static bool
-may_scramble(Oid relid)
+/* The nodes of the running statement that may update rows of a table */
+static List *
+updaters_of(Oid relid)
 {
-	bool updates = false;
+	List *nodes = sl_running_nodes(false);
 	ListCell *cell;
 
-	if (DatumGetInt32(DirectFunctionCall1(pg_trigger_depth, 0)) == 0)
+	foreach(cell, nodes)
+	{
+		ModifyTableState *node = lfirst(cell);
+		Oid target =
+			RelationGetRelid(node->rootResultRelInfo->ri_RelationDesc);
+
+		if ((node->operation == CMD_INSERT && !sl_has_on_conflict(node)) ||
+			node->operation == CMD_DELETE ||
+			(target != relid &&
+			 !list_member_oid(sl_lineage_of(relid), target)))
+			nodes = foreach_delete_current(nodes, cell);
+	}
+	return nodes;
+}
+
+/*
+ * Might an UPDATE be a trigger's, which scrambles an id that has just been
+ * drawn?  Following that would make the next one larger still.
+ */
+static bool
+may_scramble(Oid relid, const List *updaters)
+{
+	ListCell *cell;
+
+	if (updaters == NIL ||
+		((ModifyTableState *) linitial(updaters))->operation != CMD_UPDATE ||
+		DatumGetInt32(DirectFunctionCall1(pg_trigger_depth, 0)) == 0)
 		return false;
-	foreach(cell, sl_running_nodes(false))
-		updates |=
-			((ModifyTableState *) lfirst(cell))->operation == CMD_UPDATE;
-	foreach(cell, updates ? sl_insert_triggers(relid) : NIL)
+	foreach(cell, sl_insert_triggers(relid))
 	{
 		if (!((SlTrigger *) lfirst(cell))->is_before)
+			return true;
+	}
+	return false;
+}
+
+/*
+ * Did the present row have this id before it was updated?  Many applications
+ * write every column, and an old row's id says nothing about a sequence that
+ * has been restarted since.
+ */
+static bool
+is_unchanged(const Batch *batch, const SlTie *tie, int64 id)
+{
+	ListCell *cell;
+
+	foreach(cell, batch->updaters)
+	{
+		SlRowPlace old = sl_locate_old_row(lfirst(cell), tie->relid);
+		int16 attnum = tie->attnum;
+		Oid source;
+		bool isnull;
+		Datum datum;
+		int64 before;
+
+		if (old.slot == NULL)
+			continue;
+		source = RelationGetRelid(old.table->ri_RelationDesc);
+
+		/* A row may have moved from another partition. */
+		if (source != tie->relid)
+		{
+			if (!old.table->ri_RelationDesc->rd_rel->relispartition)
+				continue;
+			attnum =
+				get_attnum(source, get_attname(tie->relid, attnum, false));
+		}
+		datum = slot_getattr(old.slot, attnum, &isnull);
+		if (!isnull && sl_value_to_id(datum, tie->type, 1, &before) &&
+			before == id)
 			return true;
 	}
 	return false;
@@ -301,7 +362,8 @@ new_batch(FunctionCallInfo fcinfo)
 	if (call == NULL || !IsA(call, FuncExpr) ||
 		call->funcformat != SL_ROUTED_FORMAT || !IsA(lsecond(call->args), Var))
 		sl_refuse_direct_call(fcinfo);
-	if (!may_scramble(PG_GETARG_OID(0)))
+	batch->updaters = updaters_of(PG_GETARG_OID(0));
+	if (!may_scramble(PG_GETARG_OID(0), batch->updaters))
 		batch->ties = sl_copy_ties(PG_GETARG_OID(0),
 								   ((Var *) lsecond(call->args))->varattno);
 	batch->query = CurrentMemoryContext;
@@ -326,7 +388,8 @@ seqlocal_routed_id(PG_FUNCTION_ARGS)
 	if (batch->ties == NIL || PG_ARGISNULL(1))
 		PG_RETURN_BOOL(true);
 	tie = linitial(batch->ties);
-	if (!sl_value_to_id(PG_GETARG_DATUM(1), tie->type, 1, &id))
+	if (!sl_value_to_id(PG_GETARG_DATUM(1), tie->type, 1, &id) ||
+		is_unchanged(batch, tie, id))
 		PG_RETURN_BOOL(true);
 
 	if (batch->count == batch->capacity)

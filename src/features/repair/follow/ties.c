@@ -317,6 +317,11 @@ describe_sequence(void *arg)
 	}
 	terms.routine = sl_traits_of(sl_sequence_method(relid));
 	terms.limits = sl_limits_on_moves(sl_limits_of(info, drawing), relid);
+
+	/* A method with a store goes on above its rows by itself. */
+	if (sl_store_for(terms.routine) != NULL ||
+		sl_replaced_column(drawing, relid) != NULL)
+		columns_fed = NIL;
 	foreach(cell, columns_fed)
 	{
 		const SlColumn *fed = lfirst(cell);
@@ -330,21 +335,14 @@ describe_sequence(void *arg)
 	sequence->is_valid = true;
 }
 
-/* A method with a store goes on above its rows by itself. */
 static void
 judge(Column *column)
 {
 	SlTerms *terms = &column->terms;
 	Relation table;
 
-	if (sl_store_for(terms->routine) != NULL ||
-		sl_trigger_may_replace(column->fed))
-		terms->verdict = SL_NOT_FOLLOWED;
-	else if (sl_column_is_trusted(column->fed, column->key.sequence))
-		terms->verdict = SL_FOLLOWED;
-	else
-		terms->verdict = SL_NOT_TRUSTED;
-
+	terms->is_trusted =
+		sl_column_is_trusted(column->fed, column->key.sequence);
 	table = table_open(column->key.relid, NoLock);
 	if (table->rd_rel->relam == HEAP_TABLE_AM_OID)
 		terms->index = sl_find_index(table, column->key.attnum, false);
@@ -411,7 +409,7 @@ look_up_column(const SlTie *tie, SlSequenceInfo *info)
 
 /*
  * Takes a tie whose table and sequence are locked, and fills in the rest.
- * Returns false if the sequence is gone, or does not feed the column after
+ * Returns false if the sequence is gone, or is not to follow the column after
  * all.
  */
 bool

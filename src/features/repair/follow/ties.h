@@ -25,12 +25,7 @@ typedef struct SlTie
 /* What the catalogs say about following one tie */
 typedef struct SlTerms
 {
-	enum
-	{
-		SL_NOT_FOLLOWED, /* the column's values are not the sequence's */
-		SL_NOT_TRUSTED,
-		SL_FOLLOWED
-	} verdict;
+	bool is_trusted;
 	const SequenceAmRoutine *routine; /* never NULL */
 	const List *limits;				  /* those that hold back a move */
 	Oid index;						  /* that leads with the column, if any */
