@@ -270,8 +270,10 @@ sl_insert_index_entries(ResultRelInfo *table, TupleTableSlot *row,
 #endif
 }
 
-/* Creates an internal index without building it, even of a relation in
- * pg_toast. */
+/*
+ * Creates an internal index without building it, even of a relation in
+ * pg_toast.
+ */
 static inline Oid
 sl_index_create(Relation table, const char *name, IndexInfo *info,
 				List *column_names, Oid tablespace, Oid *collations,

@@ -262,7 +262,8 @@ query(Relation rel, int16 attnum, BlockNumber first_page, SlSearch *search,
 	(void) sl_note_value(series, found.furthest, ends);
 }
 
-/* The server extends a busy table by many pages at once, and those are empty.
+/*
+ * The server extends a busy table by many pages at once, and those are empty.
  */
 static void
 query_last_pages(Relation rel, int16 attnum, SlSearch *search, SlEnds *ends)

@@ -101,7 +101,8 @@ is_unsafe(Oid function, void *context)
 	return true;
 }
 
-/* A default may put the date into a code.  A limit must not go by the clock.
+/*
+ * A default may put the date into a code.  A limit must not go by the clock.
  */
 static bool
 is_clock(const Node *node)
@@ -252,8 +253,10 @@ samples_agree(Search *search, int64 from, int64 to, bool outcome)
 	return true;
 }
 
-/* Adds the ids that are refused between one that passes and an end of the
- * range. */
+/*
+ * Adds the ids that are refused between one that passes and an end of the
+ * range.
+ */
 static void
 find_edge(Search *search, int64 start, int64 end)
 {
@@ -302,7 +305,8 @@ run_search(void *arg)
 	search->refused = sl_all_integers();
 }
 
-/* Most expressions raise no error, so the first search is not ready for any.
+/*
+ * Most expressions raise no error, so the first search is not ready for any.
  */
 static List *
 search_expression(Node *expr, const SlVariable *id, bool is_condition,

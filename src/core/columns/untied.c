@@ -38,7 +38,9 @@
 #define EARLIEST 0.75
 #define LATEST 1.05
 
-/* How far a column may lag, as such a share, if its values are ids, and if not
+/*
+ * How far a column may lag, as such a share, if its values are ids, and if
+ * not
  */
 #define LAG_OF_IDS 0.01
 #define LAG_OF_OTHERS 0.001

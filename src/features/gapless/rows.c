@@ -3,8 +3,9 @@
  * rows.c
  *	  Reading the numbers that one table holds now
  *
- * Tables are read without a query, for the reasons given in
- * core/columns/scan.c.  So neither privileges nor row security hide a row.
+ * Tables are read without a query, which would cost each transaction a plan,
+ * and could run a function of the table's owner.  So neither privileges nor
+ * row security hide a row.
  *
  * A row counts if the caller's snapshot shows it, or if this transaction has
  * written it, even in the running command.  But we do not scan with that

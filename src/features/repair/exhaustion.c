@@ -208,7 +208,8 @@ was_left_narrow(const SlSequenceInfo *info, const List *columns)
 							 (options.increment > 0 ? range.max : range.min);
 }
 
-/* Reports a sequence that has used most of the range up to one of its limits.
+/*
+ * Reports a sequence that has used most of the range up to one of its limits.
  */
 void
 sl_check_exhaustion(const SequenceAmCheckup *checkup, SlSequenceInfo *info,

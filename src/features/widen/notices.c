@@ -73,8 +73,10 @@ suggest_by_values(const SlWidening *plan)
 	return suggested;
 }
 
-/* Values tell only once a column is nearly full, and a key may be widened
- * earlier. */
+/*
+ * Values tell only once a column is nearly full, and a key may be widened
+ * earlier.
+ */
 static void
 suggest_by_names(const SlWidening *plan, List *suggested)
 {

@@ -200,7 +200,8 @@ sl_widen_restart_command(const SlWidening *plan)
 		(next > info.options.max && !is_lifted(info.options.max)))
 		return NULL;
 
-	/* The limits are found only as far as the types go, so ask for the last.
+	/*
+	 * The limits are found only as far as the types go, so ask for the last.
 	 */
 	limit = lasting_limit(&info, columns, end);
 	if (limit != NULL && limit->last < next)

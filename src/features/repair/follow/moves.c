@@ -41,7 +41,9 @@
 #include "lib/catalog.h"
 #include "lib/compat.h"
 
-/* An id is a placeholder if it leaves less than one value for so many skipped.
+/*
+ * An id is a placeholder if it leaves less than one value for so many
+ * skipped.
  */
 #define SKIPPED_PER_LEFT 1000
 

@@ -1,4 +1,4 @@
--- What a plan calls for each explicit id that it stores; see statements.c
+-- What a plan calls for each explicit id that it stores; see plans.c
 
 CREATE FUNCTION seqlocal_internal.routed_id(oid, "any") RETURNS boolean
 AS 'MODULE_PATHNAME', 'seqlocal_routed_id' LANGUAGE C;

@@ -40,8 +40,10 @@
 #include "lib/catalog.h"
 #include "lib/compat.h"
 
-/* With more entries than this, of which some are of dropped tables, we start
- * over. */
+/*
+ * With more entries than this, of which some are of dropped tables, we start
+ * over.
+ */
 #define MAX_TABLES 10000
 
 typedef struct Table
@@ -132,7 +134,8 @@ new_hash(MemoryContext context, Size key_size, Size entry_size)
 					   HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
 }
 
-/* The sequences of a column, and of the same column in the table's ancestors
+/*
+ * The sequences of a column, and of the same column in the table's ancestors
  */
 static List *
 sequences_reaching(Oid relid, const FormData_pg_attribute *attribute)
