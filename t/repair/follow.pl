@@ -66,6 +66,10 @@ my @stores = (
 	'a partitioned table' => [ $PARTED, 'INSERT INTO t VALUES (7, 1), (50, 2)' ],
 	'a partition without the default' => [ $PARTED, 'INSERT INTO rest VALUES (900, 50)' ],
 	'a row that changes partitions' => [ "$PARTED; INSERT INTO t (k) VALUES (1)", 'UPDATE t SET k = 900, id = 50' ],
+	q{a partition's own sequence} => [
+		"CREATE TABLE t (id serial, k int) PARTITION BY LIST (k); CREATE TABLE one PARTITION OF t FOR VALUES IN (1);
+		 CREATE TABLE rest PARTITION OF t (id $DEFAULT) DEFAULT; INSERT INTO t VALUES (50, 1)", 'UPDATE t SET id = 50, k = 2'
+	],
 	'a child' => [ "$TABLE; CREATE TABLE c (x int, id int NOT NULL, k int); ALTER TABLE c INHERIT t; INSERT INTO c VALUES (9, 0)", 'UPDATE t SET id = 50' ],
 	identity => [ 'CREATE TABLE t (id int GENERATED ALWAYS AS IDENTITY (SEQUENCE NAME s))', 'INSERT INTO t OVERRIDING SYSTEM VALUE VALUES (50)' ],
 	'OWNED BY' => [ 'CREATE TABLE t (id int); ALTER SEQUENCE s OWNED BY t.id', 'INSERT INTO t VALUES (50), (NULL)' ],
@@ -143,7 +147,12 @@ is( after(
 		q{DO $$ DECLARE x int; BEGIN BEGIN x := f(); EXCEPTION WHEN unique_violation THEN END; PERFORM g() FROM pg_am; END $$}),
 	1, 'the ids of a statement that failed are forgotten');
 like(after("$WIDE; CREATE TABLE u (t smallint REFERENCES t)", 'COPY t FROM STDIN', join q{}, map { "$_\n" } 1 .. 40_000),
-	qr/^40001\z/m, 'rows that run through a limit are passed, in whichever order they are found');
+	qr/\A40001\z/, 'rows that run through a limit are passed, in whichever order they are found');
+like(
+	after(
+		"CREATE TABLE t (id int PRIMARY KEY $DEFAULT); CREATE TABLE u (t smallint REFERENCES t)",
+		'INSERT INTO t SELECT g FROM (SELECT generate_series(1, 40000) UNION SELECT 2147483647) v (g) ORDER BY md5(g::text)'),
+	qr/\A[^\n]*too few values[^\n]*\n40001\z/, 'also among a placeholder, which alone gets a warning');
 is(after($TABLE, 'INSERT INTO t VALUES (2000000000)'), 2_000_000_001, 'a large id is no placeholder');
 is( after(
 		"$TABLE; CREATE FUNCTION f() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN NEW.id := NEW.id * 7919; RETURN NEW; END';

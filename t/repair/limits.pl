@@ -166,6 +166,12 @@ schema_with(
 $session->query($CATCH_UP);
 cmp_ok($session->query('SELECT last_value FROM s'), '<', 32_767, 'placeholders on both sides do not overrun a limit');
 
+schema_with(
+	"CREATE TABLE t ($KEY); CREATE TABLE u (t int REFERENCES t);
+	 INSERT INTO t SELECT DISTINCT hashint4(g) + 2147483649 FROM generate_series(1, 10000) g");
+$session->query($CATCH_UP);
+cmp_ok($session->query('SELECT last_value FROM s'), '<', 2**31, 'nor do sparse rows');
+
 # The column was widened, and the sequence was not.
 for my $case (pairs 1_000_000_000 => 'narrow_sequence', 2**31 - 1 => 'nearly_exhausted')
 {

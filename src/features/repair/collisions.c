@@ -16,6 +16,9 @@
 
 #include "features/repair/collisions.h"
 
+/* Rows lie close together if there is one among so many values. */
+#define DENSE_WINDOW 100
+
 /* The reading of one column */
 typedef struct Reading
 {
@@ -218,7 +221,7 @@ is_overrun(SlComparison *comparison, const SlLimit *limit)
 	int64 direction = direction_of(info);
 	int64 position = info->position.last_value;
 	uint64 length = sl_distance(position, limit->last);
-	uint64 window = Max(length / 1000, 2);
+	uint64 window = Min(Max(length / 1000, 2), DENSE_WINDOW);
 	SlComparison any = *comparison;
 	int64 beyond;
 

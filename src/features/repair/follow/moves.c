@@ -39,7 +39,6 @@
 #include "features/repair/follow/follow.h"
 #include "features/repair/follow/moves.h"
 #include "lib/catalog.h"
-#include "lib/compat.h"
 
 /*
  * An id is a placeholder if it leaves less than one value for so many
@@ -47,21 +46,13 @@
  */
 #define SKIPPED_PER_LEFT 1000
 
+/* At most so many ids are kept for another try. */
+#define MAX_REFUSED (256 * 1024)
+
 /* How many values a crash may skip, as with a builtin sequence */
 #define LOG_AHEAD 32
 
 bool sl_follows_ids = false;
-
-/*
- * The furthest id that this transaction has not followed for a limit.  Ids
- * come in any order, and later ones may yet fill the way to that limit.
- */
-static struct
-{
-	LocalTransactionId transaction;
-	Oid sequence;
-	int64 id;
-} refused;
 
 /* Whether a plan reports its ids is decided when it is made. */
 static void
@@ -340,35 +331,19 @@ compare_ids(const void *one, const void *other, void *follower)
 	return is_beyond(follower, a, b) - is_beyond(follower, b, a);
 }
 
-static bool
-has_refused(const SlFollower *follower)
-{
-	return refused.transaction == MyLocalXid &&
-		   refused.sequence == follower->tie->sequence;
-}
-
-static void
-note_refused(const SlFollower *follower, int64 id)
-{
-	if (!has_refused(follower) || is_beyond(follower, id, refused.id))
-		refused.id = id;
-	refused.transaction = MyLocalXid;
-	refused.sequence = follower->tie->sequence;
-}
-
 /*
  * Takes some ids that are all in the sequence's way, and follows all that it
- * can.  If those lead right up to a limit, the next draw would cross that
- * anyway.  Then it returns how many ids are left, at the end of the array.
+ * can.  Returns how many it has not, which are then in order at the end of the
+ * array.  If the others lead right up to a limit, the next draw would cross
+ * that anyway, and it sets *may_go_on.
  */
 static int
-follow_ahead(SlFollower *follower, int64 *ids, int count)
+follow_ahead(SlFollower *follower, int64 *ids, int count, bool *may_go_on)
 {
 	int64 goal = follower->info.position.last_value;
 	int64 nearest = ids[0];
 	int64 furthest = ids[0];
 	int reached = 0;
-	bool goes_on;
 
 	if (!follower->terms.is_trusted)
 	{
@@ -393,15 +368,8 @@ follow_ahead(SlFollower *follower, int64 *ids, int count)
 		qsort_arg(ids, count, sizeof(int64), compare_ids, follower);
 	while (reached < count && is_reachable(follower, goal, ids[reached]))
 		goal = ids[reached++];
-	goes_on = reached > 0 && room_after(follower, goal) == 0 &&
-			  goal != sl_limit_of(&follower->info.options);
-	if (reached < count && !goes_on)
-	{
-		warn_of_limit(follower, ids[reached]);
-		note_refused(follower, furthest);
-	}
 	if (reached == 0)
-		return 0;
+		return count;
 
 	if (!choose_goal(follower, nearest, &goal))
 	{
@@ -411,45 +379,83 @@ follow_ahead(SlFollower *follower, int64 *ids, int count)
 	}
 	discard_own_cache(follower, goal);
 	move_past(follower, goal);
-	if (!goes_on)
-		return 0;
-	if (has_refused(follower))
-	{
-		ids[--reached] = refused.id;
-		refused.sequence = InvalidOid;
-	}
+	*may_go_on = room_after(follower, goal) == 0 &&
+				 goal != sl_limit_of(&follower->info.options);
 	return count - reached;
 }
 
-/* Follows some ids of a column, and may rearrange them. */
-void
-sl_follow_ids(const SlTie *tie, int64 *ids, int count)
+/* Follows the ids that the position has passed, and leaves those in its way.
+ */
+static void
+sift(SlFollower *follower, SlIds *ids)
 {
-	SlFollower follower;
+	int ahead = 0;
+	bool has_behind = false;
+	int64 behind = 0;
 
-	while (count > 0 && sl_begin_following(&follower, tie))
+	for (int i = 0; i < ids->count; i++)
 	{
-		int ahead = 0;
-		bool has_behind = false;
-		int64 behind = 0;
+		int64 id = ids->values[i];
 
-		for (int i = 0; i < count; i++)
+		if (is_ahead(follower, id))
 		{
-			if (is_ahead(&follower, ids[i]))
-			{
-				if (is_in_the_way(&follower, ids[i]))
-					ids[ahead++] = ids[i];
-			}
-			else if (!has_behind || is_beyond(&follower, ids[i], behind))
-			{
-				has_behind = true;
-				behind = ids[i];
-			}
+			if (is_in_the_way(follower, id))
+				ids->values[ahead++] = id;
 		}
-		if (has_behind && follower.terms.is_trusted)
-			follow_behind(&follower, behind, count == 1);
-		count = ahead > 0 ? follow_ahead(&follower, ids, ahead) : 0;
-		ids += ahead - count;
+		else if (!has_behind || is_beyond(follower, id, behind))
+		{
+			has_behind = true;
+			behind = id;
+		}
+	}
+	if (has_behind && follower->terms.is_trusted)
+		follow_behind(follower, behind, ids->count == 1);
+	ids->count = ahead;
+}
+
+/* Keeps the last ids, or of too many, the nearest and the furthest. */
+static void
+keep_last(SlIds *ids, int count)
+{
+	const int64 *kept = ids->values + ids->count - count;
+	int near = Min(count, MAX_REFUSED / 2);
+	int far = Min(count - near, MAX_REFUSED / 2);
+
+	memmove(ids->values, kept, near * sizeof(int64));
+	memmove(ids->values + near, kept + count - far, far * sizeof(int64));
+	ids->count = near + far;
+}
+
+/*
+ * Follows some ids of a column, and removes them.  Ids come in any order, and
+ * later ones may yet fill the way to a limit.  So those that a limit stops
+ * stay for another try, unless this is the final one, which warns of them.
+ */
+void
+sl_follow_ids(const SlTie *tie, SlIds *ids, bool is_final)
+{
+	bool may_go_on = true;
+
+	while (may_go_on && ids->count > 0)
+	{
+		SlFollower follower;
+
+		if (!sl_begin_following(&follower, tie))
+		{
+			ids->count = 0;
+			break;
+		}
+		may_go_on = false;
+		sift(&follower, ids);
+		if (ids->count > 0)
+			keep_last(ids, follow_ahead(&follower, ids->values, ids->count,
+										&may_go_on));
+		if (is_final && !may_go_on && ids->count > 0)
+		{
+			warn_of_limit(&follower, ids->values[0]);
+			ids->count = 0;
+		}
 		sl_end_following(&follower);
 	}
+	ids->refused = ids->count;
 }

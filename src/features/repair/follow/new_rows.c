@@ -55,8 +55,7 @@ typedef struct OwnRows
 	const SlTie *tie;
 	const SlWritten *written;
 	int64 seen; /* of the rows that were inserted */
-	int count;
-	int64 ids[SL_ID_BATCH + MaxHeapTuplesPerPage];
+	SlIds ids;
 } OwnRows;
 
 /*
@@ -98,22 +97,12 @@ read_page(OwnRows *own, BlockNumber block, BufferAccessStrategy strategy)
 		bool isnull;
 		Datum datum = heap_getattr(&rows[i], own->tie->attnum,
 								   RelationGetDescr(own->table), &isnull);
+		int64 id;
 
-		own->count += !isnull && sl_value_to_id(datum, own->tie->type, 1,
-												&own->ids[own->count]);
+		if (!isnull && sl_value_to_id(datum, own->tie->type, 1, &id))
+			sl_add_id(&own->ids, id);
 	}
 	ReleaseBuffer(buffer);
-}
-
-/* Setting every field would clear the ids, which costs more than a row. */
-static void
-begin_own_rows(OwnRows *own, Relation table, const SlTie *tie,
-			   const SlWritten *written)
-{
-	own->table = table;
-	own->tie = tie;
-	own->written = written;
-	own->seen = own->count = 0;
 }
 
 /* Follows the inserted rows if all are on the page that was filled last. */
@@ -121,23 +110,22 @@ static bool
 follow_last_page(Relation table, const SlTie *tie, const SlWritten *written)
 {
 	BlockNumber block = RelationGetTargetBlock(table);
-	OwnRows own;
+	OwnRows own = {table, tie, written, 0, sl_make_ids()};
 
 	if (written->has_updates || written->inserted > FEW_ROWS ||
 		!BlockNumberIsValid(block))
 		return false;
-	begin_own_rows(&own, table, tie, written);
 	read_page(&own, block, NULL);
 	if (own.seen < written->inserted)
 		return false;
-	sl_follow_ids(tie, own.ids, own.count);
+	sl_follow_ids(tie, &own.ids, true);
 	return true;
 }
 
 static void
 follow_own_rows(Relation table, const SlTie *tie, const SlWritten *written)
 {
-	OwnRows own;
+	OwnRows own = {table, tie, written, 0, sl_make_ids()};
 	BlockNumber blocks = RelationGetNumberOfBlocks(table);
 	BlockNumber block = Min(RelationGetTargetBlock(table), blocks - 1);
 	BufferAccessStrategy strategy = GetAccessStrategy(BAS_BULKREAD);
@@ -145,20 +133,16 @@ follow_own_rows(Relation table, const SlTie *tie, const SlWritten *written)
 		CurrentMemoryContext, "seqlocal ids", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(values);
 
-	begin_own_rows(&own, table, tie, written);
 	for (BlockNumber i = 0; i < blocks && own.seen < written->inserted; i++)
 	{
 		CHECK_FOR_INTERRUPTS();
 		read_page(&own, block, strategy);
 		block = (block > 0 ? block : blocks) - 1;
-		if (own.count >= SL_ID_BATCH)
-		{
-			sl_follow_ids(tie, own.ids, own.count);
-			own.count = 0;
-			MemoryContextReset(values);
-		}
+		if (sl_has_batch(&own.ids))
+			sl_follow_ids(tie, &own.ids, false);
+		MemoryContextReset(values);
 	}
-	sl_follow_ids(tie, own.ids, own.count);
+	sl_follow_ids(tie, &own.ids, true);
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(values);
 	FreeAccessStrategy(strategy);
@@ -195,8 +179,10 @@ follow_last_row(Relation table, SlFollower *follower, CommandId since)
 			sl_value_to_id(heap_getattr(row, tie->attnum,
 										RelationGetDescr(table), &isnull),
 						   tie->type, 1, &id);
+
+	/* A version that needed no index entry has the id of the one before. */
 	if (found)
-		own = is_own(table, row->t_data, since);
+		own = !HeapTupleIsHeapOnly(row) && is_own(table, row->t_data, since);
 	systable_endscan_ordered(rows);
 	index_close(index, AccessShareLock);
 	return found && sl_follow_furthest(follower, id, own);
@@ -245,8 +231,10 @@ sl_follow_by_query(Relation table, const SlTie *tie)
 					   sl_relation_name(tie->relid)),
 				errdetail("Reading it failed: %s.", error->message));
 	else if (rows.ends.found)
-		sl_follow_ids(&secret,
-					  (int64[]){rows.ends.nearest, rows.ends.furthest}, 2);
+		sl_follow_ids(
+			&secret,
+			&(SlIds){(int64[]){rows.ends.nearest, rows.ends.furthest}, 2},
+			true);
 }
 
 /* Follows the rows that a table has got.  One that is gone has no ties. */

@@ -32,42 +32,41 @@ typedef struct Batch
 	List *ties; /* all of one column */
 	MemoryContext query;
 	List *updaters; /* the query's nodes that may update this table */
-	int64 *ids;
-	int count;
-	int capacity;
-	dlist_node link; /* in sl_unfollowed, if count is above zero */
+	SlIds ids;
+	bool is_listed;
+	dlist_node link; /* in sl_unfollowed */
 	MemoryContextCallback cleanup;
 } Batch;
 
 dlist_head sl_unfollowed = DLIST_STATIC_INIT(sl_unfollowed);
 
 static void
-empty_batch(void *arg)
+unlist_batch(void *arg)
 {
 	Batch *batch = arg;
 
-	if (batch->count > 0)
+	if (batch->is_listed)
 		dlist_delete(&batch->link);
-	batch->count = 0;
+	batch->is_listed = false;
 }
 
 /* A partition can have a sequence of its own, beside its parent's. */
 static void
-follow_batch(Batch *batch)
+follow_batch(Batch *batch, bool is_final)
 {
-	int count = batch->count;
 	ListCell *cell;
 
-	empty_batch(batch);
-	foreach(cell, batch->ties)
+	for_each_from(cell, batch->ties, 1)
 	{
-		int64 *ids = batch->ids;
+		SlIds copy = sl_make_ids();
 
-		if (lnext(batch->ties, cell) != NULL)
-			ids = memcpy(palloc(count * sizeof(int64)), ids,
-						 count * sizeof(int64));
-		sl_follow_ids(lfirst(cell), ids, count);
+		for (int i = 0; i < batch->ids.count; i++)
+			sl_add_id(&copy, batch->ids.values[i]);
+		sl_follow_ids(lfirst(cell), &copy, true);
 	}
+	sl_follow_ids(linitial(batch->ties), &batch->ids, is_final);
+	if (batch->ids.count == 0)
+		unlist_batch(batch);
 }
 
 /*
@@ -84,7 +83,7 @@ sl_follow_pending(const QueryDesc *query)
 		Batch *batch = dlist_container(Batch, link, iter.cur);
 
 		if (batch->query == query->estate->es_query_cxt)
-			follow_batch(batch);
+			follow_batch(batch, true);
 	}
 }
 
@@ -154,10 +153,11 @@ is_unchanged(const Batch *batch, const SlTie *tie, int64 id)
 			continue;
 		source = RelationGetRelid(old.table->ri_RelationDesc);
 
-		/* A row may have moved from another partition. */
+		/* A row may have come from a partition that has the same sequence. */
 		if (source != tie->relid)
 		{
-			if (!old.table->ri_RelationDesc->rd_rel->relispartition)
+			if (!old.table->ri_RelationDesc->rd_rel->relispartition ||
+				list_length(batch->ties) > 1)
 				continue;
 			attnum =
 				get_attnum(source, get_attname(tie->relid, attnum, false));
@@ -189,9 +189,8 @@ new_batch(FunctionCallInfo fcinfo)
 		batch->ties = sl_copy_ties(PG_GETARG_OID(0),
 								   ((Var *) lsecond(call->args))->varattno);
 	batch->query = CurrentMemoryContext;
-	batch->capacity = 1;
-	batch->ids = palloc(sizeof(int64));
-	batch->cleanup = (MemoryContextCallback){empty_batch, batch};
+	batch->ids = sl_make_ids();
+	batch->cleanup = (MemoryContextCallback){unlist_batch, batch};
 	MemoryContextRegisterResetCallback(CurrentMemoryContext, &batch->cleanup);
 	MemoryContextSwitchTo(caller);
 	return batch;
@@ -214,15 +213,11 @@ seqlocal_routed_id(PG_FUNCTION_ARGS)
 		is_unchanged(batch, tie, id))
 		PG_RETURN_BOOL(true);
 
-	if (batch->count == batch->capacity)
-	{
-		batch->ids = repalloc(batch->ids, 2 * batch->count * sizeof(int64));
-		batch->capacity *= 2;
-	}
-	if (batch->count == 0)
+	if (!batch->is_listed)
 		dlist_push_tail(&sl_unfollowed, &batch->link);
-	batch->ids[batch->count++] = id;
-	if (batch->count == SL_ID_BATCH || sl_is_own_statement(fcinfo))
-		follow_batch(batch);
+	batch->is_listed = true;
+	sl_add_id(&batch->ids, id);
+	if (sl_is_own_statement(fcinfo) || sl_has_batch(&batch->ids))
+		follow_batch(batch, sl_is_own_statement(fcinfo));
 	PG_RETURN_BOOL(true);
 }
