@@ -172,6 +172,14 @@ schema_with(
 $session->query($CATCH_UP);
 cmp_ok($session->query('SELECT last_value FROM s'), '<', 2**31, 'nor do sparse rows');
 
+schema_with(
+	q{CREATE FUNCTION next_id() RETURNS bigint LANGUAGE sql AS $$SELECT nextval('s')$$;
+	  CREATE TABLE t (id int DEFAULT next_id()); ALTER SEQUENCE s OWNED BY t.id; SELECT setval('s', 2147483640)});
+is(limit(), '7|t.id', 'the type of a column that owns the sequence, and is filled by a function');
+
+schema_with(q{CREATE TABLE t (id varchar(4) DEFAULT nextval('s')); CREATE VIEW v AS TABLE t; SELECT setval('s', 9900)});
+is(finds($session, 's nearly_exhausted', qr/ends at 9999/, 'a type that a view holds'), q{}, 'gets no cure that would fail');
+
 # The column was widened, and the sequence was not.
 for my $case (pairs 1_000_000_000 => 'narrow_sequence', 2**31 - 1 => 'nearly_exhausted')
 {
@@ -226,6 +234,8 @@ for my $case (
 	'after the insert' => $TRIGGERED . trigger('UPDATE t SET id = id * 1000 + 7 WHERE id = NEW.id') =~ s/BEFORE/AFTER/r,
 	'before it was archived' =>
 	  $TRIGGERED . trigger('NEW.id := NEW.id # 99') . '; CREATE TABLE archive (LIKE t INCLUDING ALL); INSERT INTO archive TABLE t',
+	'in a column that an argument names' =>
+	  $TRIGGERED . trigger(q{EXECUTE format('UPDATE %I SET %I = 5', TG_TABLE_NAME, TG_ARGV[0])}, q{'id'}) =~ s/BEFORE/AFTER/r,
 	'by dynamic SQL' => $TRIGGERED
 	  . trigger(q{EXECUTE format('UPDATE %I SET (at, id) = (now(), id # 99)', TG_TABLE_NAME)}) =~ s/BEFORE(.*)ROW/AFTER$1STATEMENT/r,
 	'on the way to a child' => "CREATE TABLE t ($KEY); CREATE TABLE c () INHERITS (t); INSERT INTO c VALUES (50);"

@@ -372,13 +372,18 @@ visit_owner(Walk *walk, Oid sequence)
 	{
 		Form_pg_depend row = lfirst(cell);
 		const SlColumn *first = walk->columns ? linitial(walk->columns) : NULL;
+		int known = list_length(walk->columns);
+		SlColumn *fed;
 
 		if (row->refclassid != RelationRelationId || row->refobjsubid == 0 ||
 			(first != NULL && first->column.relid == row->refobjid &&
 			 first->column.attnum == row->refobjsubid))
 			continue;
-		visit_tied(walk, row->refobjid, row->refobjsubid,
-				   sl_read_default(row->refobjid, row->refobjsubid), sequence);
+		fed = visit_tied(walk, row->refobjid, row->refobjsubid,
+						 sl_read_default(row->refobjid, row->refobjsubid),
+						 sequence);
+		if (list_length(walk->columns) > known && fed->link == SL_DERIVED)
+			fed->is_opaque = true;
 	}
 }
 

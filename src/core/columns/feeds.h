@@ -34,6 +34,9 @@ typedef struct SlColumn
 	/* It is derived only in that it has another default than its parent. */
 	bool overrides_parent;
 
+	/* It owns the sequence, but its default does not show what it stores. */
+	bool is_opaque;
+
 	/* For SL_SCOPED, the names of the columns that make up the scope */
 	List *scope_columns;
 

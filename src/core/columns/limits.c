@@ -553,7 +553,10 @@ sl_limits_of(const SlSequenceInfo *info, const List *columns)
 	{
 		const SlColumn *fed = lfirst(cell);
 
-		if (fed->link != SL_DERIVED)
+		/* A function that hides nextval is unlikely to make the values
+		 * smaller. */
+		if (fed->link != SL_DERIVED ||
+			(fed->is_opaque && sl_is_integer(fed->column.type)))
 			limits =
 				lappend(limits, sl_make_limit(options, SL_TYPE_LIMIT, fed,
 											  step > 0 ? fed->column.max :

@@ -283,8 +283,11 @@ may_replace(const SlTrigger *trigger, const char *name, Oid relid)
 	source = replace(source, COMMENT, "\\1 ");
 	if (!trigger->is_before)
 		return matches(source, "\\mupdate\\s[^;]*\\mset\\M") &&
-			   matches(source, word) &&
-			   updates(source, name, sl_lineage_of(relid));
+			   (is_argument ?
+					updates(source, psprintf("(?:%s|%%[\\w$]+)", name),
+							sl_lineage_of(relid)) :
+					matches(source, word) &&
+						updates(source, name, sl_lineage_of(relid)));
 	if (matches(source, BY_FUNCTION) ||
 		(matches(source, "\\mcall\\s") && calls_with_output(source, name)))
 		return true;

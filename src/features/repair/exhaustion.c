@@ -7,6 +7,8 @@
  */
 #include "postgres.h"
 
+#include "catalog/dependency.h"
+#include "catalog/pg_constraint.h"
 #include "catalog/pg_type.h"
 #include "lib/stringinfo.h"
 #include "utils/builtins.h"
@@ -48,6 +50,29 @@ has_derived(const List *columns)
 	foreach(cell, columns)
 	{
 		if (((SlColumn *) lfirst(cell))->link == SL_DERIVED)
+			return true;
+	}
+	return false;
+}
+
+/* Would the server refuse to change a column's type, as for a view? */
+static bool
+is_held(const SlColumn *fed)
+{
+	ListCell *cell;
+
+	if (sl_is_partition_key(fed->column.relid, fed->column.attnum))
+		return true;
+
+	/* widen sees to the dependents of these. */
+	if (sl_is_integer(fed->column.type))
+		return false;
+	foreach(cell, fed->dependents)
+	{
+		Form_pg_depend row = lfirst(cell);
+
+		if (row->deptype == DEPENDENCY_NORMAL &&
+			row->classid != ConstraintRelationId)
 			return true;
 	}
 	return false;
@@ -99,9 +124,9 @@ sl_widening_cure(const char *sequence, const char *also)
 /*
  * The cure widens every type that is narrower than bigint, or the next limit
  * would take the place of the tightest.  There is none for a range that ends
- * where bigint does, nor for a partition key.  A sequence that is running into
- * its old ids has to get past those afterwards, and they all fitted the narrow
- * types.
+ * where bigint does, nor for a type that is held.  A sequence that is running
+ * into its old ids has to get past those afterwards, and they all fitted the
+ * narrow types.
  */
 static char *
 cure_types(const SequenceAmCheckup *checkup, const SlSequenceInfo *info,
@@ -130,8 +155,7 @@ cure_types(const SequenceAmCheckup *checkup, const SlSequenceInfo *info,
 				(is_set_back && fed != NULL && fed->link == SL_DIRECT))
 				return NULL;
 		}
-		else if (fed != NULL &&
-				 sl_is_partition_key(fed->column.relid, fed->column.attnum))
+		else if (fed != NULL && is_held(fed))
 			return NULL;
 		else if (is_integer_limit(limit, step) &&
 				 (fed != NULL || needs_widen || has_derived(columns)))
