@@ -98,6 +98,20 @@ sl_dependencies(Oid classid, Oid oid)
 	return scan_rows(DependRelationId, DependDependerIndexId, 2, keys);
 }
 
+/* Does an object depend on a function that is not the server's? */
+bool
+sl_calls_function(Oid classid, Oid oid)
+{
+	ListCell *cell;
+
+	foreach(cell, sl_dependencies(classid, oid))
+	{
+		if (((Form_pg_depend) lfirst(cell))->refclassid == ProcedureRelationId)
+			return true;
+	}
+	return false;
+}
+
 /* The OIDs of the tables that a table inherits from directly */
 List *
 sl_parents_of(Oid relid)

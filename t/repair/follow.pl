@@ -4,6 +4,7 @@
 use strict;
 use warnings;
 
+use Dice;
 use HealthReport qw(new_schema);
 use List::Util qw(pairs);
 use Manual qw(examples);
@@ -153,6 +154,16 @@ like(
 		"CREATE TABLE t (id int PRIMARY KEY $DEFAULT); CREATE TABLE u (t smallint REFERENCES t)",
 		'INSERT INTO t SELECT g FROM (SELECT generate_series(1, 40000) UNION SELECT 2147483647) v (g) ORDER BY md5(g::text)'),
 	qr/\A[^\n]*too few values[^\n]*\n40001\z/, 'also among a placeholder, which alone gets a warning');
+is( after(
+		"CREATE TABLE t (id int PRIMARY KEY $DEFAULT); CREATE TABLE u (t smallint REFERENCES t)",
+		'COPY t FROM STDIN', join q{}, map { "$_\n" } Dice->new(1)->shuffle(1 .. 40_000)),
+	40_001, 'and in a shuffled COPY');
+is( after(
+		"CREATE TABLE t (id int PRIMARY KEY $DEFAULT) PARTITION BY HASH (id);"
+		  . join(q{}, map { "CREATE TABLE t$_ PARTITION OF t FOR VALUES WITH (MODULUS 4, REMAINDER $_);" } 0 .. 3)
+		  . 'CREATE TABLE u (t smallint REFERENCES t)',
+		'INSERT INTO t SELECT generate_series(1, 33000)'),
+	33_001, 'and among partitions');
 is(after($TABLE, 'INSERT INTO t VALUES (2000000000)'), 2_000_000_001, 'a large id is no placeholder');
 is( after(
 		"$TABLE; CREATE FUNCTION f() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN NEW.id := NEW.id * 7919; RETURN NEW; END';

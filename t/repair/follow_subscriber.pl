@@ -66,7 +66,7 @@ is(positions_after('BEGIN', insert(1000), 'SAVEPOINT s', insert(1000), 'COMMIT')
 # The worker finds the limits anew, within the PREPARE.
 $local->query('ALTER TABLE narrow SET (fillfactor = 90)');
 is(positions_after('BEGIN', insert(1), q{PREPARE TRANSACTION 'p'}, q{COMMIT PREPARED 'p'}), '5003 5003 5003 5003', 'a prepared one');
-is(positions_after('UPDATE wide SET id = 6000 WHERE id = 1'), '5003 5003 5003 6000', 'an UPDATE of the id');
+is(positions_after('UPDATE wide SET id = 6000 WHERE id = 1; UPDATE wide SET k = 0 WHERE id = 6000'), '5003 5003 5003 6000', 'an UPDATE of the id');
 
 is(positions_after(insert(30) . 'DELETE FROM keyed WHERE id > 5003; DELETE FROM wide WHERE id > 5003 AND id < 6000'),
 	'5033 5033 5033 6000', 'rows that are deleted at once');

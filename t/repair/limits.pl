@@ -78,6 +78,9 @@ for my $case (
 		  CREATE TABLE old PARTITION OF t (CHECK (id BETWEEN 1 AND 900)) FOR VALUES IN (1);
 		  CREATE TABLE new PARTITION OF t DEFAULT}, 50_000
 	],
+	'an owner that has gone over to another sequence' => [
+		"CREATE TABLE t ($KEY); CREATE TABLE u (id smallserial); ALTER SEQUENCE s OWNED BY u.id", 50_000
+	],
 	q{a stranger's narrow column} => [
 		"CREATE TABLE t ($KEY); CREATE TABLE u (id smallint DEFAULT nextval('s'));
 		 CREATE ROLE stranger; ALTER TABLE u OWNER TO stranger", 50_000

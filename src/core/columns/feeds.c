@@ -383,7 +383,9 @@ visit_owner(Walk *walk, Oid sequence)
 						 sl_read_default(row->refobjid, row->refobjsubid),
 						 sequence);
 		if (list_length(walk->columns) > known && fed->link == SL_DERIVED)
-			fed->is_opaque = true;
+			fed->is_opaque = sl_calls_function(
+				AttrDefaultRelationId,
+				GetAttrDefaultOid(row->refobjid, row->refobjsubid));
 	}
 }
 

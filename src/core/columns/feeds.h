@@ -34,7 +34,7 @@ typedef struct SlColumn
 	/* It is derived only in that it has another default than its parent. */
 	bool overrides_parent;
 
-	/* It owns the sequence, but its default does not show what it stores. */
+	/* It owns the sequence, and its default calls a function that may draw. */
 	bool is_opaque;
 
 	/* For SL_SCOPED, the names of the columns that make up the scope */

@@ -17,7 +17,6 @@
 #include "catalog/pg_attrdef.h"
 #include "catalog/pg_constraint.h"
 #include "catalog/pg_policy.h"
-#include "catalog/pg_proc.h"
 #include "utils/builtins.h"
 
 #include "core/columns/replacing.h"
@@ -26,20 +25,6 @@
 #include "lib/catalog.h"
 
 #define IDS_PER_ROW_IF_WASTED 4
-
-/* The catalogs record no dependency on a function of the server's. */
-static bool
-calls_function(Oid classid, Oid oid)
-{
-	ListCell *cell;
-
-	foreach(cell, sl_dependencies(classid, oid))
-	{
-		if (((Form_pg_depend) lfirst(cell))->refclassid == ProcedureRelationId)
-			return true;
-	}
-	return false;
-}
 
 /* Says what sees a column's value before a conflict is found, or is NULL. */
 static const char *
@@ -67,7 +52,7 @@ find_cause(const SlColumn *column)
 			 row->classid == RelationRelationId ||
 			 row->classid == PolicyRelationId ||
 			 row->classid == AttrDefaultRelationId) &&
-			calls_function(row->classid, row->objid) &&
+			sl_calls_function(row->classid, row->objid) &&
 			(name = getObjectDescription(&object, true)) != NULL)
 			return psprintf("%s may pass them to a function", name);
 	}

@@ -338,7 +338,8 @@ compare_ids(const void *one, const void *other, void *follower)
  * that anyway, and it sets *may_go_on.
  */
 static int
-follow_ahead(SlFollower *follower, int64 *ids, int count, bool *may_go_on)
+follow_ahead(SlFollower *follower, int64 *ids, int count, bool is_final,
+			 bool *may_go_on)
 {
 	int64 goal = follower->info.position.last_value;
 	int64 nearest = ids[0];
@@ -373,6 +374,12 @@ follow_ahead(SlFollower *follower, int64 *ids, int count, bool *may_go_on)
 
 	if (!choose_goal(follower, nearest, &goal))
 	{
+		/* Those rows may be a COPY's own, whose ids have yet to come. */
+		if (!is_final)
+		{
+			qsort_arg(ids, count, sizeof(int64), compare_ids, follower);
+			return count;
+		}
 		warn(follower, nearest,
 			 "Other rows lie beyond that, and it has more room where it is.");
 		return 0;
@@ -449,7 +456,7 @@ sl_follow_ids(const SlTie *tie, SlIds *ids, bool is_final)
 		sift(&follower, ids);
 		if (ids->count > 0)
 			keep_last(ids, follow_ahead(&follower, ids->values, ids->count,
-										&may_go_on));
+										is_final, &may_go_on));
 		if (is_final && !may_go_on && ids->count > 0)
 		{
 			warn_of_limit(&follower, ids->values[0]);

@@ -179,10 +179,8 @@ follow_last_row(Relation table, SlFollower *follower, CommandId since)
 			sl_value_to_id(heap_getattr(row, tie->attnum,
 										RelationGetDescr(table), &isnull),
 						   tie->type, 1, &id);
-
-	/* A version that needed no index entry has the id of the one before. */
 	if (found)
-		own = !HeapTupleIsHeapOnly(row) && is_own(table, row->t_data, since);
+		own = is_own(table, row->t_data, since);
 	systable_endscan_ordered(rows);
 	index_close(index, AccessShareLock);
 	return found && sl_follow_furthest(follower, id, own);

@@ -60,7 +60,7 @@ follow_batch(Batch *batch, bool is_final)
 	{
 		SlIds copy = sl_make_ids();
 
-		for (int i = 0; i < batch->ids.count; i++)
+		for (int i = batch->ids.refused; i < batch->ids.count; i++)
 			sl_add_id(&copy, batch->ids.values[i]);
 		sl_follow_ids(lfirst(cell), &copy, true);
 	}
@@ -70,21 +70,39 @@ follow_batch(Batch *batch, bool is_final)
 }
 
 /*
- * Follows the ids of one query.  Others may be of a query that has failed, and
- * no longer has its locks, or of an outer one that has gone parallel.
+ * Follows the ids of one query, and returns how many are left.  Others may be
+ * of a query that has failed, and no longer has its locks, or of an outer one
+ * that has gone parallel.
  */
-void
-sl_follow_pending(const QueryDesc *query)
+static int64
+follow_query(const QueryDesc *query, bool is_final)
 {
+	int64 left = 0;
 	dlist_mutable_iter iter;
 
 	dlist_foreach_modify(iter, &sl_unfollowed)
 	{
 		Batch *batch = dlist_container(Batch, link, iter.cur);
 
-		if (batch->query == query->estate->es_query_cxt)
-			follow_batch(batch, true);
+		if (batch->query != query->estate->es_query_cxt)
+			continue;
+		follow_batch(batch, is_final);
+		left += batch->ids.count;
 	}
+	return left;
+}
+
+/* One partition's ids may fill the way to a limit for another's. */
+void
+sl_follow_pending(const QueryDesc *query)
+{
+	int64 before = PG_INT64_MAX;
+	int64 left;
+
+	while ((left = follow_query(query, false)) > 0 && left < before)
+		before = left;
+	if (left > 0)
+		(void) follow_query(query, true);
 }
 
 /* The nodes of the running statement that may update rows of a table */
