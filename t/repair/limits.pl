@@ -180,8 +180,16 @@ schema_with(
 	  CREATE TABLE t (id int DEFAULT next_id()); ALTER SEQUENCE s OWNED BY t.id; SELECT setval('s', 2147483640)});
 is(limit(), '7|t.id', 'the type of a column that owns the sequence, and is filled by a function');
 
-schema_with(q{CREATE TABLE t (id varchar(4) DEFAULT nextval('s')); CREATE VIEW v AS TABLE t; SELECT setval('s', 9900)});
-is(finds($session, 's nearly_exhausted', qr/ends at 9999/, 'a type that a view holds'), q{}, 'gets no cure that would fail');
+my $SHORT = q{CREATE TABLE t (id varchar(4) COLLATE "C" DEFAULT nextval('s')); SELECT setval('s', 9900);};
+
+for my $holder ('VIEW v AS TABLE t', 'TABLE history (old t)')
+{
+	schema_with("$SHORT CREATE $holder");
+	is(finds($session, 's nearly_exhausted', qr/ends at 9999/, $holder), q{}, "$holder: no cure that would fail");
+}
+schema_with("$SHORT CREATE TABLE c () INHERITS (t)");
+cured($session, 's nearly_exhausted', qr/ends at 9999/, 'a short text with a child');
+is($session->query("$INSERT, pg_collation_for(id)"), '9901|"C"', 'which keeps its collation');
 
 # The column was widened, and the sequence was not.
 for my $case (pairs 1_000_000_000 => 'narrow_sequence', 2**31 - 1 => 'nearly_exhausted')

@@ -8,10 +8,13 @@
 #include "postgres.h"
 
 #include "catalog/dependency.h"
+#include "catalog/pg_collation.h"
 #include "catalog/pg_constraint.h"
 #include "catalog/pg_type.h"
 #include "lib/stringinfo.h"
 #include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/ruleutils.h"
 #include "utils/syscache.h"
 
 #include "core/columns/series.h"
@@ -75,13 +78,22 @@ is_held(const SlColumn *fed)
 			row->classid != ConstraintRelationId)
 			return true;
 	}
+
+	/* Nor may another table store the rows. */
+	foreach(cell, sl_dependents(TypeRelationId,
+								get_rel_type_id(fed->column.relid), 0))
+	{
+		if (((Form_pg_depend) lfirst(cell))->classid == RelationRelationId)
+			return true;
+	}
 	return false;
 }
 
 /*
  * Adds the command that makes a column hold any bigint, and lose nothing.  A
  * column that leaves a domain would lose the domain's default and NOT NULL
- * with it, and a cast in its default would outlast the change.
+ * with it, and a cast in its default would outlast the change.  A child
+ * changes with its parent.
  */
 static void
 alter_column(StringInfo cure, const SlColumn *fed, const char *sequence)
@@ -90,7 +102,9 @@ alter_column(StringInfo cure, const SlColumn *fed, const char *sequence)
 	FormData_pg_attribute attribute;
 	const char *name;
 
-	if (!sl_read_attribute(fed->column.relid, fed->column.attnum, &attribute))
+	if (!sl_read_attribute(fed->column.relid, fed->column.attnum,
+						   &attribute) ||
+		attribute.attinhcount > 0)
 		return;
 	name = quote_identifier(NameStr(attribute.attname));
 	appendStringInfo(cure, " ALTER TABLE %s ALTER COLUMN %s TYPE %s",
@@ -98,6 +112,10 @@ alter_column(StringInfo cure, const SlColumn *fed, const char *sequence)
 					 type == NUMERICOID						 ? "numeric" :
 					 type == VARCHAROID || type == BPCHAROID ? "text" :
 															   "bigint");
+	if (OidIsValid(attribute.attcollation) &&
+		attribute.attcollation != DEFAULT_COLLATION_OID)
+		appendStringInfo(cure, " COLLATE %s",
+						 generate_collation_name(attribute.attcollation));
 	if (fed->link == SL_DIRECT && attribute.atttypid != type &&
 		(attribute.atthasdef || OidIsValid(fed->domain_owner)))
 		appendStringInfo(cure,
@@ -164,7 +182,7 @@ cure_types(const SequenceAmCheckup *checkup, const SlSequenceInfo *info,
 			appendStringInfo(&cure, " ALTER SEQUENCE %s AS bigint NO %s;",
 							 checkup->sequence,
 							 step > 0 ? "MAXVALUE" : "MINVALUE");
-		else if (fed->parent == NULL)
+		else
 			alter_column(&cure, fed, checkup->sequence);
 
 		if (fed != NULL && fed->link == SL_DIRECT &&
