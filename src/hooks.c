@@ -170,9 +170,16 @@ run_utility(SlUtility *call)
 		case T_ExplainStmt:
 			sl_route_execute(call);
 			break;
-		default:
+		case T_AlterDomainStmt:
+		case T_AlterSeqStmt:
+		case T_AlterTableStmt:
+		case T_CreateSeqStmt:
 			sl_gapless_follow_command(call, sl_run_ddl);
 			sl_follow_after_command(call->pstmt->utilityStmt);
+			break;
+		default:
+			/* A DO can free its own statement, so we must not look again. */
+			sl_gapless_follow_command(call, sl_run_ddl);
 			break;
 	}
 }

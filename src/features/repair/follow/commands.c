@@ -80,7 +80,7 @@ invalidate_owner(const RangeVar *sequence, const List *options)
 	}
 }
 
-/* To be called when a utility command has run */
+/* To be called after CREATE SEQUENCE, and ALTER SEQUENCE, TABLE or DOMAIN */
 void
 sl_follow_after_command(const Node *stmt)
 {
@@ -88,8 +88,7 @@ sl_follow_after_command(const Node *stmt)
 						  sl_has_subcommand(stmt, AT_AddInherit);
 	ListCell *cell;
 
-	if ((!changes_parent && !IsA(stmt, CreateSeqStmt) &&
-		 !IsA(stmt, AlterSeqStmt) && !IsA(stmt, AlterDomainStmt)) ||
+	if ((IsA(stmt, AlterTableStmt) && !changes_parent) ||
 		!sl_extension_installed())
 		return;
 
