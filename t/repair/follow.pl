@@ -182,6 +182,13 @@ is( after(
 		 CREATE TRIGGER x BEFORE INSERT ON t FOR EACH ROW EXECUTE FUNCTION f()", 'INSERT INTO t VALUES (1), (NULL)'),
 	3, 'a trigger that draws for a null passes over the id before');
 
+is( after(
+		"$TABLE; $OLD_ROWS(2000000000, 2000000000);
+		 CREATE FUNCTION f() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN UPDATE t SET k = 1 WHERE id > 900; RETURN NEW; END';
+		 CREATE TRIGGER x BEFORE INSERT ON t FOR EACH ROW EXECUTE FUNCTION f()",
+		'COPY t (id) FROM STDIN', join q{}, map { "$_\n" } 1 .. 50),
+	51, q{an old row that a COPY's trigger updates is not taken for a new one});
+
 # A series that starts anew each year, and an old row that is saved as a whole
 for my $layout (
 	"CREATE TABLE t (id int $DEFAULT, k int UNIQUE)",

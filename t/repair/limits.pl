@@ -182,7 +182,7 @@ is(limit(), '7|t.id', 'the type of a column that owns the sequence, and is fille
 
 my $SHORT = q{CREATE TABLE t (id varchar(4) COLLATE "C" DEFAULT nextval('s')); SELECT setval('s', 9900);};
 
-for my $holder ('VIEW v AS TABLE t', 'TABLE history (old t)')
+for my $holder ('VIEW v AS TABLE t', 'TABLE history (old t[])', 'TABLE p (id varchar(4) COLLATE "C"); ALTER TABLE t INHERIT p')
 {
 	schema_with("$SHORT CREATE $holder");
 	is(finds($session, 's nearly_exhausted', qr/ends at 9999/, $holder), q{}, "$holder: no cure that would fail");
@@ -220,6 +220,7 @@ for my $body (
 	['CALL note(NEW.id); CALL scramble(NEW.id)'],
 	['FOR NEW.id IN SELECT 5 LOOP END LOOP'],
 	['NEW := scrambled(NEW)'],
+	['DECLARE n ALIAS FOR NEW; BEGIN n.id := 5; END'],
 	['r := NEW; r.id := 5; RETURN r'])
 {
 	schema_with($TRIGGERED . trigger(@{$body}));

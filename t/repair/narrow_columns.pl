@@ -99,6 +99,13 @@ for my $case (
 $session->query('CREATE TABLE likes (target smallint); INSERT INTO likes SELECT id FROM posts WHERE id % 100 = 0');
 finds($session, 'posts_id_seq narrow_column', qr/likes\.target/, 'but their own column does');
 
+posts_up_to(
+	2_100_000_000, q{CREATE TABLE events (payload jsonb, post int GENERATED ALWAYS AS ((payload ->> 'id')::int) STORED);
+	INSERT INTO events SELECT to_jsonb(posts) FROM posts});
+finds($session, 'posts_id_seq narrow_column', qr/events\.post /, 'a generated column');
+posts_up_to(2_100_000_000, 'ALTER TABLE posts ADD old int GENERATED ALWAYS AS (id) STORED');
+finds($session, 'posts_id_seq nearly_exhausted', qr/posts\.old/, 'one that is a limit is reported once');
+
 posts_up_to(1_000_000_000, "CREATE TABLE likes (target int); $LIKES");
 healthy($session, 'a column that is half full');
 

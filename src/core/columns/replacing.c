@@ -57,10 +57,11 @@
 	"(?:pg_catalog\\.)?nextval\\s*\\((?:[^()]|\\([^()]*\\))*\\)"              \
 	"(?:[\\s)]|::\\s*\\w+)*"
 
-/* What puts another row in the place of NEW */
+/* What puts another row in the place of NEW, or gives it another name */
 #define WHOLE_ROW                                                             \
 	STATEMENT                                                                 \
-	"new\\s*:?=|" INTO "new\\M(?!\\.)|\\mreturn\\s+"                          \
+	"new\\s*:?=|" INTO "new\\M(?!\\.)|\\malias\\s+for\\s+new\\M|"             \
+	"\\mreturn\\s+"                                                           \
 	"(?:(?!(?:new|old|null)\\M)\\w+\\s*;|\\w*populate_record|new\\s*#=)"
 
 /* What leaves that to a function, whose text we do not see */

@@ -54,6 +54,7 @@ typedef struct Candidate
 {
 	List *columns; /* the column itself comes first, then its partitions */
 	bool is_read;  /* all of it */
+	bool is_generated;
 	SlEnds ends;
 } Candidate;
 
@@ -111,7 +112,7 @@ is_candidate(Form_pg_attribute attribute, Oid type)
 
 	return attribute->attrelid >= FirstNormalObjectId &&
 		   attribute->attnum > 0 && !attribute->attisdropped &&
-		   attribute->attinhcount == 0 && !attribute->attgenerated &&
+		   attribute->attinhcount == 0 &&
 		   getBaseType(attribute->atttypid) == type &&
 		   sl_read_class(attribute->attrelid, &class) &&
 		   (class.relkind == RELKIND_RELATION ||
@@ -144,7 +145,8 @@ read_candidates(const SlUntiedSearch *search, Oid type, int64 max)
 			continue;
 		candidate = palloc(sizeof(Candidate));
 		*candidate = (Candidate){
-			sl_columns_from(attribute->attrelid, attribute->attnum), true};
+			sl_columns_from(attribute->attrelid, attribute->attnum), true,
+			attribute->attgenerated != 0};
 		candidates = lappend(candidates, candidate);
 	}
 	systable_endscan(scan);
@@ -226,6 +228,20 @@ holds_ids(const SlUntiedSearch *search, const Candidate *candidate,
 	return is_unlikely && position - top <= LAG_OF_OTHERS * max;
 }
 
+/* A column that is generated beside the ids is among their limits already. */
+static bool
+is_beside(const SlColumn *column, const List *fed)
+{
+	ListCell *cell;
+
+	foreach(cell, fed)
+	{
+		if (((SlColumn *) lfirst(cell))->column.relid == column->column.relid)
+			return true;
+	}
+	return false;
+}
+
 /*
  * Returns an SlUntied for each column that seems to hold a sequence's ids, and
  * is nearly full.  Takes the columns that the sequence is known to feed.  Sets
@@ -268,10 +284,13 @@ sl_find_untied(SlUntiedSearch *search, const SlSequenceInfo *info,
 		if (!ends.found || ends.furthest > position.last_value ||
 			ends.furthest <= EARLIEST * max ||
 			ends.nearest < Min(info->options.min, 0) - LAG_OF_IDS * max ||
+			(candidate->is_generated &&
+			 is_beside(linitial(candidate->columns), columns)) ||
 			!holds_ids(search, candidate, columns, position.last_value, max))
 			continue;
 		untied = palloc(sizeof(SlUntied));
-		*untied = (SlUntied){linitial(candidate->columns), ends.furthest};
+		*untied = (SlUntied){linitial(candidate->columns), ends.furthest,
+							 candidate->is_generated};
 		found = lappend(found, untied);
 	}
 	return found;

@@ -26,6 +26,7 @@ typedef struct SlUntied
 {
 	const SlColumn *column;
 	int64 top; /* its largest value */
+	bool is_generated;
 } SlUntied;
 
 extern List *sl_find_untied(SlUntiedSearch *search, const SlSequenceInfo *info,

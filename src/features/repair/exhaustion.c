@@ -12,6 +12,7 @@
 #include "catalog/pg_constraint.h"
 #include "catalog/pg_type.h"
 #include "lib/stringinfo.h"
+#include "miscadmin.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/ruleutils.h"
@@ -58,9 +59,46 @@ has_derived(const List *columns)
 	return false;
 }
 
+/* Does a table store this type, perhaps in an array or a domain? */
+static bool
+is_stored(Oid type)
+{
+	ListCell *cell;
+
+	check_stack_depth();
+	foreach(cell, sl_dependents(TypeRelationId, type, 0))
+	{
+		Form_pg_depend row = lfirst(cell);
+
+		if (row->classid == RelationRelationId ||
+			(row->classid == TypeRelationId && is_stored(row->objid)))
+			return true;
+	}
+	return false;
+}
+
+/* Does a column inherit from a table that has none of these columns? */
+static bool
+has_other_parent(const SlColumn *fed, const List *columns)
+{
+	List *parents = sl_parents_of(fed->column.relid);
+	FormData_pg_attribute attribute;
+	ListCell *cell;
+
+	if (fed->parent != NULL ||
+		!sl_read_attribute(fed->column.relid, fed->column.attnum,
+						   &attribute) ||
+		attribute.attinhcount == 0)
+		return false;
+	foreach(cell, columns)
+		parents = list_delete_oid(parents,
+								  ((SlColumn *) lfirst(cell))->column.relid);
+	return parents != NIL;
+}
+
 /* Would the server refuse to change a column's type, as for a view? */
 static bool
-is_held(const SlColumn *fed)
+is_held(const SlColumn *fed, const List *columns)
 {
 	ListCell *cell;
 
@@ -78,15 +116,8 @@ is_held(const SlColumn *fed)
 			row->classid != ConstraintRelationId)
 			return true;
 	}
-
-	/* Nor may another table store the rows. */
-	foreach(cell, sl_dependents(TypeRelationId,
-								get_rel_type_id(fed->column.relid), 0))
-	{
-		if (((Form_pg_depend) lfirst(cell))->classid == RelationRelationId)
-			return true;
-	}
-	return false;
+	return is_stored(get_rel_type_id(fed->column.relid)) ||
+		   has_other_parent(fed, columns);
 }
 
 /*
@@ -173,7 +204,7 @@ cure_types(const SequenceAmCheckup *checkup, const SlSequenceInfo *info,
 				(is_set_back && fed != NULL && fed->link == SL_DIRECT))
 				return NULL;
 		}
-		else if (fed != NULL && is_held(fed))
+		else if (fed != NULL && is_held(fed, columns))
 			return NULL;
 		else if (is_integer_limit(limit, step) &&
 				 (fed != NULL || needs_widen || has_derived(columns)))

@@ -210,8 +210,9 @@ check_untied(Checkup *checkup, const List *columns)
 						"ids. It is at %lld, and its range ends at %lld.",
 						name, (long long) untied->top,
 						(long long) untied->column->column.max),
-			   sl_is_partition_key(untied->column->column.relid,
-								   untied->column->column.attnum) ?
+			   untied->is_generated ||
+					   sl_is_partition_key(untied->column->column.relid,
+										   untied->column->column.attnum) ?
 				   NULL :
 				   sl_widening_cure(checkup->api.sequence, name));
 	}

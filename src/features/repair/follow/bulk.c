@@ -119,7 +119,10 @@ compare_relids(const ListCell *one, const ListCell *other)
 	return (a > b) - (a < b);
 }
 
-/* Takes from the counts after a command those from before it. */
+/*
+ * Takes from the counts after a COPY those from before it.  Any updates are
+ * its triggers', and have been followed.
+ */
 static void
 subtract(List *after, List *before, CommandId since)
 {
@@ -133,6 +136,7 @@ subtract(List *after, List *before, CommandId since)
 		SlWritten *written = lfirst(cell);
 
 		written->since = since;
+		written->has_updates = false;
 		if (known < list_length(before) &&
 			compare_relids(cell, list_nth_cell(before, known)) == 0)
 			written->inserted -=

@@ -153,7 +153,7 @@ follow_own_rows(Relation table, const SlTie *tie, const SlWritten *written)
  * moves.c says why this is the snapshot.
  */
 static bool
-follow_last_row(Relation table, SlFollower *follower, CommandId since)
+follow_last_row(Relation table, SlFollower *follower, const SlWritten *written)
 {
 	const SlTie *tie = follower->tie;
 	Relation index = index_open(follower->terms.index, AccessShareLock);
@@ -180,7 +180,9 @@ follow_last_row(Relation table, SlFollower *follower, CommandId since)
 										RelationGetDescr(table), &isnull),
 						   tie->type, 1, &id);
 	if (found)
-		own = is_own(table, row->t_data, since);
+		own = is_own(table, row->t_data, written->since) &&
+			  (written->has_updates ||
+			   (row->t_data->t_infomask & HEAP_UPDATED) == 0);
 	systable_endscan_ordered(rows);
 	index_close(index, AccessShareLock);
 	return found && sl_follow_furthest(follower, id, own);
@@ -262,7 +264,7 @@ sl_follow_table(const SlWritten *written)
 			!sl_begin_following(&follower, tie))
 			continue;
 		is_done = OidIsValid(follower.terms.index) &&
-				  follow_last_row(table, &follower, written->since);
+				  follow_last_row(table, &follower, written);
 		sl_end_following(&follower);
 
 		/* No index shows a row that has come and gone, as in a queue. */

@@ -17,7 +17,7 @@ typedef struct SlWritten
 {
 	Oid relid;
 	int64 inserted;
-	bool has_updates;
+	bool has_updates; /* that no plan has reported */
 	bool has_deletes;
 	CommandId since; /* the first command that counts */
 } SlWritten;
