@@ -229,6 +229,7 @@ for my $body (
 }
 for my $body (
 	['NEW.at := now()'],
+	['r := NEW; PERFORM r.id; RETURN r'],
 	[q{CALL note(NEW.id); RETURN CASE WHEN TG_OP = 'DELETE' THEN OLD ELSE NEW END}],
 	[q{IF TG_OP = 'UPDATE' THEN NEW.id := OLD.id; END IF; RETURN coalesce(NEW, OLD)}],
 	[q{IF NEW.id IS NULL OR NEW.id = 0 THEN NEW.id := nextval('s'); END IF}],
@@ -261,6 +262,10 @@ for my $update ('t SET at = coalesce(at, now())', 't SET (idx, at) = (1, now())'
 	schema_with($TRIGGERED . trigger("UPDATE $update WHERE id = OLD.id") =~ s/BEFORE/AFTER/r);
 	is($session->query($CATCH_UP), 's|1|50', "UPDATE $update replaces nothing");
 }
+
+schema_with(
+	$TRIGGERED . trigger(q{EXECUTE format('UPDATE %I SET %I = now()', TG_ARGV[0], TG_ARGV[1])}, q{'posts', 'at', 'id'}) =~ s/BEFORE/AFTER/r);
+is($session->query($CATCH_UP), 's|1|50', 'nor does a dynamic UPDATE of another table');
 
 my $BURNT = q{CREATE TABLE t (id int DEFAULT nextval('s'), at timestamptz); SELECT setval('s', 2000000000);};
 

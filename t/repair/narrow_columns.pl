@@ -76,6 +76,7 @@ for my $position (2_100_000_000, 2**31 - 1000, 2**31 + 1000)
 		pairs
 		'hashes' => 'hashint4(i) FROM generate_series(1, 5000) i',
 		'positive hashes' => 'hashint4(i) & 2147483647 FROM generate_series(1, 5000) i',
+		'hashes with a round end' => '(hashint4(i) & 2147483647) % 2099990000 FROM generate_series(1, 50000) i',
 		'a few hashes' => 'hashint4(i) & 2147483647 FROM generate_series(1, 20) i',
 		'timestamps' => '2050000000 + 60 * i FROM generate_series(1, 5000) i',
 		'small numbers' => 'i FROM generate_series(1, 5000) i')

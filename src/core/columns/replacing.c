@@ -57,12 +57,14 @@
 	"(?:pg_catalog\\.)?nextval\\s*\\((?:[^()]|\\([^()]*\\))*\\)"              \
 	"(?:[\\s)]|::\\s*\\w+)*"
 
-/* What puts another row in the place of NEW, or gives it another name */
+/* What puts another row in the place of NEW */
 #define WHOLE_ROW                                                             \
-	STATEMENT                                                                 \
-	"new\\s*:?=|" INTO "new\\M(?!\\.)|\\malias\\s+for\\s+new\\M|"             \
-	"\\mreturn\\s+"                                                           \
-	"(?:(?!(?:new|old|null)\\M)\\w+\\s*;|\\w*populate_record|new\\s*#=)"
+	STATEMENT "new\\s*:?=|" INTO "new\\M(?!\\.)|"                             \
+			  "\\mreturn\\s+(?:\\w*populate_record|new\\s*#=)"
+
+/* What returns the row under another name */
+#define RENAMED                                                               \
+	"\\malias\\s+for\\s+new\\M|\\mreturn\\s+(?!(?:new|old|null)\\M)\\w+\\s*;"
 
 /* What leaves that to a function, whose text we do not see */
 #define BY_FUNCTION                                                           \
@@ -97,13 +99,13 @@ as_pattern(const char *name)
 }
 
 /*
- * Does a PL/pgSQL body assign to a field of NEW, other than a plain draw or
+ * Does a PL/pgSQL body assign to a field of a row, other than a plain draw or
  * the value that it had before an UPDATE?
  */
 static bool
-assigns(const char *body, const char *name)
+assigns(const char *body, const char *row, const char *name)
 {
-	const char *field = psprintf("new\\s*\\.\\s*\"?%s\"?(?!\\w)", name);
+	const char *field = psprintf("%s\\s*\\.\\s*\"?%s\"?(?!\\w)", row, name);
 
 	body = replace(body,
 				   psprintf("%s\\s*:?=\\s*(?:" DRAW "|old\\.\"?%s\"?\\s*);|"
@@ -162,13 +164,15 @@ calls_with_output(const char *body, const char *name)
 }
 
 /*
- * Does a PL/pgSQL body update the column in one of these tables, or in one
- * whose name it puts together?
+ * Does a PL/pgSQL body update the column in one of these tables, perhaps by
+ * putting the name of its own together?
  */
 static bool
 updates(const char *body, const char *name, const List *tables)
 {
-	const char *names = "%[\\w$]+|'";
+	const char *names =
+		matches(body, "\\mtg_(?:table_name|relid|relname)\\M") ? "%[\\w$]+|'" :
+																 "(?!)";
 	ListCell *cell;
 
 	foreach(cell, tables)
@@ -295,7 +299,10 @@ may_replace(const SlTrigger *trigger, const char *name, Oid relid)
 	if (matches(source, WHOLE_ROW) &&
 		(is_argument || matches(source, psprintf("['\".]%s(?![\\w$])", name))))
 		return true;
-	return matches(source, word) && assigns(source, name);
+	if (matches(source, RENAMED))
+		return is_argument || matches(source, psprintf("'%s'", name)) ||
+			   assigns(source, "\\w+", name);
+	return matches(source, word) && assigns(source, "new", name);
 }
 
 /*

@@ -47,6 +47,9 @@
 
 #define MAX_CHANCE 0.001
 
+/* Values that are further apart than this may well be random. */
+#define SCATTERED 1000
+
 /* How many of a column's largest values are examined */
 #define SAMPLE 8
 
@@ -198,6 +201,7 @@ holds_ids(const SlUntiedSearch *search, const Candidate *candidate,
 	int64 value = top;
 	int sampled = 0;
 	int ids = 0;
+	double spacing;
 	bool is_unlikely;
 	bool is_read;
 
@@ -215,9 +219,13 @@ holds_ids(const SlUntiedSearch *search, const Candidate *candidate,
 		value = below.furthest;
 	}
 
-	is_unlikely =
-		chance_of(top, sampled > 1 ? (top - value) / (sampled - 1.0) : max,
-				  position, max) < MAX_CHANCE;
+	spacing = sampled > 1 ? (top - value) / (sampled - 1.0) : max;
+	is_unlikely = chance_of(top, spacing, position, max) < MAX_CHANCE;
+
+	/* Hashes may end at a round number that the sequence happens to pass. */
+	if (ids == 0 && spacing > SCATTERED && sampled == SAMPLE &&
+		read_between(search, fed, value, position, &is_read).found)
+		return false;
 
 	/* Without a foreign key, some may refer to rows that have been deleted. */
 	if (2 * ids >= sampled && (is_unlikely || !is_dense(search, fed, top)))
