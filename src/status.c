@@ -22,6 +22,7 @@
 #include "core/routing/arguments.h"
 #include "core/routing/targets.h"
 #include "core/syntax/syntax.h"
+#include "features/repair/follow/follow.h"
 #include "hooks.h"
 #include "lib/compat.h"
 #include "lib/shmem.h"
@@ -88,11 +89,23 @@ report_routing(ReturnSetInfo *result)
 			"builtin speed.";
 	for (SlTarget target = 0; target < SL_NO_TARGET; target++)
 	{
-		if (!OidIsValid(sl_target_oid(target)))
+		if (target != SL_STORED_ID && !OidIsValid(sl_target_oid(target)))
 			reason =
 				"A function that plans call is missing, or PUBLIC lacks "
 				"EXECUTE on it, or other roles can create functions beside "
 				"it.  The server draws in its place, at builtin speed.";
+	}
+	if (reason == NULL && sl_follows_ids &&
+		!OidIsValid(sl_target_oid(SL_STORED_ID)))
+	{
+		report(
+			result, "routing",
+			"The function that plans call for explicit ids is missing, or "
+			"PUBLIC lacks EXECUTE on it.  Sequences follow only COPY and "
+			"replication.",
+			"ALTER EXTENSION seqlocal UPDATE; GRANT EXECUTE ON FUNCTION " SL_INTERNAL_SCHEMA
+			".routed_id TO PUBLIC;");
+		return;
 	}
 	report(result, "routing", reason,
 		   psprintf("GRANT USAGE ON SCHEMA %1$s TO PUBLIC; GRANT EXECUTE ON "

@@ -248,6 +248,14 @@ is($app->attempt("SET $ON = off")->{state}, '42501', 'and cannot change the sett
 is($app->attempt(q{SELECT seqlocal_internal.routed_id('t'::regclass, id) FROM (VALUES (60000::bigint), (1)) v (id)})->{state}, '0A000', 'nor report an id');
 is(draw($session, 's'), 50_002, 'which would have moved it');
 
+# As a REVOKE without the library would leave it
+my $ROUTING = q{FROM seqlocal.status() WHERE feature = 'routing'};
+
+$session->query(q{UPDATE pg_proc SET proacl = ARRAY[makeaclitem(proowner, proowner, 'EXECUTE', false)] WHERE proname = 'routed_id'});
+is($session->query("SELECT available $ROUTING"), 'f', 'status says when plans cannot report their ids');
+$session->query($session->query("SELECT cure $ROUTING"));
+is($session->query("SELECT available $ROUTING"), 't', 'and has the cure');
+
 $_->query('BEGIN ISOLATION LEVEL SERIALIZABLE') for $session, $other;
 $session->query('INSERT INTO t VALUES (60000)');
 $other->query('INSERT INTO t VALUES (60100)');
