@@ -16,13 +16,13 @@
 
 #include "replication/logicalworker.h"
 #include "replication/worker_internal.h"
-#include "utils/inval.h"
 #include "utils/memutils.h"
 
 #include "core/ddl/replication.h"
 #include "core/ddl/validate.h"
 #include "core/dispatch/epoch.h"
 #include "lib/compat.h"
+#include "lib/invalidation.h"
 
 /*
  * Relations that this transaction has invalidated, and locked as TRUNCATE does
@@ -30,7 +30,7 @@
 static List *changed = NIL;
 
 static void
-relation_changed(Datum arg, Oid relid)
+relation_changed(Oid relid)
 {
 	if (OidIsValid(relid) && IsTransactionState() &&
 		sl_holds_lock(relid, AccessExclusiveLock, false))
@@ -71,7 +71,7 @@ sl_replication_event(XactEvent event)
 
 	/* A worker runs a transaction of its own before it applies any. */
 	if (!registered)
-		CacheRegisterRelcacheCallback(relation_changed, 0);
+		sl_on_relation_change(relation_changed);
 	registered = true;
 
 	/* Like setval, copying a position outlasts a rollback. */

@@ -15,10 +15,10 @@
 #include "postgres.h"
 
 #include "utils/hsearch.h"
-#include "utils/inval.h"
 
 #include "core/dispatch/entry.h"
 #include "core/dispatch/pool.h"
+#include "lib/invalidation.h"
 
 /* Like SL_STALE, a number that no catalog generation equals */
 #define BEING_READ PG_UINT64_MAX
@@ -55,7 +55,7 @@ invalidate(SlEntry *entry)
 
 /* The relcache callback.  InvalidOid stands for all relations. */
 static void
-relation_changed(Datum arg, Oid relid)
+relation_changed(Oid relid)
 {
 	SlEntry *entry;
 	dlist_iter iter;
@@ -104,7 +104,7 @@ sl_entry_add(Oid relid)
 
 		table = hash_create("seqlocal entries", 16, &control,
 							HASH_ELEM | HASH_BLOBS);
-		CacheRegisterRelcacheCallback(relation_changed, 0);
+		sl_on_relation_change(relation_changed);
 	}
 
 	/* In this order, running out of memory leaves nothing half made. */

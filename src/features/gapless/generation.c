@@ -10,15 +10,14 @@
  */
 #include "postgres.h"
 
-#include "utils/inval.h"
-
 #include "core/dispatch/registry.h"
 #include "features/gapless/generation.h"
+#include "lib/invalidation.h"
 
 static uint64 invalidations = 0;
 
 static void
-count_invalidation(Datum arg, Oid relid)
+count_invalidation(Oid relid)
 {
 	invalidations++;
 }
@@ -30,7 +29,7 @@ sl_gapless_generation(void)
 	static bool registered = false;
 
 	if (unlikely(!registered))
-		CacheRegisterRelcacheCallback(count_invalidation, 0);
+		sl_on_relation_change(count_invalidation);
 	registered = true;
 	return invalidations + sl_catalog_generation;
 }

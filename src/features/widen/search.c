@@ -22,6 +22,7 @@
 
 #include "features/widen/search.h"
 #include "lib/compat.h"
+#include "lib/invalidation.h"
 
 typedef struct SlSearches
 {
@@ -107,7 +108,7 @@ catalog_changed(Datum arg, SlCacheId cache, uint32 hash)
 }
 
 static void
-relation_changed(Datum arg, Oid relid)
+relation_changed(Oid relid)
 {
 	are_outdated = are_outdated || !OidIsValid(relid) ||
 				   list_member_oid(watched_relations, relid);
@@ -124,7 +125,7 @@ sl_widen_new_searches(void)
 	{
 		CacheRegisterSyscacheCallback(PROCOID, catalog_changed, 0);
 		CacheRegisterSyscacheCallback(RULERELNAME, catalog_changed, 0);
-		CacheRegisterRelcacheCallback(relation_changed, 0);
+		sl_on_relation_change(relation_changed);
 		has_callbacks = true;
 	}
 	searches->context = AllocSetContextCreate(

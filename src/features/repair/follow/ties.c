@@ -39,6 +39,7 @@
 #include "lib/attempt.h"
 #include "lib/catalog.h"
 #include "lib/compat.h"
+#include "lib/invalidation.h"
 
 /*
  * With more entries than this, of which some are of dropped tables, we start
@@ -90,7 +91,7 @@ static uint64 changes = 1;
 static uint64 terms_are_of = 0;
 
 static void
-relation_changed(Datum arg, Oid relid)
+relation_changed(Oid relid)
 {
 	Table *table;
 
@@ -119,7 +120,7 @@ set_up(void)
 										   ALLOCSET_DEFAULT_SIZES);
 	terms_context = AllocSetContextCreate(TopMemoryContext, "seqlocal terms",
 										  ALLOCSET_DEFAULT_SIZES);
-	CacheRegisterRelcacheCallback(relation_changed, 0);
+	sl_on_relation_change(relation_changed);
 	for (int i = 0; i < (int) lengthof(caches); i++)
 		CacheRegisterSyscacheCallback(caches[i], catalog_changed, 0);
 }
