@@ -25,7 +25,13 @@ SQL = $(addprefix core/,schemas routing/targets dispatch/registry dispatch/info 
 		concurrent/concurrently) \
 	status core/privileges
 
-OBJS = $(patsubst $(source)/%.c,%.o,$(call in_src,*.c))
+# What a new backend runs for its first INSERT is linked first, beside the hot
+# functions.  Each further stretch of the library would cost it a page fault.
+sources := $(patsubst $(source)/%,%,$(call in_src,*.c))
+early := $(addprefix src/,hooks.c lib/shmem.c core/dispatch/% core/page/% \
+	features/ordered/% features/blocks/% features/snowflake/%)
+OBJS = $(patsubst %.c,%.o,$(filter $(early),$(sources)) \
+	$(filter-out $(early),$(sources)))
 PG_CPPFLAGS = -I$(source)/src
 
 # Every test file sets up and removes what it needs, so any one can run alone.

@@ -38,6 +38,7 @@
 #include "features/repair/follow/follow.h"
 #include "features/upserts/upserts.h"
 #include "hooks.h"
+#include "lib/hot.h"
 #include "lib/shmem.h"
 
 /* Makes a call as a statement, which ends however the call does. */
@@ -51,11 +52,13 @@
 		{                                                                     \
 			call;                                                             \
 		}                                                                     \
-		PG_FINALLY();                                                         \
+		PG_CATCH();                                                           \
 		{                                                                     \
 			sl_statement_end(&statement);                                     \
+			PG_RE_THROW();                                                    \
 		}                                                                     \
 		PG_END_TRY();                                                         \
+		sl_statement_end(&statement);                                         \
 	} while (0)
 
 /*
@@ -65,17 +68,17 @@
 typedef void (*ClientAuthentication_hook_type)(struct Port *, int);
 extern PGDLLIMPORT ClientAuthentication_hook_type ClientAuthentication_hook;
 
-static planner_hook_type next_planner;
-static ExecutorRun_hook_type next_executor_run;
-static ExecutorFinish_hook_type next_executor_finish;
+static sl_hot_data planner_hook_type next_planner;
+static sl_hot_data ExecutorRun_hook_type next_executor_run;
+static sl_hot_data ExecutorFinish_hook_type next_executor_finish;
 
 /* NULL for the server itself */
 static ProcessUtility_hook_type prev_process_utility;
-static object_access_hook_type prev_object_access;
+static sl_hot_data object_access_hook_type prev_object_access;
 static ClientAuthentication_hook_type prev_authentication;
 
 /* Are the two hooks that can wait installed? */
-static bool watching = false;
+static sl_hot_data bool watching = false;
 
 static void watch_closely(void);
 
@@ -92,7 +95,7 @@ may_call_us(const PlannedStmt *stmt)
 static pg_attribute_hot PlannedStmt *
 plan_and_route(SL_PLANNER_PARAMETERS)
 {
-	static uint8 plans = 0;
+	static sl_hot_data uint8 plans = 0;
 	PlannedStmt *stmt;
 
 	if (sl_follows_ids)
@@ -114,21 +117,31 @@ plan_and_route(SL_PLANNER_PARAMETERS)
 static pg_attribute_hot pg_noinline void
 run_as_statement(SL_EXECUTOR_RUN_PARAMETERS)
 {
+	ErrorContextCallback frame;
+
+	sl_query_enter(&frame, query);
 	AS_STATEMENT(next_executor_run(SL_EXECUTOR_RUN_ARGUMENTS));
 	sl_follow_statement(query);
+	error_context_stack = frame.previous;
+}
+
+static pg_attribute_hot pg_noinline void
+run_without_draws(SL_EXECUTOR_RUN_PARAMETERS)
+{
+	ErrorContextCallback frame;
+
+	sl_query_enter(&frame, query);
+	next_executor_run(SL_EXECUTOR_RUN_ARGUMENTS);
+	error_context_stack = frame.previous;
 }
 
 static pg_attribute_hot void
 executor_run(SL_EXECUTOR_RUN_PARAMETERS)
 {
-	ErrorContextCallback frame;
-
-	sl_query_enter(&frame, query);
 	if (may_call_us(query->plannedstmt))
 		run_as_statement(SL_EXECUTOR_RUN_ARGUMENTS);
 	else
-		next_executor_run(SL_EXECUTOR_RUN_ARGUMENTS);
-	error_context_stack = frame.previous;
+		run_without_draws(SL_EXECUTOR_RUN_ARGUMENTS);
 }
 
 static pg_noinline void
@@ -221,7 +234,7 @@ static pg_attribute_hot void
 object_access(ObjectAccessType access, Oid classid, Oid oid, int subid,
 			  void *arg)
 {
-	if (access != OAT_FUNCTION_EXECUTE)
+	if (unlikely(access != OAT_FUNCTION_EXECUTE))
 	{
 		sl_gapless_object_access(access, classid, oid, subid);
 		sl_note_object_change(access, classid, oid, subid);
@@ -229,7 +242,7 @@ object_access(ObjectAccessType access, Oid classid, Oid oid, int subid,
 	else if (oid >= FirstNormalObjectId)
 	{
 		/* Later hooks are told of the function that the user called. */
-		sl_check_target(&oid);
+		oid = sl_check_target(oid);
 	}
 	else if (oid == F_CURRVAL || oid == F_LASTVAL)
 		sl_note_currval_call();

@@ -168,7 +168,7 @@ sl_try_lock_buffer(Buffer buffer)
 #if PG_VERSION_NUM >= 190000
 	return ConditionalLockBuffer(buffer);
 #else
-	return BufferIsLocal(buffer) ||
+	return unlikely(BufferIsLocal(buffer)) ||
 		   LWLockConditionalAcquire(
 			   &GetBufferDescriptor(buffer - 1)->content_lock, LW_EXCLUSIVE);
 #endif
@@ -180,7 +180,7 @@ sl_unlock_buffer(Buffer buffer)
 #if PG_VERSION_NUM >= 190000
 	LockBuffer(buffer, BUFFER_LOCK_UNLOCK);
 #else
-	if (!BufferIsLocal(buffer))
+	if (likely(!BufferIsLocal(buffer)))
 		LWLockRelease(&GetBufferDescriptor(buffer - 1)->content_lock);
 #endif
 }

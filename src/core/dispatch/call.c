@@ -30,19 +30,20 @@
 static bool
 is_writable(const SlEntry *entry)
 {
-	return !XactReadOnly || entry->seq->persistence == RELPERSISTENCE_TEMP;
+	return likely(!XactReadOnly) ||
+		   entry->seq->persistence == RELPERSISTENCE_TEMP;
 }
 
 /*
  * Has the current role the privilege for nextval?  A yes is remembered in the
  * entry until the catalogs change.
  */
-static bool
+static inline bool
 may_call_nextval(SlEntry *entry)
 {
 	Oid user = GetUserId();
 
-	if (entry->user != user &&
+	if (unlikely(entry->user != user) &&
 		pg_class_aclcheck(entry->relid, user, ACL_USAGE | ACL_UPDATE) ==
 			ACLCHECK_OK)
 		entry->user = user;
@@ -50,11 +51,11 @@ may_call_nextval(SlEntry *entry)
 }
 
 /*
- * Gets a locked entry's method ready to be asked for values.  Returns false if
- * currval could not be kept for them, so that the server must draw.
+ * Finds the entry's slot, releases cached values that may no longer be served,
+ * and makes the entry active.  Returns false if there is no slot.
  */
-pg_attribute_hot bool
-sl_begin_draw(SlEntry *entry, bool own_statement)
+static pg_attribute_cold pg_noinline bool
+renew(SlEntry *entry)
 {
 	if (entry->slot == NULL || entry->slot_discards != sl_session_discards)
 	{
@@ -77,17 +78,49 @@ sl_begin_draw(SlEntry *entry, bool own_statement)
 	if (entry->slot == NULL)
 		return false;
 
-	sl_state_activate(entry);
-	if (own_statement || entry->armed != sl_arming_key)
+	if (!entry->active)
+		sl_state_activate(entry);
+	return true;
+}
+
+/* Is everything as our last draw left it, so that renew has nothing to do? */
+static inline bool
+is_as_left(const SlEntry *entry)
+{
+	return entry->active && entry->slot != NULL &&
+		   entry->slot_discards == sl_session_discards &&
+		   entry->slot->value == entry->last &&
+		   sl_epoch_is_current(&entry->epoch);
+}
+
+/* The body of sl_begin_draw, of which sl_nextval_checked has its own copy */
+static pg_attribute_always_inline bool
+begin_draw(SlEntry *entry, bool own_statement)
+{
+	if (unlikely(!is_as_left(entry)) && !renew(entry))
+		return false;
+
+	if (likely(entry->armed != sl_arming_key) || own_statement)
 	{
 		entry->armed = 0;
 		sl_sequence_begin(entry->seq);
-		if (unlikely(entry->routine->transaction || entry->routine->savepoint))
+		if (unlikely(entry->routine->transaction) ||
+			unlikely(entry->routine->savepoint))
 			sl_events_subscribe(entry);
 		if (entry->routine->begin)
 			entry->routine->begin(&entry->seq->state);
 	}
 	return true;
+}
+
+/*
+ * Gets a locked entry's method ready to be asked for values.  Returns false if
+ * currval could not be kept for them, so that the server must draw.
+ */
+bool
+sl_begin_draw(SlEntry *entry, bool own_statement)
+{
+	return begin_draw(entry, own_statement);
 }
 
 /* Like sl_begin_draw, for a draw that the server cannot make in our place */
@@ -103,49 +136,85 @@ sl_require_draw(SlEntry *entry)
 			errhint("seqlocal.status() says why."));
 }
 
-/*
- * nextval with every check made.  Sets *cache to the entry if the statement's
- * further draws may try sl_may_draw on it, and to NULL otherwise.
- */
-pg_attribute_hot int64
-sl_nextval_checked(void **cache, SlCallSite site)
+/* A draw for which currval cannot be kept */
+static pg_attribute_cold pg_noinline int64
+leave_to_server(SlEntry *entry, Oid relid, bool check_privilege)
 {
-	SlEntry *entry = IsInParallelMode() ? NULL : sl_state_lock(site.relid);
-	bool by_hook;
-	int64 value;
+	if (entry->hook->unrouted != NULL)
+		entry->hook->unrouted(entry);
+	return nextval_internal(relid, check_privilege);
+}
 
-	*cache = NULL;
-	if (entry == NULL || entry->seq == NULL || !is_writable(entry) ||
-		(site.check_privilege && !may_call_nextval(entry)))
-		return nextval_internal(site.relid, site.check_privilege);
-	if (unlikely(!sl_begin_draw(entry, site.own_statement)))
+/*
+ * Arms an entry after a draw, so that the statement's further draws skip the
+ * checks, and returns whether it has.
+ *
+ * That would be wrong if an invalidation has arrived since we made them.  It
+ * would also be wrong outside a statement, where no end of statement will come
+ * to disarm the entry or to release the page's pin.
+ */
+static pg_attribute_always_inline bool
+arm(SlEntry *entry, bool own_statement)
+{
+	if (unlikely(sl_statement == NULL))
 	{
-		if (entry->hook->unrouted != NULL)
-			entry->hook->unrouted(entry);
-		return nextval_internal(site.relid, site.check_privilege);
+		sl_buffer_unpin_all();
+		return false;
 	}
+	if (unlikely(own_statement) || unlikely(!entry->active) ||
+		unlikely(entry->state_read != sl_catalog_generation) ||
+		unlikely(sl_session_doubt() != NULL))
+		return false;
+	entry->armed = sl_arming_key;
+	return true;
+}
 
-	/* Each draw that a hook makes has to come this way. */
-	by_hook = unlikely(entry->hook->enabled) &&
-			  entry->hook->draw(entry, site.call, &value);
+/* Each draw that a hook makes has to pass every check, so none is cached. */
+static pg_noinline int64
+draw_with_hook(SlEntry *entry, FmgrInfo *site, bool own_statement)
+{
+	int64 value;
+	bool by_hook = entry->hook->draw(entry, site->fn_expr, &value);
+
 	if (!by_hook)
 		value = sl_draw(entry);
+	if (arm(entry, own_statement) && !by_hook)
+		site->fn_extra = entry;
+	return value;
+}
 
-	/*
-	 * Arm the entry, so that the statement's further draws skip the checks.
-	 * That would be wrong if an invalidation has arrived since we made them.
-	 * It would also be wrong outside a statement, where no end of statement
-	 * will come to disarm the entry or to release the page's pin.
-	 */
-	if (sl_statement == NULL)
-		sl_buffer_unpin_all();
-	else if (!site.own_statement && entry->active &&
-			 entry->state_read == sl_catalog_generation &&
-			 sl_session_doubt() == NULL)
-	{
-		entry->armed = sl_arming_key;
-		*cache = by_hook ? NULL : entry;
-	}
+/*
+ * nextval with every check made.  Sets the call site's fn_extra to the entry
+ * if the statement's further draws may try sl_may_draw on it, and to NULL
+ * otherwise.  check_privilege is false for an identity column's default, and
+ * own_statement is true if each evaluation is a statement of its own.
+ *
+ * This is the only draw of most statements, whose cost lies less in the
+ * instructions than in fetching them.  So the usual way through is one
+ * straight run of code, and whatever is rare is done in other functions.
+ */
+pg_attribute_hot int64
+sl_nextval_checked(FmgrInfo *site, Oid relid, bool check_privilege,
+				   bool own_statement)
+{
+	SlEntry *entry;
+	int64 value;
+
+	site->fn_extra = NULL;
+	if (unlikely(IsInParallelMode()))
+		return nextval_internal(relid, check_privilege);
+	entry = sl_state_lock(relid);
+	if (unlikely(entry->seq == NULL) || unlikely(!is_writable(entry)) ||
+		(check_privilege && unlikely(!may_call_nextval(entry))))
+		return nextval_internal(relid, check_privilege);
+	if (!begin_draw(entry, own_statement))
+		return leave_to_server(entry, relid, check_privilege);
+	if (unlikely(entry->hook->enabled))
+		return draw_with_hook(entry, site, own_statement);
+
+	value = sl_draw(entry);
+	if (arm(entry, own_statement))
+		site->fn_extra = entry;
 	return value;
 }
 

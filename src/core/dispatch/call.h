@@ -9,20 +9,13 @@
 #define SEQLOCAL_CALL_H
 
 #include "access/xact.h"
+#include "fmgr.h"
 
 #include "core/dispatch/entry.h"
 #include "core/dispatch/statement.h"
 
-/* What a place in a plan that calls nextval remembers */
-typedef struct SlCallSite
-{
-	const Node *call;
-	Oid relid;
-	bool check_privilege; /* false for an identity column's default */
-	bool own_statement;	  /* is each evaluation a statement of its own? */
-} SlCallSite;
-
-extern int64 sl_nextval_checked(void **cache, SlCallSite site);
+extern int64 sl_nextval_checked(FmgrInfo *site, Oid relid,
+								bool check_privilege, bool own_statement);
 extern bool sl_begin_draw(SlEntry *entry, bool own_statement);
 extern void sl_require_draw(SlEntry *entry);
 extern int64 sl_setval(Oid relid, int64 value, bool is_called);

@@ -30,6 +30,7 @@ typedef struct TableItem
 } TableItem;
 
 uint64 sl_entry_invalidations = 0;
+SlEntry *sl_recent_entries[64];
 
 static HTAB *table = NULL;
 
@@ -39,9 +40,6 @@ static dlist_head entries = DLIST_STATIC_INIT(entries);
 /* Removed entries, which call sites may still point at */
 static dlist_head free_entries = DLIST_STATIC_INIT(free_entries);
 
-/* The entry last found for each remainder of an OID, to spare a hash search */
-static SlEntry *recent[64];
-
 /* Makes the entry's next user read the catalogs again. */
 static void
 invalidate(SlEntry *entry)
@@ -50,6 +48,8 @@ invalidate(SlEntry *entry)
 	entry->changed = true;
 	entry->exists = false;
 	entry->label_read = entry->state_read = SL_STALE;
+	if (entry->seq != NULL)
+		entry->seq->vouched_in = InvalidLocalTransactionId;
 	sl_entry_invalidations++;
 }
 
@@ -69,23 +69,16 @@ relation_changed(Oid relid)
 		invalidate(entry);
 }
 
-static pg_noinline SlEntry *
-search_table(Oid relid)
+/* The slow way of sl_entry_find */
+SlEntry *
+sl_entry_search(Oid relid)
 {
 	const TableItem *item =
 		table ? hash_search(table, &relid, HASH_FIND, NULL) : NULL;
+	SlEntry *entry = item ? item->entry : NULL;
 
-	return recent[relid % lengthof(recent)] = item ? item->entry : NULL;
-}
-
-/* Returns NULL if the OID has no entry.  Reads no catalog. */
-pg_attribute_hot SlEntry *
-sl_entry_find(Oid relid)
-{
-	SlEntry *entry = recent[relid % lengthof(recent)];
-
-	return entry != NULL && entry->relid == relid ? entry :
-													search_table(relid);
+	sl_recent_entries[relid % lengthof(sl_recent_entries)] = entry;
+	return entry;
 }
 
 /*
@@ -146,7 +139,7 @@ void
 sl_entry_remove(SlEntry *entry)
 {
 	Assert(entry->seq == NULL && entry->armed == 0);
-	recent[entry->relid % lengthof(recent)] = NULL;
+	sl_recent_entries[entry->relid % lengthof(sl_recent_entries)] = NULL;
 	dlist_delete(&entry->node);
 	dlist_push_head(&free_entries, &entry->node);
 	(void) hash_search(table, &entry->relid, HASH_REMOVE, NULL);

@@ -63,14 +63,31 @@ typedef struct SlEntry
  * Advances whenever an entry is invalidated.  Only entry.c changes it; it is
  * exported because the routing of every plan reads it.
  */
-extern uint64 sl_entry_invalidations;
+extern sl_hot_global uint64 sl_entry_invalidations;
 
-extern SlEntry *sl_entry_find(Oid relid);
+/*
+ * The entry last found for each remainder of an OID, to spare a hash search.
+ * Only entry.c changes it; it is exported for sl_entry_find, below.
+ */
+extern SlEntry *sl_recent_entries[64];
+
+extern pg_attribute_cold SlEntry *sl_entry_search(Oid relid);
 extern SlEntry *sl_entry_add(Oid relid);
 extern SlEntry *sl_entry_oldest(void);
 extern void sl_entry_requeue(SlEntry *entry);
 extern void sl_entry_remove(SlEntry *entry);
 extern void sl_entry_read(SlEntry *entry, uint64 *read_in,
 						  void (*read)(SlEntry *entry));
+
+/* Returns NULL if the OID has no entry.  Reads no catalog. */
+static inline SlEntry *
+sl_entry_find(Oid relid)
+{
+	SlEntry *entry = sl_recent_entries[relid % lengthof(sl_recent_entries)];
+
+	if (likely(entry != NULL && entry->relid == relid))
+		return entry;
+	return sl_entry_search(relid);
+}
 
 #endif /* SEQLOCAL_ENTRY_H */

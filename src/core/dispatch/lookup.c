@@ -16,7 +16,8 @@
  *
  * That mirrors lock_and_open_sequence in commands/sequence.c.  On a new major
  * version, compare the lock's mode and owner, and see whether opening a
- * relation has gained a side effect that sl_state_lock must copy.
+ * relation has gained a side effect that sl_state_lock, in lookup.h, must
+ * copy.
  *
  *-------------------------------------------------------------------------
  */
@@ -29,8 +30,6 @@
 #include "catalog/pg_sequence.h"
 #include "storage/lmgr.h"
 #include "utils/fmgroids.h"
-#include "utils/inval.h"
-#include "utils/resowner.h"
 
 #include "core/dispatch/lookup.h"
 #include "core/dispatch/shared_labels.h"
@@ -87,8 +86,8 @@ remove_entry(SlEntry *entry, SequenceAmReset reason)
  * and its callback may not read the catalogs to find out.  So dead entries are
  * looked for here.
  */
-static pg_noinline SlEntry *
-sweep_and_add(Oid relid)
+SlEntry *
+sl_sweep_and_add(Oid relid)
 {
 	for (int i = 0; i < SWEPT_PER_NEW_ENTRY; i++)
 	{
@@ -114,15 +113,6 @@ sl_remove_all_entries(void)
 		remove_entry(entry, SEQUENCE_AM_CLOSE);
 }
 
-/* Finds or makes an entry, for any OID at all. */
-static inline SlEntry *
-get_entry(Oid relid)
-{
-	SlEntry *entry = sl_entry_find(relid);
-
-	return entry ? entry : sweep_and_add(relid);
-}
-
 /* Notes whether the sequence has a label other than "builtin". */
 static void
 read_label(SlEntry *entry)
@@ -142,18 +132,11 @@ read_label(SlEntry *entry)
 		sl_state_reset(entry, SEQUENCE_AM_CLOSE);
 }
 
-/*
- * Might the sequence have a method?  This takes no lock on it.  If it has lost
- * its method, the state is freed on the way.
- */
-pg_attribute_hot bool
-sl_is_labelled(Oid relid)
+/* The slow way of sl_is_labelled */
+void
+sl_refresh_label(SlEntry *entry)
 {
-	SlEntry *entry = get_entry(relid);
-
-	if (entry->label_read != sl_catalog_generation)
-		sl_entry_read(entry, &entry->label_read, read_label);
-	return entry->labelled;
+	sl_entry_read(entry, &entry->label_read, read_label);
 }
 
 /*
@@ -192,34 +175,9 @@ read_state(SlEntry *entry)
 		sl_state_reset(entry, SEQUENCE_AM_CLOSE);
 }
 
-/* Locks a relation, and returns its entry with the state up to date. */
-pg_attribute_hot SlEntry *
-sl_state_lock(Oid relid)
+/* The slow way of sl_state_lock */
+void
+sl_refresh_state(SlEntry *entry)
 {
-	SlEntry *entry = get_entry(relid);
-
-	if (entry->locked_in != MyLocalXid)
-	{
-		ResourceOwner owner = CurrentResourceOwner;
-
-		CurrentResourceOwner = TopTransactionResourceOwner;
-		LockRelationOid(relid, RowExclusiveLock);
-		CurrentResourceOwner = owner;
-		entry->locked_in = MyLocalXid;
-		entry->armed = 0;
-	}
-	else if (entry->seq != NULL)
-		AcceptInvalidationMessages();
-
-	if (entry->state_read != sl_catalog_generation)
-		sl_entry_read(entry, &entry->state_read, read_state);
-
-	/*
-	 * PREPARE TRANSACTION must refuse a transaction that has used a temporary
-	 * sequence.  It goes by a flag that is set when the relation is opened,
-	 * and we draw without opening it.
-	 */
-	if (entry->seq != NULL && entry->seq->persistence == RELPERSISTENCE_TEMP)
-		MyXactFlags |= XACT_FLAGS_ACCESSEDTEMPNAMESPACE;
-	return entry;
+	sl_entry_read(entry, &entry->state_read, read_state);
 }

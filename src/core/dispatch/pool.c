@@ -7,6 +7,9 @@
  * doubling.  There can be very many of these objects, in very few sizes, so
  * each size gets a slab.
  *
+ * Most backends have only a few, for which setting up the slabs would touch
+ * several new pages of memory.  So the first ones are ordinary allocations.
+ *
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
@@ -15,6 +18,8 @@
 #include "utils/memutils.h"
 
 #include "core/dispatch/pool.h"
+
+#define OBJECTS_WITHOUT_SLAB 16
 
 typedef struct Pool
 {
@@ -52,5 +57,10 @@ slab_for(Size size)
 void *
 sl_pool_alloc(Size size)
 {
-	return MemoryContextAllocZero(slab_for(size), size);
+	static int without_slab = 0;
+
+	if (without_slab == OBJECTS_WITHOUT_SLAB)
+		return MemoryContextAllocZero(slab_for(size), size);
+	without_slab++;
+	return MemoryContextAllocZero(TopMemoryContext, size);
 }

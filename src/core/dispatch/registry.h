@@ -8,6 +8,7 @@
 #ifndef SEQLOCAL_REGISTRY_H
 #define SEQLOCAL_REGISTRY_H
 
+#include "lib/hot.h"
 #include "sequenceam.h"
 
 /* The name of the extension, its schema, its label provider and its method */
@@ -25,13 +26,13 @@
  * before each use.  Only registry.c changes it; it is exported because every
  * look-up of an entry reads it.
  */
-extern uint64 sl_catalog_generation;
+extern sl_hot_global uint64 sl_catalog_generation;
 
 /*
  * The generation in which the extension was last found missing.  Only
  * registry.c changes it; it is exported because every plan reads it.
  */
-extern uint64 sl_absent_in;
+extern sl_hot_global uint64 sl_absent_in;
 
 /* Like !sl_extension_installed(), but says no rather than look. */
 static inline bool

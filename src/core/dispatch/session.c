@@ -74,6 +74,7 @@ typedef struct Search
 
 SlSessionSlot **sl_lastval_variable = NULL;
 uint64 sl_session_discards = 0;
+const char *sl_reason_for_doubt = NULL;
 
 static void
 init_distance(void *distance)
@@ -94,17 +95,7 @@ static SlSharedArray shared_distance = {
 /* NULL until it has been checked, and again after DISCARD */
 static HTAB *table = NULL;
 
-static const char *doubt = NULL;
 static uint64 announcements = 0;
-
-/*
- * Why we have stopped writing to the server's memory, or NULL if we have not
- */
-pg_attribute_hot const char *
-sl_session_doubt(void)
-{
-	return doubt;
-}
 
 /*
  * Has the server make a sequence's slot, and the table if need be.
@@ -271,10 +262,10 @@ find_table(const SlSequence *seq)
 static pg_noinline SlSessionSlot *
 first_slot(const SlSequence *seq)
 {
-	if (doubt != NULL)
+	if (sl_reason_for_doubt != NULL)
 		return NULL;
 	make_slot(seq->state.relid);
-	if (table == NULL && (doubt = find_table(seq)) != NULL)
+	if (table == NULL && (sl_reason_for_doubt = find_table(seq)) != NULL)
 		return NULL;
 	return hash_search(table, &seq->state.relid, HASH_FIND, NULL);
 }
@@ -545,7 +536,8 @@ sl_session_announce(SlSessionSlot *slot, int64 value)
 		 * currval is an error that the user gets to see.  Our value is not
 		 * handed out, and the server draws another.
 		 */
-		doubt = "it did not return a value that was put into its cache";
+		sl_reason_for_doubt =
+			"it did not return a value that was put into its cache";
 		ResetSequenceCaches();
 		return nextval_internal(relid, false);
 	}

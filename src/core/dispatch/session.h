@@ -47,23 +47,34 @@ typedef struct SlSessionUndo
  * have found it.  Only session.c changes this address; it is exported because
  * sl_session_record, below, writes through it for every value.
  */
-extern SlSessionSlot **sl_lastval_variable;
+extern sl_hot_global SlSessionSlot **sl_lastval_variable;
 
 /*
  * How often the server has freed all slots.  Only session.c changes it; it is
  * exported because each statement's first draw reads it.
  */
-extern uint64 sl_session_discards;
+extern sl_hot_global uint64 sl_session_discards;
+
+/* For sl_session_doubt, below, which each statement's first draw asks */
+extern sl_hot_global const char *sl_reason_for_doubt;
 
 extern void sl_session_init(void);
-extern SlSessionSlot *sl_session_slot(const SlSequence *seq);
+extern pg_attribute_cold SlSessionSlot *sl_session_slot(const SlSequence *seq);
 extern void sl_session_unlock(SlSessionSlot *slot);
 extern int64 sl_session_announce(SlSessionSlot *slot, int64 value);
 extern void sl_session_save(SlSessionSlot *slot, SlSessionUndo *undo);
 extern bool sl_session_undo(const SlSessionUndo *undo, int64 value);
 extern void sl_session_skip_draw(SlSessionUndo *later,
 								 const SlSessionUndo *undone, int64 value);
-extern const char *sl_session_doubt(void);
+
+/*
+ * Why we have stopped writing to the server's memory, or NULL if we have not
+ */
+static inline const char *
+sl_session_doubt(void)
+{
+	return sl_reason_for_doubt;
+}
 
 /*
  * Makes a value that has just been drawn the sequence's currval and the

@@ -116,16 +116,16 @@ release_at_exit(int code, Datum arg)
 }
 
 /*
- * To be called before the method is asked for values.  The epoch is read
- * before the method can cache any, so that no later setval goes unnoticed.
+ * To be called before the method of an entry that is not active is asked for
+ * values.  The epoch is read before the method can cache any, so that no later
+ * setval goes unnoticed.
  */
-pg_attribute_hot void
+void
 sl_state_activate(SlEntry *entry)
 {
 	static bool registered = false;
 
-	if (entry->active)
-		return;
+	Assert(!entry->active);
 	if (!registered)
 		before_shmem_exit(release_at_exit, 0);
 	registered = true;

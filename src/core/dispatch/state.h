@@ -34,7 +34,7 @@ typedef struct SlDrawHook
 
 extern void sl_register_draw_hook(SlDrawHook *hook);
 extern void sl_state_create(SlEntry *entry, const SequenceAmRoutine *routine);
-extern void sl_state_activate(SlEntry *entry);
+extern pg_attribute_cold void sl_state_activate(SlEntry *entry);
 extern void sl_state_reset(SlEntry *entry, SequenceAmReset reason);
 extern void sl_release(Oid relid);
 extern void sl_release_all(void);

@@ -21,42 +21,8 @@
 
 const SlStatement *sl_statement = NULL;
 uint64 sl_arming_key = 1;
-
-static uint64 last_key = 1;
-
-/* Keys below this one must not come back into use. */
-static uint64 oldest_good_key = 1;
-
-/*
- * Enters a statement, with a new key.  The caller's struct must last until
- * sl_statement_end.
- */
-pg_attribute_hot void
-sl_statement_begin(SlStatement *statement)
-{
-	statement->outer = sl_statement;
-	statement->will_route = false;
-	statement->outer_key = sl_arming_key;
-	sl_statement = statement;
-	sl_arming_key = ++last_key;
-}
-
-/*
- * Leaves a statement, and releases the pins that were kept.  The outer
- * statement gets its key back, unless sl_disarm_all has been called since.
- * Must be called on an error too.
- */
-pg_attribute_hot void
-sl_statement_end(const SlStatement *statement)
-{
-	Assert(sl_statement == statement);
-	sl_statement = statement->outer;
-	sl_arming_key = statement->outer_key >= oldest_good_key ?
-						statement->outer_key :
-						++last_key;
-	if (sl_kept_pins > 0)
-		sl_buffer_unpin_all();
-}
+uint64 sl_last_key = 1;
+uint64 sl_oldest_good_key = 1;
 
 /*
  * When the server sets up a call of its own nextval, hooks.c takes it that the
@@ -81,5 +47,5 @@ sl_query_frame(void *query)
 void
 sl_disarm_all(void)
 {
-	oldest_good_key = sl_arming_key = ++last_key;
+	sl_oldest_good_key = sl_arming_key = ++sl_last_key;
 }

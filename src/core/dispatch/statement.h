@@ -20,23 +20,56 @@ typedef struct SlStatement
 } SlStatement;
 
 /*
- * The innermost statement, or NULL.  Only statement.c changes it; it is
- * exported because each statement's first draw reads it.
+ * The innermost statement, or NULL.  Only this file changes it; it is exported
+ * because each statement's first draw reads it.
  */
-extern const SlStatement *sl_statement;
+extern sl_hot_global const SlStatement *sl_statement;
 
 /*
- * An entry is armed while it holds this number.  Only statement.c changes it;
- * it is exported because every draw reads it.
+ * An entry is armed while it holds this number.  Only this file and
+ * statement.c change it; it is exported because every draw reads it.
  */
-extern uint64 sl_arming_key;
+extern sl_hot_global uint64 sl_arming_key;
 
-extern void sl_statement_begin(SlStatement *statement);
-extern void sl_statement_end(const SlStatement *statement);
+/* For the functions below.  Keys under the second must not come back. */
+extern sl_hot_global uint64 sl_last_key;
+extern sl_hot_global uint64 sl_oldest_good_key;
+
 extern void sl_statement_set_will_route(bool will_route);
 extern void sl_disarm_all(void);
 
 extern void sl_query_frame(void *query);
+
+/*
+ * Enters a statement, with a new key.  The caller's struct must last until
+ * sl_statement_end.
+ */
+static inline void
+sl_statement_begin(SlStatement *statement)
+{
+	statement->outer = sl_statement;
+	statement->will_route = false;
+	statement->outer_key = sl_arming_key;
+	sl_statement = statement;
+	sl_arming_key = ++sl_last_key;
+}
+
+/*
+ * Leaves a statement, and releases the pins that were kept.  The outer
+ * statement gets its key back, unless sl_disarm_all has been called since.
+ * Must be called on an error too.
+ */
+static inline void
+sl_statement_end(const SlStatement *statement)
+{
+	Assert(sl_statement == statement);
+	sl_statement = statement->outer;
+	sl_arming_key = likely(statement->outer_key >= sl_oldest_good_key) ?
+						statement->outer_key :
+						++sl_last_key;
+	if (unlikely(sl_kept_pins > 0))
+		sl_buffer_unpin_all();
+}
 
 /*
  * Notes that a query is running, until the caller pops the frame.  The server

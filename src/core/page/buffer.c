@@ -47,7 +47,7 @@ static SlSequence *kept[MAX_KEPT_PINS];
 int sl_kept_pins = 0;
 
 /* Releases a sequence's kept pin, if it has one. */
-pg_attribute_hot void
+void
 sl_buffer_unpin(SlSequence *seq)
 {
 	ResourceOwner owner = CurrentResourceOwner;
@@ -105,7 +105,7 @@ pin_limit(void)
  * page is read under the caller's resource owner, which has to clean up if
  * that fails, so the pin is handed to the top transaction only afterwards.
  */
-static void
+static pg_noinline void
 keep_pin(SlSequence *seq)
 {
 	static int limit = -1;
@@ -137,7 +137,7 @@ keep_pin(SlSequence *seq)
  * that makes PREPARE TRANSACTION fail, since giving back is no use of the
  * sequence.
  */
-static Buffer
+static pg_noinline Buffer
 look_up(const SlSequence *seq)
 {
 	int flags = MyXactFlags;
@@ -184,39 +184,42 @@ sl_buffer_contend(Buffer buffer)
 	LockBuffer(buffer, BUFFER_LOCK_EXCLUSIVE);
 }
 
+static pg_attribute_cold pg_noinline void
+report_invalid_page(SlSequence *seq)
+{
+	sl_buffer_unlock(seq);
+	sl_buffer_unpin(seq);
+	ereport(ERROR, errcode(ERRCODE_DATA_CORRUPTED),
+			errmsg("sequence \"%s\" has an invalid page",
+				   get_rel_name(seq->state.relid)));
+}
+
 /* Pins the page, perhaps for the rest of the statement, and locks it. */
 pg_attribute_hot void
 sl_buffer_pin_and_lock(SlSequence *seq)
 {
 	Page page;
+	HeapTupleHeader tuple;
 
 	Assert(!seq->pinned);
-	if (!BufferIsValid(seq->buffer) || ++seq->pins % PINS_PER_LOOKUP == 0 ||
-		!ReadRecentBuffer(seq->locator, MAIN_FORKNUM, 0, seq->buffer))
+	if (unlikely(!BufferIsValid(seq->buffer)) ||
+		unlikely(++seq->pins % PINS_PER_LOOKUP == 0) ||
+		unlikely(
+			!ReadRecentBuffer(seq->locator, MAIN_FORKNUM, 0, seq->buffer)))
 		seq->buffer = look_up(seq);
 
 	seq->redo_checked = false;
-	if (seq->keeps_pin && seq->visited)
+	if (unlikely(seq->visited) && seq->keeps_pin)
 		keep_pin(seq);
 	seq->visited = true;
-	if (!sl_try_lock_buffer(seq->buffer))
+	if (unlikely(!sl_try_lock_buffer(seq->buffer)))
 		sl_buffer_contend(seq->buffer);
 
-	page = BufferGetPage(seq->buffer);
+	seq->page = page = BufferGetPage(seq->buffer);
 	if (PageIsNew(page) ||
 		*(uint32 *) PageGetSpecialPointer(page) != SEQUENCE_PAGE_MAGIC)
-	{
-		sl_buffer_unlock(seq);
-		sl_buffer_unpin(seq);
-		ereport(ERROR, errcode(ERRCODE_DATA_CORRUPTED),
-				errmsg("sequence \"%s\" has an invalid page",
-					   get_rel_name(seq->state.relid)));
-	}
-	else
-	{
-		HeapTupleHeader tuple = (HeapTupleHeader) PageGetItem(
-			page, PageGetItemId(page, FirstOffsetNumber));
-
-		seq->data = (Form_pg_sequence_data) ((char *) tuple + tuple->t_hoff);
-	}
+		report_invalid_page(seq);
+	tuple = (HeapTupleHeader) PageGetItem(
+		page, PageGetItemId(page, FirstOffsetNumber));
+	seq->data = (Form_pg_sequence_data) ((char *) tuple + tuple->t_hoff);
 }

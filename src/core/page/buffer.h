@@ -11,9 +11,10 @@
 #include "storage/bufmgr.h"
 
 #include "core/page/types.h"
+#include "lib/hot.h"
 
 /* How many pins are being kept */
-extern int sl_kept_pins;
+extern sl_hot_global int sl_kept_pins;
 
 extern void sl_buffer_pin_and_lock(SlSequence *seq);
 extern void sl_buffer_contend(Buffer buffer);

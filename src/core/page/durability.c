@@ -28,15 +28,7 @@
 
 #include "core/page/durability.h"
 
-/* The latest record that this transaction's values depend on */
-static XLogRecPtr required = InvalidXLogRecPtr;
-
-/* May be called under a buffer lock. */
-pg_attribute_hot void
-sl_durability_require(XLogRecPtr lsn)
-{
-	required = Max(required, lsn);
-}
+XLogRecPtr sl_required_lsn = InvalidXLogRecPtr;
 
 /*
  * Have the standbys confirmed as much as synchronous_commit asks for?  The
@@ -72,12 +64,17 @@ sl_log_filler(void)
 	return XLogInsert(RM_XLOG_ID, XLOG_NOOP);
 }
 
-static pg_noinline void
-wait_for_required(bool wrote_wal)
+/* The slow way of sl_durability_before_commit */
+void
+sl_wait_for_required(void)
 {
-	if (is_replicated(required))
+	bool wrote_wal = XactLastRecEnd != InvalidXLogRecPtr;
+
+	if (synchronous_commit == SYNCHRONOUS_COMMIT_OFF)
+		return;
+	if (is_replicated(sl_required_lsn))
 	{
-		XLogFlush(required);
+		XLogFlush(sl_required_lsn);
 		return;
 	}
 
@@ -86,29 +83,11 @@ wait_for_required(bool wrote_wal)
 		(void) sl_log_filler();
 }
 
-/* To be called after all that may draw */
-pg_attribute_hot void
-sl_durability_before_commit(void)
-{
-	bool wrote_wal = XactLastRecEnd != InvalidXLogRecPtr;
-
-	if (required != InvalidXLogRecPtr &&
-		synchronous_commit != SYNCHRONOUS_COMMIT_OFF &&
-		!(wrote_wal && TransactionIdIsValid(GetTopTransactionIdIfAny())))
-		wait_for_required(wrote_wal);
-	required = InvalidXLogRecPtr;
-}
-
-/*
- * To be called when a transaction has ended.  Another library's callback may
- * have drawn after sl_durability_before_commit, and the client has yet to hear
- * of the commit.
- */
+/* Flushes what this transaction's values depend on, on this server only. */
 void
-sl_durability_end(bool committed)
+sl_durability_flush(void)
 {
-	if (committed && required != InvalidXLogRecPtr &&
+	if (sl_required_lsn != InvalidXLogRecPtr &&
 		synchronous_commit != SYNCHRONOUS_COMMIT_OFF)
-		XLogFlush(required);
-	required = InvalidXLogRecPtr;
+		XLogFlush(sl_required_lsn);
 }

@@ -52,7 +52,7 @@ recent_use(SlSequence *seq)
 int64
 sl_log_move(SlSequence *seq, SlMove move)
 {
-	Page page = BufferGetPage(seq->buffer);
+	Page page = seq->page;
 	ItemId item = PageGetItemId(page, FirstOffsetNumber);
 	char *tuple = (char *) PageGetItem(page, item);
 	Size header_size = (char *) seq->data - tuple;

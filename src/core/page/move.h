@@ -81,7 +81,7 @@ sl_needs_wal(const SlSequence *seq)
 static inline void
 sl_rely_on_page(SlSequence *seq)
 {
-	XLogRecPtr lsn = PageGetLSN(BufferGetPage(seq->buffer));
+	XLogRecPtr lsn = PageGetLSN(seq->page);
 
 	if (unlikely(lsn != seq->lsn) && sl_needs_wal(seq))
 	{
@@ -95,7 +95,7 @@ static inline bool
 sl_dirty_and_check_redo(SlSequence *seq)
 {
 	MarkBufferDirty(seq->buffer);
-	return PageGetLSN(BufferGetPage(seq->buffer)) > GetRedoRecPtr();
+	return PageGetLSN(seq->page) > GetRedoRecPtr();
 }
 
 /*
@@ -109,9 +109,9 @@ sl_move_one_quickly(SlSequence *seq, int64 last_value)
 {
 	if (unlikely(!seq->redo_checked || !sl_buffer_is_dirty(seq->buffer)))
 		seq->redo_checked = sl_dirty_and_check_redo(seq);
-	if (!seq->redo_checked ||
-		PageGetLSN(BufferGetPage(seq->buffer)) != seq->lsn ||
-		!sl_stamp_use_one(seq))
+	if (unlikely(!seq->redo_checked) ||
+		unlikely(PageGetLSN(seq->page) != seq->lsn) ||
+		unlikely(!sl_stamp_use_one(seq)))
 		return false;
 	Assert(seq->data->is_called);
 	seq->data->last_value = last_value;

@@ -35,7 +35,7 @@
 #define BUSY_AHEAD_OF_VALUE 4095
 
 /* Unlocks the page, and raises the error that the server's nextval would. */
-static pg_noinline void
+static pg_attribute_cold pg_noinline void
 report_limit(SlSequence *seq)
 {
 	const SequenceAmState *state = &seq->state;
@@ -87,8 +87,8 @@ lock_and_peek(SlSequence *seq)
 	if (unlikely(!seq->data->is_called))
 		return seq->data->last_value;
 	if (likely(!pg_add_s64_overflow(seq->data->last_value, state->increment,
-									&next) &&
-			   next <= state->max && next >= state->min))
+									&next)) &&
+		likely(next <= state->max) && likely(next >= state->min))
 		return next;
 	if (!state->cycle)
 		report_limit(seq);
@@ -357,6 +357,10 @@ return_to_page(SlSequence *seq, int64 count)
 /*
  * The sequence may have been altered or dropped, or be locked by somebody who
  * is about to.  A temporary one is about to go if the backend is exiting.
+ *
+ * Ruling that out costs several times as much as giving back.  A running
+ * statement that holds the lock, and has had no invalidation since it read the
+ * sequence, knows the answer already, and says so in vouched_in.
  */
 bool
 sl_page_give_back(SequenceAmState *state, int64 count)
@@ -365,6 +369,13 @@ sl_page_give_back(SequenceAmState *state, int64 count)
 	bool given = false;
 
 	check_count(count);
+	if (LocalTransactionIdIsValid(MyLocalXid) && seq->vouched_in == MyLocalXid)
+	{
+		/* This is no sign that a further row will need the pin. */
+		seq->visited = false;
+		return return_to_page(seq, count);
+	}
+
 	if ((proc_exit_inprogress && seq->persistence == RELPERSISTENCE_TEMP) ||
 		!ConditionalLockRelationOid(state->relid, RowExclusiveLock))
 		return false;

@@ -25,8 +25,7 @@
 #include "core/page/stamp.h"
 #include "lib/arguments.h"
 
-/* The sequences that this transaction has drawn from */
-static dlist_head in_transaction = DLIST_STATIC_INIT(in_transaction);
+dlist_head sl_in_transaction = DLIST_STATIC_INIT(sl_in_transaction);
 
 /* Returns the sequence's type, or InvalidOid if there is no such sequence. */
 Oid
@@ -108,35 +107,30 @@ sl_lock_and_read(SlSequence *seq, Oid relid)
 		sl_report_missing(relid);
 }
 
-/* Adds what this backend has counted to the shared statistics. */
-pg_attribute_hot void
-sl_sequence_publish(SlSequence *seq)
+/* The body of sl_sequence_publish, of which each commit runs its own copy */
+static pg_attribute_always_inline void
+publish(SlSequence *seq)
 {
 	sl_stats_add(seq->stats, seq->state.relid, seq->counts);
 	memset(seq->counts, 0, sizeof(seq->counts));
 }
 
-/* To be called before an SlSequence is freed */
-pg_attribute_hot void
-sl_sequence_end(SlSequence *seq)
+/* Adds what this backend has counted to the shared statistics. */
+void
+sl_sequence_publish(SlSequence *seq)
 {
-	sl_buffer_unpin(seq);
-	if (seq->in_transaction)
-		dlist_delete(&seq->transaction_node);
-	seq->in_transaction = false;
+	publish(seq);
 }
 
-static pg_attribute_hot pg_noinline void
-end_transaction(void)
+/* To be called before an SlSequence is freed */
+void
+sl_sequence_end(SlSequence *seq)
 {
-	while (!dlist_is_empty(&in_transaction))
-	{
-		SlSequence *seq =
-			dlist_head_element(SlSequence, transaction_node, &in_transaction);
-
-		sl_sequence_publish(seq);
-		sl_sequence_end(seq);
-	}
+	if (unlikely(seq->pinned))
+		sl_buffer_unpin(seq);
+	if (likely(seq->in_transaction))
+		dlist_delete(&seq->transaction_node);
+	seq->in_transaction = false;
 }
 
 static pg_attribute_hot void
@@ -147,29 +141,13 @@ transaction_event(XactEvent event, void *arg)
 	else if (event != XACT_EVENT_PRE_PREPARE)
 	{
 		sl_durability_end(event == XACT_EVENT_COMMIT);
-		end_transaction();
+		while (!dlist_is_empty(&sl_in_transaction))
+		{
+			SlSequence *seq = dlist_head_element(SlSequence, transaction_node,
+												 &sl_in_transaction);
+
+			publish(seq);
+			sl_sequence_end(seq);
+		}
 	}
-}
-
-static void
-join_transaction(SlSequence *seq)
-{
-	if (unlikely(seq->stats == NULL))
-		(void) sl_stats_available();
-	seq->stats = sl_stats_claim(seq->stats, seq->state.relid);
-	dlist_push_tail(&in_transaction, &seq->transaction_node);
-	seq->in_transaction = true;
-
-	/* The method may serve values that an earlier transaction took. */
-	sl_durability_require(seq->lsn);
-}
-
-/* To be called before a statement's first draw */
-pg_attribute_hot void
-sl_sequence_begin(SlSequence *seq)
-{
-	if (!seq->in_transaction)
-		join_transaction(seq);
-	seq->counts[SL_STATEMENTS]++;
-	seq->visited = false;
 }

@@ -64,7 +64,7 @@ sl_stamp_storage_tag(RelFileLocator locator, bool uncommitted)
 static inline uint64
 sl_stamp_tag(const SlSequence *seq)
 {
-	XLogRecPtr lsn = PageGetLSN(BufferGetPage(seq->buffer));
+	XLogRecPtr lsn = PageGetLSN(seq->page);
 	uint32 sum = (uint32) (lsn / MAXIMUM_ALIGNOF) + seq->storage_tag;
 
 	return sum & ((1U << SL_STAMP_TAG_BITS) - 1);

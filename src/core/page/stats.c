@@ -28,12 +28,6 @@
 #define NEIGHBORS 16
 #define FREE_KEY UINT64CONST(0)
 
-struct SlStatsSlot
-{
-	pg_atomic_uint64 key; /* database and relation */
-	pg_atomic_uint64 counts[SL_NUM_STATISTICS];
-};
-
 PG_FUNCTION_INFO_V1(seqlocal_get_stats);
 PG_FUNCTION_INFO_V1(seqlocal_reset_stats);
 
@@ -65,12 +59,6 @@ slot_at(uint32 index)
 	return (SlStatsSlot *) slots.elements + (index & (slots.length - 1));
 }
 
-static uint64
-make_key(Oid relid)
-{
-	return ((uint64) MyDatabaseId << 32) | relid;
-}
-
 static Oid
 key_database(uint64 key)
 {
@@ -88,23 +76,18 @@ find_slot(Oid relid, uint64 key)
 	return NULL;
 }
 
-static bool
-is_slot_of(SlStatsSlot *slot, Oid relid)
-{
-	return slot != NULL && pg_atomic_read_u64(&slot->key) == make_key(relid);
-}
-
 /*
- * Returns a sequence's slot, or NULL, given the one it had before, if any.
+ * Finds or claims a sequence's slot, and returns NULL if none is to be had.
  * The caller's lock on the sequence ensures that a DROP will free it.
  */
-pg_attribute_hot SlStatsSlot *
-sl_stats_claim(SlStatsSlot *slot, Oid relid)
+SlStatsSlot *
+sl_stats_claim(Oid relid)
 {
-	uint64 key = make_key(relid);
+	uint64 key = sl_stats_key(relid);
+	SlStatsSlot *slot;
 
-	if (slots.elements == NULL || is_slot_of(slot, relid))
-		return slot;
+	if (!sl_stats_available())
+		return NULL;
 	while ((slot = find_slot(relid, key)) == NULL &&
 		   (slot = find_slot(relid, FREE_KEY)) != NULL)
 	{
@@ -144,28 +127,8 @@ sl_stats_forget(Oid relid)
 {
 	SlStatsSlot *slot;
 
-	while (slots.elements && (slot = find_slot(relid, make_key(relid))))
+	while (slots.elements && (slot = find_slot(relid, sl_stats_key(relid))))
 		free_slot(slot);
-}
-
-static inline void
-add(SlStatsSlot *slot, SlStatistic which, const uint64 *counts)
-{
-	if (counts[which] > 0)
-		pg_atomic_fetch_add_u64(&slot->counts[which], (int64) counts[which]);
-}
-
-/* This runs at each commit, where a loop would be a measurable cost. */
-pg_attribute_hot void
-sl_stats_add(SlStatsSlot *slot, Oid relid, const uint64 *counts)
-{
-	if (!is_slot_of(slot, relid))
-		return;
-	add(slot, SL_SERVED, counts);
-	add(slot, SL_STATEMENTS, counts);
-	add(slot, SL_REFILLS, counts);
-	add(slot, SL_LOST, counts);
-	add(slot, SL_RETURNED, counts);
 }
 
 /* Nothing is counted until this has been called. */

@@ -10,6 +10,7 @@
 
 #include "lib/ilist.h"
 #include "storage/buf.h"
+#include "storage/bufpage.h"
 #include "utils/timestamp.h"
 
 #include "core/page/stats.h"
@@ -18,6 +19,15 @@
 
 typedef struct SlSequence
 {
+	/* What a draw of one value does not use is kept out of its cache lines. */
+	int64 block_end;
+	int64 block_size;
+	FormData_pg_sequence_data
+		before_block; /* the page, as our block found it */
+	Oid block_storage;
+	LocalTransactionId vouched_in; /* see sl_page_give_back */
+	TimestampTz faded;			   /* when "recent" was last halved */
+
 	/* The storage, as sl_sequence_read found it */
 	RelFileLocator locator;
 	LocalTransactionId skips_wal_in; /* its creator, if WAL is minimal */
@@ -30,19 +40,14 @@ typedef struct SlSequence
 	bool pinned;
 	uint8 pins;
 	Buffer buffer; /* where the page is, or was when last pinned */
-	Form_pg_sequence_data data; /* the page's tuple, while it is pinned */
+	Page page;	   /* while it is pinned */
+	Form_pg_sequence_data data; /* the page's tuple, likewise */
 
 	/* For page.c */
-	XLogRecPtr lsn; /* covers every value that we have taken */
-	int64 block_end;
-	int64 block_size;
-	FormData_pg_sequence_data
-		before_block; /* the page, as our block found it */
-	Oid block_storage;
+	XLogRecPtr lsn;	   /* covers every value that we have taken */
+	uint64 recent;	   /* values taken, fading with time */
 	bool redo_checked; /* since the buffer was pinned */
 	bool in_transaction;
-	uint64 recent; /* values taken, fading with time */
-	TimestampTz faded;
 
 	/* Not yet added to the shared statistics */
 	uint64 counts[SL_NUM_STATISTICS];

@@ -24,6 +24,7 @@
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
+#include "port/pg_bitutils.h"
 #include "utils/inval.h"
 
 #include "core/dispatch/lookup.h"
@@ -62,7 +63,7 @@ replacement(SlTarget target, Oid relid, Rewrite *rewrite)
 	 * so, in locking its table.  Any other may have locked nothing since its
 	 * transaction began, so we do it here, once for each plan.
 	 */
-	if (!rewrite->writes_rows && !rewrite->found_call)
+	if (unlikely(!rewrite->writes_rows) && !rewrite->found_call)
 		AcceptInvalidationMessages();
 	rewrite->found_call = true;
 
@@ -259,7 +260,7 @@ route_tree(void *tree, Rewrite *rewrite)
 #define ROUTE(field)                                                          \
 	do                                                                        \
 	{                                                                         \
-		if ((field) != NULL)                                                  \
+		if (unlikely((field) != NULL))                                        \
 			(field) = route_tree(field, rewrite);                             \
 	} while (0)
 
@@ -277,7 +278,7 @@ route_nodes(List *plans, Rewrite *rewrite)
 	}
 }
 
-static pg_attribute_hot void
+static pg_attribute_always_inline void
 route_modify_table(ModifyTable *plan, Rewrite *rewrite)
 {
 	List **join_conditions = sl_merge_join_conditions(plan);
@@ -292,31 +293,24 @@ route_modify_table(ModifyTable *plan, Rewrite *rewrite)
 }
 
 /*
- * Routes the expressions of one plan node, and its children other than
- * lefttree and righttree.
+ * Routes the fields that a plan node has by its type, and its children other
+ * than lefttree and righttree.  The two types that make up a single-row INSERT
+ * are left to route_node.
  *
- * The server has no walker for a plan's expressions, so this mirrors the list
- * of fields in set_plan_refs, in optimizer/plan/setrefs.c.  On a new major
- * version, look there and in nodes/plannodes.h for new nodes and fields.  A
- * call in a field that is missing here stays with the server, which is safe.
+ * The server has no walker for a plan's expressions, so the two functions
+ * mirror the list of fields in set_plan_refs, in optimizer/plan/setrefs.c.  On
+ * a new major version, look there and in nodes/plannodes.h for new nodes and
+ * fields.  A call in a field that is missing here stays with the server, which
+ * is safe.
  *
  * Index and TID conditions, hash and merge clauses, cache keys and pruning
  * steps are passed over, as they are never volatile.
  */
-static pg_attribute_always_inline void
+static pg_attribute_hot pg_noinline void
 route_fields(Plan *plan, Rewrite *rewrite)
 {
-	ROUTE(plan->targetlist);
-	ROUTE(plan->qual);
-
 	switch (nodeTag(plan))
 	{
-		case T_Result:
-			ROUTE(((Result *) plan)->resconstantqual);
-			break;
-		case T_ModifyTable:
-			route_modify_table((ModifyTable *) plan, rewrite);
-			break;
 		case T_Append:
 			route_nodes(((Append *) plan)->appendplans, rewrite);
 			break;
@@ -373,8 +367,16 @@ route_node(Plan *plan, Rewrite *rewrite)
 {
 	for (; plan != NULL; plan = plan->lefttree)
 	{
-		route_fields(plan, rewrite);
-		if (plan->righttree != NULL)
+		if (plan->targetlist != NIL)
+			plan->targetlist = route_tree(plan->targetlist, rewrite);
+		ROUTE(plan->qual);
+		if (IsA(plan, ModifyTable))
+			route_modify_table((ModifyTable *) plan, rewrite);
+		else if (IsA(plan, Result))
+			ROUTE(((Result *) plan)->resconstantqual);
+		else
+			route_fields(plan, rewrite);
+		if (unlikely(plan->righttree != NULL))
 			route_branch(plan->righttree, rewrite);
 	}
 }
@@ -408,17 +410,15 @@ sl_route_plan(PlannedStmt *stmt)
 	{
 		invalidations = sl_entry_invalidations;
 		route_node(stmt->planTree, &rewrite);
-		if (stmt->subplans != NIL)
+		if (unlikely(stmt->subplans != NIL))
 			route_nodes(stmt->subplans, &rewrite);
 	} while (invalidations != sl_entry_invalidations && ++passes < MAX_PASSES);
 
 	stmt->relationOids = rewrite.relids;
-	for (SlTarget target = 0; rewrite.targets >> target != 0; target++)
-	{
-		if (rewrite.targets & 1 << target)
-			stmt->invalItems =
-				lappend(stmt->invalItems, sl_target_dependency(target));
-	}
+	for (uint32 left = rewrite.targets; left != 0; left &= left - 1)
+		stmt->invalItems =
+			lappend(stmt->invalItems,
+					sl_target_dependency(pg_rightmost_one_pos32(left)));
 }
 
 /* Takes expression_planner's output, and returns whether it changed it. */

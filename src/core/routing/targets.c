@@ -24,6 +24,7 @@
 #include "core/dispatch/hints.h"
 #include "core/routing/targets.h"
 #include "lib/catalog.h"
+#include "lib/hot.h"
 
 typedef struct Target
 {
@@ -32,9 +33,7 @@ typedef struct Target
 	Oid argtypes[3];
 	Oid original;
 
-	/* Kept when out of date, since a running plan may still call it */
-	Oid oid;
-	uint32 hash;
+	PlanInvalItem dependency;
 	bool usable;
 	uint64 found_in; /* a value of sl_catalog_generation */
 
@@ -58,6 +57,13 @@ static Target targets[SL_NO_TARGET] = {
 	[SL_ARGUMENT] = {"routed_argument", 2, {INT4OID, ANYELEMENTOID}},
 	[SL_STORED_ID] = {"routed_id", 2, {OIDOID, ANYOID}},
 };
+
+/*
+ * Each target's OID.  It is kept when out of date, since a running plan may
+ * still call it.  These lie apart because every call of a function that is not
+ * the server's is compared with them.
+ */
+static sl_hot_data Oid oids[SL_NO_TARGET];
 
 PG_FUNCTION_INFO_V1(seqlocal_routed_nextval);
 PG_FUNCTION_INFO_V1(seqlocal_routed_setval);
@@ -87,7 +93,7 @@ find_in(const Target *target, const char *schema)
  * version 1.2 the targets were in the public schema.  routed_argument is
  * called by its name, for which another role must not offer a closer match.
  */
-static pg_noinline void
+static pg_attribute_cold pg_noinline void
 look_up(Target *target)
 {
 	uint64 generation = sl_catalog_generation;
@@ -99,15 +105,17 @@ look_up(Target *target)
 		oid = find_in(target, SL_NAME);
 	if (OidIsValid(oid))
 	{
-		target->oid = oid;
-		target->hash = GetSysCacheHashValue1(PROCOID, ObjectIdGetDatum(oid));
+		oids[target - targets] = oid;
+		target->dependency.hashValue =
+			GetSysCacheHashValue1(PROCOID, ObjectIdGetDatum(oid));
 	}
-	target->usable =
-		OidIsValid(oid) &&
-		object_aclcheck(ProcedureRelationId, target->oid, ACL_ID_PUBLIC,
-						ACL_EXECUTE) == ACLCHECK_OK &&
-		(target != &targets[SL_ARGUMENT] ||
-		 sl_schema_is_closed(get_func_namespace(target->oid)));
+	NodeSetTag(&target->dependency, T_PlanInvalItem);
+	target->dependency.cacheId = PROCOID;
+	target->usable = OidIsValid(oid) &&
+					 object_aclcheck(ProcedureRelationId, oid, ACL_ID_PUBLIC,
+									 ACL_EXECUTE) == ACLCHECK_OK &&
+					 (target != &targets[SL_ARGUMENT] ||
+					  sl_schema_is_closed(get_func_namespace(oid)));
 	target->found_in = generation;
 }
 
@@ -117,7 +125,7 @@ sl_target_oid(SlTarget target)
 {
 	if (targets[target].found_in != sl_catalog_generation)
 		look_up(&targets[target]);
-	return targets[target].usable ? targets[target].oid : InvalidOid;
+	return targets[target].usable ? oids[target] : InvalidOid;
 }
 
 /* The schema that holds the targets, or InvalidOid if none has been found */
@@ -125,21 +133,22 @@ Oid
 sl_target_schema(void)
 {
 	(void) sl_target_oid(SL_ARGUMENT);
-	return get_func_namespace(targets[SL_ARGUMENT].oid);
+	return get_func_namespace(oids[SL_ARGUMENT]);
 }
 
-/* What invalidates a plan when the target is dropped, granted or revoked */
+/*
+ * What invalidates a plan when the target is dropped, granted or revoked.  All
+ * plans share the node, as nothing writes to one.  It changes only if the
+ * extension is created anew, and a plan that is cached has its own copy.  To
+ * be called after sl_target_oid, whatever that has returned.
+ */
 pg_attribute_hot PlanInvalItem *
 sl_target_dependency(SlTarget target)
 {
-	PlanInvalItem *item = makeNode(PlanInvalItem);
-
-	item->cacheId = PROCOID;
-	item->hashValue = targets[target].hash;
-	return item;
+	return &targets[target].dependency;
 }
 
-static pg_noinline void
+static pg_attribute_cold pg_noinline void
 require_execute_on_original(Target *target, Oid user)
 {
 	uint64 generation = sl_catalog_generation;
@@ -154,26 +163,28 @@ require_execute_on_original(Target *target, Oid user)
 
 /*
  * If a function is a target that stands for one of the server's, requires
- * EXECUTE on that one, and puts that in its place.
+ * EXECUTE on that one, and returns it.  Any other is returned as it is.
  */
-pg_attribute_hot void
-sl_check_target(Oid *function)
+pg_attribute_hot Oid
+sl_check_target(Oid function)
 {
-	for (Target *target = targets; target < targets + SL_NO_TARGET; target++)
-	{
-		if (target->oid != *function)
-			continue;
-		if (OidIsValid(target->original))
-		{
-			Oid user = GetUserId();
+	Target *target;
+	Oid user;
 
-			if (target->permitted_user != user ||
-				target->permitted_in != sl_catalog_generation)
-				require_execute_on_original(target, user);
-			*function = target->original;
-		}
-		return;
-	}
+	if (function == oids[SL_NEXTVAL])
+		target = &targets[SL_NEXTVAL];
+	else if (unlikely(function == oids[SL_SETVAL2]))
+		target = &targets[SL_SETVAL2];
+	else if (unlikely(function == oids[SL_SETVAL3]))
+		target = &targets[SL_SETVAL3];
+	else
+		return function;
+
+	user = GetUserId();
+	if (target->permitted_user != user ||
+		target->permitted_in != sl_catalog_generation)
+		require_execute_on_original(target, user);
+	return target->original;
 }
 
 void
@@ -186,7 +197,7 @@ sl_refuse_direct_call(FunctionCallInfo fcinfo)
 }
 
 /* Fails unless the running call was put into its expression by plan.c. */
-static void
+static inline void
 require_routed_call(FunctionCallInfo fcinfo)
 {
 	Node *call = fcinfo->flinfo->fn_expr;
@@ -201,12 +212,8 @@ static pg_attribute_hot pg_noinline int64
 draw_checked(FunctionCallInfo fcinfo, bool check_privilege)
 {
 	require_routed_call(fcinfo);
-	return sl_nextval_checked(
-		&fcinfo->flinfo->fn_extra,
-		(SlCallSite){.call = fcinfo->flinfo->fn_expr,
-					 .relid = PG_GETARG_OID(0),
-					 .check_privilege = check_privilege,
-					 .own_statement = sl_is_own_statement(fcinfo)});
+	return sl_nextval_checked(fcinfo->flinfo, PG_GETARG_OID(0),
+							  check_privilege, sl_is_own_statement(fcinfo));
 }
 
 /*

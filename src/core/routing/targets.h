@@ -77,7 +77,7 @@ sl_target_for(Oid function)
 extern Oid sl_target_oid(SlTarget target);
 extern Oid sl_target_schema(void);
 extern PlanInvalItem *sl_target_dependency(SlTarget target);
-extern void sl_check_target(Oid *function);
-extern void sl_refuse_direct_call(FunctionCallInfo fcinfo);
+extern Oid sl_check_target(Oid function);
+extern pg_attribute_cold void sl_refuse_direct_call(FunctionCallInfo fcinfo);
 
 #endif /* SEQLOCAL_TARGETS_H */

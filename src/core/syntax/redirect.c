@@ -27,6 +27,7 @@
 #include "postgres.h"
 
 #include "core/syntax/redirect.h"
+#include "lib/hot.h"
 
 #if defined(__linux__) && defined(__GLIBC__) &&                               \
 	(defined(__x86_64__) || defined(__aarch64__)) &&                          \
@@ -91,8 +92,8 @@ encode_call(uint8 *code, intptr_t distance)
  */
 static const char *const callers[] = {"base_yylex", "base_yyparse"};
 
-static SlTextHook text_hook = NULL;
-static bool hook_has_run = false;
+static sl_hot_data SlTextHook text_hook = NULL;
+static sl_hot_data bool hook_has_run = false;
 
 /*
  * A copy of the server's ScanKeywords.  The hook must run once for each text,
