@@ -96,12 +96,14 @@ typedef RelFileNode RelFileLocator;
 #define SL_EXECUTOR_RUN_ARGUMENTS query, direction, count
 #define sl_delay_point() vacuum_delay_point(false)
 #define sl_is_enforced(constraint) ((constraint)->conenforced)
+#define sl_has_virtual(constraints) ((constraints)->has_generated_virtual)
 #else
 #define SL_EXECUTOR_RUN_PARAMETERS                                            \
 	QueryDesc *query, ScanDirection direction, uint64 count, bool once
 #define SL_EXECUTOR_RUN_ARGUMENTS query, direction, count, once
 #define sl_delay_point() vacuum_delay_point()
 #define sl_is_enforced(constraint) true
+#define sl_has_virtual(constraints) false
 #endif
 
 #if PG_VERSION_NUM >= 190000
@@ -147,6 +149,16 @@ typedef struct JumbleState SlJumbleState;
 #else
 #define sl_no_sanitize_address
 #endif
+
+/* Has a table any generated column, of either kind? */
+static inline bool
+sl_has_generated(Relation rel)
+{
+	const TupleConstr *constraints = RelationGetDescr(rel)->constr;
+
+	return constraints != NULL &&
+		   (constraints->has_generated_stored || sl_has_virtual(constraints));
+}
 
 /*
  * Is a shared buffer dirty?  While we hold its exclusive lock, nobody can

@@ -31,7 +31,9 @@ mentions_walker(Node *node, Mention *mention)
 {
 	const Var *var = (Var *) node;
 
-	if (node != NULL && IsA(node, Var))
+	if (node == NULL)
+		return false;
+	if (IsA(node, Var))
 		return (mention->varno == 0 || var->varno == mention->varno) &&
 			   (var->varattno == 0 ||
 				(var->varattno > 0 &&
@@ -39,9 +41,9 @@ mentions_walker(Node *node, Mention *mention)
 	return expression_tree_walker(node, mentions_walker, mention);
 }
 
-/* Does an expression use any of these columns?  A varno of 0 means any. */
+/* The work of sl_mentions */
 bool
-sl_mentions(void *tree, int varno, const Bitmapset *columns)
+sl_tree_mentions(void *tree, int varno, const Bitmapset *columns)
 {
 	return mentions_walker(tree, &(Mention){varno, columns});
 }
@@ -91,18 +93,21 @@ arbiters_with(const ResultRelInfo *table, const Bitmapset *columns)
 	{
 		const IndexInfo *index = table->ri_IndexRelationInfo[i];
 		Oid oid = RelationGetRelid(table->ri_IndexRelationDescs[i]);
-		bool involved = sl_mentions(index->ii_Expressions, 0, columns) ||
-						sl_mentions(index->ii_Predicate, 0, columns);
+		bool involved;
 
+		/* Without a list, every such index is an arbiter. */
+		if (!index->ii_ReadyForInserts ||
+			(!index->ii_Unique && index->ii_ExclusionOps == NULL) ||
+			(table->ri_onConflictArbiterIndexes != NIL &&
+			 !list_member_oid(table->ri_onConflictArbiterIndexes, oid)))
+			continue;
+
+		involved = sl_mentions(index->ii_Expressions, 0, columns) ||
+				   sl_mentions(index->ii_Predicate, 0, columns);
 		for (int key = 0; key < index->ii_NumIndexKeyAttrs; key++)
 			involved |=
 				bms_is_member(index->ii_IndexAttrNumbers[key], columns);
-
-		/* Without a list, every such index is an arbiter. */
-		if (involved && index->ii_ReadyForInserts &&
-			(index->ii_Unique || index->ii_ExclusionOps != NULL) &&
-			(table->ri_onConflictArbiterIndexes == NIL ||
-			 list_member_oid(table->ri_onConflictArbiterIndexes, oid)))
+		if (involved)
 			arbiters = lappend_oid(arbiters, oid);
 	}
 	return arbiters;
@@ -119,14 +124,22 @@ sl_describe_conflict(ModifyTableState *node, SlConflict *conflict)
 	Relation target = node->resultRelInfo->ri_RelationDesc;
 	Relation rel = conflict->table->ri_RelationDesc;
 
-	conflict->in_target = add_generated(bms_copy(conflict->columns), target);
-	conflict->in_table =
-		add_generated(same_columns(conflict->columns, target, rel), rel);
+	if (rel == target && !sl_has_generated(rel))
+		conflict->in_target = conflict->in_table = conflict->excluded =
+			conflict->columns;
+	else
+	{
+		conflict->in_target =
+			add_generated(bms_copy(conflict->columns), target);
+		conflict->in_table =
+			add_generated(same_columns(conflict->columns, target, rel), rel);
+		conflict->excluded =
+			bms_union(conflict->in_target,
+					  same_columns(conflict->in_table, rel, target));
+	}
 	conflict->arbiters = arbiters_with(conflict->table, conflict->in_table);
 
 	/* The planner makes EXCLUDED the inner row. */
-	conflict->excluded = bms_union(
-		conflict->in_target, same_columns(conflict->in_table, rel, target));
 	conflict->copied =
 		sl_mentions(plan->onConflictSet, INNER_VAR, conflict->excluded) ||
 		sl_mentions(plan->onConflictWhere, INNER_VAR, conflict->excluded);

@@ -16,7 +16,10 @@ typedef struct SlConflict
 	ResultRelInfo *table; /* the statement's target, or a partition of it */
 	Bitmapset *columns;	  /* as the target numbers them */
 
-	/* The same columns and those generated from them, in each numbering */
+	/*
+	 * The same columns and those generated from them, in each numbering.  Sets
+	 * that are equal may be one and the same, so none may be changed.
+	 */
 	Bitmapset *in_target;
 	Bitmapset *in_table;
 	Bitmapset *excluded; /* both together, as EXCLUDED numbers them */
@@ -26,10 +29,20 @@ typedef struct SlConflict
 	void *extra;	/* for the caller's own findings */
 } SlConflict;
 
-extern bool sl_mentions(void *tree, int varno, const Bitmapset *columns);
+extern bool sl_tree_mentions(void *tree, int varno, const Bitmapset *columns);
 extern void sl_describe_conflict(ModifyTableState *node, SlConflict *conflict);
 extern bool sl_value_may_conflict(ModifyTableState *node,
 								  const SlConflict *conflict,
 								  TupleTableSlot *row);
+
+/*
+ * Does an expression use any of these columns?  A varno of 0 means any.  Most
+ * of the clauses that an upsert asks about are absent.
+ */
+static inline bool
+sl_mentions(void *tree, int varno, const Bitmapset *columns)
+{
+	return tree != NULL && sl_tree_mentions(tree, varno, columns);
+}
 
 #endif /* SEQLOCAL_CONFLICT_H */

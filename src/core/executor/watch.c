@@ -181,8 +181,12 @@ sl_watch_call(SlOrigin *origin)
 		origin->columns = origin->rules->columns_of(node, origin->call);
 		if (origin->columns == NULL)
 			continue;
-		watch = sl_watch(node);
-		remember_origin(watch, origin);
+
+		/* Most statements have only one row, and would never recall it. */
+		if (watch == NULL)
+			watch = sl_watch(node);
+		else
+			remember_origin(watch, origin);
 		sl_keep_rows(node);
 		return watch;
 	}
@@ -294,7 +298,17 @@ bool
 sl_take_back(const SlDraw *draw, const char *scope)
 {
 	SlEntry *entry = draw->entry;
+	SlSequence *seq = entry->seq;
+	bool taken;
 
-	entry->seq->counts[SL_RETURNED]++;
-	return entry->routine->take_back(&entry->seq->state, scope, draw->value);
+	/*
+	 * Should the method raise an error, what we vouch for stays true until the
+	 * transaction ends or the entry is invalidated.  Either one withdraws it.
+	 */
+	if (entry->state_read == sl_catalog_generation)
+		seq->vouched_in = entry->locked_in;
+	seq->counts[SL_RETURNED]++;
+	taken = entry->routine->take_back(&seq->state, scope, draw->value);
+	seq->vouched_in = InvalidLocalTransactionId;
+	return taken;
 }

@@ -37,8 +37,9 @@
 /* What a row passes on its way to a conflict */
 typedef struct Exposure
 {
-	bool seen;		/* a trigger or function is given the value */
-	bool runs_code; /* something in the row's way could ask for currval */
+	bool seen;			/* a trigger or function is given the value */
+	bool runs_code;		/* something in the row's way could ask for currval */
+	bool plan_examined; /* does runs_code account for the plan yet? */
 } Exposure;
 
 static LocalTransactionId currval_set_up_in = InvalidLocalTransactionId;
@@ -123,6 +124,8 @@ examine_generated(Exposure *exposure, Relation rel, const Bitmapset *columns)
 {
 	TupleDesc descriptor = RelationGetDescr(rel);
 
+	if (!sl_has_generated(rel))
+		return;
 	for (int attnum = 1; attnum <= descriptor->natts; attnum++)
 	{
 		if (TupleDescAttr(descriptor, attnum - 1)->attgenerated)
@@ -145,7 +148,8 @@ examine_table(Exposure *exposure, const ResultRelInfo *table,
 	for (int i = 0; triggers != NULL && i < triggers->numtriggers; i++)
 		exposure->runs_code |= !triggers->triggers[i].tgisinternal;
 	exposure->seen |= triggers != NULL && triggers->trig_insert_before_row;
-	examine(exposure, (Node *) RelationGetPartitionQual(rel), columns);
+	if (rel->rd_rel->relispartition)
+		examine(exposure, (Node *) RelationGetPartitionQual(rel), columns);
 
 	for (int i = 0; i < table->ri_NumIndices; i++)
 	{
@@ -159,25 +163,34 @@ examine_table(Exposure *exposure, const ResultRelInfo *table,
 	}
 }
 
-/* Takes account of the statement, and of the table that it names. */
+/* Takes account of the table that the statement names. */
 static void
-examine_statement(Exposure *exposure, ModifyTableState *node,
-				  const SlConflict *conflict)
+examine_target(Exposure *exposure, ModifyTableState *node,
+			   const SlConflict *conflict)
 {
-	const ModifyTable *plan = (ModifyTable *) node->ps.plan;
 	Relation target = node->resultRelInfo->ri_RelationDesc;
 	Oid type = TupleDescAttr(RelationGetDescr(target),
 							 bms_singleton_member(conflict->columns) - 1)
 				   ->atttypid;
 	ListCell *cell;
 
-	exposure->seen |=
-		get_typtype(type) == TYPTYPE_DOMAIN && domain_runs_code(type);
+	/* None of the types whose OIDs are fixed is a domain. */
+	exposure->seen |= type >= FirstGenbkiObjectId &&
+					  get_typtype(type) == TYPTYPE_DOMAIN &&
+					  domain_runs_code(type);
 	examine_generated(exposure, target, conflict->in_target);
 	foreach(cell, node->resultRelInfo->ri_WithCheckOptions)
 		examine(exposure, lfirst_node(WithCheckOption, cell)->qual,
 				conflict->in_target);
+}
 
+/* The plan is not given the value, but may ask for currval. */
+static void
+examine_plan(Exposure *exposure, ModifyTableState *node)
+{
+	const ModifyTable *plan = (ModifyTable *) node->ps.plan;
+
+	exposure->plan_examined = true;
 	exposure->runs_code |= node->ps.state->es_plannedstmt->subplans != NIL ||
 						   plan_runs_code(outerPlanState(node), NULL) ||
 						   runs_code((Node *) list_make3(plan->onConflictSet,
@@ -199,10 +212,17 @@ sl_value_may_be_kept(ModifyTableState *node, SlConflict *conflict)
 	if (exposure == NULL)
 	{
 		exposure = palloc0(sizeof(Exposure));
-		examine_statement(exposure, node, conflict);
+		examine_target(exposure, node, conflict);
 		examine_table(exposure, conflict->table, conflict->in_table);
 		conflict->extra = exposure;
 	}
-	return conflict->copied || exposure->seen ||
-		   (exposure->runs_code && currval_set_up_in == MyLocalXid);
+	if (conflict->copied || exposure->seen)
+		return true;
+
+	/* Few transactions ask for currval, and walking the plan is slow. */
+	if (currval_set_up_in != MyLocalXid)
+		return false;
+	if (!exposure->plan_examined)
+		examine_plan(exposure, node);
+	return exposure->runs_code;
 }
