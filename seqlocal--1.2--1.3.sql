@@ -624,6 +624,7 @@ COMMENT ON FUNCTION seqlocal.cancel_widen IS
 CREATE OR REPLACE VIEW seqlocal.problems (problem, severity, meaning) AS VALUES
     ('behind_column', 'error', 'A column holds a value that the sequence has yet to issue.'),
     ('wrong_node', 'error', 'The sequence is not on this node''s ids.'),
+    ('nodes_disagree', 'error', 'The nodes of a Citus cluster differ in the method, or share a node id.'),
     ('has_gaps', 'error', 'Numbers of a sequence that should have no gaps are missing.'),
     ('has_repeats', 'error', 'A number of a sequence without gaps is in more than one row.'),
     ('missing_counters', 'error', 'A sequence without gaps has lost its table of counters.'),

@@ -317,6 +317,13 @@ sl_copy_is_routed(void)
 	return prev_process_utility == NULL;
 }
 
+/* Is ours the utility hook that the server calls? */
+bool
+sl_sees_commands_first(void)
+{
+	return ProcessUtility_hook == process_utility;
+}
+
 void
 sl_hooks_init(void)
 {

@@ -38,6 +38,7 @@
 #include "features/widen/concurrent/init.h"
 #include "hooks.h"
 #include "lib/shmem.h"
+#include "overtaken.h"
 
 PG_MODULE_MAGIC;
 
@@ -74,5 +75,6 @@ _PG_init(void)
 	sl_follow_init();
 
 	sl_hooks_init();
+	sl_overtaken_init();
 	MarkGUCPrefixReserved(SL_NAME);
 }

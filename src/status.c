@@ -18,20 +18,25 @@
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 
+#include "core/columns/feeds.h"
+#include "core/columns/plain.h"
+#include "core/dispatch/cluster.h"
 #include "core/dispatch/entry.h"
 #include "core/routing/arguments.h"
 #include "core/routing/targets.h"
 #include "core/syntax/syntax.h"
 #include "features/repair/follow/follow.h"
 #include "hooks.h"
+#include "lib/catalog.h"
 #include "lib/compat.h"
 #include "lib/shmem.h"
+#include "overtaken.h"
 
 PG_FUNCTION_INFO_V1(seqlocal_status);
 
 #define PRELOAD_CURE                                                          \
-	"Add shared_preload_libraries = 'seqlocal' to postgresql.conf, with "     \
-	"seqlocal ahead of any libraries already listed, and restart the server."
+	"Add seqlocal to shared_preload_libraries in postgresql.conf, "           \
+	"ahead of any other library but citus, and restart the server."
 
 /* A feature is available unless there is a reason. */
 static void
@@ -61,6 +66,61 @@ report_using(ReturnSetInfo *result)
 			   "Use ALTER SEQUENCE ... SET ACCESS METHOD instead." :
 			   "Turn seqlocal.using_syntax on before the library loads, or "
 			   "use ALTER SEQUENCE ... SET ACCESS METHOD instead.");
+}
+
+/* A table that another extension has taken over, and that a method fills */
+static Oid
+find_other_table(void)
+{
+	ListCell *sequence;
+	ListCell *cell;
+
+	foreach(sequence, sl_sequences_in(InvalidOid))
+	{
+		if (strcmp(sl_sequence_method(lfirst_oid(sequence)), SL_BUILTIN) == 0)
+			continue;
+		foreach(cell, sl_columns_fed_by(lfirst_oid(sequence)))
+		{
+			const SlColumn *fed = lfirst(cell);
+			bool is_plain;
+
+			if (fed->link == SL_FOREIGN_KEY || fed->parent != NULL ||
+				!sl_try_lock(fed->column.relid, AccessShareLock))
+				continue;
+			is_plain = sl_table_is_plain(fed->column.relid);
+			UnlockRelationOid(fed->column.relid, AccessShareLock);
+			if (!is_plain)
+				return fed->column.relid;
+		}
+	}
+	return InvalidOid;
+}
+
+/* Citus stops the server from starting unless it is the first library. */
+static void
+report_copy(ReturnSetInfo *result)
+{
+	const char *instead = "Use INSERT ... SELECT where that matters.";
+	Oid table;
+
+	if (!sl_copy_is_routed())
+		report(
+			result, "copy",
+			"A library that was loaded earlier has to see each COPY, so "
+			"the server runs it, at builtin speed.",
+			sl_cluster != NULL ?
+				psprintf("Citus must be loaded first. %s", instead) :
+				"List seqlocal first in shared_preload_libraries, and restart the "
+				"server.");
+	else if (sl_is_overtaken() && OidIsValid(table = find_other_table()))
+		report(
+			result, "copy",
+			psprintf(
+				"Another extension runs COPY into its own tables, such as %s, at builtin speed.",
+				sl_relation_name(table)),
+			instead);
+	else
+		report(result, "copy", NULL, NULL);
 }
 
 static void
@@ -182,13 +242,7 @@ seqlocal_status(PG_FUNCTION_ARGS)
 						  "sequence as builtin.",
 		   PRELOAD_CURE);
 	report_using(result);
-	report(result, "copy",
-		   sl_copy_is_routed() ?
-			   NULL :
-			   "A library that was loaded earlier has to see each COPY, so "
-			   "the server runs it, at builtin speed.",
-		   "List seqlocal first in shared_preload_libraries, and restart the "
-		   "server.");
+	report_copy(result);
 	report_shared_memory(result);
 	report_routing(result);
 	report_session_state(result);

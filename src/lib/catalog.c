@@ -73,6 +73,13 @@ sl_catalog_rows(Oid catalog, Oid index, AttrNumber key, Oid value)
 	return scan_rows(catalog, index, 1, keys);
 }
 
+/* Likewise, for all of a catalog's rows */
+List *
+sl_all_catalog_rows(Oid catalog)
+{
+	return scan_rows(catalog, InvalidOid, 0, NULL);
+}
+
 /* The pg_depend rows of whatever depends on an object, or on one column */
 List *
 sl_dependents(Oid classid, Oid oid, int part)
@@ -87,15 +94,23 @@ sl_dependents(Oid classid, Oid oid, int part)
 					 part == SL_ANY_PART ? 2 : 3, keys);
 }
 
+/* The rows for one object, of a catalog that begins with a class and an OID */
+List *
+sl_object_rows(Oid catalog, Oid index, Oid classid, Oid oid)
+{
+	ScanKeyData keys[2];
+
+	oid_key(&keys[0], 1, classid);
+	oid_key(&keys[1], 2, oid);
+	return scan_rows(catalog, index, 2, keys);
+}
+
 /* The pg_depend rows of whatever an object depends on */
 List *
 sl_dependencies(Oid classid, Oid oid)
 {
-	ScanKeyData keys[2];
-
-	oid_key(&keys[0], Anum_pg_depend_classid, classid);
-	oid_key(&keys[1], Anum_pg_depend_objid, oid);
-	return scan_rows(DependRelationId, DependDependerIndexId, 2, keys);
+	return sl_object_rows(DependRelationId, DependDependerIndexId, classid,
+						  oid);
 }
 
 /* Does an object depend on a function that is not the server's? */
@@ -314,7 +329,7 @@ sl_sequences_in(Oid schema)
 
 	foreach(cell, OidIsValid(schema) ?
 					  sl_dependents(NamespaceRelationId, schema, 0) :
-					  scan_rows(SequenceRelationId, InvalidOid, 0, NULL))
+					  sl_all_catalog_rows(SequenceRelationId))
 	{
 		Form_pg_depend dependent = lfirst(cell);
 		Form_pg_sequence sequence = lfirst(cell);

@@ -19,7 +19,9 @@
 
 extern List *sl_catalog_rows(Oid catalog, Oid index, AttrNumber key,
 							 Oid value);
+extern List *sl_all_catalog_rows(Oid catalog);
 extern List *sl_dependents(Oid classid, Oid oid, int part);
+extern List *sl_object_rows(Oid catalog, Oid index, Oid classid, Oid oid);
 extern List *sl_dependencies(Oid classid, Oid oid);
 extern bool sl_calls_function(Oid classid, Oid oid);
 extern List *sl_parents_of(Oid relid);

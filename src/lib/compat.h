@@ -366,6 +366,16 @@ sl_require_insert(ParseState *pstate, ParseNamespaceItem *item,
 #endif
 }
 
+/* Gives a query the relations that have been added to a parse state. */
+static inline void
+sl_take_range_table(Query *query, const ParseState *pstate)
+{
+	query->rtable = pstate->p_rtable;
+#if PG_VERSION_NUM >= 160000
+	query->rteperminfos = pstate->p_rteperminfos;
+#endif
+}
+
 /* Readies an executor to update some columns of one table, without a plan. */
 static inline void
 sl_init_update(EState *estate, EPQState *recheck, RangeTblEntry *table,

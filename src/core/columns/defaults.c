@@ -148,38 +148,47 @@ sequences_owned_by(Oid relid, int16 attnum)
 	return sequences;
 }
 
-/* The sequences that a column is tied to, and whose values it stores as is */
+/*
+ * The sequences that a column's default names, or else those that it owns.
+ * Sets *expr to the default, or to NULL.
+ */
 List *
-sl_sequences_of_column(Oid relid, int16 attnum)
+sl_sequences_named_by_column(Oid relid, int16 attnum, Node **expr)
 {
 	List *tied = NIL;
-	List *plain = NIL;
 	FormData_pg_attribute attribute;
-	Node *expr = NULL;
-	ListCell *cell;
 
+	*expr = NULL;
 	if (!sl_read_attribute(relid, attnum, &attribute))
 		return NIL;
 	if (attribute.atthasdef)
 	{
 		tied = sequences_named_by(AttrDefaultRelationId,
 								  GetAttrDefaultOid(relid, attnum));
-		expr = sl_read_default(relid, attnum);
+		*expr = sl_read_default(relid, attnum);
 	}
 	else if (get_typtype(attribute.atttypid) == TYPTYPE_DOMAIN)
 	{
 		tied = sl_sequences_of_domain(attribute.atttypid);
-		expr = get_typdefault(attribute.atttypid);
+		*expr = get_typdefault(attribute.atttypid);
 	}
 
 	/*
 	 * Finding an owned sequence means passing over every foreign key to the
 	 * column, which is needless if a default names the sequence.
 	 */
-	if (tied == NIL)
-		tied = sequences_owned_by(relid, attnum);
+	return tied != NIL ? tied : sequences_owned_by(relid, attnum);
+}
 
-	foreach(cell, tied)
+/* The sequences that a column is tied to, and whose values it stores as is */
+List *
+sl_sequences_of_column(Oid relid, int16 attnum)
+{
+	List *plain = NIL;
+	Node *expr;
+	ListCell *cell;
+
+	foreach(cell, sl_sequences_named_by_column(relid, attnum, &expr))
 	{
 		if (sl_default_is_plain(expr, lfirst_oid(cell)))
 			plain = lappend_oid(plain, lfirst_oid(cell));

@@ -21,7 +21,6 @@
 #include "access/xlog.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_am.h"
-#include "optimizer/paths.h"
 #include "storage/bufmgr.h"
 #include "storage/lmgr.h"
 #include "utils/builtins.h"
@@ -30,6 +29,7 @@
 #include "utils/snapmgr.h"
 #include "utils/syscache.h"
 
+#include "core/columns/plain.h"
 #include "core/columns/probe.h"
 #include "core/columns/query.h"
 #include "core/columns/reader.h"
@@ -150,15 +150,12 @@ foreign_reader(Relation rel)
 
 /*
  * Returns an index that shows a column's ends without a query, if there is one
- * and the table is plainly an ordinary one.  An extension that keeps a heap's
- * rows elsewhere has to offer the planner its own way to scan them, so if none
- * has that hook, the heap is all there is.
+ * and the table is surely an ordinary one.
  */
 static Oid
 index_to_probe(Relation rel, int16 attnum)
 {
-	if (rel->rd_rel->relam != HEAP_TABLE_AM_OID ||
-		set_rel_pathlist_hook != NULL)
+	if (rel->rd_rel->relam != HEAP_TABLE_AM_OID || !sl_all_tables_are_plain())
 		return InvalidOid;
 	return sl_find_index(rel, attnum, false);
 }

@@ -19,6 +19,7 @@
 #include "core/ddl/alter.h"
 #include "core/ddl/create.h"
 #include "core/ddl/label.h"
+#include "core/dispatch/info.h"
 #include "core/dispatch/registry.h"
 #include "core/dispatch/store.h"
 #include "lib/arguments.h"
@@ -123,7 +124,8 @@ select_to_switch(const List *relids, Oid schema, const char *method)
 								 get_rel_name(relid) == NULL)
 			continue;
 		present = sl_sequence_method(relid);
-		if (strcmp(present, method) == 0 || promises_more(present))
+		if (strcmp(present, method) == 0 || promises_more(present) ||
+			sl_is_left_to_extension(relid))
 			continue;
 		if (!object_ownercheck(RelationRelationId, relid, GetUserId()))
 			aclcheck_error(ACLCHECK_NOT_OWNER, OBJECT_SEQUENCE,

@@ -14,6 +14,7 @@
 #include "catalog/dependency.h"
 #include "catalog/namespace.h"
 #include "commands/defrem.h"
+#include "commands/extension.h"
 #include "miscadmin.h"
 #include "utils/guc.h"
 #include "utils/lsyscache.h"
@@ -22,6 +23,7 @@
 #include "core/ddl/create.h"
 #include "core/ddl/label.h"
 #include "core/ddl/validate.h"
+#include "core/dispatch/cluster.h"
 #include "core/dispatch/registry.h"
 #include "core/dispatch/store.h"
 #include "lib/catalog.h"
@@ -138,13 +140,16 @@ take_using_clause(SlUtility *call)
 
 /*
  * A dump says nothing about a builtin sequence, so restoring one must not
- * apply the default.
+ * apply the default.  Nor would a dump keep the method of an extension's own.
+ * And a copy gets its method from the server that sends it.
  */
 static bool
 default_applies(void)
 {
 	return strcmp(default_access_method, SL_BUILTIN) != 0 &&
-		   !sl_is_restoring() && !IsBinaryUpgrade && sl_extension_installed();
+		   !sl_is_restoring() && !IsBinaryUpgrade && !creating_extension &&
+		   !(sl_cluster != NULL && sl_cluster->is_relaying()) &&
+		   sl_extension_installed();
 }
 
 /* Runs a CREATE SEQUENCE, and gives the sequence its method. */

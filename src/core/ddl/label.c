@@ -7,6 +7,10 @@
  * even for identity columns, and DROP removes it.  A builtin sequence has
  * none, so that its dump can be restored anywhere.
  *
+ * A column can have a label too, which tells other servers its sequence's
+ * method; see features/citus.  Here it is only accepted, so that a dump loads
+ * anywhere, and removed with the extension.
+ *
  * Locking: a switch of one sequence waits for its users, as any ALTER SEQUENCE
  * does.  A switch of many cannot, since under steady load they are never all
  * free at once.  Nor does it need to: values stay unique, and setval is heard,
@@ -35,6 +39,7 @@
 
 #include "core/ddl/label.h"
 #include "core/ddl/validate.h"
+#include "core/dispatch/cluster.h"
 #include "core/dispatch/shared_labels.h"
 #include "core/dispatch/state.h"
 #include "core/dispatch/store.h"
@@ -158,6 +163,8 @@ prepare_switch(Oid relid, const char *method, bool by_label)
 		MyXactFlags |= XACT_FLAGS_ACCESSEDTEMPNAMESPACE;
 
 	sl_release(relid);
+	if (sl_cluster != NULL)
+		sl_cluster->before_switch(relid, method);
 	sl_before_alter(relid);
 	if ((differs || may_correct(routine)) &&
 		sl_switch_needs_alter(relid, routine))
@@ -190,6 +197,11 @@ check_label(const ObjectAddress *address, const char *label)
 {
 	Oid relid = address->objectId;
 
+	if (address->classId == RelationRelationId && address->objectSubId > 0)
+	{
+		CacheInvalidateRelcacheByRelid(relid);
+		return;
+	}
 	if (address->classId != RelationRelationId ||
 		get_rel_relkind(relid) != RELKIND_SEQUENCE)
 		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
@@ -218,32 +230,41 @@ column_equals(HeapTuple tuple, Relation catalog, int attnum, const char *word)
 }
 
 /*
- * Temporary sequences are left out.  Their labels are never dumped and go with
+ * Returns the addresses of our labels, or of those that name one method.
+ *
+ * Temporary objects are left out.  Their labels are never dumped and go with
  * them, and a session could not exit while we held one.
  */
 static List *
-labelled_sequences(const char *method)
+labelled_objects(const char *method)
 {
 	Relation catalog = table_open(SecLabelRelationId, AccessShareLock);
 	SysScanDesc scan =
 		systable_beginscan(catalog, InvalidOid, false, NULL, 0, NULL);
-	List *relids = NIL;
+	List *addresses = NIL;
 	HeapTuple tuple;
 
 	while (HeapTupleIsValid(tuple = systable_getnext(scan)))
 	{
-		Oid relid = ((FormData_pg_seclabel *) GETSTRUCT(tuple))->objoid;
+		const FormData_pg_seclabel *row =
+			(FormData_pg_seclabel *) GETSTRUCT(tuple);
 
 		if (column_equals(tuple, catalog, Anum_pg_seclabel_provider,
 						  SL_NAME) &&
 			(method == NULL ||
 			 column_equals(tuple, catalog, Anum_pg_seclabel_label, method)) &&
-			!is_temporary(relid))
-			relids = lappend_oid(relids, relid);
+			!is_temporary(row->objoid))
+		{
+			ObjectAddress *address = palloc(sizeof(ObjectAddress));
+
+			*address =
+				(ObjectAddress){row->classoid, row->objoid, row->objsubid};
+			addresses = lappend(addresses, address);
+		}
 	}
 	systable_endscan(scan);
 	table_close(catalog, AccessShareLock);
-	return relids;
+	return addresses;
 }
 
 /*
@@ -255,24 +276,36 @@ labelled_sequences(const char *method)
 void
 sl_remove_labels(const char *method)
 {
-	List *locked = labelled_sequences(NULL);
-	List *relids = method ? labelled_sequences(method) : locked;
+	List *all = labelled_objects(NULL);
+	List *addresses = method ? labelled_objects(method) : all;
+	List *locked = NIL;
 	ListCell *cell;
 
 	/*
-	 * One command may drop several handlers.  We lock the sequences of every
+	 * One command may drop several handlers.  We lock the objects of every
 	 * method at the first, so as not to wait at the next while holding these.
 	 */
+	foreach(cell, all)
+		locked =
+			lappend_oid(locked, ((ObjectAddress *) lfirst(cell))->objectId);
 	list_sort(locked, list_oid_cmp);
+	list_deduplicate_oid(locked);
 	sl_lock_labels(locked);
 	sl_release_all();
-	foreach(cell, relids)
+	foreach(cell, addresses)
 	{
+		const ObjectAddress *address = lfirst(cell);
+
 		CHECK_FOR_INTERRUPTS();
-		if (get_rel_relkind(lfirst_oid(cell)) != RELKIND_SEQUENCE)
-			continue;
-		sl_detach_from_store(lfirst_oid(cell));
-		sl_write_label(lfirst_oid(cell), SL_BUILTIN);
+		if (address->objectSubId > 0)
+			SetSecurityLabel(address, SL_NAME, NULL);
+		else if (get_rel_relkind(address->objectId) == RELKIND_SEQUENCE)
+		{
+			if (sl_cluster != NULL)
+				sl_cluster->before_switch(address->objectId, SL_BUILTIN);
+			sl_detach_from_store(address->objectId);
+			sl_write_label(address->objectId, SL_BUILTIN);
+		}
 	}
 
 	/* Another handler of the same extension must find these gone. */

@@ -29,6 +29,27 @@
 #include "core/dispatch/store.h"
 #include "core/page/position.h"
 
+/* An option of ALTER SEQUENCE, whose number may be beyond an integer */
+DefElem *
+sl_sequence_option(char *name, int64 value)
+{
+	return makeDefElem(name, (Node *) makeFloat(psprintf(INT64_FORMAT, value)),
+					   -1);
+}
+
+/* Alters a sequence, unseen by utility hooks and event triggers. */
+void
+sl_alter_sequence(Oid relid, List *options)
+{
+	AlterSeqStmt *stmt = makeNode(AlterSeqStmt);
+
+	stmt->sequence = makeRangeVar(get_namespace_name(get_rel_namespace(relid)),
+								  get_rel_name(relid), -1);
+	stmt->options = options;
+	(void) AlterSequence(NULL, stmt);
+	CommandCounterIncrement();
+}
+
 /*
  * Gives a sequence this increment and new storage, which also makes every
  * backend drop the values that the server has cached for it.
@@ -36,14 +57,8 @@
 void
 sl_rewrite_sequence(Oid relid, int64 increment)
 {
-	AlterSeqStmt *stmt = makeNode(AlterSeqStmt);
-	Node *number = (Node *) makeFloat(psprintf(INT64_FORMAT, increment));
-
-	stmt->sequence = makeRangeVar(get_namespace_name(get_rel_namespace(relid)),
-								  get_rel_name(relid), -1);
-	stmt->options = list_make1(makeDefElem("increment", number, -1));
-	(void) AlterSequence(NULL, stmt);
-	CommandCounterIncrement();
+	sl_alter_sequence(relid,
+					  list_make1(sl_sequence_option("increment", increment)));
 }
 
 /*

@@ -13,6 +13,7 @@
  */
 #include "postgres.h"
 
+#include "catalog/dependency.h"
 #include "common/int.h"
 #include "funcapi.h"
 #include "storage/lmgr.h"
@@ -20,6 +21,7 @@
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 
+#include "core/dispatch/cluster.h"
 #include "core/dispatch/info.h"
 #include "core/dispatch/registry.h"
 #include "lib/arguments.h"
@@ -40,6 +42,8 @@ typedef struct Visit
 	Oid relid;
 	void *arg;
 } Visit;
+
+const SlCluster *sl_cluster = NULL;
 
 PG_FUNCTION_INFO_V1(seqlocal_sequence_position);
 
@@ -93,7 +97,10 @@ sl_peek_position(Oid relid, bool wait, SlPosition *position)
 	return peek.readable;
 }
 
-/* Returns false if the sequence has been dropped. */
+/*
+ * Returns false if the sequence has been dropped.  The tools take values that
+ * are other servers' to be beyond its maximum.
+ */
 bool
 sl_info_read(SlSequenceInfo *info, Oid relid, SlPositionWish wish)
 {
@@ -103,7 +110,58 @@ sl_info_read(SlSequenceInfo *info, Oid relid, SlPositionWish wish)
 		sl_peek_position(relid, wish == SL_POSITION, &info->position);
 	info->method = sl_sequence_method(relid);
 	info->routine = sl_traits_of(info->method);
-	return OidIsValid(sl_read_options(relid, &info->options));
+	if (!OidIsValid(sl_read_options(relid, &info->options)))
+		return false;
+	if (sl_cluster != NULL && info->has_position &&
+		!sl_corrects_positions(info->routine))
+		sl_cluster->confine(&info->options, info->position.last_value);
+	return true;
+}
+
+/*
+ * The extension that a sequence belongs to, or InvalidOid.  An identity
+ * column's goes with its table.
+ */
+Oid
+sl_extension_of(Oid sequence)
+{
+	Oid member = sequence;
+	int32 attnum;
+
+	(void) sequenceIsOwned(sequence, DEPENDENCY_INTERNAL, &member, &attnum);
+	return getExtensionOfObject(RelationRelationId, member);
+}
+
+/* Is this an extension's own sequence, to which nobody has given a method? */
+bool
+sl_is_left_to_extension(Oid sequence)
+{
+	return OidIsValid(sl_extension_of(sequence)) &&
+		   strcmp(sl_sequence_method(sequence), SL_BUILTIN) == 0;
+}
+
+/*
+ * The sequences that a tool sees to: those of a schema, or of all for
+ * InvalidOid.  Extensions keep their own in order, so those are included only
+ * on request, as by naming their schema.
+ */
+List *
+sl_sequences_to_tend(Oid schema, bool with_extensions)
+{
+	List *relids = NIL;
+	ListCell *cell;
+
+	foreach(cell, sl_sequences_in(schema))
+	{
+		Oid relid = lfirst_oid(cell);
+
+		CHECK_FOR_INTERRUPTS();
+		if ((with_extensions || OidIsValid(schema) ||
+			 !sl_is_left_to_extension(relid)) &&
+			sl_sharing_of(relid) != SL_DRAWN_ELSEWHERE)
+			relids = lappend_oid(relids, relid);
+	}
+	return relids;
 }
 
 /*
@@ -138,20 +196,19 @@ visit_one(void *arg)
 }
 
 /*
- * Calls "visit" for each sequence of a schema, or of all for InvalidOid, with
- * memory that lasts for that call.  An error goes to "failed", if that is
- * given, and then does not stop the rest.
+ * Calls "visit" for each of some sequences, with memory that lasts for that
+ * call.  An error goes to "failed", if that is given, and then does not stop
+ * the rest.
  *
  * Since nothing is locked, a concurrent DROP can make the server's look-ups
  * fail.  So a sequence that is still there gets a second try.
  */
 void
-sl_for_each_sequence(Oid schema, void (*visit)(Oid relid, void *arg),
+sl_for_each_sequence(const List *relids, void (*visit)(Oid relid, void *arg),
 					 void (*failed)(Oid relid, const ErrorData *error,
 									void *arg),
 					 void *arg)
 {
-	List *relids = sl_sequences_in(schema);
 	MemoryContext own = AllocSetContextCreate(
 		CurrentMemoryContext, "seqlocal sequence", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(own);

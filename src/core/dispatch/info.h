@@ -40,8 +40,11 @@ extern const SequenceAmRoutine *sl_traits_of(const char *method);
 extern bool sl_peek_position(Oid relid, bool wait, SlPosition *position);
 extern bool sl_info_read(SlSequenceInfo *info, Oid relid, SlPositionWish wish);
 extern bool sl_info_next(const SlSequenceInfo *info, bool routed, int64 *next);
+extern Oid sl_extension_of(Oid sequence);
+extern bool sl_is_left_to_extension(Oid sequence);
+extern List *sl_sequences_to_tend(Oid schema, bool with_extensions);
 extern void sl_for_each_sequence(
-	Oid schema, void (*visit)(Oid relid, void *arg),
+	const List *relids, void (*visit)(Oid relid, void *arg),
 	void (*failed)(Oid relid, const ErrorData *error, void *arg), void *arg);
 
 /*

@@ -34,11 +34,19 @@ typedef struct KeptRow
 	SubTransactionId subtransaction;
 } KeptRow;
 
+/* An extension that takes a table over has its own kind of node. */
+static List *
+add_if_servers(List *nodes, PlanState *node)
+{
+	return IsA(node, ModifyTableState) ? lappend(nodes, node) : nodes;
+}
+
 /* The nodes of the innermost query, those of its WITH clause included */
 List *
 sl_running_nodes(bool outer_queries_too)
 {
 	List *nodes = NIL;
+	ListCell *cell;
 
 	for (const ErrorContextCallback *frame = error_context_stack;
 		 frame != NULL; frame = frame->previous)
@@ -47,9 +55,9 @@ sl_running_nodes(bool outer_queries_too)
 
 		if (frame->callback != sl_query_frame)
 			continue;
-		if (IsA(query->planstate, ModifyTableState))
-			nodes = lappend(nodes, query->planstate);
-		nodes = list_concat(nodes, query->estate->es_auxmodifytables);
+		nodes = add_if_servers(nodes, query->planstate);
+		foreach(cell, query->estate->es_auxmodifytables)
+			nodes = add_if_servers(nodes, lfirst(cell));
 		if (!outer_queries_too)
 			break;
 	}

@@ -26,8 +26,11 @@
 
 #include "access/sysattr.h"
 #include "access/table.h"
+#include "access/transam.h"
 #include "access/xact.h"
+#include "catalog/dependency.h"
 #include "catalog/pg_authid.h"
+#include "catalog/pg_type.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
 #include "parser/parse_relation.h"
@@ -35,11 +38,15 @@
 #include "utils/lsyscache.h"
 #include "utils/rls.h"
 
+#include "core/dispatch/call.h"
+#include "core/dispatch/info.h"
+#include "core/dispatch/lookup.h"
 #include "core/dispatch/registry.h"
 #include "core/dispatch/state.h"
 #include "core/dispatch/statement.h"
 #include "core/routing/copy.h"
 #include "core/routing/plan.h"
+#include "lib/catalog.h"
 
 SlCopyHook sl_copy_hook = NULL;
 
@@ -165,6 +172,81 @@ server_would_refuse(Relation rel)
 			   RLS_ENABLED;
 }
 
+static bool
+collect_sequences(Node *node, List **sequences)
+{
+	const FuncExpr *call = (FuncExpr *) node;
+
+	/* Of the server's own functions, none that draws is left after routing. */
+	if (node != NULL && IsA(node, FuncExpr) &&
+		call->funcid >= FirstNormalObjectId && call->args != NIL &&
+		IsA(linitial(call->args), Const))
+	{
+		const Const *first = linitial(call->args);
+
+		if (first->consttype == REGCLASSOID && !first->constisnull)
+			*sequences = list_append_unique_oid(
+				*sequences, DatumGetObjectId(first->constvalue));
+	}
+	return expression_tree_walker(node, collect_sequences, sequences);
+}
+
+/*
+ * The server will carry on from the page.  A method that would not, as one
+ * that follows the clock, first draws a value that nobody gets.  That takes
+ * the page to where the method would begin.
+ */
+static void
+bring_up_to_date(Oid sequence, Relation rel)
+{
+	SlEntry *entry;
+	Oid table;
+	int32 attnum;
+
+	/* An identity column takes no privilege on its sequence. */
+	if (sl_traits_of(sl_sequence_method(sequence))->peek == NULL ||
+		(pg_class_aclcheck(sequence, GetUserId(), ACL_USAGE | ACL_UPDATE) !=
+			 ACLCHECK_OK &&
+		 !(sequenceIsOwned(sequence, DEPENDENCY_INTERNAL, &table, &attnum) &&
+		   list_member_oid(sl_lineage_of(RelationGetRelid(rel)), table))))
+		return;
+	entry = sl_state_lock(sequence);
+	if (entry->seq != NULL && entry->routine->on_page &&
+		sl_begin_draw(entry, true))
+		(void) entry->routine->nextval(&entry->seq->state);
+}
+
+/* Gets the sequences of some routed defaults ready for the server's draws. */
+static void
+prepare_unrouted(const CopyStmt *stmt, Relation rel, List *defaults)
+{
+	List *sequences = NIL;
+	ListCell *cell;
+
+	/* The COPY is about to be refused, and must not move anything. */
+	if (pg_class_aclcheck(RelationGetRelid(rel), GetUserId(), ACL_INSERT) !=
+			ACLCHECK_OK &&
+		pg_attribute_aclcheck_all(RelationGetRelid(rel), GetUserId(),
+								  ACL_INSERT, ACLMASK_ANY) != ACLCHECK_OK)
+		return;
+
+	(void) collect_sequences((Node *) defaults, &sequences);
+	foreach(cell, sequences)
+	{
+		if (sl_copy_hook != NULL)
+			sl_copy_hook(stmt, lfirst_oid(cell));
+		if (!XactReadOnly)
+			bring_up_to_date(lfirst_oid(cell), rel);
+	}
+
+	/*
+	 * The page is past the unused values of any block that we hold.  Give
+	 * those back, so that they are not skipped.
+	 */
+	sl_release_all();
+	sl_buffer_unpin_all();
+}
+
 /* Runs a COPY: here if its defaults can be routed, else in the server. */
 void
 sl_route_copy(const SlUtility *call)
@@ -190,16 +272,7 @@ sl_route_copy(const SlUtility *call)
 				run_routed(call, rel, columns);
 				return;
 			}
-
-			if (sl_copy_hook != NULL)
-				sl_copy_hook(stmt, defaults);
-
-			/*
-			 * The server is about to draw from the page, which is past the
-			 * unused values of any block that we hold.  Give those back first,
-			 * so that they are not skipped.
-			 */
-			sl_release_all();
+			prepare_unrouted(stmt, rel, defaults);
 		}
 		table_close(rel, NoLock);
 	}

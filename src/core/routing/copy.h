@@ -13,10 +13,10 @@
 #include "core/routing/utility.h"
 
 /*
- * Called with the routed defaults of a COPY FROM, if the server is to evaluate
- * its own after all.  It may raise an error.
+ * Called for each sequence of a COPY FROM's defaults, if the server is to draw
+ * from it after all.  It may raise an error.
  */
-typedef void (*SlCopyHook)(const CopyStmt *stmt, List *defaults);
+typedef void (*SlCopyHook)(const CopyStmt *stmt, Oid sequence);
 extern SlCopyHook sl_copy_hook;
 
 extern void sl_route_copy(const SlUtility *call);

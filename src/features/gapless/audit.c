@@ -139,9 +139,8 @@ lock_tables(const SlBinding *binding, Oid only_table)
 			continue;
 		if (!OidIsValid(only_table))
 			require_access(bound);
-		if (bound->column->relkind == RELKIND_FOREIGN_TABLE)
-			sl_report_foreign(binding->sequence, bound->relid);
 		LockRelationOid(bound->relid, AccessShareLock);
+		sl_require_readable(binding->sequence, bound);
 		if (sl_describe_bound(bound) != NULL)
 			locked = lappend(locked, bound);
 	}

@@ -43,6 +43,7 @@ typedef struct SlBoundColumn
 	SlNumberIndex index;
 	bool has_looked_for_index;
 	uint64 described_in;
+	uint64 plain_in; /* see sl_require_readable */
 } SlBoundColumn;
 
 /* All that the catalogs say about the places of a sequence's numbers */

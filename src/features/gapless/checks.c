@@ -14,6 +14,7 @@
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
+#include "core/columns/plain.h"
 #include "features/gapless/audit.h"
 #include "features/gapless/checks.h"
 #include "features/gapless/counter_rows.h"
@@ -49,7 +50,7 @@ check_counter_table(const SequenceAmCheckup *checkup)
 
 /* Like the other checks, this locks only what the role may read. */
 static void
-check_index(const SequenceAmCheckup *checkup, SlBoundColumn *bound)
+check_table(const SequenceAmCheckup *checkup, SlBoundColumn *bound)
 {
 	Relation rel;
 
@@ -57,7 +58,19 @@ check_index(const SequenceAmCheckup *checkup, SlBoundColumn *bound)
 		sl_check_column_access(bound->column) == SL_NO_PRIVILEGE ||
 		(rel = try_relation_open(bound->relid, AccessShareLock)) == NULL)
 		return;
-	if (sl_describe_bound(bound) != NULL && !sl_has_number_index(bound, rel))
+	if (!sl_table_is_plain(bound->relid))
+	{
+		/* The tables in which the rows are kept may be its children. */
+		if (sl_parents_of(bound->relid) == NIL)
+			checkup->report(
+				checkup, "unbound",
+				psprintf(
+					"Its numbers cannot be checked in column %s, so it refuses to draw. " SL_NOT_PLAIN_DETAIL,
+					sl_column_name(&bound->column->column)),
+				NULL);
+	}
+	else if (sl_describe_bound(bound) != NULL &&
+			 !sl_has_number_index(bound, rel))
 		checkup->report(
 			checkup, "missing_index",
 			psprintf(
@@ -120,7 +133,7 @@ check_binding(const SequenceAmCheckup *checkup)
 		SlBoundColumn *bound = lfirst(cell);
 
 		has_scoped_column |= bound->is_shown && bound->fixed != NULL;
-		check_index(checkup, bound);
+		check_table(checkup, bound);
 		check_triggers(checkup, bound);
 	}
 	if (!has_scoped_column)

@@ -206,6 +206,7 @@ Datum
 seqlocal_counters(PG_FUNCTION_ARGS)
 {
 	InitMaterializedSRF(fcinfo, 0);
-	sl_for_each_sequence(InvalidOid, list_sequence, NULL, fcinfo->resultinfo);
+	sl_for_each_sequence(sl_sequences_in(InvalidOid), list_sequence, NULL,
+						 fcinfo->resultinfo);
 	PG_RETURN_VOID();
 }

@@ -151,6 +151,7 @@ check_new_trigger(void *arg)
 {
 	const SlTrigger *trigger = arg;
 	Oid sequence;
+	SlBoundColumn *bound;
 	ListCell *cell;
 
 	sl_require_trigger_type(trigger->kind, trigger->type,
@@ -171,6 +172,11 @@ check_new_trigger(void *arg)
 	check_columns_of_trigger(arg);
 	check_sequence_of_trigger(arg);
 	sl_refuse_rival(sl_binding_of(sequence));
+	bound =
+		sl_find_bound(sl_binding_of(sequence), trigger->table,
+					  get_attnum(trigger->table, lsecond(trigger->arguments)));
+	if (bound != NULL)
+		sl_require_readable(sequence, bound);
 	foreach(cell, sl_triggers_on(trigger->table))
 	{
 		const SlTrigger *other = lfirst(cell);
@@ -235,14 +241,13 @@ check_bound(void *arg)
 	foreach(cell, feed->columns)
 	{
 		const SequenceAmColumn *column = &((SlColumn *) lfirst(cell))->column;
-		const SlBoundColumn *bound =
+		SlBoundColumn *bound =
 			sl_find_bound(binding, column->relid, column->attnum);
 
 		if (bound == NULL)
 			continue;
 		refuse_unguarded_child(bound);
-		if (bound->column->relkind == RELKIND_FOREIGN_TABLE)
-			sl_report_foreign(feed->sequence, bound->relid);
+		sl_require_readable(feed->sequence, bound);
 		if (bound->by_default && !sl_preloaded)
 			ereport(
 				ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),

@@ -27,6 +27,8 @@
 #include "utils/syscache.h"
 #include "utils/typcache.h"
 
+#include "core/columns/plain.h"
+#include "features/gapless/generation.h"
 #include "features/gapless/tables.h"
 #include "lib/catalog.h"
 #include "lib/compat.h"
@@ -122,6 +124,29 @@ sl_report_foreign(Oid sequence, Oid table)
 		errhint("Number the rows on the server that stores them."));
 }
 
+/*
+ * Fails unless the rows of a locked table are in its own storage, or in that
+ * of its partitions, which is where we look for numbers.
+ */
+void
+sl_require_readable(Oid sequence, SlBoundColumn *bound)
+{
+	uint64 now = sl_gapless_generation();
+
+	if (bound->column->relkind == RELKIND_FOREIGN_TABLE)
+		sl_report_foreign(sequence, bound->relid);
+	if (bound->plain_in != now && !sl_table_is_plain(bound->relid))
+		ereport(
+			ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+			errmsg(
+				"the numbers of sequence \"%s\" cannot be checked in table \"%s\"",
+				get_rel_name(sequence), get_rel_name(bound->relid)),
+			errdetail(SL_NOT_PLAIN_DETAIL),
+			errhint(
+				"Keep the numbered rows in an ordinary table, or give the sequence another access method."));
+	bound->plain_in = now;
+}
+
 /* "values" is NULL until a table on the way has told them. */
 static void
 walk_table(Walk *walk, SlBoundColumn *bound, const Datum *values)
@@ -147,8 +172,7 @@ walk_table(Walk *walk, SlBoundColumn *bound, const Datum *values)
 			return;
 		}
 		walk->is_bound = true;
-		if (rel->rd_rel->relkind == RELKIND_FOREIGN_TABLE)
-			sl_report_foreign(walk->binding->sequence, bound->relid);
+		sl_require_readable(walk->binding->sequence, bound);
 		if (is_parent)
 			is_pruned = prune(rel, bound->layout, values, &partition);
 		else if (walk->visit != NULL)

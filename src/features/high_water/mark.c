@@ -26,6 +26,7 @@
 #include "storage/lmgr.h"
 #include "utils/lsyscache.h"
 
+#include "core/dispatch/cluster.h"
 #include "core/dispatch/state.h"
 #include "core/dispatch/store.h"
 #include "core/page/durability.h"
@@ -76,6 +77,11 @@ check_sequence(const SlSequence *seq)
 	const SequenceAmRoutine *routine =
 		sl_method_routine(sl_sequence_method(relid));
 
+	if (sl_sharing_of(relid) != SL_NOT_SHARED)
+		refuse(
+			ERRCODE_FEATURE_NOT_SUPPORTED, relid,
+			"Other servers draw ids for the same table, from their own copies of it.",
+			"Poll a table that only this server has.");
 	if (seq->state.cycle)
 		refuse(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE, relid,
 			   "Its values can come round again.", "Give it NO CYCLE.");

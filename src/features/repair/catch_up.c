@@ -249,8 +249,9 @@ seqlocal_catch_up_sequences(PG_FUNCTION_ARGS)
 	CatchUp job = {.dry_run = PG_ARGISNULL(1) || PG_GETARG_BOOL(1),
 				   .context = CurrentMemoryContext};
 
-	sl_for_each_sequence(sl_schema_argument(fcinfo, 0), plan_sequence,
-						 plan_failed, &job);
+	sl_for_each_sequence(
+		sl_sequences_to_tend(sl_schema_argument(fcinfo, 0), false),
+		plan_sequence, plan_failed, &job);
 	if (job.dry_run)
 		sl_preview_all(fcinfo, job.goals);
 	else

@@ -20,6 +20,7 @@
 
 #include "core/columns/series.h"
 #include "core/columns/width.h"
+#include "core/dispatch/cluster.h"
 #include "features/repair/exhaustion.h"
 #include "features/repair/waste.h"
 #include "lib/catalog.h"
@@ -293,6 +294,7 @@ sl_check_exhaustion(const SequenceAmCheckup *checkup, SlSequenceInfo *info,
 	List *tight = NIL;
 	const SlUsage *usage;
 	const SlLimit *limit;
+	bool is_shared;
 	int64 next;
 	ListCell *cell;
 
@@ -313,6 +315,8 @@ sl_check_exhaustion(const SequenceAmCheckup *checkup, SlSequenceInfo *info,
 		return;
 	}
 
+	/* We can neither count nor widen what other servers store. */
+	is_shared = sl_sharing_of(info->options.relid) != SL_NOT_SHARED;
 	limit = usage->limit;
 	if (usage->reached && limit->column != NULL &&
 		sl_is_beyond(step, sl_limit_of(&info->options), limit->until) &&
@@ -334,8 +338,8 @@ sl_check_exhaustion(const SequenceAmCheckup *checkup, SlSequenceInfo *info,
 				"It has used %d.%02d%% of the range %s, which ends at %lld.%s",
 				usage->hundredths / 100, usage->hundredths % 100,
 				describe(limit, step), (long long) limit->last,
-				sl_remark_on_waste(info, columns)),
-			limit->kind <= SL_TYPE_LIMIT ?
+				is_shared ? "" : sl_remark_on_waste(info, columns)),
+			limit->kind <= SL_TYPE_LIMIT && !is_shared ?
 				cure_types(checkup, info, columns, usages) :
 				NULL);
 }

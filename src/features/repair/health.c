@@ -13,7 +13,6 @@
 #include "postgres.h"
 
 #include "access/xlog.h"
-#include "catalog/dependency.h"
 #include "commands/extension.h"
 #include "funcapi.h"
 #include "utils/builtins.h"
@@ -21,6 +20,7 @@
 
 #include "core/columns/replacing.h"
 #include "core/columns/untied.h"
+#include "core/dispatch/cluster.h"
 #include "core/dispatch/registry.h"
 #include "features/repair/collisions.h"
 #include "features/repair/exhaustion.h"
@@ -298,21 +298,14 @@ check_cache(Checkup *checkup)
 			   psprintf("ALTER SEQUENCE %s CACHE 1;", checkup->api.sequence));
 }
 
-/* pg_dump treats an identity column's sequence as part of its table. */
 static void
 check_dumped(Checkup *checkup)
 {
-	Oid dumped_with = checkup->relid;
-	int32 attnum;
 	const char *extension;
 
-	if (strcmp(checkup->info.method, SL_BUILTIN) == 0)
-		return;
-	(void) sequenceIsOwned(checkup->relid, DEPENDENCY_INTERNAL, &dumped_with,
-						   &attnum);
-	dumped_with = getExtensionOfObject(RelationRelationId, dumped_with);
-	if (OidIsValid(dumped_with) &&
-		(extension = get_extension_name(dumped_with)) != NULL)
+	if (strcmp(checkup->info.method, SL_BUILTIN) != 0 &&
+		(extension = get_extension_name(sl_extension_of(checkup->relid))) !=
+			NULL)
 		report(&checkup->api, "not_dumped",
 			   psprintf("It belongs to extension %s, so pg_dump omits its "
 						"method, %s.",
@@ -343,6 +336,8 @@ check_sequence(Oid relid, void *arg)
 		report_no_position(checkup);
 	if (info->routine->check != NULL)
 		info->routine->check(&checkup->api);
+	if (sl_cluster != NULL)
+		sl_cluster->check(&checkup->api);
 	check_cache(checkup);
 	check_dumped(checkup);
 }
@@ -367,7 +362,8 @@ seqlocal_check_sequences(PG_FUNCTION_ARGS)
 
 	InitMaterializedSRF(fcinfo, 0);
 	checkup.untied = (SlUntiedSearch){CurrentMemoryContext, checkup.scan};
-	sl_for_each_sequence(sl_schema_argument(fcinfo, 0), check_sequence,
-						 check_failed, &checkup);
+	sl_for_each_sequence(
+		sl_sequences_to_tend(sl_schema_argument(fcinfo, 0), false),
+		check_sequence, check_failed, &checkup);
 	PG_RETURN_VOID();
 }

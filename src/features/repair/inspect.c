@@ -61,7 +61,7 @@ seqlocal_sequences_of(PG_FUNCTION_ARGS)
 	ListCell *cell;
 
 	InitMaterializedSRF(fcinfo, 0);
-	foreach(cell, sl_sequences_in(sl_schema_argument(fcinfo, 0)))
+	foreach(cell, sl_sequences_to_tend(sl_schema_argument(fcinfo, 0), false))
 	{
 		const SequenceAmRoutine *traits =
 			sl_traits_of(sl_sequence_method(lfirst_oid(cell)));

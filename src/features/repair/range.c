@@ -175,8 +175,8 @@ seqlocal_metrics(PG_FUNCTION_ARGS)
 {
 	InitMaterializedSRF(fcinfo, 0);
 	sl_set_may_wait(false);
-	sl_for_each_sequence(InvalidOid, measure, measure_failed,
-						 fcinfo->resultinfo);
+	sl_for_each_sequence(sl_sequences_to_tend(InvalidOid, true), measure,
+						 measure_failed, fcinfo->resultinfo);
 	sl_set_may_wait(true);
 	PG_RETURN_VOID();
 }

@@ -13,6 +13,7 @@
 #include "utils/syscache.h"
 #include "utils/varlena.h"
 
+#include "core/columns/plain.h"
 #include "core/columns/feeds.h"
 #include "core/columns/width.h"
 #include "features/widen/storage.h"
@@ -199,6 +200,22 @@ sl_widen_plan(const SlRequest *request)
 	return plan;
 }
 
+/* We copy a table's own storage, and rehearse on that alone. */
+static void
+require_plain_tables(const SlWidening *plan)
+{
+	ListCell *cell;
+
+	foreach(cell, plan->tables)
+	{
+		if (!sl_table_is_plain(lfirst_oid(cell)))
+			sl_widen_obstacle(
+				psprintf("table %s", sl_relation_name(lfirst_oid(cell))),
+				SL_NOT_PLAIN_DETAIL,
+				"Change its columns with ALTER TABLE, as far as that extension allows.");
+	}
+}
+
 /*
  * Returns a plan that stays valid.  Even to list the commands takes locks,
  * because printing a definition opens the relations in it.
@@ -216,7 +233,10 @@ sl_widen_locked_plan(const SlRequest *request, LOCKMODE mode)
 		plan = sl_widen_plan(request);
 		plan->locked = held;
 		if (sl_widen_keep_locks(plan, mode, held))
+		{
+			require_plain_tables(plan);
 			return plan;
+		}
 	}
 	ereport(ERROR, errcode(ERRCODE_LOCK_NOT_AVAILABLE),
 			errmsg("could not lock the tables of sequence \"%s\"",

@@ -21,7 +21,9 @@
 #include "utils/pgstat_internal.h"
 #include "utils/snapmgr.h"
 
+#include "core/columns/plain.h"
 #include "core/columns/reader.h"
+#include "core/dispatch/cluster.h"
 #include "core/dispatch/registry.h"
 #include "features/repair/follow/follow.h"
 #include "features/repair/follow/new_rows.h"
@@ -82,6 +84,21 @@ sl_follow_in_worker(XactEvent event)
 	}
 }
 
+/* We could not tell the other servers that draw ids for the table. */
+static void
+require_unshared(const SlTie *tie)
+{
+	if (sl_sharing_of(tie->sequence) != SL_NOT_SHARED &&
+		!sl_table_is_plain(tie->relid))
+		ereport(
+			ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+			errmsg("sequence \"%s\" cannot follow explicit ids",
+				   get_rel_name(tie->sequence)),
+			errdetail("Other servers have their own copies of it."),
+			errhint(
+				"Turn seqlocal.follow_explicit_ids off, and run seqlocal.catch_up on each server afterwards."));
+}
+
 /* The ties of a COPY's table whose columns the input fills */
 static List *
 ties_in_input(const CopyStmt *stmt)
@@ -98,6 +115,8 @@ ties_in_input(const CopyStmt *stmt)
 			!list_member(stmt->attlist,
 						 makeString(get_attname(relid, tie->attnum, false))))
 			ties = foreach_delete_current(ties, cell);
+		else
+			require_unshared(tie);
 	}
 	return ties;
 }

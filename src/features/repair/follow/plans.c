@@ -22,6 +22,7 @@
 #include "utils/lsyscache.h"
 
 #include "core/columns/defaults.h"
+#include "core/columns/plain.h"
 #include "core/routing/targets.h"
 #include "features/repair/follow/follow.h"
 #include "features/repair/follow/ties.h"
@@ -122,6 +123,21 @@ filling_of(const Query *query, const SlTie *tie)
 	return filling;
 }
 
+/* Another extension's executor need not run the test as the server's does. */
+static void
+require_followable(const SlTie *tie)
+{
+	if (!sl_table_is_plain(tie->relid))
+		ereport(
+			ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+			errmsg(
+				"sequence \"%s\" cannot follow the ids that this statement stores in table \"%s\"",
+				get_rel_name(tie->sequence), get_rel_name(tie->relid)),
+			errdetail(SL_NOT_PLAIN_DETAIL),
+			errhint(
+				"Turn seqlocal.follow_explicit_ids off, and run seqlocal.catch_up afterwards."));
+}
+
 /*
  * Makes a query report each value that it stores in a column.  If it draws
  * too, the next row's draw must already pass over this row's id, so each row
@@ -171,6 +187,7 @@ report_ids(Query *query, Query *whole)
 		if ((filling & STORES_EXPLICIT) && tie->attnum != reported &&
 			OidIsValid(function = sl_target_oid(SL_STORED_ID)))
 		{
+			require_followable(tie);
 			add_report(query, function, tie,
 					   (filling & MAY_DRAW) ||
 						   calls_nextval((Node *) whole, NULL));
