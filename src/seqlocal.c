@@ -31,6 +31,7 @@
 #include "core/page/stats.h"
 #include "core/syntax/syntax.h"
 #include "features/blocks/sizing.h"
+#include "features/citus/citus.h"
 #include "features/gapless/gapless.h"
 #include "features/repair/follow/follow.h"
 #include "features/snowflake/method.h"
@@ -73,6 +74,7 @@ _PG_init(void)
 	sl_upserts_init();
 	sl_widen_init();
 	sl_follow_init();
+	sl_citus_init();
 
 	sl_hooks_init();
 	sl_overtaken_init();

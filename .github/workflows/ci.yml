@@ -11,7 +11,7 @@ jobs:
       fail-fast: false
       matrix:
         step: [lint, 15, 16, 17, 18, 19, unsupported, assert, arm64, packages,
-               release]
+               release, neighbours]
     name: ${{ matrix.step }}
     runs-on: ubuntu-latest
     container:

@@ -1,0 +1,144 @@
+/*-------------------------------------------------------------------------
+ *
+ * node_ids.c
+ *	  Seeing to it that no two nodes have the same number
+ *
+ * Nodes tend to share their configuration files, and two with the same
+ * seqlocal.node_id would draw the same snowflake ids.  A key of a distributed
+ * table includes the distribution column, so no index would notice.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "executor/spi.h"
+#include "utils/guc.h"
+#include "utils/memutils.h"
+
+#include "features/citus/node_ids.h"
+#include "lib/compat.h"
+#include "lib/run.h"
+
+/*
+ * Finds nodes that have the same id, or else an active one that does not
+ * answer. A node is new if this transaction has written its entry, or if it is
+ * the worker that asks.
+ */
+static const char *const find_clash =
+	"WITH others AS ("
+	"  SELECT nodename, nodeport, isactive, age(xmin) <= 0 AS is_new"
+	"  FROM pg_dist_node WHERE noderole = 'primary'"
+	"  AND groupid <> (SELECT groupid FROM pg_dist_local_group)), "
+	"answers AS ("
+	"  SELECT format('%s:%s', nodename, nodeport) AS node, is_new, success, result"
+	"  FROM (SELECT array_agg(nodename), array_agg(nodeport),"
+	"               array_agg('SHOW seqlocal.node_id'::text)"
+	"        FROM others) a (names, ports, commands),"
+	"       master_run_on_worker(names, ports, commands, true)"
+	"       JOIN others ON (nodename, nodeport) = (node_name, node_port)"
+	"  WHERE success OR isactive"
+	"  UNION ALL"
+	"  SELECT CASE groupid WHEN 0 THEN 'the coordinator' ELSE 'this worker' END,"
+	"         groupid <> 0, true, current_setting('seqlocal.node_id')"
+	"  FROM pg_dist_local_group) "
+	"SELECT CASE WHEN success"
+	"       THEN format('Node id %s is set on %s.', id,"
+	"                   string_agg(node, ' and ' ORDER BY node))"
+	"       ELSE format('Node %s did not say which id it has.', min(node)) END,"
+	"       success, success AND bool_or(is_new) "
+	"FROM answers,"
+	"     LATERAL (SELECT substring(result FROM '^[ +-]*([0-9]+)$')::numeric) n (id) "
+	"GROUP BY success, id HAVING count(id) > 1 OR NOT success "
+	"ORDER BY 3 DESC, 2 DESC, 1";
+
+/* The worst that was found by asking the nodes for their ids */
+typedef struct Answer
+{
+	char *sentence; /* NULL if all is well */
+	bool is_clash;
+	bool is_new;
+} Answer;
+
+static Answer
+ask_for_node_ids(void)
+{
+	/* A node that is down must not hold up its own replacement for long. */
+	static const char *const settings[][2] = {
+		{"search_path", "pg_catalog, pg_temp"},
+		{"citus.node_connection_timeout", "5s"}};
+	MemoryContext caller = CurrentMemoryContext;
+	int level = sl_fix_settings(settings, lengthof(settings));
+	Answer answer = {0};
+
+	SPI_connect();
+	if (SPI_execute(find_clash, false, 1) != SPI_OK_SELECT)
+		elog(ERROR, "could not ask the nodes for their ids");
+	if (SPI_processed > 0)
+	{
+		HeapTuple row = SPI_tuptable->vals[0];
+		TupleDesc columns = SPI_tuptable->tupdesc;
+		bool isnull;
+
+		answer = (Answer){
+			MemoryContextStrdup(caller, SPI_getvalue(row, columns, 1)),
+			DatumGetBool(SPI_getbinval(row, columns, 2, &isnull)),
+			DatumGetBool(SPI_getbinval(row, columns, 3, &isnull))};
+	}
+	SPI_finish();
+	AtEOXact_GUC(false, level);
+	return answer;
+}
+
+/*
+ * Fails if a new node has the id of another, or with "of_all" if any has.
+ * Other trouble gets a warning, since it must not keep a node from being
+ * replaced.
+ */
+void
+sl_citus_require_node_ids(bool of_all)
+{
+	Answer answer = ask_for_node_ids();
+
+	if (answer.sentence != NULL)
+		ereport(
+			(of_all ? answer.is_clash : answer.is_new) ? ERROR : WARNING,
+			errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg("the nodes of this cluster could draw the same ids"),
+			errdetail_internal("%s", answer.sentence),
+			errhint(
+				"Give each node its own seqlocal.node_id, in postgresql.conf."));
+}
+
+/* The nodes are asked once for all the sequences that a statement checks. */
+static Answer
+recent_answer(void)
+{
+	static Answer answer;
+	static LocalTransactionId transaction = InvalidLocalTransactionId;
+	static TimestampTz statement;
+
+	if (transaction != MyLocalXid ||
+		statement != GetCurrentStatementStartTimestamp())
+	{
+		MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
+
+		answer = ask_for_node_ids();
+		MemoryContextSwitchTo(caller);
+		transaction = MyLocalXid;
+		statement = GetCurrentStatementStartTimestamp();
+	}
+	return answer;
+}
+
+/* For health.  A node's id can change at any time, unseen. */
+void
+sl_citus_check_node_ids(const SequenceAmCheckup *checkup)
+{
+	Answer answer = recent_answer();
+
+	if (answer.sentence != NULL)
+		checkup->report(checkup,
+						answer.is_clash ? "nodes_disagree" : "not_checked",
+						answer.sentence, NULL);
+}
