@@ -27,6 +27,13 @@ CREATE TABLE furthest (sequence regclass PRIMARY KEY, value bigint);
 INSERT INTO furthest
     SELECT seqrelid, 0 FROM pg_sequence WHERE seqrelid <> 'traced'::regclass;
 
+-- A view on each function that changes something, and a schema for it to work on
+CREATE SCHEMA yard CREATE TABLE t (id serial PRIMARY KEY) CREATE SEQUENCE s;
+CREATE VIEW my_switch AS
+    SELECT * FROM seqlocal.set_schema_access_method('yard', 'seqlocal');
+CREATE VIEW my_range AS SELECT * FROM seqlocal.reserve('yard.s', 10) AS r (low, high);
+CREATE VIEW my_reset AS SELECT seqlocal.reset_stats()::text;
+
 -- Draws from every sequence, and returns those that repeated or went back.
 CREATE FUNCTION draw_from_all(n integer) RETURNS SETOF regclass
 LANGUAGE plpgsql AS $$

@@ -25,3 +25,10 @@ SELECT seqlocal.advance('books.invoice_no', 40, 'other');
 
 CREATE VIEW my_scopes AS SELECT * FROM seqlocal.counters;
 CREATE VIEW my_metrics AS SELECT * FROM seqlocal.metrics;
+CREATE VIEW my_meanings AS SELECT * FROM seqlocal.problems;
+CREATE VIEW my_number AS SELECT seqlocal.next_in('books.invoice_no', 'other');
+CREATE VIEW my_skip AS SELECT seqlocal.advance('books.invoice_no', 70, 'third');
+CREATE VIEW my_planned_moves AS SELECT * FROM seqlocal.catch_up('yard', dry_run => true);
+CREATE VIEW my_moves_everywhere AS SELECT * FROM seqlocal.catch_up_all(dry_run => true);
+CREATE VIEW my_widening AS SELECT * FROM seqlocal.widen('yard.t_id_seq', dry_run => true);
+CREATE VIEW my_whole_switch AS SELECT * FROM seqlocal.set_database_access_method('ordered');

@@ -30,6 +30,44 @@ my $FUNCTIONS = q{
 my $METHODS = q{
 	SELECT sequence, access_method FROM my_sequences ORDER BY sequence::text};
 
+# The extension's public functions and views that no view of the user's names
+my $UNUSED = q{
+	SELECT pg_describe_object(classid, objid, 0) FROM (
+		SELECT tableoid, oid FROM pg_proc
+		WHERE pronamespace = 'seqlocal'::regnamespace AND prokind = 'f'
+		  AND prorettype NOT IN ('trigger'::regtype, 'seqlocal.sequence_am_handler'::regtype)
+		UNION ALL
+		SELECT tableoid, oid FROM pg_class WHERE relnamespace = 'seqlocal'::regnamespace
+		EXCEPT
+		SELECT refclassid, refobjid FROM pg_depend JOIN pg_rewrite r ON (classid, objid) = (r.tableoid, r.oid)
+		WHERE ev_class::regclass::text ^@ 'my_') AS unused (classid, objid)};
+
+# By release: a query of the views that its file made, and the answer
+my %VIEWS = (
+	'1.0' => [
+		[ 'SELECT * FROM my_switch ORDER BY sequence::text', "yard.s|builtin|seqlocal\nyard.t_id_seq|builtin|seqlocal" ],
+		[ 'SELECT high - low FROM my_range', 9 ],
+		[ 'SELECT count(*) FROM my_reset WHERE reset_stats IS NOT NULL; SELECT sum(served) FROM my_stats', "1\n0" ]
+	],
+	'1.1' => [
+		[ 'SET enable_seqscan = off; TABLE my_ids', '4194311|7' ],
+		[ 'SELECT snowflake_time = seqlocal.snowflake_time(4194311) FROM my_times', 't' ],
+		[ 'TABLE my_partial_switch', 'yard.t_id_seq|builtin|ordered' ],
+		[ q{SELECT setval('yard.s', 1); TABLE my_advance}, "1\n1000" ],
+		[ q{SELECT problem FROM my_problems WHERE sequence = 'yard.t_id_seq'::regclass}, 'behind_column' ],
+		[ 'TABLE my_moves', 'yard.t_id_seq|1|50' ]
+	],
+	'1.2' => [
+		[ 'SELECT count(*) FROM my_scopes JOIN my_metrics USING (sequence)', 5 ],
+		[ q{SELECT severity FROM my_meanings WHERE problem = 'narrow_column'}, 'warning' ],
+		[ 'TABLE my_number', 41 ],
+		[ q{TABLE my_skip; SELECT seqlocal.next_in('books.invoice_no', 'third')}, "70\n71" ],
+		[ 'TABLE my_planned_moves', 'yard.t_id_seq|1|50' ],
+		[ q{SELECT * FROM my_moves_everywhere WHERE sequence::text ^@ 'yard.'}, 'yard.t_id_seq|1|50' ],
+		[ q{SELECT count(*) FROM my_widening WHERE command ~ 'bigint'}, 2 ],
+		[ q{SELECT * FROM my_whole_switch WHERE sequence::text ~ '^(yard.s|books)'}, 'yard.s|builtin|ordered' ]
+	]);
+
 # Without the WAL writer, only a commit gets a record to disk before a crash.
 sub make_cluster
 {
@@ -89,12 +127,11 @@ sub survives_crashes
 	return;
 }
 
-# Everything that a user of the first release could do
-sub check_use
+sub check_scopes
 {
 	my ($node, $title) = @_;
 
-	is(query($node, $METHODS), $methods, "$title: methods");
+	return if $release lt '1.2';
 	is( query(
 			$node, q{
 			BEGIN;
@@ -104,7 +141,34 @@ sub check_use
 			SELECT seqlocal.next_in('books.invoice_no', 'other');
 			ROLLBACK}),
 		"6\n4\n2\n1\n3\n41",
-		"$title: each gapless series goes on") if $release ge '1.2';
+		"$title: each gapless series goes on");
+	return;
+}
+
+# Each query meets a table that is ahead of its sequence, and is rolled back.
+sub check_views
+{
+	my ($node, $title) = @_;
+
+	for my $case (map { @{ $VIEWS{$_} } } grep { $_ le $release } sort keys %VIEWS)
+	{
+		my ($sql, $answer) = @{$case};
+
+		is( query(
+				$node, "BEGIN; ALTER SEQUENCE yard.t_id_seq RESTART; INSERT INTO yard.t VALUES (50);
+				$sql; ROLLBACK"),
+			$answer, "$title: the user's view " . ($sql =~ /(my_\w+)/)[0]);
+	}
+	return;
+}
+
+# Everything that a user of the first release could do
+sub check_use
+{
+	my ($node, $title) = @_;
+
+	is(query($node, $METHODS), $methods, "$title: methods");
+	check_scopes($node, $title);
 	survives_crashes($node, $title);
 
 	my $session = connect_to($node);
@@ -166,12 +230,7 @@ sub check_tools
 			ROLLBACK}),
 		"behind_column\naside.t_id_seq|1|50\n60",
 		"$title: the tools");
-	is( query($node, 'SET enable_seqscan = off; TABLE my_ids; SELECT count(*) FROM my_moves, my_problems'),
-		"4194311|7\n0", "$title: the user's views and indexes on them")
-	  if $release ne '1.0';
-	is(query($node, 'SELECT count(*) FROM my_scopes JOIN my_metrics USING (sequence)'),
-		5, "$title: and those on the counters")
-	  if $release ge '1.2';
+	check_views($node, $title);
 	is( query($node, q{SELECT relname FROM pg_class WHERE relname ~ '_sl_counters$' AND relrowsecurity}),
 		'invoice_no_sl_counters', "$title: counters are hidden like their rows")
 	  if $release ge '1.2';
@@ -238,6 +297,22 @@ sub check_new_methods
 			CREATE SEQUENCE numbers USING gapless;
 			BEGIN; SELECT nextval('numbers'); ROLLBACK; SELECT nextval('numbers')}),
 		"1\n1", "$title: gapless");
+	is( query(
+			$node, q{
+			CREATE TABLE bills (tenant int, n int);
+			DO $$ BEGIN PERFORM seqlocal.add_numbering('bills', 'n', '{tenant}'); END $$;
+			BEGIN; INSERT INTO bills VALUES (1); ROLLBACK;
+			INSERT INTO bills VALUES (1), (2), (1) RETURNING n}),
+		"1\n1\n2", "$title: a new numbering with scopes");
+	return if $release lt '1.2';
+
+	# A commit is checked against the rows, which a rollback is not.
+	check_scopes($node, "$title, after crashes");
+	is( query(
+			$node, q{
+			INSERT INTO books.invoices VALUES (1), (2), (3);
+			INSERT INTO books.invoices VALUES (1), (2), (3) RETURNING number}),
+		"5\n3\n2", "$title: the old scopes commit numbers");
 	return;
 }
 
@@ -252,6 +327,9 @@ query($old, slurp_file("test/release/fill-$_.sql")) for grep { $_ le $release } 
 $methods = query($old, $METHODS);
 $functions = query($old, $FUNCTIONS);
 cmp_ok($functions, '>', 10, 'its C functions are found');
+
+# Earlier releases kept their internal functions in the same schema.
+is(query($old, $UNUSED), q{}, 'the user has a view on all that is public') if $release ge '1.2';
 
 query($old, 'CREATE ROLE clerk LOGIN; CREATE DATABASE locked OWNER clerk');
 $old->safe_psql(
@@ -299,10 +377,12 @@ $old->command_ok([qw(pg_dump --file=dump.sql postgres)], "a dump of $release");
 query($restored, slurp_file('dump.sql'));
 is(query($restored, $VERSION), $version, 'a restore creates this version');
 check_use($restored, 'restored');
+check_tools($restored, 'restored');
 
 # A dump brings the extension's own comment along, as if it were the user's.
 query($restored, "COMMENT ON EXTENSION seqlocal IS '$control{comment}'");
 check_equals_fresh($restored, 'restored');
+check_new_methods($restored, 'restored');
 $restored->stop;
 
 # Without preloading there is no restart, so both libraries run side by side.  It
@@ -347,6 +427,17 @@ if ($release lt '1.2')
 }
 check_update($old, 'in place');
 
+# The update has changed functions under the user's views, which must still print.
+my $again = make_cluster('again');
+
+$again->start;
+$old->command_ok([qw(pg_dump --file=updated.sql postgres)], 'a dump after the update');
+query($again, slurp_file('updated.sql'));
+check_scopes($again, 'updated and restored');
+check_views($again, 'updated and restored');
+$again->stop;
+check_new_methods($old, 'in place');
+
 is( $old->safe_psql(
 		'locked', q{
 		ALTER EXTENSION seqlocal UPDATE;
@@ -380,6 +471,7 @@ for my $case ([qw(crashed seqlocal)], [qw(crashed new)], [qw(stopped seqlocal)],
 	else
 	{
 		survives_crashes($node, "$backup under $release");
+		check_scopes($node, "$backup under $release");
 	}
 	$node->stop;
 }
