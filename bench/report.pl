@@ -3,8 +3,8 @@
 # Usage: perl bench/report.pl RESULTS [DOCS]
 #
 # Prints the stored results of the chosen rows with their targets, and writes
-# the tables and the chart.  Given DOCS, it takes every row, and also
-# replaces the figures there.  It fails if a row has no result.
+# the tables and the chart.  Given DOCS, it also replaces those rows' figures
+# there.  It fails if a row has no result.
 
 use strict;
 use warnings;
@@ -12,7 +12,7 @@ use warnings;
 use FindBin;
 use lib "$FindBin::Bin/lib";
 
-use List::Util qw(uniq);
+use List::Util qw(first);
 use Path::Tiny qw(path);
 
 use Bench::Chart;
@@ -25,52 +25,51 @@ my (@results, @missing);
 
 STDOUT->autoflush;
 
-sub command
+# Puts each new item in the place of the old one that has the same fields, or else
+# at the end.
+sub replace
 {
-	return join q{ }, 'make bench',
-	  map({ $ENV{$_} ? "$_=1" : () } qw(QUICK PUBLISH)),
-	  $ENV{ROWS} && !$docs ? "ROWS='$ENV{ROWS}'" : (),
-	  $ENV{CONNINFO}       ? 'CONNINFO=...'      : ();
+	my ($old, $new, @fields) = @_;
+	my @items = @{$old};
+
+	for my $item (@{$new})
+	{
+		my $place = first { "@{ $items[$_] }{@fields}" eq "@{$item}{@fields}" } keys @items;
+
+		$items[ $place // @items ] = $item;
+	}
+	return @items;
 }
 
-# Names the commit of most rows, and then the rows of each other one.
-sub commits
-{
-	my %rows;
-
-	push @{ $rows{ $_->{commit} } }, $_->{name}
-	  for grep { $_->{commit} } @results;
-
-	my ($usual, @others) =
-	  sort { @{ $rows{$b} } <=> @{ $rows{$a} } || $a cmp $b } keys %rows;
-	return unless $usual;
-	return join '; ', "Code: commit $usual",
-	  map { "$_ for " . join ', ', @{ $rows{$_} } } @others;
-}
-
+# The page is the record of the rows that were left out, so a few rows can be
+# measured again without the others.
 sub publish
 {
-	my ($tables) = @_;
-	my $page = path("$docs/benchmarks.md")->slurp;
-	my $figures = "![Speed relative to CACHE 1](benchmarks.svg)\n\n$tables";
+	my @published = grep { !$_->{unpublished} } @results;
+	my @figures = grep { !$_->{unpublished} } map { @{ $_->{figures} } } @published;
+	my $page = path("$docs/benchmarks.md");
+	my ($head, $old, $tail) = $page->slurp =~ /(.*^<!-- figures: [^\n]*\n)(.*)(^<!-- end of figures -->.*)/ms
+	  or die "$page has no place for the figures\n";
 
-	die "not published: the rows were measured on different servers\n"
-	  if uniq(map { "@{ $_->{setting} }" } @results) > 1;
-	$page =~
-	  s/^<!-- figures: [^\n]*\n\K.*(?=^<!-- end of figures -->)/\n$figures\n/ms
-	  or die "$docs/benchmarks.md has no place for the figures\n";
-	path("$docs/benchmarks.md")->spew($page);
-	path("$directory/benchmarks.svg")->copy($docs);
+	$old = q{} if !$ENV{ROWS};
+
+	my @origins = replace([ Bench::Report::parse_origins($old) ], \@published, 'name');
+	my @lines = replace([ Bench::Report::parse_lines($old) ], [ Bench::Report::lines(@figures) ], qw(table title unit));
+
+	$page->spew(
+		join "\n", $head, "![Speed relative to CACHE 1](benchmarks.svg)\n",
+		Bench::Report::origins(@origins), Bench::Report::tables(@lines), $tail);
+	path("$docs/benchmarks.svg")->spew(Bench::Chart::svg(@lines));
 	return;
 }
 
-for my $row ($docs ? Bench::Rows::all() : Bench::Rows::chosen())
+for my $row (Bench::Rows::chosen())
 {
 	my $result = Bench::Results::load($directory, $row->{name});
 
 	if ($result && !$result->{error})
 	{
-		push @results, { %{$result}, name => $row->{name} };
+		push @results, { %{$result}, %{$row}{qw(name unpublished)}, commit => $result->{commit} // q{} };
 	}
 	else
 	{
@@ -80,19 +79,15 @@ for my $row ($docs ? Bench::Rows::all() : Bench::Rows::chosen())
 die "no row has a result\n" unless @results;
 
 my @figures = map { @{ $_->{figures} } } @results;
-my $tables = Bench::Report::tables(
-	[
-		'Command: `' . command() . q{`}, commits(),
-		uniq(map { @{ $_->{setting} } } @results)
-	],
-	@figures);
-my $report = join "\n", $tables, Bench::Report::targets(@figures);
+my @lines = Bench::Report::lines(@figures);
+my $report = join "\n", $ENV{QUICK} ? "These figures are of QUICK=1, and say nothing about speed.\n" : (),
+  Bench::Report::origins(@results), Bench::Report::tables(@lines), Bench::Report::targets(@figures);
 
 path("$directory/figures.md")->spew($report);
-path("$directory/benchmarks.svg")->spew(Bench::Chart::svg(@figures));
+path("$directory/benchmarks.svg")->spew(Bench::Chart::svg(@lines));
 print "\n$report\nThe figures and the chart are in $directory.\n";
 
 die $docs ? 'not published: ' : q{},
   "some rows have no result; measure them with ROWS='@missing'\n"
   if @missing;
-publish($tables) if $docs;
+publish() if $docs;

@@ -1,8 +1,8 @@
 package Bench::Chart;
 
-# Speed relative to CACHE 1: a panel of bars for each workload, all on one
-# scale.  The chart has a background of its own, so that it reads the same on a
-# light page and on a dark one.
+# Speed relative to CACHE 1: a panel of bars for each line of one table, all on
+# one scale.  The chart has a background of its own, so that it reads the same on
+# a light page and on a dark one.
 
 use strict;
 use warnings;
@@ -11,6 +11,8 @@ use List::Util qw(max);
 use POSIX      qw(ceil);
 
 use Bench::Figure;
+
+our $TABLE = 'Speed in bulk';
 
 my %COLOURS = (
 	stock => '#6e7781',
@@ -35,18 +37,25 @@ sub _text
 
 sub _gains
 {
-	my ($figure) = @_;
+	my ($line) = @_;
+	my %gains = (stock => 1);
 
-	return { map { $_ => $figure->gain($_, 'stock')->[0] } @BARS };
+	for my $bar (@BARS)
+	{
+		my ($gain) = ($line->{cells}{ Bench::Figure::label($bar) } // q{}) =~ /([\d.]+)x/ or next;
+
+		$gains{$bar} = $gain;
+	}
+	return \%gains;
 }
 
 sub _panel
 {
-	my ($index, $figure, $scale) = @_;
+	my ($index, $line, $scale) = @_;
 	my $x = $LEFT + $index % $ACROSS * $PANEL_WIDTH;
 	my $y = $TOP + int($index / $ACROSS) * $PANEL_HEIGHT;
-	my $gains = _gains($figure);
-	my $svg = _text($x, $y + 14, $figure->{title}, 'font-weight="bold"');
+	my $gains = _gains($line);
+	my $svg = _text($x, $y + 14, $line->{title}, 'font-weight="bold"');
 
 	$y += $CAPTION;
 	for my $bar (@BARS)
@@ -72,20 +81,21 @@ sub _panel
 	return $svg;
 }
 
+# Takes lines of tables; see Bench::Report.
 sub svg
 {
 	my @all = @_;
-	my @figures = grep { $_->{chart} } @all;
+	my @lines = grep { $_->{table} eq $TABLE } @all;
 	my $scale =
 	  $LONGEST /
-	  max(1, map { $_ // 0 } map { values %{ _gains($_) } } @figures);
+	  max(1, map { values %{ _gains($_) } } @lines);
 	my $width = $LEFT + $ACROSS * $PANEL_WIDTH;
-	my $height = $TOP + ceil(@figures / $ACROSS) * $PANEL_HEIGHT;
+	my $height = $TOP + ceil(@lines / $ACROSS) * $PANEL_HEIGHT;
 	my $title = 'Speed relative to a CACHE 1 sequence (longer is faster)';
 	my $body = join q{},
 	  _text($width / 2, 28, $title,
 		'font-size="15" font-weight="bold" text-anchor="middle"'),
-	  map { _panel($_, $figures[$_], $scale) } 0 .. $#figures;
+	  map { _panel($_, $lines[$_], $scale) } 0 .. $#lines;
 
 	return <<~"SVG";
 		<svg xmlns="http://www.w3.org/2000/svg" width="$width" height="$height" viewBox="0 0 $width $height" role="img" font-family="Helvetica, Arial, sans-serif" font-size="12" fill="#1f2328">

@@ -27,18 +27,16 @@ my %QUIET = (
 	shared_buffers => '256MB',
 	fsync => 'off');
 
-# Starts a cluster under the directory $parent, with the programs whose paths
-# begin with $prefix.
+# Starts a cluster under the directory $parent.
 sub new
 {
-	my ($class, $parent, $prefix, %settings) = @_;
+	my ($class, $parent, %settings) = @_;
 	my $directory = tempdir(DIR => $parent);
 
-	capture("${prefix}initdb", "--pgdata=$directory/data",
+	capture('initdb', "--pgdata=$directory/data",
 		qw(--no-sync --username=postgres --auth=trust --encoding=UTF8 --locale=C)
 	);
 	my $self = bless {
-		prefix => $prefix,
 		directory => $directory,
 		conninfo =>
 		  "host='$directory' port=5432 user=postgres dbname=postgres",
@@ -66,7 +64,7 @@ sub start
 	{
 		open STDOUT, '>>', $log or _exit(1);
 		open STDERR, '>&', \*STDOUT or _exit(1);
-		exec @wrapper, "$self->{prefix}postgres", '-D', "$self->{directory}/data",
+		exec @wrapper, 'postgres', '-D', "$self->{directory}/data",
 		  map { "--$_=$settings->{$_}" } sort keys %{$settings}
 		  or _exit(1);
 	}

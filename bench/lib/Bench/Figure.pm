@@ -7,12 +7,11 @@ package Bench::Figure;
 #   rate     true if more is better
 #   samples  a hash of lists, by column; lists are in the order of the rounds
 #   columns  those to show, in order
-#   compare  how to show the other columns against the first: "gain" for a
-#            multiple of its speed, "cost" for a multiple of its cost, "change"
-#            for a difference in percent
+#   compare  how to show the other columns against the first: "ratio" for a
+#            multiple of its value, "change" for a difference in percent
 #   batch    if set, ratios get a confidence interval, for which each run of
 #            this many rounds counts as one observation
-#   chart    true if it belongs in the chart
+#   unpublished  true if it is printed, but left out of docs/benchmarks.md
 #   targets  a list of [columns, kind, factor, other column]: each of the columns
 #            is "within" that factor of the other's cost, or that much "faster"
 
@@ -103,17 +102,14 @@ sub _batch_estimate
 	return [ map { exp } $mean, $mean - $margin, $mean + $margin ];
 }
 
-# How many times the cost of $versus the cost of $column is, from the rounds'
+# How many times the value of $versus the value of $column is, from the rounds'
 # own ratios, which drift between rounds does not disturb.  Returns a list
 # reference: the ratio and, with "batch", the ends of its 95% confidence
 # interval.  The list is empty if there is nothing to compare.
-sub cost_ratio
+sub ratio
 {
 	my ($self, $column, $versus) = @_;
-	my ($top, $bottom) =
-	  @{ $self->{samples} }{ $self->{rate}
-		? ($versus, $column)
-		: ($column, $versus) };
+	my ($top, $bottom) = @{ $self->{samples} }{ $column, $versus };
 
 	return [] if !$top || !$bottom || grep { $_ == 0 } @{$bottom};
 
@@ -122,12 +118,12 @@ sub cost_ratio
 	return [ _quantile(0.5, @ratios) ];
 }
 
-# Likewise, how many times as fast as $versus $column is.
-sub gain
+# Likewise, how many times the cost of $versus the cost of $column is.
+sub cost_ratio
 {
 	my ($self, $column, $versus) = @_;
 
-	return $self->cost_ratio($versus, $column);
+	return $self->ratio($self->{rate} ? ($versus, $column) : ($column, $versus));
 }
 
 1;

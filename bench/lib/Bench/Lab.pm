@@ -29,7 +29,7 @@ sub size
 	return $ENV{QUICK} ? $quick : $full;
 }
 
-# "stock" and "control" lack the library, and "old" has the last release's.
+# "stock" and "control" lack the library.
 # Some disks take minutes to delete very many files, so a row can ask for memory.
 sub _start
 {
@@ -39,7 +39,6 @@ sub _start
 	return Bench::Server->scratch($ENV{CONNINFO}) if $ENV{CONNINFO};
 	return Bench::Cluster->new(
 		$row->{in_memory} && -w '/dev/shm' ? '/dev/shm' : File::Spec->tmpdir,
-		$role eq 'old' ? "$ENV{SEQLOCAL_OLD_BINDIR}/" : q{},
 		%{ $row->{settings} // {} },
 		$role =~ /stock|control/
 		? ()
@@ -54,7 +53,7 @@ sub server
 
 	my $server = $self->{servers}{$role} = $self->_start($role);
 
-	$server->install_extension if $role =~ /^(?:loaded|old)/;
+	$server->install_extension if $role =~ /^loaded/;
 	$self->{version} = $server->query('SHOW server_version');
 	return $server;
 }
@@ -65,7 +64,7 @@ sub _role_of
 
 	return
 		$name =~ /^(?:stock|cache1000|serial|counter)$/ ? 'stock'
-	  : $name =~ /^(control|absent|old)/ ? $1
+	  : $name =~ /^(control|absent)/ ? $1
 	  : $self->{row}{apart} ? "loaded $name"
 	  : 'loaded';
 }
@@ -75,7 +74,6 @@ sub variants
 {
 	my ($self, $ddl, @names) = @_;
 
-	@names = grep { !/^old_/ } @names if !$ENV{SEQLOCAL_OLD_BINDIR};
 	@names = grep { !/floor/ } @names if $ENV{CONNINFO};
 	return map { Bench::Variant->new($_, $self->server($self->_role_of($_)))->prepare($ddl) } @names;
 }
@@ -115,17 +113,14 @@ sub interleave
 	return \%samples;
 }
 
-# The server and the hardware, as a list of sentences
+# The server and the hardware
 sub describe
 {
 	my ($self) = @_;
 	my ($processor) = path('/proc/cpuinfo')->slurp =~ /^model name\s*: (.*)/m;
 
-	return [
-		"Server: PostgreSQL $self->{version}",
-		sprintf '%s: %s, %d cores', $ENV{CONNINFO} ? 'Client hardware' : 'Hardware',
-		$processor // 'unknown', capture('nproc')
-	];
+	return sprintf 'PostgreSQL %s, %s %s, %d cores', $self->{version},
+	  $ENV{CONNINFO} ? 'with a client on' : 'on', $processor // 'an unknown processor', capture('nproc');
 }
 
 1;

@@ -20,6 +20,10 @@ sub _number
 	return $text;
 }
 
+# A bracket is always the column's value over the first column's, whether more is
+# better or worse.  It compares neighbouring samples, so on a drifting machine the
+# medians can point the other way.  The ratio is the better evidence, and then
+# stands alone.
 sub _cell
 {
 	my ($figure, $column) = @_;
@@ -31,14 +35,13 @@ sub _cell
 	my $value = _number($figure->median($column));
 	return $value if !$compare || $column eq $first;
 
-	my $gain = $figure->gain($column, $first);
-	my $cost = $figure->cost_ratio($column, $first);
-	return sprintf '%s (%.2fx)', $value, $gain->[0] if $compare eq 'gain';
-	return sprintf '%s (%.2fx)', $value, $cost->[0] if $compare eq 'cost';
-
-	my @change = map { 100 * ($_ - 1) } @{ $figure->{rate} ? $gain : $cost };
+	my @ratio = @{ $figure->ratio($column, $first) };
+	my @change = map { 100 * ($_ - 1) } @ratio;
 	return sprintf '%+.1f%% (%+.1f to %+.1f)', @change if $figure->{batch};
-	return sprintf '%s (%+.1f%%)', $value, @change;
+
+	my $bracket = $compare eq 'change' ? sprintf('%+.1f%%', @change) : sprintf('%.2fx', @ratio);
+	my $difference = $figure->median($column) - $figure->median($first);
+	return $difference * $change[0] < 0 ? $bracket : "$value ($bracket)";
 }
 
 # The widest interquartile range of any column, relative to its median.
@@ -73,46 +76,121 @@ sub _table
 	return join q{}, map { sprintf $format, @{$_} } $header, \@rule, @rows;
 }
 
-sub _figures
+# Turns figures into lines of tables.  A line is a hash of the figure's "table",
+# "title" and "unit", the labels of its "columns", and its "cells" by label.
+sub lines
 {
 	my @figures = @_;
-	my %measured = map { $_ => 1 } map { $_->measured } @figures;
-	my @columns =
-	  grep { $measured{$_} } uniq map { @{ $_->{columns} } } @figures;
-	my $has_spread = any { _spread($_) } @figures;
-	my @rows;
+	my (@lines, %is_rate);
 
 	for my $figure (@figures)
 	{
-		push @rows,
-		  [
-			@{$figure}{qw(title unit)},
-			map({ _cell($figure, $_) } @columns),
-			$has_spread ? _spread($figure) : ()
-		  ];
+		my ($table, $rate) = ($figure->{table}, $figure->{rate} // 0);
+		my @columns = @{ $figure->{columns} };
+
+		die "the table \"$table\" compares both rates and costs\n"
+		  if $figure->{compare} && ($is_rate{$table} //= $rate) != $rate;
+		push @lines,
+		  {
+			%{$figure}{qw(table title unit)},
+			columns => [ map { Bench::Figure::label($_) } @columns ],
+			cells => {
+				map({ Bench::Figure::label($_) => _cell($figure, $_) } @columns),
+				Spread => scalar _spread($figure)
+			}
+		  };
 	}
-	return _table(
-		2,
-		[
-			'Workload', 'Unit',
-			map({ Bench::Figure::label($_) } @columns),
-			$has_spread ? 'Spread' : ()
-		],
-		@rows);
+	return @lines;
 }
 
-# $notes is a list of sentences to go above the tables.
+# The lines again, from what tables() has made of them
+sub parse_lines
+{
+	my ($markdown) = @_;
+	my @lines;
+
+	while ($markdown =~ /^### (.*)\n\n((?:[|].*\n)+)/mg)
+	{
+		my ($table, $body) = ($1, $2);
+		my ($header, undef, @rows) = map { [/[|] *([^|]*?) *(?=[|])/g] } split /\n/, $body;
+		my (undef, undef, @columns) = @{$header};
+
+		for my $row (@rows)
+		{
+			my %line = (table => $table, columns => [ grep { $_ ne 'Spread' } @columns ]);
+
+			(@line{qw(title unit)}, @{ $line{cells} }{@columns}) = @{$row};
+			push @lines, \%line;
+		}
+	}
+	return @lines;
+}
+
+sub _section
+{
+	my @lines = @_;
+	my @columns;
+
+	for my $column (uniq(map { @{ $_->{columns} } } @lines), 'Spread')
+	{
+		push @columns, $column if any { length $_->{cells}{$column} } @lines;
+	}
+	return "### $lines[0]{table}\n\n"
+	  . _table(
+		2,
+		[ 'Workload', 'Unit', @columns ],
+		map { [ @{$_}{qw(title unit)}, map { $_ // q{} } @{ $_->{cells} }{@columns} ] } @lines);
+}
+
 sub tables
 {
-	my ($notes, @figures) = @_;
+	my @lines = @_;
 	my @sections;
 
-	for my $table (uniq map { $_->{table} } @figures)
+	for my $table (uniq map { $_->{table} } @lines)
 	{
-		push @sections, "### $table\n\n"
-		  . _figures(grep { $_->{table} eq $table } @figures);
+		push @sections, _section(grep { $_->{table} eq $table } @lines);
 	}
-	return join "\n", join(q{}, map { "- $_\n" } @{$notes}), @sections;
+	return join "\n", @sections;
+}
+
+# Says where each row was measured, in a list item for each machine.  Takes hashes of
+# a row's "name", "setting" and "commit".
+sub origins
+{
+	my @rows = @_;
+	my $list = q{};
+
+	for my $setting (uniq map { $_->{setting} } @rows)
+	{
+		my @here = grep { $_->{setting} eq $setting } @rows;
+		my %names;
+
+		push @{ $names{ $_->{commit} } }, $_->{name} for @here;
+		$list .= "- $setting\n";
+		$list .= '  - ' . join(', ', @{ $names{$_} }) . ($_ && ": commit $_") . "\n" for uniq map { $_->{commit} } @here;
+	}
+	return $list;
+}
+
+# The rows again, from what origins() has made of them
+sub parse_origins
+{
+	my ($markdown) = @_;
+	my @rows;
+
+	while ($markdown =~ /^- (.*)\n((?:  - .*\n)+)/mg)
+	{
+		my ($setting, $groups) = ($1, $2);
+
+		for my $group ($groups =~ /^  - (.*)/mg)
+		{
+			my ($names, $commit) = split /: commit /, $group;
+
+			push @rows, map { +{ name => $_, setting => $setting, commit => $commit // q{} } } split /, /, $names;
+		}
+	}
+	return @rows;
 }
 
 sub _verdicts

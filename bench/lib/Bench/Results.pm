@@ -3,7 +3,7 @@ package Bench::Results;
 # The latest result of each row, in a file of its own, so that measuring a row
 # leaves the others' results alone.  A result is a hash of:
 #   commit   the code that was measured, if known
-#   setting  sentences on the server and the hardware
+#   setting  the server and the hardware
 #   figures  a list of Bench::Figure, or
 #   error    why there are none
 

@@ -9,6 +9,7 @@ package Bench::Rows;
 #   in_memory  true if their files should be
 #   apart      true if no two variants may share one, and so its caches
 #   private    true if a user's server will not do
+#   unpublished  true if its figures are left out of docs/benchmarks.md
 
 use strict;
 use warnings;

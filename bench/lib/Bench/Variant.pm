@@ -16,8 +16,7 @@ our %LABELS = (
 	builtin => 'CACHE 1, loaded',
 	absent => 'no extension',
 	cache1000 => 'CACHE 1000',
-	floor => 'atomic counter',
-	map { ("old_$_" => "$_, 1.1") } @METHODS);
+	floor => 'atomic counter');
 
 our $TIGHT = q{SELECT count(nextval('s')) FROM (SELECT generate_series(1, %d)) g;};
 
@@ -39,7 +38,7 @@ sub prepare
 {
 	my ($self, $ddl) = @_;
 	my $name = $self->{name};
-	my ($method) = grep { $name =~ /\A(?:old_)?$_\z/ } @METHODS, 'gapless';
+	my ($method) = grep { $name eq $_ } @METHODS, 'gapless';
 
 	$self->query("DROP SCHEMA IF EXISTS of_$name CASCADE", "CREATE SCHEMA of_$name");
 	$self->query(

@@ -11,12 +11,12 @@ use Path::Tiny qw(tempfile);
 use Time::HiRes qw(sleep);
 
 use Bench::Callgrind;
+use Bench::Chart;
 use Bench::Figure;
 use Bench::System qw(capture now one_core);
 
 my @METHODS = @Bench::Variant::METHODS;
 my @KINDS = (qw(stock cache1000), @METHODS);
-my @BESIDE_OLD = map { ("old_$_", $_) } @METHODS;
 my $TIGHT = $Bench::Variant::TIGHT;
 my $BARE = [ 'CREATE SEQUENCE s', q{CREATE UNLOGGED TABLE t (id bigint DEFAULT nextval('s'), x int)} ];
 my $KEY = 'CREATE TABLE t (id bigserial PRIMARY KEY, x int)';
@@ -40,16 +40,16 @@ sub _alone
 
 		$timers{ $variant->{name} } = sub {
 			$session->query('TRUNCATE t');
-			return 1e9 * $session->seconds(@sql) / $rows;
+			return $rows / $session->seconds(@sql) / 1e6;
 		};
 		$timers{ $variant->{name} }->();
 	}
 	return Bench::Figure->new(
-		table => 'One client in bulk',
+		table => $Bench::Chart::TABLE,
 		title => $title,
-		unit => 'ns a value',
-		compare => 'gain',
-		chart => 1,
+		unit => 'million values a second',
+		rate => 1,
+		compare => 'ratio',
 		columns => \@KINDS,
 		samples => $lab->interleave(41, %timers));
 }
@@ -78,7 +78,7 @@ sub _contention
 		for my $clients (@counts)
 		{
 			$runners{"$clients $variant->{name}"} = sub {
-				$variant->pgbench(sprintf($TIGHT, 10_000), "--client=$clients",
+				10_000 / 1e6 * $variant->pgbench(sprintf($TIGHT, 10_000), "--client=$clients",
 					'--protocol=prepared', $lab->size('--time=1', '--transactions=2'));
 			};
 		}
@@ -90,12 +90,12 @@ sub _contention
 	for my $clients (@counts)
 	{
 		push @figures, Bench::Figure->new(
-			table => 'Clients that draw 10,000 values a statement',
-			title => $clients == 1 ? '1 client' : "$clients clients",
-			unit => 'statements a second',
+			table => $Bench::Chart::TABLE,
+			title => $clients == 1 ? '1 client that only draws' : "$clients clients that only draw",
+			unit => 'million values a second',
 			rate => 1,
-			compare => 'gain',
-			chart => $clients == 2 || $clients == 8,
+			compare => 'ratio',
+			unpublished => $clients != 2 && $clients != 8,
 			columns => [ @KINDS, 'floor' ],
 			samples => {
 				map { ($_ => $samples->{"$clients $_"}, "$_ alone" => $samples->{"1 $_"}) }
@@ -137,7 +137,7 @@ sub _key_size
 			table => 'Primary key after concurrent INSERT ... SELECT',
 			title => "$clients clients",
 			unit => 'MB',
-			compare => 'cost',
+			compare => 'ratio',
 			columns => [ map { $_->[0] } @runs ],
 			samples => \%samples);
 	}
@@ -158,15 +158,12 @@ sub _wal_of
 		"--start=$start", "--end=$end") =~ m{^rmgr: Sequence +len \(rec/tot\): *\d+/ *(\d+)}mg;
 }
 
-sub _beside_release
+sub _wal_and_instructions
 {
 	my ($lab) = @_;
-	my @variants = $lab->variants($BARE, 'stock', @BESIDE_OLD);
+	my @variants = $lab->variants($BARE, 'stock', @METHODS);
 	my $file = tempfile();
-	my %common = (
-		table => 'WAL and instructions in bulk, beside the last release',
-		columns => [ 'stock', @BESIDE_OLD ],
-		targets => [ map { [ [$_], within => 1.01, "old_$_" ] } @METHODS ]);
+	my %common = (table => 'WAL and instructions in bulk', columns => [ 'stock', @METHODS ]);
 	my @figures;
 
 	$file->spew("1\n" x 5000);
@@ -218,8 +215,8 @@ sub _bystander
 sub _fairness
 {
 	my ($lab) = @_;
-	my @variants = $lab->variants($BARE, qw(stock old_ordered ordered));
-	my %common = (table => 'Beside clients that draw in bulk', columns => [qw(stock old_ordered ordered)]);
+	my @variants = $lab->variants($BARE, qw(stock ordered));
+	my %common = (table => 'Beside clients that draw in bulk', columns => [qw(stock ordered)]);
 	my (@figures, %runners);
 
 	for my $sql ('CHECKPOINT', 'INSERT INTO t DEFAULT VALUES')
@@ -244,9 +241,9 @@ sub _fairness
 		title => '4 clients on one core',
 		unit => 'statements a second',
 		rate => 1,
-		compare => 'gain',
+		compare => 'ratio',
 		samples => $lab->interleave(15, %runners),
-		targets => [ [ ['ordered'], faster => 0.95, 'old_ordered' ] ]);
+		targets => [ [ ['ordered'], faster => 3.5, 'stock' ] ]);
 }
 
 sub rows
@@ -255,8 +252,8 @@ sub rows
 		{ name => 'bulk', measure => \&_one_client },
 		{ name => 'clients', measure => \&_contention },
 		{ name => 'key-size', measure => \&_key_size },
-		{ name => 'fairness', measure => \&_fairness, private => 1 },
-		{ name => 'release', measure => \&_beside_release, private => 1 });
+		{ name => 'fairness', measure => \&_fairness, private => 1, unpublished => 1 },
+		{ name => 'bulk-cost', measure => \&_wal_and_instructions, private => 1 });
 }
 
 1;

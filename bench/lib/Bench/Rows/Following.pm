@@ -63,6 +63,7 @@ sub _defaults
 		Bench::Callgrind::attach($lab);
 		push @figures, map {
 			_figure("a default, $table, $_", 'instructions', 1.002,
+				unpublished => $table ne 'serial',
 				samples => Bench::Callgrind::count($lab, "follow-$table-$_", 'INSERT INTO t (n) VALUES (1);', $_, 128, @variants))
 		} qw(simple prepared);
 	}

@@ -56,7 +56,7 @@ sub _bulk
 		title => "$title of $rows rows",
 		unit => 'rows a second',
 		rate => 1,
-		compare => 'gain',
+		compare => 'ratio',
 		columns => \@COLUMNS,
 		samples => $lab->interleave(5, %timers),
 		targets => [ [ ['gapless'], within => 1.15, 'serial' ], [ ['number_rows'], within => 1.6, 'serial' ] ]);
@@ -80,7 +80,7 @@ sub _single_rows
 		title => "Single rows: clients $clients, scopes $scopes, fsync $fsync",
 		unit => 'rows a second',
 		rate => 1,
-		compare => 'gain',
+		compare => 'ratio',
 		columns => \@COLUMNS,
 		samples => $lab->interleave(9, %runners),
 		targets => [ [ \@gapless, faster => 0.9, 'counter' ] ]);
@@ -100,11 +100,11 @@ sub _slow_transactions
 		};
 	}
 	return Bench::Figure->new(
-		table => 'Numbers at commit',
-		title => '8 clients in one scope, each working for 10 ms, fsync on',
-		unit => 'transactions a second',
+		table => 'Numbers without gaps',
+		title => 'Working for 10 ms: clients 8, scopes 1, fsync on',
+		unit => 'rows a second',
 		rate => 1,
-		compare => 'gain',
+		compare => 'ratio',
 		columns => [qw(counter at_commit)],
 		samples => $lab->interleave(5, %runners),
 		targets => [ [ ['at_commit'], faster => 6, 'counter' ] ]);
@@ -134,7 +134,7 @@ sub _many_scopes
 		Bench::Figure->new(
 			table => 'Many scopes in one transaction',
 			title => 'number_rows',
-			compare => 'cost',
+			compare => 'ratio',
 			columns => \@columns,
 			targets => [ [ [ $columns[1] ], within => 1.3, $columns[0] ] ],
 			%{$_})
@@ -165,7 +165,7 @@ sub _audit
 	}
 
 	my @columns = map { "$_ rows" } @sizes;
-	return map { Bench::Figure->new(table => 'Audit', title => '100 scopes', compare => 'cost', columns => \@columns, %{$_}) }
+	return map { Bench::Figure->new(table => 'Audit', title => '100 scopes', compare => 'ratio', columns => \@columns, %{$_}) }
 	  { unit => 'microseconds a row', samples => \%seconds },
 	  { unit => 'kB of memory', samples => \%memory, targets => [ [ [ $columns[1] ], within => 1.3, $columns[0] ] ] };
 }
@@ -190,7 +190,12 @@ sub _gapless
 sub rows
 {
 	return { name => 'gapless', measure => \&_gapless, private => 1 },
-	  { name => 'gapless-scale', measure => sub { (_many_scopes($_[0]), _audit($_[0])) }, private => 1 },
+	  {
+		name => 'gapless-scale',
+		measure => sub { (_many_scopes($_[0]), _audit($_[0])) },
+		private => 1,
+		unpublished => 1
+	  },
 	  {
 		name => 'gapless-fsync',
 		measure => sub { (_single_rows_with($_[0], 'on'), _slow_transactions($_[0])) },

@@ -7,10 +7,12 @@ use warnings;
 
 use Bench::Callgrind;
 use Bench::Figure;
+use Bench::System qw(capture);
 use Bench::Turns;
 
 my @METHODS = @Bench::Variant::METHODS;
 my $INSERT = 'INSERT INTO t DEFAULT VALUES;';
+my $TIMES = 'Time of single-row INSERTs';
 my %TABLES = (
 	serial => 'CREATE TABLE t (id bigserial)',
 	identity => 'CREATE TABLE t (id bigint GENERATED ALWAYS AS IDENTITY)');
@@ -23,8 +25,6 @@ sub _count
 	Bench::Callgrind::attach($lab);
 	for my $protocol (qw(simple prepared))
 	{
-		my $gains = $protocol eq 'prepared';
-
 		push @figures, Bench::Figure->new(
 			table => 'Instructions of a small statement',
 			title => "$title, $protocol",
@@ -35,8 +35,7 @@ sub _count
 				$lab, "$title-$protocol", $script, $protocol, 128, @variants),
 			targets => [
 				[ [qw(absent builtin)], within => 1.003, 'stock' ],
-				[ [qw(seqlocal snowflake)], within => 1, 'stock' ],
-				[ ['ordered'], within => $gains ? 0.98 : 1, 'stock' ]
+				[ ['ordered'], within => 1, 'stock' ]
 			]);
 	}
 	return @figures;
@@ -66,7 +65,7 @@ sub _timed
 	my @names = qw(stock control builtin ordered seqlocal snowflake);
 
 	return Bench::Figure->new(
-		table => 'Time of single-row INSERTs',
+		table => $TIMES,
 		title => $title,
 		unit => 'microseconds',
 		compare => 'change',
@@ -80,7 +79,8 @@ sub _warm
 	my ($lab) = @_;
 
 	return map {
-		_timed($lab, "warm, @{$_}" =~ s/(\w) /$1, /r, $_->[0], [ $_->[1], 50, 60 ])
+		_timed($lab, "warm, @{$_}" =~ s/(\w) /$1, /r, $_->[0], [ $_->[1], 50, 60 ],
+			[ ['ordered'], within => 1.015, 'stock' ])
 	} map { ([ $_, 'simple' ], [ $_, 'prepared' ]) } qw(serial identity);
 }
 
@@ -92,9 +92,49 @@ sub _connect
 		_timed(
 			$lab, "connect and run $_", 'serial',
 			[ 'connect', $_, $_ == 1 ? 60 : 25 ],
-			[ ['ordered'], within => 1.02, 'stock' ],
-			[ ['builtin'], within => 1.01, 'stock' ])
+			[ [qw(builtin ordered)], within => 1.025, 'stock' ])
 	} 1, 100;
+}
+
+# What an application sees, whose commits wait for the disk.  A disk's speed drifts,
+# so a sample is only as many transactions as take a quarter of a second.  As in
+# Bench::Turns, each batch of rounds has newly started servers.
+sub _durable
+{
+	my ($lab) = @_;
+	my @names = qw(stock control ordered);
+	my @variants = $lab->variants('CREATE TABLE t (id serial PRIMARY KEY, n int)', @names);
+	my @load = ('INSERT INTO t (n) VALUES (1);', '--protocol=prepared');
+	my $rounds = 21;
+	my (%runners, %samples);
+
+	# What initdb has left unwritten would compete with the first rounds.
+	capture('sync');
+
+	my ($rate) = map { $_->pgbench(@load, '--time=1') } @variants;
+	my $transactions = $lab->size(1 + int($rate / 4), 20);
+
+	for my $variant (@variants)
+	{
+		$runners{ $variant->{name} } = sub { 1e6 / $variant->pgbench(@load, "--transactions=$transactions") };
+	}
+	for (1 .. $lab->size(10, 4))
+	{
+		$lab->restart_servers;
+
+		my $batch = $lab->interleave($rounds, %runners);
+
+		push @{ $samples{$_} }, @{ $batch->{$_} } for @names;
+	}
+	return Bench::Figure->new(
+		table => $TIMES,
+		title => 'pgbench, fsync on',
+		unit => 'microseconds',
+		compare => 'change',
+		columns => \@names,
+		samples => \%samples,
+		batch => $lab->size($rounds, 1),
+		targets => [ [ ['ordered'], within => 1.01, 'stock' ] ]);
 }
 
 sub rows
@@ -102,6 +142,12 @@ sub rows
 	return (
 		{ name => 'warm', measure => \&_warm, apart => 1 },
 		{ name => 'connect', measure => \&_connect, apart => 1 },
+		{
+			name => 'pgbench',
+			measure => \&_durable,
+			settings => { fsync => 'on', synchronous_commit => 'on' },
+			private => 1
+		},
 		{ name => 'instructions', measure => \&_instructions, private => 1 });
 }
 

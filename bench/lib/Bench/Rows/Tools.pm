@@ -7,7 +7,7 @@ use warnings;
 
 use Bench::Figure;
 
-my %CROWDED = (private => 1, in_memory => 1);
+my %CROWDED = (private => 1, in_memory => 1, unpublished => 1);
 my $PARTITION = 'CREATE TABLE t%1$s PARTITION OF t FOR VALUES IN (%1$s)';
 
 # Runs a command for $count numbers, which stand for "%1$s", and commits often
@@ -79,32 +79,27 @@ sub _sequences
 	my $size = $lab->size(10_000, 200);
 	my $table = 'CREATE TABLE t%1$s (id bigserial PRIMARY KEY); INSERT INTO t%1$s VALUES (100)';
 	my ($small) = $lab->variants(_repeat($size / 10, $table), 'builtin');
-	my ($old, $large) = $lab->variants(_repeat($size, $table), qw(old_ordered ordered));
+	my ($large) = $lab->variants(_repeat($size, $table), 'ordered');
 	my $rewind = 'SELECT count(setval(seqrelid, 1)) FROM pg_sequence';
 	my @figures;
 
-	($old, $large) = (undef, $old) if !$large;
-	$_->query('ANALYZE') for $small, $large, $old // ();
+	$_->query('ANALYZE') for $small, $large;
 	for my $call ('seqlocal.metrics', map { "seqlocal.$_(current_schema::regnamespace)" } qw(health catch_up))
 	{
 		my $undo = $call =~ /catch_up/ && $rewind;
-		my ($peer, $timer, @target) =
-		  $ENV{BEFORE} ? ('before', _timer($old, $call, $undo), within => 1.5)
-		  : $call =~ /metrics/
-		  ? ('pg_sequences', _timer($large, 'pg_sequences WHERE last_value IS NULL'), within => 3)
-		  : ('1.1', $old && _timer($old, $call, $undo), faster => 3);
+		my %peer = $call =~ /metrics/ ? (pg_sequences => _timer($large, 'pg_sequences WHERE last_value IS NULL')) : ();
 
 		push @figures, Bench::Figure->new(
 			table => 'The tools',
 			title => ($call =~ /\.(\w+)/)[0] . ", N = $size sequences",
 			unit => 'ms',
-			columns => [ 'N / 10', 'N', 'pg_sequences', '1.1', 'before' ],
+			columns => [ 'N / 10', 'N', 'pg_sequences' ],
 			samples => $lab->interleave(
 				$call =~ /metrics/ ? 15 : 5,
 				'N / 10' => _timer($small, $call, $undo),
 				N => _timer($large, $call, $undo),
-				$timer ? ($peer => $timer) : ()),
-			targets => [ [ ['N'], within => 15, 'N / 10' ], [ ['N'], @target, $peer ] ]);
+				%peer),
+			targets => [ [ ['N'], within => 15, 'N / 10' ], [ ['N'], within => 3, 'pg_sequences' ] ]);
 	}
 	return @figures;
 }

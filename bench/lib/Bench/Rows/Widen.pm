@@ -45,9 +45,9 @@ sub _real_run
 	return Bench::Figure->new(
 		table => 'Widening a key',
 		title => "$title, $rows rows in all",
-		unit => 'rows/s',
+		unit => 'rows a second',
 		rate => 1,
-		compare => 'cost',
+		compare => 'ratio',
 		columns => [ 'ALTER TABLE', 'widen' ],
 		samples => $lab->interleave(11, %runners),
 		targets => [ [ ['widen'], within => 1.1, 'ALTER TABLE' ] ]);

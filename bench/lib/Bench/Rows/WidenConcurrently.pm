@@ -114,7 +114,7 @@ sub _sample
 # Takes the samples of one size, by tool.
 sub _figures
 {
-	my ($title, $samples) = @_;
+	my ($title, $samples, $published) = @_;
 	my $figure = sub {
 		my ($what, $unit, $key, @targets) = @_;
 		my %values = map { $_ => [ map { $_->{$key} // () } @{ $samples->{$_} } ] } @TOOLS;
@@ -123,7 +123,8 @@ sub _figures
 			table => 'Widening under writes',
 			title => "$what, $title",
 			unit => $unit,
-			compare => $key =~ /time|wal/ ? 'cost' : undef,
+			compare => $key =~ /time|wal/ ? 'ratio' : undef,
+			unpublished => !$published || $key eq 'memory',
 			columns => \@TOOLS,
 			samples => { map { $_ => $values{$_} } grep { @{ $values{$_} } } @TOOLS },
 			targets => [ map { [ ['widen_concurrently'], within => @{$_} ] } @targets ]);
@@ -135,6 +136,7 @@ sub _figures
 	  $figure->('Memory', 'MB', 'memory');
 }
 
+# Of several sizes, only the last is published.
 sub _under_writes
 {
 	my ($lab, $remark, $rounds, @gigabytes) = @_;
@@ -152,7 +154,7 @@ sub _under_writes
 		{
 			$runners{$tool} = sub { _sample($server, $tool, 'sized', $rows) };
 		}
-		push @figures, _figures("$size GB$remark", $lab->interleave($rounds, %runners));
+		push @figures, _figures("$size GB$remark", $lab->interleave($rounds, %runners), $size == $gigabytes[-1]);
 		$server->query(map { "DROP DATABASE $_ WITH (FORCE)" } qw(sample sized));
 	}
 	return @figures;
@@ -191,7 +193,7 @@ sub _capture
 	return Bench::Figure->new(
 		table => 'The trigger of widen_concurrently',
 		title => 'An insert and an update, prepared, 2 clients',
-		unit => 'transactions/s',
+		unit => 'transactions a second',
 		rate => 1,
 		compare => 'change',
 		batch => $lab->size(5, undef),
@@ -211,7 +213,7 @@ sub rows
 		settings => { fsync => 'on' },
 		%common
 	  },
-	  { name => 'widen-capture', measure => \&_capture, private => 1 };
+	  { name => 'widen-capture', measure => \&_capture, private => 1, unpublished => 1 };
 }
 
 1;
