@@ -20,7 +20,19 @@
  * without the library, those that have yet to hear of a change of method, and
  * the few expressions that cannot be routed.  So a method whose values must be
  * unique has to account for them in the sequence relation before it hands them
- * out.  The services do that.
+ * out.  The services do that.  A method that does without them must also keep
+ * to the bounds, and make a committed value survive a crash even if the WAL
+ * that covers it is that of a transaction which rolled back.  One that calls
+ * the server's nextval_internal needs CACHE 1, because every routed draw
+ * empties the server's own cache for the sequence.
+ *
+ * A method that caches values must drop them in both setval and reset.  Reset
+ * comes before the next draw after another backend's setval, and after any
+ * ALTER SEQUENCE, switch or RESTART IDENTITY.  It also comes at DISCARD
+ * SEQUENCES, at exit if the backend has drawn since the last one, and at times
+ * for no reason that concerns the sequence.  Nothing announces a setval by C
+ * code or by a backend without the library, but block_is_last, called from
+ * begin, reveals it.  Unless may_cache is set, a method must cache nothing.
  *
  * The library refuses a method that was built for another version of this API.
  * A later version may add members to any struct and values to any enum, so a
@@ -107,6 +119,10 @@ typedef struct SequenceAmProposal
 	/*
 	 * The sequence's columns.  SEQUENCE_AM_COLUMN may list only those that the
 	 * command concerns, and SEQUENCE_AM_SETVAL lists none.
+	 *
+	 * They are those that own it, those whose default or whose domain's
+	 * default is its plain nextval, the same columns of partitions, and those
+	 * that refer to any of these by foreign keys.
 	 */
 	int ncolumns;
 	const SequenceAmColumn *const *columns;
@@ -230,6 +246,12 @@ typedef struct SequenceAmRoutine
 	 * Optional.  Raises an error if the method cannot serve the sequence as
 	 * proposed.  A backend without the library changes sequences unasked, so
 	 * whatever uniqueness depends on should be checked in begin as well.
+	 * Nor does pg_upgrade ask.
+	 *
+	 * It is called after the server has carried out the command, which its
+	 * error undoes; only for setval is it called first.  An event may come
+	 * more than once, or when nothing has changed.  A corrected position must
+	 * lie within the bounds.
 	 */
 	void (*validate)(SequenceAmProposal *proposal);
 
@@ -243,6 +265,10 @@ typedef struct SequenceAmRoutine
 	/*
 	 * The traits follow.  They are all that the tools know about a method, and
 	 * zero means "as for a builtin sequence" for all but the first.
+	 *
+	 * The functions that switch a whole schema take sequences off a method
+	 * only if it is on_page and has no validate, peek or sync.  Any other may
+	 * promise something that the application depends on.
 	 */
 
 	/*

@@ -12,7 +12,7 @@ use PostgreSQL::Test::Utils;
 our @EXPORT_OK = qw(recipes);
 
 # A name for each block, in the page's order
-my @NAMES = qw(table poll procedure standby catch_up advance cut_over reuse widen negative
+my @NAMES = qw(table procedure poll standby catch_up advance cut_over reuse widen negative
   watcher alert exporter rule node_ids ordered
   per_statement bulk dump rails migration);
 

@@ -43,7 +43,7 @@ is( $node->safe_psql(
 		'troubled', join q{;},
 		'CREATE EXTENSION seqlocal; SET seqlocal.node_id = 1',
 		'CREATE TABLE orders (id serial PRIMARY KEY, k int UNIQUE)',
-		'CREATE TABLE invoices (number int)',
+		'CREATE TABLE invoices (number int); CREATE SEQUENCE order_ids',
 		'INSERT INTO orders VALUES (2147483647, 0)', (map { join q{ }, as_pasted("$_;") } @cures),
 		'INSERT INTO orders (k) VALUES (0), (1) ON CONFLICT DO NOTHING RETURNING id',
 		(map { "BEGIN; INSERT INTO invoices DEFAULT VALUES RETURNING number; $_" } qw(ROLLBACK COMMIT)),

@@ -23,7 +23,7 @@ my $MERGE = 'MERGE INTO t USING (VALUES (50, 1)) v (id, k) ON t.k = v.k';
 
 my $node = start_node('main', conf => method_settings());
 my $session = connect_to($node);
-my ($turn_on, $example) = examples('explicit-ids.md', 'Explicit ids', 2);
+my ($example, $turn_on) = examples('explicit-ids.md', 'Explicit ids', 2);
 
 $session->query("CREATE SEQUENCE s; $TABLE; PREPARE seed (int) AS INSERT INTO t VALUES (\$1);
 	SET plan_cache_mode = force_generic_plan; EXECUTE seed(50)");
@@ -33,9 +33,10 @@ is(draw($session, 's'), 61, 'a cached plan learns of it');
 $session->query("SET $ON = off; EXECUTE seed(70); RESET $ON");
 is(draw($session, 's'), 62, 'and of its end');
 
+is($node->safe_psql('postgres', $example), 21, q{the manual's example});
 $node->safe_psql('postgres', $turn_on);
 $node->poll_query_until('postgres', "SELECT current_setting('$ON')::boolean") or die 'it is not set';
-is($node->safe_psql('postgres', $example), 21, q{the manual's example});
+is($node->safe_psql('postgres', $example =~ s/^SET .*/DROP TABLE users;/r), 21, 'also if set for the server');
 $session = connect_to($node);
 
 # Makes a schema, runs a statement, and returns its warnings and the next value.

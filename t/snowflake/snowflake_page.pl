@@ -8,7 +8,7 @@ use SeqlocalTest qw(start_node);
 use Test::More;
 
 my ($setting, $creation) = examples('snowflake.md', 'Setting up', 2);
-my ($conversion) = examples('snowflake.md', 'Converting', 1);
+my ($conversion) = examples('snowflake.md', 'Snowflake ids', 1);
 my ($last_hour) = examples('snowflake.md', 'Functions', 1);
 
 my $node = start_node('main', conf => $setting);

@@ -8,6 +8,9 @@
  * schema and owner, and is found by its name, which is all that a dump
  * preserves.
  *
+ * It is not the extension's, so that its owner can dump it, and DROP EXTENSION
+ * leaves it.
+ *
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"

@@ -9,6 +9,10 @@
  * table.  Nothing is computed again, so generated columns and materialized
  * views keep their values.
  *
+ * widen_concurrently has its own way to copy.  This one stays because it works
+ * inside a transaction and without preloading, and gives the tests a second
+ * result to compare with.
+ *
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"

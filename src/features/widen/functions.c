@@ -11,6 +11,9 @@
  * compared as those of a view are.
  *
  * What cannot be read is an obstacle, until the user names it in "reviewed".
+ * That includes a function that runs EXECUTE or has a query in a string, has a
+ * statement that fails already, sets a lock_timeout, turns plpgsql_check off,
+ * takes polymorphic arguments, or returns rows of no named type.
  *
  *-------------------------------------------------------------------------
  */

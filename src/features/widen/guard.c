@@ -10,6 +10,10 @@
  * calls, we have the server report each call, and refuse those that a role
  * could gain by.
  *
+ * An object is often given to a role that could not have created it, and then
+ * the caller parses it.  To lend the owner the missing privilege instead would
+ * lend it to the owner's code too.
+ *
  * A function with a body in a string finds its operators by the search_path.
  * Ours is nearly empty, and so is the one under which the server builds an
  * index since version 17.  There "=" compares two citext values as text, and

@@ -14,6 +14,9 @@
  * A version is known by its place and its xmin.  A committed transaction
  * writes no more, so whatever takes that place later has another xmin.
  *
+ * Copying with inserts, as pg_repack does, would show an older snapshot an
+ * empty table.
+ *
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"

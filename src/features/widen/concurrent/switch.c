@@ -8,6 +8,11 @@
  * planned and checked anew, so whatever has changed since the first rehearsal
  * counts.  A shadow is used only if it is just what they have made.
  *
+ * A shadow lacks what was dead when it was copied or indexed, and remembers
+ * that horizon.  Only a snapshot taken on a standby can be older.  We end such
+ * a one by a recovery conflict, or wait for it if the standby has been
+ * promoted.
+ *
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
