@@ -205,7 +205,7 @@ arguments_of(HeapTuple trigger, Relation catalog)
 	return arguments;
 }
 
-/* Returns a SlTrigger for each of a user's triggers on INSERT. */
+/* Returns an SlInsertTrigger for each of a user's triggers on INSERT. */
 List *
 sl_insert_triggers(Oid relid)
 {
@@ -226,16 +226,16 @@ sl_insert_triggers(Oid relid)
 	while (HeapTupleIsValid(tuple = systable_getnext(scan)))
 	{
 		Form_pg_trigger form = (Form_pg_trigger) GETSTRUCT(tuple);
-		SlTrigger *trigger;
+		SlInsertTrigger *trigger;
 
 		if (form->tgisinternal || !TRIGGER_FOR_INSERT(form->tgtype))
 			continue;
-		trigger = palloc(sizeof(SlTrigger));
-		*trigger = (SlTrigger){pstrdup(NameStr(form->tgname)), form->tgfoid,
-							   arguments_of(tuple, catalog),
-							   TRIGGER_FOR_ROW(form->tgtype) &&
-								   TRIGGER_FOR_BEFORE(form->tgtype),
-							   OidIsValid(form->tgparentid)};
+		trigger = palloc(sizeof(SlInsertTrigger));
+		*trigger = (SlInsertTrigger){
+			pstrdup(NameStr(form->tgname)), form->tgfoid,
+			arguments_of(tuple, catalog),
+			TRIGGER_FOR_ROW(form->tgtype) && TRIGGER_FOR_BEFORE(form->tgtype),
+			OidIsValid(form->tgparentid)};
 		triggers = lappend(triggers, trigger);
 	}
 	systable_endscan(scan);
@@ -274,7 +274,7 @@ is_ours(Oid function)
  * patterns that contain a name are slow to compile, so they come last.
  */
 static bool
-may_replace(const SlTrigger *trigger, const char *name, Oid relid)
+may_replace(const SlInsertTrigger *trigger, const char *name, Oid relid)
 {
 	const char *source = source_of(trigger->function);
 	const char *word = psprintf("(?<![\\w$])%s(?![\\w$])", name);
@@ -327,7 +327,7 @@ is_replaced(const SlColumn *column)
 	{
 		foreach(cell, sl_insert_triggers(lfirst_oid(table)))
 		{
-			const SlTrigger *trigger = lfirst(cell);
+			const SlInsertTrigger *trigger = lfirst(cell);
 
 			if (!trigger->is_inherited && !is_ours(trigger->function) &&
 				may_replace(trigger, as_pattern(NameStr(attribute.attname)),

@@ -10,14 +10,14 @@
 
 #include "core/columns/feeds.h"
 
-typedef struct SlTrigger
+typedef struct SlInsertTrigger
 {
 	char *name;
 	Oid function;
 	char *arguments;
 	bool is_before;	   /* each row */
 	bool is_inherited; /* is it a copy of a partitioned table's? */
-} SlTrigger;
+} SlInsertTrigger;
 
 extern List *sl_insert_triggers(Oid relid);
 extern const SlColumn *sl_replaced_column(const List *columns, Oid sequence);

@@ -34,7 +34,7 @@ find_cause(const SlColumn *column)
 
 	foreach(cell, sl_insert_triggers(column->column.relid))
 	{
-		const SlTrigger *trigger = lfirst(cell);
+		const SlInsertTrigger *trigger = lfirst(cell);
 
 		if (trigger->is_before)
 			return psprintf(

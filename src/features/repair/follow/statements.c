@@ -142,7 +142,7 @@ may_scramble(Oid relid, const List *updaters)
 		return false;
 	foreach(cell, sl_insert_triggers(relid))
 	{
-		if (!((SlTrigger *) lfirst(cell))->is_before)
+		if (!((SlInsertTrigger *) lfirst(cell))->is_before)
 			return true;
 	}
 	return false;
