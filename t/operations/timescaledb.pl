@@ -4,7 +4,7 @@
 use strict;
 use warnings;
 
-use HealthReport qw(new_schema finds);
+use HealthReport qw(new_schema finds cured);
 use List::Util qw(pairs);
 use Neighbours qw(has_extension require_extension refused clock_floor);
 use SeqlocalDraws qw(connect_to draw);
@@ -152,6 +152,25 @@ sub test_tools
 	is($session->query(q{CALL seqlocal.high_water_mark('t_id_seq', NULL)}), 900, 'the high-water mark');
 	refused($session->attempt($_), '0A000', $ELSEWHERE, $_)
 	  for q{SELECT seqlocal.widen('t_id_seq')}, q{CALL seqlocal.widen_concurrently('t_id_seq')};
+
+	$session->query(q{SELECT setval('t_id_seq', 2000000000)});
+	is(finds($session, 't_id_seq nearly_exhausted', qr/2147483647\.$/, 'a narrow key'),
+		q{}, 'gets no cure that would be refused');
+	$session->query('DROP TABLE t; CREATE TABLE t (id serial, day date NOT NULL); ' . $HYPER);
+	$session->query(q{SELECT setval('t_id_seq', 2000000000); ALTER TABLE t ALTER id TYPE bigint});
+	cured($session, 't_id_seq nearly_exhausted', qr/of the sequence/, 'but a narrow sequence does');
+
+	for my $case (pairs 'serial' => 'int REFERENCES devices', 'bigserial' => 'int')
+	{
+		$session->query('DROP TABLE t');
+		new_schema(
+			$session, sprintf q{CREATE TABLE devices (id %s PRIMARY KEY); CREATE TABLE t (device %s, day date NOT NULL); %s;
+			SELECT setval('devices_id_seq', 2000000000); INSERT INTO devices DEFAULT VALUES;
+			INSERT INTO t SELECT id, '2020-01-01' FROM devices},
+			@{$case}, $HYPER);
+		is($session->query('SELECT count(*) > 0, count(cure) FROM seqlocal.health(current_schema::regnamespace)'),
+			't|0', 'nor does one that a hypertable holds as ' . $case->value);
+	}
 	return;
 }
 

@@ -18,6 +18,7 @@
 #include "utils/ruleutils.h"
 #include "utils/syscache.h"
 
+#include "core/columns/plain.h"
 #include "core/columns/series.h"
 #include "core/columns/width.h"
 #include "core/dispatch/cluster.h"
@@ -159,16 +160,31 @@ alter_column(StringInfo cure, const SlColumn *fed, const char *sequence)
 	appendStringInfoChar(cure, ';');
 }
 
-/* The command that widens a key.  "also" is a further column, or NULL. */
+/*
+ * The command that widens a key, or NULL if another extension stores one of
+ * its tables.  "also" is a further column, or NULL.
+ */
 char *
-sl_widening_cure(const char *sequence, const char *also)
+sl_widening_cure(const char *sequence, const List *columns,
+				 const SlColumn *also)
 {
+	ListCell *cell;
+
+	if (also != NULL && !sl_table_is_plain(also->column.relid))
+		return NULL;
+	foreach(cell, columns)
+	{
+		if (!sl_table_is_plain(((SlColumn *) lfirst(cell))->column.relid))
+			return NULL;
+	}
 	return psprintf(
 		"%s(%s%s);",
 		sl_shmem_is_reserved() ? "CALL seqlocal.widen_concurrently" :
 								 "SELECT seqlocal.widen",
 		quote_literal_cstr(sequence),
-		also ? psprintf(", also => ARRAY[%s]", quote_literal_cstr(also)) : "");
+		also ? psprintf(", also => ARRAY[%s]",
+						quote_literal_cstr(sl_column_name(&also->column))) :
+			   "");
 }
 
 /*
@@ -223,8 +239,13 @@ cure_types(const SequenceAmCheckup *checkup, const SlSequenceInfo *info,
 			old_end = limit->last;
 	}
 	if (needs_widen)
-		appendStringInfo(&cure, " %s",
-						 sl_widening_cure(checkup->sequence, NULL));
+	{
+		const char *widen = sl_widening_cure(checkup->sequence, columns, NULL);
+
+		if (widen == NULL)
+			return NULL;
+		appendStringInfo(&cure, " %s", widen);
+	}
 	if (is_set_back && old_end != 0)
 		appendStringInfo(&cure, " SELECT seqlocal.advance(%s, %lld);",
 						 quote_literal_cstr(checkup->sequence),
@@ -315,7 +336,7 @@ sl_check_exhaustion(const SequenceAmCheckup *checkup, SlSequenceInfo *info,
 		return;
 	}
 
-	/* We can neither count nor widen what other servers store. */
+	/* We cannot alter the copies that other servers have. */
 	is_shared = sl_sharing_of(info->options.relid) != SL_NOT_SHARED;
 	limit = usage->limit;
 	if (usage->reached && limit->column != NULL &&
@@ -338,7 +359,7 @@ sl_check_exhaustion(const SequenceAmCheckup *checkup, SlSequenceInfo *info,
 				"It has used %d.%02d%% of the range %s, which ends at %lld.%s",
 				usage->hundredths / 100, usage->hundredths % 100,
 				describe(limit, step), (long long) limit->last,
-				is_shared ? "" : sl_remark_on_waste(info, columns)),
+				sl_remark_on_waste(info, columns)),
 			limit->kind <= SL_TYPE_LIMIT && !is_shared ?
 				cure_types(checkup, info, columns, usages) :
 				NULL);

@@ -13,6 +13,7 @@
 extern void sl_check_exhaustion(const SequenceAmCheckup *checkup,
 								SlSequenceInfo *info, const List *columns,
 								const List *limits);
-extern char *sl_widening_cure(const char *sequence, const char *also);
+extern char *sl_widening_cure(const char *sequence, const List *columns,
+							  const SlColumn *also);
 
 #endif /* SEQLOCAL_REPAIR_EXHAUSTION_H */

@@ -214,7 +214,8 @@ check_untied(Checkup *checkup, const List *columns)
 					   sl_is_partition_key(untied->column->column.relid,
 										   untied->column->column.attnum) ?
 				   NULL :
-				   sl_widening_cure(checkup->api.sequence, name));
+				   sl_widening_cure(checkup->api.sequence, columns,
+									untied->column));
 	}
 	if (unread > 0)
 		not_checked(checkup, NULL,

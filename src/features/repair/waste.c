@@ -19,6 +19,7 @@
 #include "catalog/pg_policy.h"
 #include "utils/builtins.h"
 
+#include "core/columns/plain.h"
 #include "core/columns/replacing.h"
 #include "core/columns/series.h"
 #include "features/repair/waste.h"
@@ -84,6 +85,10 @@ sl_remark_on_waste(const SlSequenceInfo *info, const List *columns)
 			!sl_read_class(fed->column.relid, &class) ||
 			class.relkind != RELKIND_RELATION)
 			continue;
+
+		/* Its rows are not counted here, and its upserts give nothing back. */
+		if (!sl_table_is_plain(class.oid))
+			return "";
 		has_table = true;
 		rows +=
 			Max(class.reltuples,
