@@ -188,6 +188,11 @@ sub set_node_id
 		SELECT create_distributed_table('w', 'id'); RESET ROLE; CREATE TEMP TABLE other (); COMMIT});
 	is(methods_of("$schema.w_id_seq"), everywhere('ordered'), 'a role that is reset before the commit');
 
+	is( $coordinator->attempt(
+			'BEGIN; ALTER SEQUENCE w_id_seq SET ACCESS METHOD seqlocal; SET TRANSACTION READ ONLY; COMMIT')->{state}
+		  . methods_of("$schema.w_id_seq"),
+		everywhere('seqlocal'), 'a transaction that has turned read-only');
+
 	$coordinator->script('CREATE SEQUENCE own; ALTER SEQUENCE own OWNER TO app',
 		q{ALTER TABLE u ADD n bigint DEFAULT nextval('own')});
 	refused(connect_to($nodes[0], user => 'app')->attempt("ALTER SEQUENCE $schema.own SET ACCESS METHOD ordered"),

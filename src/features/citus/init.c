@@ -220,6 +220,7 @@ changed_relations(void)
 static void
 before_commit(XactEvent event, void *arg)
 {
+	bool is_read_only = XactReadOnly;
 	List *changed;
 
 	if ((event != XACT_EVENT_PRE_COMMIT && event != XACT_EVENT_PRE_PREPARE) ||
@@ -228,12 +229,15 @@ before_commit(XactEvent event, void *arg)
 		!OidIsValid(sl_citus_catalog("pg_dist_node")))
 		return;
 
+	/* This completes changes made before any SET TRANSACTION READ ONLY. */
+	XactReadOnly = false;
 	PushActiveSnapshot(GetTransactionSnapshot());
 	if (sl_citus_group() == 0)
 		sl_citus_publish(changed, labelled_in == MyLocalXid);
 	else
 		sl_citus_adopt(changed, labelled_in == MyLocalXid);
 	PopActiveSnapshot();
+	XactReadOnly = is_read_only;
 }
 
 static SlSharing
