@@ -56,6 +56,32 @@ is( $session->query(q{SELECT setval('orders_number_seq', 99); INSERT INTO orders
 	SET CONSTRAINTS ALL IMMEDIATE; SELECT max(number) FROM orders}),
 	"99\n100", 'one series is that of nextval, and can be numbered before the commit');
 
+# An index that the table has already => how many it has afterwards, beside its key
+for my $case (pairs
+	'INDEX ON i (tenant, n)' => 2,
+	'UNIQUE INDEX ON i (tenant, n, k)' => 2,
+	'UNIQUE INDEX ON i (tenant, n) WHERE k > 5' => 2,
+	'UNIQUE INDEX ON i (tenant, n) INCLUDE (k)' => 1,
+	'INDEX ON i (tenant, n); CREATE UNIQUE INDEX ON i (tenant, n) WHERE n IS NOT NULL' => 2)
+{
+	numbered(q{}, '; CREATE ' . $case->key);
+	$session->query('INSERT INTO i (k) VALUES (1)');
+	is( $session->attempt('INSERT INTO i (k, n) VALUES (2, 1)')->{state} . q{ }
+		  . $session->query(q{SELECT count(*) FROM pg_index WHERE indrelid = 'i'::regclass AND NOT indisprimary}),
+		'23505 ' . $case->value,
+		'no row brings a number twice, beside ' . $case->key);
+}
+numbered(q{}, "$PARTS; CREATE INDEX ON i (tenant, n)");
+is($session->query(q{SELECT count(*) FROM pg_index WHERE indrelid = 'i'::regclass AND NOT indisprimary}),
+	1, 'an index that cannot be unique is not made twice');
+
+new_schema($session, "$TABLE; INSERT INTO i (k, n) VALUES (1, 1), (2, 1)");
+is($session->attempt(q{SELECT seqlocal.add_numbering('i', 'n', '{tenant}')})->{state}, '23505', 'old rows that repeat a number');
+is( $session->script(
+		$session->query(q{SELECT seqlocal.add_numbering('i', 'n', '{tenant}', dry_run => true)}) =~ s/UNIQUE //r,
+		'INSERT INTO i (k) VALUES (3) RETURNING n'),
+	2, 'can be numbered as the manual says');
+
 for my $variant (map { ([ $_, q{} ], [ $_, $PARTS ]) } q{}, ', at_commit => true')
 {
 	my $title = ($variant->[0] ? 'at commit' : 'at once') . ($variant->[1] && ', partitioned');

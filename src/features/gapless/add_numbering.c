@@ -283,17 +283,19 @@ can_be_unique(const Numbering *plan)
 	return true;
 }
 
+/* Only a unique index stops a row that brings a number which is taken. */
 static void
 add_index(Numbering *plan)
 {
+	bool is_unique = can_be_unique(plan);
 	SlNumberIndex index;
 
-	if (!sl_find_number_index(plan->rel, plan->layout, &index))
-		plan->commands =
-			lappend(plan->commands,
-					psprintf("CREATE %sINDEX ON %s (%s);",
-							 can_be_unique(plan) ? "UNIQUE " : "", plan->table,
-							 sl_index_columns(plan->layout)));
+	if (is_unique ? !sl_has_unique_number_index(plan->rel, plan->layout) :
+					!sl_find_number_index(plan->rel, plan->layout, &index))
+		plan->commands = lappend(
+			plan->commands,
+			psprintf("CREATE %sINDEX ON %s (%s);", is_unique ? "UNIQUE " : "",
+					 plan->table, sl_index_columns(plan->layout)));
 }
 
 /*

@@ -293,7 +293,27 @@ sl_find_number_index(Relation rel, const SlLayout *layout,
 	return false;
 }
 
-/* Likewise, for a table that has just been locked and described */
+/* Has a locked table such an index that keeps a number from coming twice? */
+bool
+sl_has_unique_number_index(Relation rel, const SlLayout *layout)
+{
+	bool found = false;
+	ListCell *cell;
+
+	foreach(cell, RelationGetIndexList(rel))
+	{
+		Relation index = index_open(lfirst_oid(cell), AccessShareLock);
+		SlNumberIndex unused;
+
+		found |= index->rd_index->indisunique &&
+				 index->rd_index->indnkeyatts == layout->ncolumns + 1 &&
+				 fits(index, layout, &unused);
+		index_close(index, AccessShareLock);
+	}
+	return found;
+}
+
+/* Like sl_find_number_index, for a table that is locked and described */
 bool
 sl_has_number_index(SlBoundColumn *bound, Relation rel)
 {

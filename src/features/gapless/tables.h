@@ -20,6 +20,7 @@ extern bool sl_visit_tables(SlBinding *binding, const char *scope,
 extern void sl_report_foreign(Oid sequence, Oid table);
 extern void sl_require_readable(Oid sequence, SlBoundColumn *bound);
 extern bool sl_has_number_index(SlBoundColumn *bound, Relation rel);
+extern bool sl_has_unique_number_index(Relation rel, const SlLayout *layout);
 extern bool sl_find_number_index(Relation rel, const SlLayout *layout,
 								 SlNumberIndex *found);
 extern char *sl_index_columns(const SlLayout *layout);
