@@ -27,6 +27,7 @@
 #include "core/dispatch/registry.h"
 #include "features/repair/follow/follow.h"
 #include "features/repair/follow/new_rows.h"
+#include "lib/catalog.h"
 #include "lib/compat.h"
 
 /*
@@ -163,17 +164,25 @@ subtract(List *after, List *before, CommandId since)
 	}
 }
 
+/* Triggers and extensions write other tables too in the course of a COPY. */
+static bool
+is_part_of(Oid relid, const SlTie *target)
+{
+	return relid == target->relid ||
+		   list_member_oid(sl_lineage_of(relid), target->relid);
+}
+
 /*
  * Follows the rows that no statistics have counted: those of a foreign table,
- * or of one that an extension has taken over.  Of a table's partitions, the
- * COPY has locked those that it wrote.
+ * or of one that an extension has taken over.  Of a table's partitions and
+ * children, the COPY has locked those that it wrote.
  */
 static void
 follow_uncounted(const SlTie *target, const List *counted)
 {
 	ListCell *cell;
 
-	foreach(cell, sl_columns_from(target->relid, target->attnum))
+	foreach(cell, sl_columns_fed_by(target->sequence))
 	{
 		const SlColumn *column = lfirst(cell);
 		SlTie tie = {column->column.relid, column->column.attnum, target->type,
@@ -182,7 +191,8 @@ follow_uncounted(const SlTie *target, const List *counted)
 
 		if (column->link != SL_DIRECT || !sl_holds_rows(column) ||
 			list_member_oid(counted, tie.relid) ||
-			!sl_holds_lock(tie.relid, RowExclusiveLock, true))
+			!sl_holds_lock(tie.relid, RowExclusiveLock, true) ||
+			!is_part_of(tie.relid, target))
 			continue;
 		table = table_open(tie.relid, NoLock);
 		sl_follow_by_query(table, &tie);
@@ -234,7 +244,8 @@ sl_follow_copy(const SlUtility *call, void (*run)(const SlUtility *call))
 		if (written->inserted <= 0 || sl_ties_of(written->relid) == NIL)
 			continue;
 		sl_follow_table(written);
-		rows += written->inserted;
+		if (is_part_of(written->relid, linitial(ties)))
+			rows += written->inserted;
 		counted = lappend_oid(counted, written->relid);
 	}
 	if (rows >= counting.completion->nprocessed)
