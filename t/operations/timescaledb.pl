@@ -139,12 +139,24 @@ sub test_tools
 	{
 		if ($session->query('SHOW timescaledb.license') eq 'apache')
 		{
-			diag('skipped 1 test: this build of TimescaleDB cannot compress');
+			diag('skipped the tests of compression, which this build of TimescaleDB lacks');
 			skip('no compression', 1);
 		}
 		$session->query('ALTER TABLE t SET (timescaledb.compress)');
 		is( $session->query(q{SELECT sum(pg_relation_size(compress_chunk(c))) FROM show_chunks('t') c}),
 			0, 'the chunks are compressed, and their heaps empty');
+		for my $setting ('restoring = on', 'enable_columnarscan = off')
+		{
+			$session->query("BEGIN; SET LOCAL timescaledb.$setting");
+			finds($session, 't_id_seq behind_column', qr/holds 900/, "with $setting");
+			$session->query('COMMIT');
+		}
+		$session->query('BEGIN; SET LOCAL seqlocal.follow_explicit_ids = on;
+			SET LOCAL timescaledb.enable_direct_compress_copy = on');
+		new_schema($session, "CREATE TABLE t (id serial, day date NOT NULL); $HYPER; ALTER TABLE t SET (timescaledb.compress)");
+		store($session, [], 200);
+		is(draw($session, 't_id_seq'), 201, 'a COPY that compresses its rows is followed');
+		$session->query('ROLLBACK');
 	}
 	finds($session, 't_id_seq behind_column', qr/holds 900/, 'a row in an old chunk');
 	is($session->query('SELECT new_value FROM seqlocal.catch_up(current_schema::regnamespace)'),
