@@ -134,6 +134,32 @@ sub set_node_id
 	set_node_id($late, 1);
 	is( $coordinator->query(q{SELECT DISTINCT problem, detail ~ 'the coordinator' FROM seqlocal.health()}),
 		'nodes_disagree|t', 'health finds an id that was changed afterwards');
+
+	my $table = 'CREATE TABLE u (id bigserial); ALTER SEQUENCE u_id_seq SET ACCESS METHOD snowflake';
+	my $distribute = q{create_distributed_table('u', 'id')};
+
+	$coordinator->query(
+		"CREATE ROLE web; CREATE FUNCTION provide() RETURNS void LANGUAGE plpgsql SECURITY DEFINER
+		AS \$\$ BEGIN $table; PERFORM $distribute; END \$\$");
+	refused($coordinator->attempt($_->value), '55000', qr/Node id 1 is set on/, $_->key)
+	  for pairs
+	  'a role that cannot log in' => 'SET LOCAL ROLE web; SELECT provide()',
+	  q{a dump's label} => "$table; SECURITY LABEL FOR seqlocal ON COLUMN u.id IS 'snowflake'; SELECT $distribute";
+
+	# The session still has its own connection, over which the method would travel.
+	$coordinator->query('CREATE TABLE v (id bigserial)');
+	$coordinator->query(q{SELECT create_distributed_table('v', 'id')});
+
+	my $rules = $late->data_dir . '/pg_hba.conf';
+	my $offset = -s $late->logfile;
+
+	rename $rules, "$rules.saved" or BAIL_OUT("rename: $!");
+	$late->append_conf('pg_hba.conf', 'local all all reject');
+	$late->reload;
+	$late->wait_for_log(qr/received SIGHUP/, $offset);
+	refused($coordinator->attempt('ALTER SEQUENCE v_id_seq SET ACCESS METHOD snowflake'),
+		'55000', qr/did not say which id/, 'a node that does not answer');
+	rename "$rules.saved", $rules or BAIL_OUT("rename: $!");
 	set_node_id($late, 4);
 }
 
@@ -219,6 +245,8 @@ sub set_node_id
 
 	local $HealthReport::WHERE = q{problem <> 'not_checked'};
 	finds($coordinator, 'later nodes_disagree', qr/no column of a Citus table/, 'copies that came later');
+	$coordinator->query(q{CREATE TABLE here (id bigint DEFAULT nextval('later'))});
+	finds($coordinator, 'later nodes_disagree', qr/no column of a Citus table/, 'beside a local column too');
 	$coordinator->query('DROP SEQUENCE later CASCADE');
 
 	$coordinator->script('CREATE SEQUENCE owned; ALTER TABLE t ADD n bigint', 'ALTER SEQUENCE owned OWNED BY t.n');
@@ -304,6 +332,36 @@ sub set_node_id
 	cured($coordinator, 't_id_seq nodes_disagree', qr/may not have its method/, 'an untold method');
 }
 
+# The tools give no all-clear that they cannot vouch for, and no cure that Citus refuses.
+{
+	my $schema = new_schema($coordinator, 'CREATE TABLE t (id bigserial); ALTER TABLE t OWNER TO app');
+	my $metrics = q{SELECT values_left FROM seqlocal.metrics WHERE sequence = 't_id_seq'::regclass};
+
+	$coordinator->script(
+		"GRANT USAGE ON SCHEMA $schema TO app", q{SELECT create_distributed_table('t', 'id')},
+		'INSERT INTO t VALUES (5)', 'ALTER TABLE t ENABLE ROW LEVEL SECURITY');
+	finds($coordinator, 't_id_seq behind_column', qr/holds 5\./, 'row security that spares the owner');
+	$coordinator->query('ALTER TABLE t FORCE ROW LEVEL SECURITY');
+	finds($coordinator, 't_id_seq not_checked', qr/forced on its owner/, 'and that does not');
+	$coordinator->query('ALTER TABLE t DISABLE ROW LEVEL SECURITY');
+
+	$coordinator->query(q{SELECT setval('t_id_seq', (2::bigint << 48) + 7)});
+	is($coordinator->query($metrics), 0, q{a coordinator in a worker's range has no values left});
+	{
+		local $HealthReport::WHERE = q{problem <> 'nearly_exhausted'};
+		finds($coordinator, 't_id_seq nodes_disagree', qr/range of group 2,/, 'and health says why');
+	}
+	$coordinator->query(q{SELECT setval('t_id_seq', 100::bigint << 48)});
+	healthy($coordinator, 'beyond all ranges it has room');
+
+	$coordinator->script('ALTER SEQUENCE t_id_seq SET ACCESS METHOD snowflake', q{SELECT undistribute_table('t')});
+	is($worker->query("SELECT problem FROM seqlocal.health('$schema')"), 'not_checked', 'a copy that is left behind disagrees with none');
+
+	new_schema($coordinator, q{CREATE SEQUENCE s USING ordered CACHE 20; CREATE TABLE t (id bigint DEFAULT nextval('s'))});
+	$coordinator->query(q{SELECT create_distributed_table('t', 'id')});
+	is(finds($coordinator, 's cache_limits_blocks', qr/CACHE 20/, 'a cache'), q{}, 'has no cure here');
+}
+
 # Only the coordinator can draw from a narrow sequence.
 {
 	my $schema = new_schema($coordinator, 'CREATE TABLE t (id serial, k int)');
@@ -349,6 +407,14 @@ sub set_node_id
 	  for q{SELECT create_distributed_table('t', 'id')}, q{SELECT create_reference_table('t')},
 	  q{SELECT citus_add_local_table_to_metadata('t')}, "SELECT citus_schema_distribute('$schema')";
 	is($coordinator->query('INSERT INTO t DEFAULT VALUES RETURNING id'), 1, 'and nothing has changed');
+
+	new_schema($coordinator, q{CREATE SEQUENCE s USING gapless; CREATE TABLE r (n text); SELECT create_reference_table('r')});
+	for my $default (q{'INV-' || nextval('s')}, q{'INV-' || seqlocal.next_in('s', 'a')})
+	{
+		refused($coordinator->attempt($_), '0A000', qr/counts on one server/, "a default of $default")
+		  for "CREATE TABLE t (n text DEFAULT $default); SELECT create_reference_table('t')",
+		  "ALTER TABLE r ALTER n SET DEFAULT $default";
+	}
 
 	$schema = new_schema($coordinator, 'CREATE SEQUENCE s USING gapless');
 	refused($coordinator->attempt("SELECT citus_schema_distribute('$schema')"),

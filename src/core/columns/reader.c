@@ -34,6 +34,7 @@
 #include "core/columns/query.h"
 #include "core/columns/reader.h"
 #include "core/columns/width.h"
+#include "core/dispatch/cluster.h"
 #include "lib/attempt.h"
 #include "lib/catalog.h"
 #include "lib/compat.h"
@@ -300,6 +301,16 @@ sl_read_locked(Relation rel, int16 attnum, SlSearch *search, SlEnds *ends)
 	PopActiveSnapshot();
 }
 
+/* query.c can exempt the owner from policies only on this server. */
+static bool
+is_hidden_elsewhere(Relation rel)
+{
+	return sl_cluster != NULL &&
+		   check_enable_rls(RelationGetRelid(rel), rel->rd_rel->relowner,
+							true) == RLS_ENABLED &&
+		   sl_cluster->has_table(RelationGetRelid(rel));
+}
+
 /* The rest of read_column, for a table that is locked */
 static SlObstacle
 read_if_possible(Relation rel, int16 attnum, SlSearch *search, SlEnds *ends)
@@ -316,6 +327,8 @@ read_if_possible(Relation rel, int16 attnum, SlSearch *search, SlEnds *ends)
 		return SL_NO_OBSTACLE;
 	if (is_foreign && !OidIsValid(foreign_reader(rel)))
 		return SL_FOREIGN_OWNER;
+	if (is_hidden_elsewhere(rel))
+		return SL_FORCED_SECURITY;
 	if (!RelationIsPermanent(rel) && RecoveryInProgress())
 		return SL_UNLOGGED;
 	if (is_long_scan(rel, attnum, search) &&
@@ -424,6 +437,8 @@ sl_describe_obstacle(SlObstacle obstacle)
 		[SL_WRONG_TYPE] = "It holds neither numbers nor text.",
 		[SL_FOREIGN_OWNER] =
 			"It belongs to a foreign table that could run another role's code.",
+		[SL_FORCED_SECURITY] =
+			"Row security is forced on its owner, as whom other servers would read it.",
 		[SL_UNLOGGED] = "An unlogged table has no rows on a standby.",
 		[SL_LONG_SCAN] = "It would take a scan of a large or foreign table.",
 	};

@@ -22,6 +22,9 @@ typedef struct SlCluster
 {
 	SlSharing (*sharing)(Oid sequence);
 
+	/* May other servers have rows of this table? */
+	bool (*has_table)(Oid relid);
+
 	/* Lowers the maximum to where other servers' values begin. */
 	void (*confine)(SequenceAmState *options, int64 position);
 

@@ -63,6 +63,8 @@ refuse_stores(Oid table)
 		if (sl_citus_columns_of(sequence) != NIL)
 			refuse_store(sequence, table);
 	}
+	foreach(cell, sl_citus_attnums(table))
+		refuse_store(sl_citus_sequence_of(table, lfirst_int(cell)), table);
 	foreach(cell, sl_dependencies(RelationRelationId, table))
 	{
 		Form_pg_depend row = lfirst(cell);
@@ -79,10 +81,11 @@ is_on(const char *setting)
 }
 
 /*
- * Makes a column's label say what its sequence is, and returns the label if it
- * is new.  A table that is not Citus's has none.  A label that cannot be sent
- * stays as it is, which lets health see that.  "changed" is the table or that
- * sequence.
+ * Makes a column's label say what its sequence is.  Returns the label, which
+ * may be reaching the workers now even if it is not new, as with a table that
+ * had it from a dump.  A table that is not Citus's has none.  A label that
+ * cannot be sent stays as it is, which lets health see that.  "changed" is the
+ * table or that sequence.
  */
 static const char *
 publish(Oid relid, int16 attnum, bool is_citus_table, Oid changed)
@@ -91,10 +94,11 @@ publish(Oid relid, int16 attnum, bool is_citus_table, Oid changed)
 		is_citus_table ? sl_citus_label_for(relid, attnum) : NULL;
 	Oid role;
 
-	if (sl_citus_has_label(relid, attnum, label) ||
-		!is_on("citus.enable_ddl_propagation") ||
+	if (!is_on("citus.enable_ddl_propagation") ||
 		!is_on("citus.enable_metadata_sync"))
 		return NULL;
+	if (sl_citus_has_label(relid, attnum, label))
+		return label;
 	if (!OidIsValid(role = sl_citus_sender_for(relid, changed)))
 	{
 		if (changed != relid)
@@ -144,7 +148,7 @@ is_loose(Oid sequence)
 	return columns != NIL || sl_citus_has_loose_copies(sequence);
 }
 
-/* Sees to a changed relation.  True if node ids have come to matter. */
+/* Sees to a changed relation.  True if node ids matter to it. */
 static bool
 publish_relation(Oid relid, LOCKMODE table_lock)
 {
@@ -223,13 +227,29 @@ sl_citus_publish(const List *changed, bool has_set_labels)
 		sl_citus_require_node_ids(needs_ids);
 }
 
+/* Nothing keeps setval, or a draw, from taking the coordinator there. */
+static void
+check_range(const SequenceAmCheckup *checkup)
+{
+	int32 group = sl_citus_group_ahead(checkup->position);
+
+	if (checkup->has_position && group > 0 &&
+		checkup->position > group * SL_CITUS_RANGE)
+		checkup->report(
+			checkup, "nodes_disagree",
+			psprintf(
+				"It is at %lld, in the range of group %d, whose worker draws the same ids.",
+				(long long) checkup->position, group),
+			NULL);
+}
+
 /* The check of health */
 void
 sl_citus_check(const SequenceAmCheckup *checkup)
 {
 	Oid sequence = checkup->options->relid;
 	List *columns = sl_citus_columns_of(sequence);
-	bool is_worker = columns != NIL && sl_citus_group() != 0;
+	bool is_worker = sl_citus_group() != 0;
 	ListCell *cell;
 
 	foreach(cell, columns)
@@ -245,9 +265,12 @@ sl_citus_check(const SequenceAmCheckup *checkup)
 									 checkup->sequence, checkup->method));
 		return;
 	}
-	if (is_loose(sequence))
+	if (!is_worker && is_loose(sequence))
 		checkup->report(checkup, "nodes_disagree", LOOSE_DETAIL, NULL);
-	if (columns != NIL &&
-		sl_citus_needs_node_ids(sl_sequence_method(sequence)))
+	if (columns == NIL)
+		return;
+	if (sl_citus_needs_node_ids(sl_sequence_method(sequence)))
 		sl_citus_check_node_ids(checkup);
+	else if (!is_worker)
+		check_range(checkup);
 }

@@ -256,25 +256,29 @@ sharing_of(Oid sequence)
 
 /*
  * Citus leaves the coordinator's maximum above all the workers' ranges, and
- * makes a worker's the first value of the next.
+ * makes a worker's the first value of the next.  A coordinator that has been
+ * moved beyond its range may go as far as the next that a node has.
  */
 static void
 confine(SequenceAmState *options, int64 position)
 {
-	int64 last = (sl_citus_group() + 1) * SL_CITUS_RANGE;
+	int32 group = sl_citus_group() + 1;
 
-	if (options->increment > 0 && position <= last && options->max > last &&
+	if (position > group * SL_CITUS_RANGE)
+		group = sl_citus_group_ahead(position);
+	if (options->increment > 0 && group > 0 &&
+		options->max > group * SL_CITUS_RANGE &&
 		sharing_of(options->relid) != SL_NOT_SHARED)
-		options->max = last;
+		options->max = group * SL_CITUS_RANGE;
 }
 
 /* To be called before sl_hooks_init */
 void
 sl_citus_init(void)
 {
-	static const SlCluster cluster = {sharing_of, confine, sl_citus_check,
-									  sl_citus_is_relaying,
-									  sl_citus_before_switch};
+	static const SlCluster cluster = {
+		sharing_of,		sl_citus_has_table,	  confine,
+		sl_citus_check, sl_citus_is_relaying, sl_citus_before_switch};
 
 	if (GetConfigOption("citus.version", true, false) == NULL ||
 		planner_hook == NULL || ExecutorRun_hook == NULL ||

@@ -9,7 +9,9 @@
  */
 #include "postgres.h"
 
+#include "catalog/pg_attrdef.h"
 #include "catalog/pg_namespace.h"
+#include "catalog/pg_trigger.h"
 #include "executor/spi.h"
 #include "utils/guc.h"
 #include "utils/lsyscache.h"
@@ -48,6 +50,31 @@ sl_citus_group(void)
 	return rows != NIL ? *(int32 *) linitial(rows) : 0;
 }
 
+/*
+ * The first group of workers, other than our own, whose range holds a position
+ * or lies beyond it.  Returns zero if there is none.
+ */
+int32
+sl_citus_group_ahead(int64 position)
+{
+	Oid catalog = sl_citus_catalog("pg_dist_node");
+	int32 own = sl_citus_group();
+	int32 first = 0;
+	ListCell *cell;
+
+	foreach(cell, OidIsValid(catalog) ? sl_all_catalog_rows(catalog) : NIL)
+	{
+		/* A row begins with nodeid and groupid. */
+		int32 group = ((int32 *) lfirst(cell))[1];
+
+		if (group > own && group >= position / SL_CITUS_RANGE &&
+			group <= PG_INT64_MAX / SL_CITUS_RANGE &&
+			(first == 0 || group < first))
+			first = group;
+	}
+	return first;
+}
+
 /* The SlColumns of such tables that take their values from a sequence */
 List *
 sl_citus_columns_of(Oid sequence)
@@ -77,9 +104,27 @@ sl_citus_is_relaying(void)
 		   strstr(application_name, "run_command") == NULL;
 }
 
+/* Does anything but a table or its columns call a sequence? */
+static bool
+has_other_callers(Oid sequence)
+{
+	ListCell *cell;
+
+	foreach(cell, sl_dependents(RelationRelationId, sequence, SL_ANY_PART))
+	{
+		Oid class = ((Form_pg_depend) lfirst(cell))->classid;
+
+		if (class != RelationRelationId && class != AttrDefaultRelationId &&
+			class != TriggerRelationId)
+			return true;
+	}
+	return false;
+}
+
 /*
- * Has Citus copied a sequence that fills no column, as for a function or a
- * view? No label can carry its method then.
+ * Has Citus copied a sequence for something that takes no label, such as a
+ * function or a view? It keeps the record of a copy when the table becomes
+ * local again, but nothing draws from that one.
  */
 bool
 sl_citus_has_loose_copies(Oid sequence)
@@ -89,7 +134,7 @@ sl_citus_has_loose_copies(Oid sequence)
 	return OidIsValid(catalog) &&
 		   sl_object_rows(catalog, sl_citus_catalog("pg_dist_object_pkey"),
 						  RelationRelationId, sequence) != NIL &&
-		   sl_columns_fed_by(sequence) == NIL;
+		   (has_other_callers(sequence) || sl_columns_fed_by(sequence) == NIL);
 }
 
 /* Has every active worker the tables, and not only their shards? */

@@ -16,6 +16,7 @@
 extern Oid sl_citus_catalog(const char *name);
 extern bool sl_citus_has_table(Oid relid);
 extern int32 sl_citus_group(void);
+extern int32 sl_citus_group_ahead(int64 position);
 extern List *sl_citus_columns_of(Oid sequence);
 extern bool sl_citus_has_loose_copies(Oid sequence);
 extern bool sl_citus_all_have_tables(void);

@@ -13,10 +13,11 @@
 
 #include "access/xact.h"
 #include "executor/spi.h"
-#include "utils/guc.h"
 #include "utils/memutils.h"
 
+#include "features/citus/metadata.h"
 #include "features/citus/node_ids.h"
+#include "lib/catalog.h"
 #include "lib/compat.h"
 #include "lib/run.h"
 
@@ -60,17 +61,15 @@ typedef struct Answer
 	bool is_new;
 } Answer;
 
-static Answer
-ask_for_node_ids(void)
+static void
+ask(void *answer)
 {
-	/* A node that is down must not hold up its own replacement for long. */
-	static const char *const settings[][2] = {
-		{"search_path", "pg_catalog, pg_temp"},
-		{"citus.node_connection_timeout", "5s"}};
 	MemoryContext caller = CurrentMemoryContext;
-	int level = sl_fix_settings(settings, lengthof(settings));
-	Answer answer = {0};
 
+	sl_set_for_now("search_path", "pg_catalog, pg_temp");
+
+	/* A node that is down must not hold up its own replacement for long. */
+	sl_set_for_now("citus.node_connection_timeout", "5s");
 	SPI_connect();
 	if (SPI_execute(find_clash, false, 1) != SPI_OK_SELECT)
 		elog(ERROR, "could not ask the nodes for their ids");
@@ -80,20 +79,29 @@ ask_for_node_ids(void)
 		TupleDesc columns = SPI_tuptable->tupdesc;
 		bool isnull;
 
-		answer = (Answer){
+		*(Answer *) answer = (Answer){
 			MemoryContextStrdup(caller, SPI_getvalue(row, columns, 1)),
 			DatumGetBool(SPI_getbinval(row, columns, 2, &isnull)),
 			DatumGetBool(SPI_getbinval(row, columns, 3, &isnull))};
 	}
 	SPI_finish();
-	AtEOXact_GUC(false, level);
+}
+
+/* The current role may be unable to log in there, but Citus's owner must. */
+static Answer
+ask_for_node_ids(void)
+{
+	Answer answer = {0};
+
+	sl_run_as(sl_relation_owner(sl_citus_catalog("pg_dist_node")), ask,
+			  &answer);
 	return answer;
 }
 
 /*
- * Fails if a new node has the id of another, or with "of_all" if any has.
- * Other trouble gets a warning, since it must not keep a node from being
- * replaced.
+ * Fails if a new node has the id of another.  Other trouble gets a warning,
+ * since it must not keep a node from being replaced.  With "of_all" that fails
+ * too, which is for commands that need every node in any case.
  */
 void
 sl_citus_require_node_ids(bool of_all)
@@ -102,7 +110,7 @@ sl_citus_require_node_ids(bool of_all)
 
 	if (answer.sentence != NULL)
 		ereport(
-			(of_all ? answer.is_clash : answer.is_new) ? ERROR : WARNING,
+			of_all || answer.is_new ? ERROR : WARNING,
 			errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 			errmsg("the nodes of this cluster could draw the same ids"),
 			errdetail_internal("%s", answer.sentence),

@@ -292,11 +292,14 @@ check_cache(Checkup *checkup)
 	int64 cache = checkup->info.options.cache;
 
 	if (cache > 1 && checkup->info.routine->ignores_cache)
-		report(&checkup->api, "cache_limits_blocks",
-			   psprintf("CACHE %lld gains it nothing. It lets unrouted draws "
-						"out of order, and high_water_mark refuses it.",
-						(long long) cache),
-			   psprintf("ALTER SEQUENCE %s CACHE 1;", checkup->api.sequence));
+		report(
+			&checkup->api, "cache_limits_blocks",
+			psprintf("CACHE %lld gains it nothing. It lets unrouted draws "
+					 "out of order, and high_water_mark refuses it.",
+					 (long long) cache),
+			sl_sharing_of(checkup->relid) != SL_NOT_SHARED ?
+				NULL :
+				psprintf("ALTER SEQUENCE %s CACHE 1;", checkup->api.sequence));
 }
 
 static void
