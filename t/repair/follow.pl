@@ -292,12 +292,15 @@ my $FOREIGN = "TRUNCATE public.far; CREATE TABLE t (id int $DEFAULT, k int) PART
 	CREATE FOREIGN TABLE f PARTITION OF t DEFAULT SERVER self OPTIONS (schema_name 'public', table_name 'far')";
 is(after($FOREIGN, 'INSERT INTO t VALUES (50, 1)'), 51, 'a foreign partition');
 is(after($FOREIGN, 'COPY t FROM STDIN', "50\t1\n"), 51, 'COPY into one');
-is( after(
-		"$FOREIGN; CREATE TABLE log (id serial);
-		 CREATE FUNCTION log() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN INSERT INTO log DEFAULT VALUES; RETURN NULL; END';
-		 CREATE TRIGGER log AFTER INSERT ON t EXECUTE FUNCTION log()",
-		'COPY t FROM STDIN', "50\t1\n"),
-	51, q{a trigger's rows are not taken for those});
+for my $log ('(id serial, k int)', 'PARTITION OF t FOR VALUES IN (0)')
+{
+	is( after(
+			"$FOREIGN; CREATE TABLE log $log;
+			 CREATE FUNCTION log() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN INSERT INTO log (k) VALUES (0); RETURN NULL; END';
+			 CREATE TRIGGER log AFTER INSERT ON t EXECUTE FUNCTION log()",
+			'COPY t FROM STDIN', "50\t1\n"),
+		51, "a trigger's rows in a table $log are not taken for those");
+}
 
 # The time must not depend on the size of a table without an index.
 $schema = new_schema($session, "CREATE SEQUENCE s; CREATE TABLE t (id int $DEFAULT); INSERT INTO t SELECT FROM generate_series(1, 100000)");

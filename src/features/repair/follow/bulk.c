@@ -15,6 +15,7 @@
 
 #include "access/table.h"
 #include "catalog/namespace.h"
+#include "catalog/pg_foreign_table.h"
 #include "pgstat.h"
 #include "replication/logicalworker.h"
 #include "utils/lsyscache.h"
@@ -172,6 +173,21 @@ is_part_of(Oid relid, const SlTie *target)
 		   list_member_oid(sl_lineage_of(relid), target->relid);
 }
 
+/* Then a trigger's rows could make up for those that were not counted. */
+static bool
+writes_foreign_table(void)
+{
+	ListCell *cell;
+
+	foreach(cell, sl_all_catalog_rows(ForeignTableRelationId))
+	{
+		if (sl_holds_lock(((Form_pg_foreign_table) lfirst(cell))->ftrelid,
+						  RowExclusiveLock, true))
+			return true;
+	}
+	return false;
+}
+
 /*
  * Follows the rows that no statistics have counted: those of a foreign table,
  * or of one that an extension has taken over.  Of a table's partitions and
@@ -248,7 +264,7 @@ sl_follow_copy(const SlUtility *call, void (*run)(const SlUtility *call))
 			rows += written->inserted;
 		counted = lappend_oid(counted, written->relid);
 	}
-	if (rows >= counting.completion->nprocessed)
+	if (rows >= counting.completion->nprocessed && !writes_foreign_table())
 		return;
 	CommandCounterIncrement();
 	foreach(cell, ties)
