@@ -164,6 +164,10 @@ sub test_tools
 	is($session->query(q{CALL seqlocal.high_water_mark('t_id_seq', NULL)}), 900, 'the high-water mark');
 	refused($session->attempt($_), '0A000', $ELSEWHERE, $_)
 	  for q{SELECT seqlocal.widen('t_id_seq')}, q{CALL seqlocal.widen_concurrently('t_id_seq')};
+	$session->query('SET timescaledb.restoring = on');
+	refused($session->attempt($_), '0A000', qr/a restore/, "during a restore, $_")
+	  for q{SELECT seqlocal.widen('t_id_seq')}, q{CALL seqlocal.widen_concurrently('t_id_seq')};
+	$session->query('RESET timescaledb.restoring');
 
 	$session->query(q{SELECT setval('t_id_seq', 2000000000)});
 	is(finds($session, 't_id_seq nearly_exhausted', qr/2147483647\.$/, 'a narrow key'),

@@ -5,8 +5,11 @@
  *
  * An extension can take a table over, and keep its rows in other tables or on
  * other servers.  Whatever reads or writes the table's own storage, or follows
- * a row through the executor, would then miss them.  We know no such extension
- * by name.  We have an INSERT planned, and look at who would run it.
+ * a row through the executor, would then miss them.  To find out, we have an
+ * INSERT planned, and look at who would run it.
+ *
+ * That needs no extension's name, but for TimescaleDB's settings that make it
+ * stand aside.
  *
  *-------------------------------------------------------------------------
  */
@@ -18,11 +21,15 @@
 #include "parser/analyze.h"
 #include "parser/parse_relation.h"
 #include "tcop/tcopprot.h"
+#include "utils/guc.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
 
 #include "core/columns/plain.h"
 #include "lib/compat.h"
+#include "lib/run.h"
+
+#define RESTORING "timescaledb.restoring"
 
 /*
  * An extension that keeps a table's rows elsewhere has to offer the planner
@@ -97,4 +104,33 @@ sl_table_is_plain(Oid relid)
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(own);
 	return is_plain;
+}
+
+/*
+ * Do tables seem plain that are not?  We must not lift that disguise to ask,
+ * since the extension would go on believing what it saw of a half-restored
+ * catalog.
+ */
+bool
+sl_tables_are_disguised(void)
+{
+	const char *value = GetConfigOption(RESTORING, true, false);
+
+	return value != NULL && strcmp(value, "on") == 0 &&
+		   !sl_all_tables_are_plain();
+}
+
+/*
+ * Keeps a query from leaving out compressed rows.  The caller must roll back
+ * afterwards, which makes the extension forget what it has seen.
+ */
+void
+sl_show_all_rows(void)
+{
+	const char *scan = "timescaledb.enable_columnarscan";
+
+	if (sl_tables_are_disguised())
+		sl_set_for_now(RESTORING, "off");
+	if (GetConfigOption(scan, true, false) != NULL)
+		sl_set_for_now(scan, "on");
 }

@@ -10,6 +10,8 @@
 
 extern bool sl_all_tables_are_plain(void);
 extern bool sl_table_is_plain(Oid relid);
+extern bool sl_tables_are_disguised(void);
+extern void sl_show_all_rows(void);
 
 /* For an error about a table that is not */
 #define SL_NOT_PLAIN_DETAIL                                                   \

@@ -25,11 +25,11 @@
 #include "tcop/pquery.h"
 #include "tcop/tcopprot.h"
 #include "utils/builtins.h"
-#include "utils/guc.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
+#include "core/columns/plain.h"
 #include "core/columns/query.h"
 #include "core/columns/width.h"
 #include "lib/attempt.h"
@@ -134,24 +134,6 @@ note_row(const Reading *reading, HeapTuple row, TupleDesc columns)
 }
 
 /*
- * With either of these the other way, as the first is during a restore, a
- * query silently leaves out compressed rows.
- */
-static void
-show_compressed_rows(void)
-{
-	static const char *const settings[][2] = {
-		{"timescaledb.restoring", "off"},
-		{"timescaledb.enable_columnarscan", "on"}};
-
-	for (int i = 0; i < (int) lengthof(settings); i++)
-	{
-		if (GetConfigOption(settings[i][0], true, false) != NULL)
-			sl_set_for_now(settings[i][0], settings[i][1]);
-	}
-}
-
-/*
  * The caller's right to see every row has been checked.  So no policy may hide
  * any, not even one that is forced on the owner.
  */
@@ -169,7 +151,7 @@ execute(void *arg)
 	SetUserIdAndSecContext(role, restrictions | SECURITY_NOFORCE_RLS);
 	sl_set_for_now("row_security", "off");
 	sl_set_for_now("search_path", path_for(reading));
-	show_compressed_rows();
+	sl_show_all_rows();
 
 	PortalDefineQuery(rows, NULL, reading->source, CMDTAG_SELECT,
 					  pg_plan_queries(QueryRewrite(reading->query),

@@ -206,6 +206,11 @@ require_plain_tables(const SlWidening *plan)
 {
 	ListCell *cell;
 
+	if (sl_tables_are_disguised())
+		sl_widen_obstacle(
+			"a restore",
+			"Until it ends, tables that another extension stores cannot be told from others.",
+			"Take that extension out of its restore mode first.");
 	foreach(cell, plan->tables)
 	{
 		if (!sl_table_is_plain(lfirst_oid(cell)))
