@@ -161,6 +161,11 @@ sub set_node_id
 		'55000', qr/did not say which id/, 'a node that does not answer');
 	rename "$rules.saved", $rules or BAIL_OUT("rename: $!");
 	set_node_id($late, 4);
+
+	$late->safe_psql('template1', 'ALTER ROLE web SET seqlocal.node_id = 2');
+	refused($coordinator->attempt('ALTER SEQUENCE v_id_seq SET ACCESS METHOD snowflake'),
+		'55000', qr/Node id 2 is set on/, q{a role's own id});
+	$late->safe_psql('template1', 'ALTER ROLE web RESET ALL');
 }
 
 # Nodes that are down do not keep one from being replaced.
@@ -343,7 +348,9 @@ sub set_node_id
 	finds($coordinator, 't_id_seq behind_column', qr/holds 5\./, 'row security that spares the owner');
 	$coordinator->query('ALTER TABLE t FORCE ROW LEVEL SECURITY');
 	finds($coordinator, 't_id_seq not_checked', qr/forced on its owner/, 'and that does not');
-	$coordinator->query('ALTER TABLE t DISABLE ROW LEVEL SECURITY');
+	$coordinator->script('ALTER TABLE t DISABLE ROW LEVEL SECURITY', 'BEGIN ISOLATION LEVEL REPEATABLE READ');
+	finds($coordinator, 't_id_seq not_checked', qr/only in READ COMMITTED/, 'a snapshot that workers would keep');
+	$coordinator->query('COMMIT');
 
 	$coordinator->query(q{SELECT setval('t_id_seq', (2::bigint << 48) + 7)});
 	is($coordinator->query($metrics), 0, q{a coordinator in a worker's range has no values left});
@@ -360,6 +367,26 @@ sub set_node_id
 	new_schema($coordinator, q{CREATE SEQUENCE s USING ordered CACHE 20; CREATE TABLE t (id bigint DEFAULT nextval('s'))});
 	$coordinator->query(q{SELECT create_distributed_table('t', 'id')});
 	is(finds($coordinator, 's cache_limits_blocks', qr/CACHE 20/, 'a cache'), q{}, 'has no cure here');
+}
+
+# Citus makes a table's identities anew when it begins to manage it.
+for my $convert ('ALTER TABLE t ADD FOREIGN KEY (k) REFERENCES public.reference', q{SELECT citus_add_local_table_to_metadata('t')})
+{
+	my $table = 'CREATE TABLE t (id bigint GENERATED ALWAYS AS IDENTITY, k bigint); ALTER SEQUENCE t_id_seq SET ACCESS METHOD';
+	my $insert = 'INSERT INTO t DEFAULT VALUES RETURNING id';
+
+	for my $method (qw(builtin ordered seqlocal snowflake))
+	{
+		my $schema = new_schema($coordinator, "$table $method");
+		my $before = $coordinator->query($insert);
+
+		$coordinator->script('BEGIN; SET LOCAL seqlocal.default_access_method = ' . ($method eq 'ordered' ? 'seqlocal' : 'ordered'), $convert);
+		cmp_ok($coordinator->query($insert), '>', $before, "$method goes on at once after $convert") if $method ne 'builtin';
+		$coordinator->query('COMMIT');
+		is(methods_of("$schema.t_id_seq"), everywhere($method), "and $method is on every node");
+	}
+	new_schema($coordinator, "$table gapless");
+	refused($coordinator->attempt($convert), '0A000', qr/Citus cannot have table "t".*"gapless"/, 'gapless refuses');
 }
 
 # Only the coordinator can draw from a narrow sequence.
@@ -417,8 +444,8 @@ sub set_node_id
 	}
 
 	$schema = new_schema($coordinator, 'CREATE SEQUENCE s USING gapless');
-	refused($coordinator->attempt("SELECT citus_schema_distribute('$schema')"),
-		'0A000', qr/counts on one server/, 'a table of counters');
+	refused($coordinator->attempt("SELECT $_"), '0A000', qr/counts on one server/, "a table of counters: $_")
+	  for "citus_schema_distribute('$schema')", q{citus_add_local_table_to_metadata('s_sl_counters')};
 }
 
 $coordinator->query('SET search_path = public');

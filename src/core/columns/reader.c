@@ -18,6 +18,7 @@
 
 #include "access/genam.h"
 #include "access/relation.h"
+#include "access/xact.h"
 #include "access/xlog.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_am.h"
@@ -301,14 +302,19 @@ sl_read_locked(Relation rel, int16 attnum, SlSearch *search, SlEnds *ends)
 	PopActiveSnapshot();
 }
 
-/* query.c can exempt the owner from policies only on this server. */
-static bool
-is_hidden_elsewhere(Relation rel)
+/*
+ * What could hide rows that other servers have.  Only on this one can we
+ * exempt the owner from policies, and choose the snapshot.
+ */
+static SlObstacle
+obstacle_elsewhere(Relation rel)
 {
-	return sl_cluster != NULL &&
-		   check_enable_rls(RelationGetRelid(rel), rel->rd_rel->relowner,
-							true) == RLS_ENABLED &&
-		   sl_cluster->has_table(RelationGetRelid(rel));
+	if (sl_cluster == NULL || !sl_cluster->has_table(RelationGetRelid(rel)))
+		return SL_NO_OBSTACLE;
+	if (check_enable_rls(RelationGetRelid(rel), rel->rd_rel->relowner, true) ==
+		RLS_ENABLED)
+		return SL_FORCED_SECURITY;
+	return IsolationUsesXactSnapshot() ? SL_OLD_SNAPSHOT : SL_NO_OBSTACLE;
 }
 
 /* The rest of read_column, for a table that is locked */
@@ -318,6 +324,7 @@ read_if_possible(Relation rel, int16 attnum, SlSearch *search, SlEnds *ends)
 	Form_pg_attribute attribute =
 		TupleDescAttr(RelationGetDescr(rel), attnum - 1);
 	bool is_foreign = rel->rd_rel->relkind == RELKIND_FOREIGN_TABLE;
+	SlObstacle obstacle;
 
 	if (attribute->attisdropped)
 		return SL_NO_OBSTACLE;
@@ -327,8 +334,8 @@ read_if_possible(Relation rel, int16 attnum, SlSearch *search, SlEnds *ends)
 		return SL_NO_OBSTACLE;
 	if (is_foreign && !OidIsValid(foreign_reader(rel)))
 		return SL_FOREIGN_OWNER;
-	if (is_hidden_elsewhere(rel))
-		return SL_FORCED_SECURITY;
+	if ((obstacle = obstacle_elsewhere(rel)) != SL_NO_OBSTACLE)
+		return obstacle;
 	if (!RelationIsPermanent(rel) && RecoveryInProgress())
 		return SL_UNLOGGED;
 	if (is_long_scan(rel, attnum, search) &&
@@ -439,6 +446,8 @@ sl_describe_obstacle(SlObstacle obstacle)
 			"It belongs to a foreign table that could run another role's code.",
 		[SL_FORCED_SECURITY] =
 			"Row security is forced on its owner, as whom other servers would read it.",
+		[SL_OLD_SNAPSHOT] =
+			"Other servers show their latest rows only in READ COMMITTED.",
 		[SL_UNLOGGED] = "An unlogged table has no rows on a standby.",
 		[SL_LONG_SCAN] = "It would take a scan of a large or foreign table.",
 	};

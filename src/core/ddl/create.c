@@ -141,14 +141,14 @@ take_using_clause(SlUtility *call)
 /*
  * A dump says nothing about a builtin sequence, so restoring one must not
  * apply the default.  Nor would a dump keep the method of an extension's own.
- * And a copy gets its method from the server that sends it.
+ * And a copy gets the method of its original.
  */
 static bool
 default_applies(void)
 {
 	return strcmp(default_access_method, SL_BUILTIN) != 0 &&
 		   !sl_is_restoring() && !IsBinaryUpgrade && !creating_extension &&
-		   !(sl_cluster != NULL && sl_cluster->is_relaying()) &&
+		   !(sl_cluster != NULL && sl_cluster->is_copying()) &&
 		   sl_extension_installed();
 }
 

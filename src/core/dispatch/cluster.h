@@ -31,8 +31,8 @@ typedef struct SlCluster
 	/* Adds to the report of health. */
 	void (*check)(const SequenceAmCheckup *checkup);
 
-	/* Is this session repeating another server's commands? */
-	bool (*is_relaying)(void);
+	/* Is a sequence that is created now a copy of another? */
+	bool (*is_copying)(void);
 
 	/* Called while a sequence still has the method that it is losing */
 	void (*before_switch)(Oid sequence, const char *method);

@@ -12,7 +12,6 @@
 
 #include "miscadmin.h"
 #include "utils/builtins.h"
-#include "utils/guc.h"
 #include "utils/lsyscache.h"
 
 #include "core/dispatch/registry.h"
@@ -29,27 +28,35 @@
 static bool
 has_store(Oid sequence)
 {
-	return sl_store_of(sequence) != NULL;
+	return get_rel_relkind(sequence) == RELKIND_SEQUENCE &&
+		   sl_store_of(sequence) != NULL;
 }
 
 /* Each node would count by itself, and no commit could check the rows. */
+void
+sl_citus_report_store(const char *table, const char *sequence,
+					  const char *method)
+{
+	ereport(
+		ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+		errmsg(
+			"Citus cannot have table \"%s\", since sequence \"%s\" has access method \"%s\"",
+			table, sequence, method),
+		errdetail(
+			"That method counts on one server, in tables that are stored there."),
+		errhint(
+			"Keep the table local to the coordinator, or give the sequence another access method."));
+}
+
 static void
 refuse_store(Oid sequence, Oid table)
 {
-	if (get_rel_relkind(sequence) == RELKIND_SEQUENCE && has_store(sequence))
-		ereport(
-			ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-			errmsg(
-				"Citus cannot have table \"%s\", since sequence \"%s\" has access method \"%s\"",
-				get_rel_name(table), get_rel_name(sequence),
-				sl_sequence_method(sequence)),
-			errdetail(
-				"That method counts on one server, in tables that are stored there."),
-			errhint(
-				"Keep the table local to the coordinator, or give the sequence another access method."));
+	if (has_store(sequence))
+		sl_citus_report_store(get_rel_name(table), get_rel_name(sequence),
+							  sl_sequence_method(sequence));
 }
 
-/* Looks at the sequences that fill a table, or whose counters it holds. */
+/* Looks at the sequences that fill one of Citus's tables. */
 static void
 refuse_stores(Oid table)
 {
@@ -65,19 +72,23 @@ refuse_stores(Oid table)
 	}
 	foreach(cell, sl_citus_attnums(table))
 		refuse_store(sl_citus_sequence_of(table, lfirst_int(cell)), table);
+}
+
+/* A local table that Citus manages has itself become the shard. */
+static void
+refuse_counters(Oid table)
+{
+	ListCell *cell;
+
 	foreach(cell, sl_dependencies(RelationRelationId, table))
 	{
 		Form_pg_depend row = lfirst(cell);
 
-		if (row->refclassid == RelationRelationId)
+		if (row->refclassid == RelationRelationId &&
+			has_store(row->refobjid) &&
+			(sl_citus_has_table(table) || sl_citus_is_shard(table)))
 			refuse_store(row->refobjid, table);
 	}
-}
-
-static bool
-is_on(const char *setting)
-{
-	return strcmp(GetConfigOption(setting, false, false), "on") == 0;
 }
 
 /*
@@ -94,8 +105,8 @@ publish(Oid relid, int16 attnum, bool is_citus_table, Oid changed)
 		is_citus_table ? sl_citus_label_for(relid, attnum) : NULL;
 	Oid role;
 
-	if (!is_on("citus.enable_ddl_propagation") ||
-		!is_on("citus.enable_metadata_sync"))
+	if (!sl_citus_is_on("citus.enable_ddl_propagation") ||
+		!sl_citus_is_on("citus.enable_metadata_sync"))
 		return NULL;
 	if (sl_citus_has_label(relid, attnum, label))
 		return label;
@@ -183,6 +194,7 @@ publish_relation(Oid relid, LOCKMODE table_lock)
 
 		if (is_citus_table)
 			refuse_stores(relid);
+		refuse_counters(relid);
 		foreach(cell, sl_citus_attnums(relid))
 			needs_ids |= sl_citus_needs_node_ids(
 				publish(relid, lfirst_int(cell), is_citus_table, relid));

@@ -12,6 +12,8 @@
 
 #include "sequenceam.h"
 
+extern void sl_citus_report_store(const char *table, const char *sequence,
+								  const char *method);
 extern void sl_citus_publish(const List *changed, bool has_set_labels);
 extern void sl_citus_check(const SequenceAmCheckup *checkup);
 

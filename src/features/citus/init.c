@@ -13,6 +13,7 @@
  * 	worker.c		receiving it
  * 	range.c			a method that needs no range
  * 	node_ids.c		no two nodes have the same number
+ * 	conversion.c	identities that Citus makes anew
  *
  * A method is sent and received just before the commit, for each table and
  * sequence that the transaction has changed.  So it does not matter which of
@@ -44,6 +45,7 @@
 #include "core/routing/plan.h"
 #include "core/routing/targets.h"
 #include "features/citus/citus.h"
+#include "features/citus/conversion.h"
 #include "features/citus/coordinator.h"
 #include "features/citus/metadata.h"
 #include "features/citus/range.h"
@@ -177,7 +179,9 @@ run_utility(PlannedStmt *pstmt, const char *text, bool read_only_tree,
 			QueryCompletion *completion)
 {
 	const Node *stmt = pstmt->utilityStmt;
-	ProcessUtility_hook_type next = citus_utility;
+	SlUtility call = {citus_utility,  pstmt,   text,
+					  read_only_tree, context, params,
+					  environment,	  dest,	   completion};
 
 	if (IsA(stmt, AlterSeqStmt) &&
 		sl_citus_spare_range((AlterSeqStmt *) stmt, text))
@@ -192,9 +196,14 @@ run_utility(PlannedStmt *pstmt, const char *text, bool read_only_tree,
 	/* Citus cannot print what SET ACCESS METHOD has left of a command. */
 	else if (IsA(stmt, AlterTableStmt) &&
 			 ((AlterTableStmt *) stmt)->cmds == NIL)
-		next = standard_ProcessUtility;
-	next(pstmt, text, read_only_tree, context, params, environment, dest,
-		 completion);
+		call.next = standard_ProcessUtility;
+	else if (IsA(stmt, AlterTableStmt))
+		sl_citus_note_identity((AlterTableStmt *) stmt);
+
+	if (IsA(stmt, CreateStmt))
+		sl_citus_create_table(&call);
+	else
+		sl_utility_run(&call);
 }
 
 /* The relations that this transaction has changed, by its invalidations */
@@ -272,13 +281,19 @@ confine(SequenceAmState *options, int64 position)
 		options->max = group * SL_CITUS_RANGE;
 }
 
+static bool
+is_copying(void)
+{
+	return sl_citus_is_relaying() || sl_citus_is_converting();
+}
+
 /* To be called before sl_hooks_init */
 void
 sl_citus_init(void)
 {
-	static const SlCluster cluster = {
-		sharing_of,		sl_citus_has_table,	  confine,
-		sl_citus_check, sl_citus_is_relaying, sl_citus_before_switch};
+	static const SlCluster cluster = {sharing_of, sl_citus_has_table,
+									  confine,	  sl_citus_check,
+									  is_copying, sl_citus_before_switch};
 
 	if (GetConfigOption("citus.version", true, false) == NULL ||
 		planner_hook == NULL || ExecutorRun_hook == NULL ||

@@ -12,7 +12,9 @@
 #include "catalog/pg_attrdef.h"
 #include "catalog/pg_namespace.h"
 #include "catalog/pg_trigger.h"
+#include "catalog/pg_type.h"
 #include "executor/spi.h"
+#include "parser/parse_func.h"
 #include "utils/guc.h"
 #include "utils/lsyscache.h"
 
@@ -38,6 +40,22 @@ sl_citus_has_table(Oid relid)
 			   catalog,
 			   sl_citus_catalog("pg_dist_partition_logical_relid_index"), 1,
 			   relid) != NIL;
+}
+
+bool
+sl_citus_is_shard(Oid relid)
+{
+	return DatumGetBool(OidFunctionCall1(
+		LookupFuncName(list_make2(makeString("pg_catalog"),
+								  makeString("relation_is_a_known_shard")),
+					   1, (Oid[]){REGCLASSOID}, false),
+		ObjectIdGetDatum(relid)));
+}
+
+bool
+sl_citus_is_on(const char *setting)
+{
+	return strcmp(GetConfigOption(setting, false, false), "on") == 0;
 }
 
 /* This node's group, which is zero on the coordinator */

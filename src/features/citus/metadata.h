@@ -15,6 +15,8 @@
 
 extern Oid sl_citus_catalog(const char *name);
 extern bool sl_citus_has_table(Oid relid);
+extern bool sl_citus_is_shard(Oid relid);
+extern bool sl_citus_is_on(const char *setting);
 extern int32 sl_citus_group(void);
 extern int32 sl_citus_group_ahead(int64 position);
 extern List *sl_citus_columns_of(Oid sequence);

@@ -21,6 +21,15 @@
 #include "lib/compat.h"
 #include "lib/run.h"
 
+/* A node's ids, with commas.  A role can have been given one of its own. */
+#define LIST_IDS                                                                                   \
+	"SELECT pg_catalog.concat_ws(',', pg_catalog.current_setting('seqlocal.node_id'),"             \
+	"  pg_catalog.string_agg(pg_catalog.substring(setting, '(?i)^seqlocal[.]node_id=(.*)'), ','))" \
+	" FROM pg_catalog.pg_db_role_setting, pg_catalog.unnest(setconfig) setting"                    \
+	" WHERE setdatabase OPERATOR(pg_catalog.=) 0 OR setdatabase OPERATOR(pg_catalog.=)"            \
+	"  (SELECT oid FROM pg_catalog.pg_database"                                                    \
+	"   WHERE datname OPERATOR(pg_catalog.=) pg_catalog.current_database())"
+
 /*
  * Finds nodes that have the same id, or else an active one that does not
  * answer. A node is new if this transaction has written its entry, or if it is
@@ -34,14 +43,14 @@ static const char *const find_clash =
 	"answers AS ("
 	"  SELECT format('%s:%s', nodename, nodeport) AS node, is_new, success, result"
 	"  FROM (SELECT array_agg(nodename), array_agg(nodeport),"
-	"               array_agg('SHOW seqlocal.node_id'::text)"
+	"               array_agg($$" LIST_IDS "$$::text)"
 	"        FROM others) a (names, ports, commands),"
 	"       master_run_on_worker(names, ports, commands, true)"
 	"       JOIN others ON (nodename, nodeport) = (node_name, node_port)"
 	"  WHERE success OR isactive"
 	"  UNION ALL"
 	"  SELECT CASE groupid WHEN 0 THEN 'the coordinator' ELSE 'this worker' END,"
-	"         groupid <> 0, true, current_setting('seqlocal.node_id')"
+	"         groupid <> 0, true, (" LIST_IDS ")"
 	"  FROM pg_dist_local_group) "
 	"SELECT CASE WHEN success"
 	"       THEN format('Node id %s is set on %s.', id,"
@@ -49,7 +58,8 @@ static const char *const find_clash =
 	"       ELSE format('Node %s did not say which id it has.', min(node)) END,"
 	"       success, success AND bool_or(is_new) "
 	"FROM answers,"
-	"     LATERAL (SELECT substring(result FROM '^[ +-]*([0-9]+)$')::numeric) n (id) "
+	"     LATERAL (SELECT DISTINCT substring(word FROM '^[ +-]*([0-9]+)$')::numeric"
+	"              FROM regexp_split_to_table(result, ',') word) n (id) "
 	"GROUP BY success, id HAVING count(id) > 1 OR NOT success "
 	"ORDER BY 3 DESC, 2 DESC, 1";
 
