@@ -124,7 +124,7 @@ sub test_gapless
 
 sub test_tools
 {
-	my ($session) = @_;
+	my ($node, $session) = @_;
 
 	new_table($session, 'serial', 'builtin');
 	$session->query("$HYPER; SET seqlocal.follow_explicit_ids = on");
@@ -165,9 +165,15 @@ sub test_tools
 	refused($session->attempt($_), '0A000', $ELSEWHERE, $_)
 	  for q{SELECT seqlocal.widen('t_id_seq')}, q{CALL seqlocal.widen_concurrently('t_id_seq')};
 	$session->query('SET timescaledb.restoring = on');
-	refused($session->attempt($_), '0A000', qr/a restore/, "during a restore, $_")
+	refused($session->attempt($_), '0A000', qr/is restoring/, "during a restore, $_")
 	  for q{SELECT seqlocal.widen('t_id_seq')}, q{CALL seqlocal.widen_concurrently('t_id_seq')};
 	$session->query('RESET timescaledb.restoring');
+
+	my $without = connect_to($node, search_path => $session->query('SELECT current_schema'), 'timescaledb.disable_load' => 'on');
+
+	is($without->query(q{SELECT DISTINCT problem, detail ~ 'not loaded' FROM seqlocal.health(current_schema::regnamespace)}),
+		'not_checked|t', 'health in a session without TimescaleDB');
+	refused($without->attempt(q{SELECT seqlocal.widen('t_id_seq')}), '0A000', qr/not loaded/, 'and widen');
 
 	$session->query(q{SELECT setval('t_id_seq', 2000000000)});
 	is(finds($session, 't_id_seq nearly_exhausted', qr/2147483647\.$/, 'a narrow key'),
@@ -221,7 +227,7 @@ for my $order ('seqlocal, timescaledb', 'timescaledb, seqlocal')
 	test_methods($node, $session);
 	is($session->query($unavailable), 'copy', 'and once there are hypertables');
 	test_gapless($session, $routes_copy);
-	test_tools($session);
+	test_tools($node, $session);
 	$node->stop;
 }
 

@@ -8,14 +8,14 @@
  * a row through the executor, would then miss them.  To find out, we have an
  * INSERT planned, and look at who would run it.
  *
- * That needs no extension's name, but for TimescaleDB's settings that make it
- * stand aside.
+ * That needs no extension's name, but for seeing that one stands aside.
  *
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
 
 #include "access/relation.h"
+#include "commands/extension.h"
 #include "nodes/makefuncs.h"
 #include "optimizer/paths.h"
 #include "parser/analyze.h"
@@ -106,18 +106,33 @@ sl_table_is_plain(Oid relid)
 	return is_plain;
 }
 
+/* Has the database such an extension, which this session has not loaded? */
+bool
+sl_keeper_is_absent(void)
+{
+	return sl_all_tables_are_plain() &&
+		   (OidIsValid(get_extension_oid("timescaledb", true)) ||
+			OidIsValid(get_extension_oid("citus", true)));
+}
+
+static bool
+is_restoring(void)
+{
+	const char *value = GetConfigOption(RESTORING, true, false);
+
+	return value != NULL && strcmp(value, "on") == 0 &&
+		   !sl_all_tables_are_plain();
+}
+
 /*
- * Do tables seem plain that are not?  We must not lift that disguise to ask,
+ * Do tables seem plain that are not?  We must not end a restore's mode to ask,
  * since the extension would go on believing what it saw of a half-restored
  * catalog.
  */
 bool
 sl_tables_are_disguised(void)
 {
-	const char *value = GetConfigOption(RESTORING, true, false);
-
-	return value != NULL && strcmp(value, "on") == 0 &&
-		   !sl_all_tables_are_plain();
+	return is_restoring() || sl_keeper_is_absent();
 }
 
 /*
@@ -129,7 +144,7 @@ sl_show_all_rows(void)
 {
 	const char *scan = "timescaledb.enable_columnarscan";
 
-	if (sl_tables_are_disguised())
+	if (is_restoring())
 		sl_set_for_now(RESTORING, "off");
 	if (GetConfigOption(scan, true, false) != NULL)
 		sl_set_for_now(scan, "on");

@@ -10,6 +10,7 @@
 
 extern bool sl_all_tables_are_plain(void);
 extern bool sl_table_is_plain(Oid relid);
+extern bool sl_keeper_is_absent(void);
 extern bool sl_tables_are_disguised(void);
 extern void sl_show_all_rows(void);
 

@@ -303,12 +303,14 @@ sl_read_locked(Relation rel, int16 attnum, SlSearch *search, SlEnds *ends)
 }
 
 /*
- * What could hide rows that other servers have.  Only on this one can we
+ * What could hide rows that are kept elsewhere.  Only on this server can we
  * exempt the owner from policies, and choose the snapshot.
  */
 static SlObstacle
 obstacle_elsewhere(Relation rel)
 {
+	if (sl_keeper_is_absent())
+		return SL_KEEPER_ABSENT;
 	if (sl_cluster == NULL || !sl_cluster->has_table(RelationGetRelid(rel)))
 		return SL_NO_OBSTACLE;
 	if (check_enable_rls(RelationGetRelid(rel), rel->rd_rel->relowner, true) ==
@@ -444,6 +446,8 @@ sl_describe_obstacle(SlObstacle obstacle)
 		[SL_WRONG_TYPE] = "It holds neither numbers nor text.",
 		[SL_FOREIGN_OWNER] =
 			"It belongs to a foreign table that could run another role's code.",
+		[SL_KEEPER_ABSENT] =
+			"An extension that may keep its rows elsewhere is not loaded.",
 		[SL_FORCED_SECURITY] =
 			"Row security is forced on its owner, as whom other servers would read it.",
 		[SL_OLD_SNAPSHOT] =

@@ -208,9 +208,9 @@ require_plain_tables(const SlWidening *plan)
 
 	if (sl_tables_are_disguised())
 		sl_widen_obstacle(
-			"a restore",
-			"Until it ends, tables that another extension stores cannot be told from others.",
-			"Take that extension out of its restore mode first.");
+			"an extension that is restoring or not loaded",
+			"The tables that it stores cannot be told from others.",
+			"Load it, or end its restore, first.");
 	foreach(cell, plan->tables)
 	{
 		if (!sl_table_is_plain(lfirst_oid(cell)))
