@@ -16,6 +16,7 @@
 #include "access/genam.h"
 #include "access/heapam.h"
 #include "access/table.h"
+#include "access/tableam.h"
 #include "access/xact.h"
 #include "catalog/pg_am.h"
 #include "storage/bufmgr.h"
@@ -205,6 +206,25 @@ read_elsewhere(void *arg)
 }
 
 /*
+ * A table access method may hold rows back until the table is scanned, and be
+ * unable to write them in the subtransaction that our query has.
+ */
+static void
+flush_rows(Relation table)
+{
+	TupleTableSlot *slot = table_slot_create(table, NULL);
+	TableScanDesc scan;
+
+	PushActiveSnapshot(GetLatestSnapshot());
+	scan = table_beginscan_strat(table, GetActiveSnapshot(), 0, NULL, true,
+								 false);
+	(void) table_scan_getnextslot(scan, ForwardScanDirection, slot);
+	ExecDropSingleTupleTableSlot(slot);
+	table_endscan(scan);
+	PopActiveSnapshot();
+}
+
+/*
  * For a table whose rows are not in a heap of its own.  A query cannot tell
  * which are ours, so the first and the last within the limit stand for them.
  */
@@ -224,6 +244,8 @@ sl_follow_by_query(Relation table, const SlTie *tie)
 				   follower.info.options.increment > 0 ? 1 : -1};
 	sl_end_following(&follower);
 
+	if (table->rd_tableam != NULL && table->rd_rel->relam != HEAP_TABLE_AM_OID)
+		flush_rows(table);
 	if ((error = sl_catch(read_elsewhere, &rows, SL_ANY_ERROR)) != NULL)
 		ereport(WARNING,
 				errmsg("sequence %s does not follow the ids of table %s",
