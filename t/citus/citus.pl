@@ -8,6 +8,7 @@ use List::Util qw(pairs);
 use Manual qw(examples);
 use Neighbours
   qw(require_extension citus_cluster citus_node add_worker refused clock_floor);
+use PostgreSQL::Test::Utils qw(run_command);
 use SeqlocalDraws qw(connect_to);
 use Test::More;
 
@@ -134,6 +135,9 @@ sub set_node_id
 	set_node_id($late, 1);
 	is( $coordinator->query(q{SELECT DISTINCT problem, detail ~ 'the coordinator' FROM seqlocal.health()}),
 		'nodes_disagree|t', 'health finds an id that was changed afterwards');
+
+	is($coordinator->query(q{SET LOCAL seqlocal.node_id = 50; SELECT bool_or(problem = 'nodes_disagree') FROM seqlocal.health()}),
+		't', 'whatever id the session that asks has');
 
 	my $table = 'CREATE TABLE u (id bigserial); ALTER SEQUENCE u_id_seq SET ACCESS METHOD snowflake';
 	my $distribute = q{create_distributed_table('u', 'id')};
@@ -388,6 +392,26 @@ for my $convert ('ALTER TABLE t ADD FOREIGN KEY (k) REFERENCES public.reference'
 	new_schema($coordinator, "$table gapless");
 	refused($coordinator->attempt($convert), '0A000', qr/Citus cannot have table "t".*"gapless"/, 'gapless refuses');
 }
+{
+	my $schema = new_schema(
+		$coordinator, q{CREATE TABLE h (id int GENERATED ALWAYS AS IDENTITY);
+		ALTER SEQUENCE h_id_seq SET ACCESS METHOD ordered});
+
+	is( $coordinator->query(
+			"SET LOCAL citus.enable_ddl_propagation = off; LOCK h; ALTER TABLE h ALTER id DROP IDENTITY;
+			 ALTER TABLE h ALTER id ADD GENERATED ALWAYS AS IDENTITY; INSERT INTO h DEFAULT VALUES;
+			 CREATE TABLE IF NOT EXISTS $schema.h (); INSERT INTO h DEFAULT VALUES RETURNING id"),
+		2, q{a user's own commands are no conversion});
+
+	$coordinator->script(
+		'CREATE EXTENSION postgres_fdw SCHEMA public', 'CREATE SERVER far FOREIGN DATA WRAPPER postgres_fdw',
+		q{CREATE FOREIGN TABLE f (id bigint GENERATED ALWAYS AS IDENTITY) SERVER far OPTIONS (schema_name 'a', table_name 'b')},
+		q{ALTER SEQUENCE f_id_seq SET ACCESS METHOD ordered; SELECT nextval('f_id_seq')},
+		q{SELECT citus_add_local_table_to_metadata('f')});
+	is($coordinator->query(q{SELECT nextval('f_id_seq')}) . q{ } . methods_of("$schema.f_id_seq"),
+		'2 ' . everywhere('ordered'), 'a foreign table');
+	$coordinator->query('DROP EXTENSION postgres_fdw CASCADE');
+}
 
 # Only the coordinator can draw from a narrow sequence.
 {
@@ -447,6 +471,36 @@ for my $convert ('ALTER TABLE t ADD FOREIGN KEY (k) REFERENCES public.reference'
 	refused($coordinator->attempt("SELECT $_"), '0A000', qr/counts on one server/, "a table of counters: $_")
 	  for "citus_schema_distribute('$schema')", q{citus_add_local_table_to_metadata('s_sl_counters')};
 }
+
+# A worker keeps no row whose number the coordinator gives back.
+{
+	new_schema($coordinator, 'CREATE TABLE receipts (id bigserial); CREATE TABLE t (id bigint); CREATE SEQUENCE s USING gapless');
+	$coordinator->script('ALTER SEQUENCE receipts_id_seq SET ACCESS METHOD gapless', q{SELECT create_distributed_table('t', 'id')});
+	like($coordinator->attempt(q{INSERT INTO t VALUES (nextval('receipts_id_seq'))})->{message}, qr/in no row/, 'a commit that fails');
+	is($coordinator->query('SELECT count(*) FROM t'), 0, 'takes the row back');
+	is($coordinator->attempt(q{INSERT INTO t VALUES (nextval('s')) RETURNING 1 / (id - 1)})->{state}, '22012', 'so does an error');
+	$coordinator->query(q{INSERT INTO t VALUES (nextval('s'))}, extended => $_) for 0, 1;
+	is(connect_to($nodes[0])->query('SELECT array_agg(id ORDER BY id) FROM ' . $coordinator->query('SELECT current_schema') . '.t'),
+		'{1,2}', 'and other statements commit');
+}
+
+# A dump, command by command, into a schema that Citus shards
+{
+	$nodes[0]->safe_psql('postgres',
+		'CREATE SCHEMA tenant; CREATE TABLE tenant.t (id bigserial); ALTER SEQUENCE tenant.t_id_seq SET ACCESS METHOD snowflake');
+
+	my ($dump) = run_command([ qw(pg_dump --schema=tenant), $nodes[0]->connstr('postgres') ]);
+
+	is(scalar $nodes[0]->psql('postgres', "DROP SCHEMA tenant CASCADE; SET citus.enable_schema_based_sharding = on;\n$dump"),
+		0, 'a dump restores');
+	is(methods_of('tenant.t_id_seq'), everywhere('snowflake'), 'with its method');
+	$coordinator->query('DROP SCHEMA tenant CASCADE');
+}
+
+$coordinator->query('CREATE EXTENSION IF NOT EXISTS citus_columnar');
+new_schema($coordinator, 'CREATE TABLE t (id serial) USING columnar; SET seqlocal.follow_explicit_ids = on');
+$coordinator->query('COPY t FROM STDIN', copy => "700\n");
+is($coordinator->query(q{RESET seqlocal.follow_explicit_ids; SELECT nextval('t_id_seq')}), 701, 'COPY into a columnar table is followed');
 
 $coordinator->query('SET search_path = public');
 $coordinator->query(examples('operations.md', 'Citus', 1));

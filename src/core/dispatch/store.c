@@ -34,6 +34,13 @@ sl_store_for(const SequenceAmRoutine *routine)
 																  NULL;
 }
 
+/* May this transaction have drawn values that a rollback would give back? */
+bool
+sl_holds_positions(void)
+{
+	return registered != NULL && registered->held() != NIL;
+}
+
 /*
  * A sequence's method, or NULL.  pg_upgrade must find each page as it is.  The
  * answer may be another a moment later, as a method can be dropped any time.

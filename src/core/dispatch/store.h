@@ -28,6 +28,9 @@ typedef struct SlStore
 	/* Has it a place for this sequence's, whatever the method is now? */
 	bool (*has_place_for)(Oid relid);
 
+	/* The OIDs of the sequences of which this transaction holds a position */
+	List *(*held)(void);
+
 	/* Returns the last committed position, and waits for nobody. */
 	SlPosition (*read)(SlSequence *seq);
 
@@ -75,6 +78,7 @@ extern void sl_register_store(const SlStore *store);
 extern const SlStore *sl_store_for(const SequenceAmRoutine *routine);
 extern const SlStore *sl_store_of(Oid relid);
 extern const SlStore *sl_store_in_use(Oid relid);
+extern bool sl_holds_positions(void);
 extern void sl_before_alter(Oid relid);
 extern void sl_after_alter(Oid relid, bool restarted);
 extern void sl_detach_from_store(Oid relid);

@@ -138,12 +138,13 @@ restore_identity(const Identity *identity, Oid table)
 	sl_switch_method(sequence, method);
 }
 
-/* Runs a CREATE TABLE. */
+/* Runs a CREATE TABLE or CREATE FOREIGN TABLE. */
 void
 sl_citus_create_table(const SlUtility *call)
 {
-	const RangeVar *name = ((CreateStmt *) call->pstmt->utilityStmt)->relation;
-	List *identities = take_identities(name);
+	const CreateStmt *stmt = (CreateStmt *) call->pstmt->utilityStmt;
+	const RangeVar *name = stmt->relation;
+	List *identities = stmt->if_not_exists ? NIL : take_identities(name);
 	bool was_converting = is_converting;
 	ListCell *cell;
 

@@ -14,6 +14,7 @@
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
+#include "core/ddl/label.h"
 #include "core/dispatch/registry.h"
 #include "core/dispatch/store.h"
 #include "features/citus/coordinator.h"
@@ -91,6 +92,17 @@ refuse_counters(Oid table)
 	}
 }
 
+/* A dump sets a default last, and only that ties a worker's copy to it. */
+static bool
+awaits_default(Oid relid, int16 attnum)
+{
+	FormData_pg_attribute attribute;
+
+	return sl_is_restoring() && sl_read_attribute(relid, attnum, &attribute) &&
+		   !attribute.atthasdef && !attribute.attidentity &&
+		   get_typdefault(attribute.atttypid) == NULL;
+}
+
 /*
  * Makes a column's label say what its sequence is.  Returns the label, which
  * may be reaching the workers now even if it is not new, as with a table that
@@ -110,6 +122,8 @@ publish(Oid relid, int16 attnum, bool is_citus_table, Oid changed)
 		return NULL;
 	if (sl_citus_has_label(relid, attnum, label))
 		return label;
+	if (label != NULL && awaits_default(relid, attnum))
+		return NULL;
 	if (!OidIsValid(role = sl_citus_sender_for(relid, changed)))
 	{
 		if (changed != relid)

@@ -41,6 +41,7 @@
 #include "core/dispatch/cluster.h"
 #include "core/dispatch/info.h"
 #include "core/dispatch/registry.h"
+#include "core/dispatch/store.h"
 #include "core/page/durability.h"
 #include "core/routing/plan.h"
 #include "core/routing/targets.h"
@@ -146,15 +147,26 @@ plan_query(SL_PLANNER_PARAMETERS)
 
 /*
  * Citus has drawn the values by now.  A statement for one shard commits there
- * as it runs, before our own commit could make them durable.
+ * as it runs, before our own commit could make them durable.  If our commit
+ * can still give them back, it must not, and in a transaction block it does
+ * not. After an error, the abort ends the block.
  */
 static void
 run_query(SL_EXECUTOR_RUN_PARAMETERS)
 {
+	bool needs_block = false;
+
 	if (query->operation == CMD_INSERT &&
 		IsA(query->plannedstmt->planTree, CustomScan))
+	{
 		sl_durability_flush();
+		needs_block = !IsTransactionBlock() && sl_holds_positions();
+	}
+	if (needs_block)
+		BeginImplicitTransactionBlock();
 	citus_executor_run(SL_EXECUTOR_RUN_ARGUMENTS);
+	if (needs_block)
+		EndImplicitTransactionBlock();
 }
 
 /* Citus would repeat the command on every node. */
@@ -200,7 +212,7 @@ run_utility(PlannedStmt *pstmt, const char *text, bool read_only_tree,
 	else if (IsA(stmt, AlterTableStmt))
 		sl_citus_note_identity((AlterTableStmt *) stmt);
 
-	if (IsA(stmt, CreateStmt))
+	if (IsA(stmt, CreateStmt) || IsA(stmt, CreateForeignTableStmt))
 		sl_citus_create_table(&call);
 	else
 		sl_utility_run(&call);

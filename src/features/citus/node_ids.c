@@ -21,14 +21,21 @@
 #include "lib/compat.h"
 #include "lib/run.h"
 
-/* A node's ids, with commas.  A role can have been given one of its own. */
+/*
+ * A node's ids, with commas.  A role can have been given one of its own, and
+ * if the role that asks has, only the files still show the others'.
+ */
 #define LIST_IDS                                                                                   \
 	"SELECT pg_catalog.concat_ws(',', pg_catalog.current_setting('seqlocal.node_id'),"             \
 	"  pg_catalog.string_agg(pg_catalog.substring(setting, '(?i)^seqlocal[.]node_id=(.*)'), ','))" \
-	" FROM pg_catalog.pg_db_role_setting, pg_catalog.unnest(setconfig) setting"                    \
-	" WHERE setdatabase OPERATOR(pg_catalog.=) 0 OR setdatabase OPERATOR(pg_catalog.=)"            \
-	"  (SELECT oid FROM pg_catalog.pg_database"                                                    \
-	"   WHERE datname OPERATOR(pg_catalog.=) pg_catalog.current_database())"
+	" FROM (SELECT pg_catalog.concat(name, '=', setting)"                                          \
+	"       FROM pg_catalog.pg_file_settings WHERE applied"                                        \
+	"       UNION ALL"                                                                             \
+	"       SELECT pg_catalog.unnest(setconfig) FROM pg_catalog.pg_db_role_setting"                \
+	"       WHERE setdatabase OPERATOR(pg_catalog.=) 0 OR setdatabase OPERATOR(pg_catalog.=)"      \
+	"        (SELECT oid FROM pg_catalog.pg_database"                                              \
+	"         WHERE datname OPERATOR(pg_catalog.=) pg_catalog.current_database())"                 \
+	"      ) s (setting)"
 
 /*
  * Finds nodes that have the same id, or else an active one that does not

@@ -21,6 +21,7 @@
 #include "features/gapless/checks.h"
 #include "features/gapless/counter_rows.h"
 #include "features/gapless/counter_table.h"
+#include "features/gapless/counters.h"
 #include "features/gapless/follow.h"
 #include "features/gapless/link.h"
 #include "features/gapless/position.h"
@@ -177,6 +178,7 @@ follows(Oid relid, const SequenceAmColumn *column)
 const SlStore sl_counter_store = {
 	.serves = has_counters,
 	.has_place_for = has_table,
+	.held = sl_sequences_drawn_from,
 	.read = sl_committed_position,
 	.before_setval = before_setval,
 	.after_setval = after_setval,
