@@ -106,13 +106,22 @@ sl_table_is_plain(Oid relid)
 	return is_plain;
 }
 
+/* Takes a setting that the extension's library defines. */
+static bool
+is_unloaded(const char *extension, const char *setting)
+{
+	return (GetConfigOption(setting, true, false) == NULL ||
+			(GetConfigOptionFlags(setting, false) & GUC_CUSTOM_PLACEHOLDER) !=
+				0) &&
+		   OidIsValid(get_extension_oid(extension, true));
+}
+
 /* Has the database such an extension, which this session has not loaded? */
 bool
 sl_keeper_is_absent(void)
 {
-	return sl_all_tables_are_plain() &&
-		   (OidIsValid(get_extension_oid("timescaledb", true)) ||
-			OidIsValid(get_extension_oid("citus", true)));
+	return is_unloaded("timescaledb", RESTORING) ||
+		   is_unloaded("citus", "citus.version");
 }
 
 static bool
