@@ -136,8 +136,10 @@ sub set_node_id
 	is( $coordinator->query(q{SELECT DISTINCT problem, detail ~ 'the coordinator' FROM seqlocal.health()}),
 		'nodes_disagree|t', 'health finds an id that was changed afterwards');
 
+	$nodes[0]->append_conf('postgresql.auto.conf', 'no_such_setting = 1');
 	is($coordinator->query(q{SET LOCAL seqlocal.node_id = 50; SELECT bool_or(problem = 'nodes_disagree') FROM seqlocal.health()}),
 		't', 'whatever id the session that asks has');
+	$nodes[0]->adjust_conf('postgresql.auto.conf', 'no_such_setting', undef);
 
 	my $table = 'CREATE TABLE u (id bigserial); ALTER SEQUENCE u_id_seq SET ACCESS METHOD snowflake';
 	my $distribute = q{create_distributed_table('u', 'id')};
@@ -482,6 +484,10 @@ for my $convert ('ALTER TABLE t ADD FOREIGN KEY (k) REFERENCES public.reference'
 	$coordinator->query(q{INSERT INTO t VALUES (nextval('s'))}, extended => $_) for 0, 1;
 	is(connect_to($nodes[0])->query('SELECT array_agg(id ORDER BY id) FROM ' . $coordinator->query('SELECT current_schema') . '.t'),
 		'{1,2}', 'and other statements commit');
+
+	$coordinator->script('ALTER TABLE t ADD copy bigint', 'PREPARE u (bigint) AS UPDATE t SET copy = $1 WHERE id = 1');
+	like($coordinator->attempt(q{EXECUTE u(nextval('receipts_id_seq'))})->{message}, qr/in no row/, 'an UPDATE that fails');
+	is($coordinator->query('SELECT count(copy) FROM t'), 0, 'leaves nothing either');
 }
 
 # A dump, command by command, into a schema that Citus shards
@@ -501,6 +507,9 @@ $coordinator->query('CREATE EXTENSION IF NOT EXISTS citus_columnar');
 new_schema($coordinator, 'CREATE TABLE t (id serial) USING columnar; SET seqlocal.follow_explicit_ids = on');
 $coordinator->query('COPY t FROM STDIN', copy => "700\n");
 is($coordinator->query(q{RESET seqlocal.follow_explicit_ids; SELECT nextval('t_id_seq')}), 701, 'COPY into a columnar table is followed');
+$coordinator->query('BEGIN; SET LOCAL seqlocal.follow_explicit_ids = on; INSERT INTO t DEFAULT VALUES; SAVEPOINT a');
+like($coordinator->attempt('COPY t FROM STDIN', copy => "800\n")->{context}, qr/follow_explicit_ids/, 'or fails, if it cannot be read');
+$coordinator->query('ROLLBACK');
 
 $coordinator->query('SET search_path = public');
 $coordinator->query(examples('operations.md', 'Citus', 1));

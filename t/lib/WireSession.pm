@@ -95,7 +95,7 @@ sub start
 #   details                    of the notices
 #   rows, tags, notices        of all statements; NULL is the empty string
 #   state, message, position   of the error; state is empty if there was none
-#   detail, hint               likewise
+#   detail, hint, context      likewise
 #   transaction                I (none), T (open) or E (failed)
 sub result
 {
@@ -106,7 +106,7 @@ sub result
 		D => sub { push @{ $result{rows} }, _columns(shift) },
 		E => sub {
 			@result{qw(state message position)} = _report($_[0]);
-			@result{qw(detail hint)} = map { ($_[0] =~ /\0$_([^\0]*)/)[0] // q{} } qw(D H);
+			@result{qw(detail hint context)} = map { ($_[0] =~ /\0$_([^\0]*)/)[0] // q{} } qw(D H W);
 		},
 		K => sub { $self->{pid} = unpack 'N', shift },
 		N => sub {

@@ -156,7 +156,7 @@ run_query(SL_EXECUTOR_RUN_PARAMETERS)
 {
 	bool needs_block = false;
 
-	if (query->operation == CMD_INSERT &&
+	if (query->operation != CMD_SELECT &&
 		IsA(query->plannedstmt->planTree, CustomScan))
 	{
 		sl_durability_flush();

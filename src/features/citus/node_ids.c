@@ -27,15 +27,16 @@
  */
 #define LIST_IDS                                                                                   \
 	"SELECT pg_catalog.concat_ws(',', pg_catalog.current_setting('seqlocal.node_id'),"             \
+	"  (SELECT f.setting FROM pg_catalog.pg_file_settings f"                                       \
+	"   JOIN pg_catalog.pg_settings s ON s.name OPERATOR(pg_catalog.=) pg_catalog.lower(f.name)"   \
+	"   WHERE s.name OPERATOR(pg_catalog.=) 'seqlocal.node_id' AND s.source"                       \
+	"   OPERATOR(pg_catalog.<>) ALL ('{configuration file, command line}')"                        \
+	"   ORDER BY seqno DESC LIMIT 1),"                                                             \
 	"  pg_catalog.string_agg(pg_catalog.substring(setting, '(?i)^seqlocal[.]node_id=(.*)'), ','))" \
-	" FROM (SELECT pg_catalog.concat(name, '=', setting)"                                          \
-	"       FROM pg_catalog.pg_file_settings WHERE applied"                                        \
-	"       UNION ALL"                                                                             \
-	"       SELECT pg_catalog.unnest(setconfig) FROM pg_catalog.pg_db_role_setting"                \
-	"       WHERE setdatabase OPERATOR(pg_catalog.=) 0 OR setdatabase OPERATOR(pg_catalog.=)"      \
-	"        (SELECT oid FROM pg_catalog.pg_database"                                              \
-	"         WHERE datname OPERATOR(pg_catalog.=) pg_catalog.current_database())"                 \
-	"      ) s (setting)"
+	" FROM pg_catalog.pg_db_role_setting, pg_catalog.unnest(setconfig) setting"                    \
+	" WHERE setdatabase OPERATOR(pg_catalog.=) 0 OR setdatabase OPERATOR(pg_catalog.=)"            \
+	"  (SELECT oid FROM pg_catalog.pg_database"                                                    \
+	"   WHERE datname OPERATOR(pg_catalog.=) pg_catalog.current_database())"
 
 /*
  * Finds nodes that have the same id, or else an active one that does not

@@ -205,6 +205,13 @@ read_elsewhere(void *arg)
 	sl_read_locked(rows->table, rows->attnum, &rows->search, &rows->ends);
 }
 
+static void
+say_why_read(void *table)
+{
+	errcontext("reading table \"%s\" for seqlocal.follow_explicit_ids",
+			   RelationGetRelationName((Relation) table));
+}
+
 /*
  * A table access method may hold rows back until the table is scanned, and be
  * unable to write them in the subtransaction that our query has.
@@ -213,8 +220,10 @@ static void
 flush_rows(Relation table)
 {
 	TupleTableSlot *slot = table_slot_create(table, NULL);
+	ErrorContextCallback context = {error_context_stack, say_why_read, table};
 	TableScanDesc scan;
 
+	error_context_stack = &context;
 	PushActiveSnapshot(GetLatestSnapshot());
 	scan = table_beginscan_strat(table, GetActiveSnapshot(), 0, NULL, true,
 								 false);
@@ -222,6 +231,7 @@ flush_rows(Relation table)
 	ExecDropSingleTupleTableSlot(slot);
 	table_endscan(scan);
 	PopActiveSnapshot();
+	error_context_stack = context.previous;
 }
 
 /*
