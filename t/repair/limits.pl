@@ -39,6 +39,17 @@ sub partitions
 	  pairs @bounds;
 }
 
+# A limit that lies before the sequence's whole range, as a Citus worker's can
+for my $range ('MINVALUE 3000000000 START 3000000000', 'INCREMENT -1 MINVALUE -9000000000 MAXVALUE -3000000000 START -3000000000')
+{
+	for my $obstacle ('ALTER TABLE t ADD CONSTRAINT c CHECK (abs(id) < 1000000)', 'CREATE INDEX c ON t ((id::int))')
+	{
+		schema_with("ALTER SEQUENCE s $range RESTART; CREATE TABLE t ($KEY); $obstacle");
+		isnt($session->attempt($INSERT)->{state}, q{}, "$range, $obstacle: inserts fail");
+		like(limit(), qr/^0[|](?:constraint|index) c\b/, 'and no value is left');
+	}
+}
+
 # Rows 1 to 1000 and a stray one, which something cannot hold
 for my $case (
 	pairs

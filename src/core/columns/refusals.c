@@ -302,7 +302,14 @@ run_search(void *arg)
 			return;
 		}
 	}
-	search->refused = sl_all_integers();
+
+	/* The edge may lie between zero and where the range begins. */
+	if (range.low > 1 && passes(search, 1))
+		find_edge(search, 1, range.high);
+	else if (range.high < -1 && passes(search, -1))
+		find_edge(search, -1, range.low);
+	if (search->refused == NIL)
+		search->refused = sl_all_integers();
 }
 
 /*
