@@ -159,6 +159,12 @@ sub test_tools
 		$session->query('ROLLBACK');
 	}
 	finds($session, 't_id_seq behind_column', qr/holds 900/, 'a row in an old chunk');
+	$session->query(
+		q{BEGIN; CREATE ROLE watcher IN ROLE pg_monitor; GRANT SELECT (id) ON t TO watcher;
+		GRANT USAGE ON SCHEMA } . $session->query('SELECT current_schema') . q{ TO watcher;
+		INSERT INTO t VALUES (950, '2030-01-01'); SET LOCAL ROLE watcher});
+	finds($session, 't_id_seq behind_column', qr/holds 950/, 'and in a chunk that is newer than the grant');
+	$session->query('ROLLBACK');
 	is($session->query('SELECT new_value FROM seqlocal.catch_up(current_schema::regnamespace)'),
 		900, 'catch_up');
 	is($session->query(q{CALL seqlocal.high_water_mark('t_id_seq', NULL)}), 900, 'the high-water mark');

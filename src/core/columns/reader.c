@@ -90,6 +90,23 @@ check_access(const SequenceAmColumn *column)
 	return SL_NO_OBSTACLE;
 }
 
+/* The same, for a query that names some more of the table's columns */
+static SlObstacle
+check_columns(SequenceAmColumn column, const List *others)
+{
+	SlObstacle obstacle = check_access(&column);
+	ListCell *cell;
+
+	foreach(cell, others)
+	{
+		column.attnum = get_attnum(column.relid, lfirst(cell));
+		if (obstacle == SL_NO_OBSTACLE)
+			obstacle =
+				column.attnum > 0 ? check_access(&column) : SL_NO_PRIVILEGE;
+	}
+	return obstacle;
+}
+
 /*
  * May the current role read all of a column, and of its scope's?  A query on a
  * parent shows all its children's rows, whatever their grants.
@@ -97,22 +114,22 @@ check_access(const SequenceAmColumn *column)
 SlObstacle
 sl_check_column_access(const SlColumn *column)
 {
-	SlObstacle obstacle = SL_NO_PRIVILEGE;
+	SlObstacle obstacle = check_columns(column->column, column->scope_columns);
+	const char *name;
+	ListCell *cell;
 
-	for (; column != NULL; column = column->parent)
+	if (obstacle == SL_NO_OBSTACLE ||
+		(name = get_attname(column->column.relid, column->column.attnum,
+							true)) == NULL)
+		return obstacle;
+	for_each_from(cell, sl_lineage_of(column->column.relid), 1)
 	{
-		SlObstacle here = check_access(&column->column);
-		ListCell *cell;
+		SequenceAmColumn above = {lfirst_oid(cell),
+								  get_attnum(lfirst_oid(cell), name)};
+		SlObstacle here = above.attnum > 0 ?
+							  check_columns(above, column->scope_columns) :
+							  SL_NO_PRIVILEGE;
 
-		foreach(cell, column->scope_columns)
-		{
-			SequenceAmColumn other = {
-				column->column.relid,
-				get_attnum(column->column.relid, lfirst(cell))};
-
-			if (here == SL_NO_OBSTACLE)
-				here = check_access(&other);
-		}
 		if (here == SL_NO_OBSTACLE)
 			return here;
 		if (here == SL_ROW_SECURITY)
