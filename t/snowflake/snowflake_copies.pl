@@ -206,4 +206,27 @@ for my $reset (q{SELECT setval('model_id_seq', 1, false)}, 'ALTER TABLE model AL
 		q{}, "the server's own draws repeat no old id after $reset");
 }
 
+# A default can look its sequence up as it runs.
+$loaded->script(
+	'CREATE SEQUENCE named USING snowflake',
+	'CREATE SEQUENCE books USING gapless',
+	'CREATE TABLE late (id bigint, x int)');
+for my $lookup (
+	q{'%s'::text},
+	q{current_schema || '.%s'},
+	q{CASE WHEN random() < 2 THEN '%s'::text::regclass END})
+{
+	my $copy = sub {
+		$loaded->script('TRUNCATE late', sprintf "ALTER TABLE late ALTER id SET DEFAULT nextval($lookup)", shift);
+		return $loaded->attempt('COPY late (x) FROM STDIN WHERE x > 0', copy => shift)->{state};
+	};
+	my $floor = $loaded->query('SELECT seqlocal.snowflake_floor(clock_timestamp()) FROM pg_sleep(0.05)');
+
+	is($copy->('named', "1\n"), q{}, "$lookup: the server runs the COPY");
+	cmp_ok($loaded->query('SELECT id FROM late'), '>=', $floor, "$lookup: the id is no older than the COPY");
+	is($copy->('books', "1\n"), '0A000', "$lookup: gapless is refused");
+	is($copy->('missing', q{}), q{}, "$lookup: no row, so no error for a wrong name");
+	is($copy->('missing', "1\n"), '42P01', "$lookup: the server's error for a wrong name");
+}
+
 done_testing();

@@ -32,6 +32,7 @@
 #include "catalog/pg_authid.h"
 #include "catalog/pg_type.h"
 #include "nodes/nodeFuncs.h"
+#include "nodes/pathnodes.h"
 #include "optimizer/optimizer.h"
 #include "parser/parse_relation.h"
 #include "rewrite/rewriteHandler.h"
@@ -46,6 +47,7 @@
 #include "core/dispatch/statement.h"
 #include "core/routing/copy.h"
 #include "core/routing/plan.h"
+#include "lib/attempt.h"
 #include "lib/catalog.h"
 
 SlCopyHook sl_copy_hook = NULL;
@@ -172,6 +174,39 @@ server_would_refuse(Relation rel)
 			   RLS_ENABLED;
 }
 
+/* Replaces an expression with its present value, as far as it is stable. */
+static void
+fold_stable(void *arg)
+{
+	Node **expr = arg;
+	PlannerInfo root = {.type = T_PlannerInfo,
+						.glob = makeNode(PlannerGlobal)};
+
+	*expr = estimate_expression_value(&root, *expr);
+}
+
+/*
+ * Collects the relations that an argument can stand for, also by a name that
+ * it looks up as it runs.  If a lookup fails, the COPY raises that error
+ * itself, provided that a row needs the default.
+ */
+static bool
+collect_named(Node *node, List **sequences)
+{
+	if (node == NULL)
+		return false;
+	if (IsA(node, List) || exprType(node) != REGCLASSOID ||
+		contain_volatile_functions(node))
+		return expression_tree_walker(node, collect_named, sequences);
+
+	if (!IsA(node, Const))
+		(void) sl_attempt(fold_stable, &node, SL_ANY_ERROR);
+	if (IsA(node, Const) && !((Const *) node)->constisnull)
+		*sequences = list_append_unique_oid(
+			*sequences, DatumGetObjectId(((Const *) node)->constvalue));
+	return false;
+}
+
 static bool
 collect_sequences(Node *node, List **sequences)
 {
@@ -179,15 +214,8 @@ collect_sequences(Node *node, List **sequences)
 
 	/* Of the server's own functions, none that draws is left after routing. */
 	if (node != NULL && IsA(node, FuncExpr) &&
-		call->funcid >= FirstNormalObjectId && call->args != NIL &&
-		IsA(linitial(call->args), Const))
-	{
-		const Const *first = linitial(call->args);
-
-		if (first->consttype == REGCLASSOID && !first->constisnull)
-			*sequences = list_append_unique_oid(
-				*sequences, DatumGetObjectId(first->constvalue));
-	}
+		call->funcid >= FirstNormalObjectId && call->args != NIL)
+		(void) collect_named(linitial(call->args), sequences);
 	return expression_tree_walker(node, collect_sequences, sequences);
 }
 
