@@ -206,27 +206,37 @@ for my $reset (q{SELECT setval('model_id_seq', 1, false)}, 'ALTER TABLE model AL
 		q{}, "the server's own draws repeat no old id after $reset");
 }
 
-# A default can look its sequence up as it runs.
+# A default can look its sequence up as it runs.  The second value says whether that
+# can be foreseen.
 $loaded->script(
 	'CREATE SEQUENCE named USING snowflake',
 	'CREATE SEQUENCE books USING gapless',
-	'CREATE TABLE late (id bigint, x int)');
-for my $lookup (
-	q{'%s'::text},
-	q{current_schema || '.%s'},
-	q{CASE WHEN random() < 2 THEN '%s'::text::regclass END})
+	'CREATE TABLE late (id bigint, x int)',
+	'CREATE ROLE loader; GRANT ALL ON late, named TO loader');
+for my $case (
+	[ q{'%s'::text}, 1 ],
+	[ q{current_schema || '.%s'}, 1 ],
+	[ q{CASE WHEN random() < 2 THEN '%s' END}, 0 ],
+	[ q{CASE WHEN (now(), 1) > ('2000-01-01', 1) THEN '%s'::text::regclass END}, 0 ])
 {
+	my ($lookup, $is_foreseen) = @{$case};
 	my $copy = sub {
-		$loaded->script('TRUNCATE late', sprintf "ALTER TABLE late ALTER id SET DEFAULT nextval($lookup)", shift);
-		return $loaded->attempt('COPY late (x) FROM STDIN WHERE x > 0', copy => shift)->{state};
+		my ($role, $sequence, $rows) = @_;
+
+		$loaded->script(
+			'RESET ROLE; TRUNCATE late',
+			sprintf("ALTER TABLE late ALTER id SET DEFAULT nextval($lookup)", $sequence),
+			"SET ROLE $role");
+		return $loaded->attempt('COPY late (x) FROM STDIN WHERE x > 0', copy => $rows)->{state};
 	};
 	my $floor = $loaded->query('SELECT seqlocal.snowflake_floor(clock_timestamp()) FROM pg_sleep(0.05)');
 
-	is($copy->('named', "1\n"), q{}, "$lookup: the server runs the COPY");
+	is($copy->('loader', 'named', "1\n"), q{}, "$lookup: the server runs the COPY");
 	cmp_ok($loaded->query('SELECT id FROM late'), '>=', $floor, "$lookup: the id is no older than the COPY");
-	is($copy->('books', "1\n"), '0A000', "$lookup: gapless is refused");
-	is($copy->('missing', q{}), q{}, "$lookup: no row, so no error for a wrong name");
-	is($copy->('missing', "1\n"), '42P01', "$lookup: the server's error for a wrong name");
+	is($copy->('loader', 'missing', q{}), q{}, "$lookup: no row, so no error for a wrong name");
+	is($copy->('loader', 'missing', "1\n"), '42P01', "$lookup: the server's error for a wrong name");
+	is($copy->('NONE', 'books', "1\n"), '0A000', "$lookup: gapless is refused");
+	is($copy->('NONE', 'named', "1\n"), $is_foreseen ? q{} : '0A000', "$lookup: and only if it could be picked");
 }
 
 done_testing();

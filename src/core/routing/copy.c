@@ -186,27 +186,9 @@ fold_stable(void *arg)
 }
 
 /*
- * Collects the relations that an argument can stand for, also by a name that
- * it looks up as it runs.  If a lookup fails, the COPY raises that error
- * itself, provided that a row needs the default.
+ * Collects the sequences that routed calls draw from, with InvalidOid for any
+ * that cannot be told before the call runs.
  */
-static bool
-collect_named(Node *node, List **sequences)
-{
-	if (node == NULL)
-		return false;
-	if (IsA(node, List) || exprType(node) != REGCLASSOID ||
-		contain_volatile_functions(node))
-		return expression_tree_walker(node, collect_named, sequences);
-
-	if (!IsA(node, Const))
-		(void) sl_attempt(fold_stable, &node, SL_ANY_ERROR);
-	if (IsA(node, Const) && !((Const *) node)->constisnull)
-		*sequences = list_append_unique_oid(
-			*sequences, DatumGetObjectId(((Const *) node)->constvalue));
-	return false;
-}
-
 static bool
 collect_sequences(Node *node, List **sequences)
 {
@@ -214,9 +196,40 @@ collect_sequences(Node *node, List **sequences)
 
 	/* Of the server's own functions, none that draws is left after routing. */
 	if (node != NULL && IsA(node, FuncExpr) &&
-		call->funcid >= FirstNormalObjectId && call->args != NIL)
-		(void) collect_named(linitial(call->args), sequences);
+		call->funcid >= FirstNormalObjectId && call->args != NIL &&
+		exprType(linitial(call->args)) == REGCLASSOID)
+	{
+		Node *first = linitial(call->args);
+
+		/* A lookup that fails now may succeed once a trigger has run. */
+		if (!IsA(first, Const))
+			(void) sl_attempt(fold_stable, &first, SL_ANY_ERROR);
+		if (!IsA(first, Const))
+			*sequences = list_append_unique_oid(*sequences, InvalidOid);
+		else if (!((Const *) first)->constisnull)
+			*sequences = list_append_unique_oid(
+				*sequences, DatumGetObjectId(((Const *) first)->constvalue));
+	}
 	return expression_tree_walker(node, collect_sequences, sequences);
+}
+
+/* The sequences that a call could draw from, if it may pick any */
+static List *
+usable_sequences(void)
+{
+	List *sequences = sl_sequences_in(InvalidOid);
+	ListCell *cell;
+
+	foreach(cell, sequences)
+	{
+		bool is_missing = false;
+
+		if (pg_class_aclcheck_ext(lfirst_oid(cell), GetUserId(),
+								  ACL_USAGE | ACL_UPDATE,
+								  &is_missing) != ACLCHECK_OK)
+			sequences = foreach_delete_current(sequences, cell);
+	}
+	return sequences;
 }
 
 /*
@@ -249,6 +262,7 @@ static void
 prepare_unrouted(const CopyStmt *stmt, Relation rel, List *defaults)
 {
 	List *sequences = NIL;
+	bool may_pick_any;
 	ListCell *cell;
 
 	/* The COPY is about to be refused, and must not move anything. */
@@ -259,10 +273,14 @@ prepare_unrouted(const CopyStmt *stmt, Relation rel, List *defaults)
 		return;
 
 	(void) collect_sequences((Node *) defaults, &sequences);
+	may_pick_any = list_member_oid(sequences, InvalidOid);
+	if (may_pick_any)
+		sequences = list_concat_unique_oid(
+			usable_sequences(), list_delete_oid(sequences, InvalidOid));
 	foreach(cell, sequences)
 	{
 		if (sl_copy_hook != NULL)
-			sl_copy_hook(stmt, lfirst_oid(cell));
+			sl_copy_hook(stmt, lfirst_oid(cell), may_pick_any);
 		if (!XactReadOnly)
 			bring_up_to_date(lfirst_oid(cell), rel);
 	}

@@ -14,9 +14,11 @@
 
 /*
  * Called for each sequence of a COPY FROM's defaults, if the server is to draw
- * from it after all.  It may raise an error.
+ * from it after all.  If a default may pick any sequence, that means each that
+ * the role can use.  It may raise an error.
  */
-typedef void (*SlCopyHook)(const CopyStmt *stmt, Oid sequence);
+typedef void (*SlCopyHook)(const CopyStmt *stmt, Oid sequence,
+						   bool may_pick_any);
 extern SlCopyHook sl_copy_hook;
 
 extern void sl_route_copy(const SlUtility *call);

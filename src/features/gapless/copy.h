@@ -10,6 +10,7 @@
 
 #include "nodes/parsenodes.h"
 
-extern void sl_refuse_unrouted_copy(const CopyStmt *stmt, Oid sequence);
+extern void sl_refuse_unrouted_copy(const CopyStmt *stmt, Oid sequence,
+									bool may_pick_any);
 
 #endif /* SEQLOCAL_GAPLESS_COPY_H */
