@@ -5,6 +5,7 @@
 use strict;
 use warnings;
 
+use Carp qw(croak);
 use Concurrently qw($CHECKERS call wait_until phase traces damage);
 use Dice;
 use IPC::Run ();
@@ -138,9 +139,14 @@ sub start_call
 	my @phases = ('copying rows', 'building indexes', 'comparing', 'catching up', 'switching');
 	my $some = join q{, }, map { "'$_'" } splice @phases, %seen ? $dice->between(0, $#phases) : 0;
 	my $SET_UP = phase('orders_id_seq') . q{ NOT IN ('rehearsing', 'interrupted')};
+	my $ENDED = sprintf q{(SELECT state = 'idle' AND query ~ '^CALL' FROM pg_stat_activity WHERE pid = %d)}, $worker->pid;
 
 	$worker->start(call('orders_id_seq', q{max_stall => '4 s'}));
-	wait_until($keeper, "$SET_UP OR (SELECT pg_typeof(max(id)) FROM orders) = 'bigint'::regtype");
+	wait_until($keeper, "$SET_UP OR $ENDED");
+	if ($keeper->query("SELECT $ENDED") eq 't' && $keeper->query('SELECT pg_typeof(max(id)) FROM orders') ne 'bigint')
+	{
+		croak 'the call has failed: ' . join q{ }, @{ $worker->result }{qw(state message detail)};
+	}
 	return $worker if $keeper->query('BEGIN; SELECT pg_typeof(max(id)) FROM orders') eq 'bigint';
 	wait_until($session, phase('orders_id_seq') . " IN ($some)");
 	sleep $dice->between(0, 30) / 1000;

@@ -50,6 +50,11 @@ typedef struct Outwait
 
 static SlStall *running = NULL;
 
+/*
+ * The timeout may fire just as a wait ends, so each wait must be followed by a
+ * check for interrupts.  The next one would reset the server's record of it,
+ * and the cancel that is still pending would then pass for the user's.
+ */
 static void
 set_lock_timeout(int64 milliseconds)
 {
@@ -80,6 +85,7 @@ outwait_users(Oid relid)
 			is_strong |= VirtualTransactionIdEquals(holders[i], strong[j]);
 		if (!is_strong)
 			(void) VirtualXactLock(holders[i], true);
+		CHECK_FOR_INTERRUPTS();
 	}
 	pfree(holders);
 	pfree(strong);
@@ -105,13 +111,11 @@ outwait(void *arg)
 	foreach(cell, request->with_vacuum ? request->relids : NIL)
 	{
 		LockRelationOid(lfirst_oid(cell), ShareUpdateExclusiveLock);
+		CHECK_FOR_INTERRUPTS();
 		UnlockRelationOid(lfirst_oid(cell), ShareUpdateExclusiveLock);
 		InvalidateCatalogSnapshot();
 	}
 	AtEOXact_GUC(false, level);
-
-	/* The timeout may have fired just as the last wait ended. */
-	CHECK_FOR_INTERRUPTS();
 }
 
 /*
@@ -226,6 +230,7 @@ lock_all(SlStall *stall)
 						   relid));
 		set_lock_timeout(TimestampDifferenceMilliseconds(now, until));
 		LockRelationOid(relid, AccessExclusiveLock);
+		CHECK_FOR_INTERRUPTS();
 		allowance =
 			Max(allowance,
 				TimestampDifferenceMilliseconds(now, GetCurrentTimestamp()));
