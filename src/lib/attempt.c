@@ -50,6 +50,10 @@ run_in_subtransaction(void (*action)(void *arg), void *arg, int sqlstate,
 	{
 		ExitOnAnyError = false;
 		action(arg);
+
+		/* A lock timeout that fired as its wait ended is the action's error.
+		 */
+		CHECK_FOR_INTERRUPTS();
 		if (keep)
 			ReleaseCurrentSubTransaction();
 		else
