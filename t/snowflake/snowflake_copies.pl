@@ -239,4 +239,12 @@ for my $case (
 	is($copy->('NONE', 'named', "1\n"), $is_foreseen ? q{} : '0A000', "$lookup: and only if it could be picked");
 }
 
+is( $loaded->attempt('COPY late (x) FROM STDIN WHERE x > 0', copy => "1\n")->{context},
+	'preparing every sequence that a default could pick as it runs', 'the refusal says why');
+$loaded->script(
+	q{CREATE FUNCTION weight(regclass) RETURNS int LANGUAGE plpgsql AS 'BEGIN RETURN 0; END'},
+	q{ALTER TABLE late ALTER id SET DEFAULT nextval('named') + weight(CASE WHEN random() < 2 THEN 'late' END)});
+is($loaded->attempt('COPY late (x) FROM STDIN WHERE x > 0', copy => "1\n")->{state},
+	q{}, 'another function of a relation picks no sequence');
+
 done_testing();

@@ -47,6 +47,7 @@
 #include "core/dispatch/statement.h"
 #include "core/routing/copy.h"
 #include "core/routing/plan.h"
+#include "core/routing/targets.h"
 #include "lib/attempt.h"
 #include "lib/catalog.h"
 
@@ -201,12 +202,14 @@ collect_sequences(Node *node, List **sequences)
 	{
 		Node *first = linitial(call->args);
 
-		/* A lookup that fails now may succeed once a trigger has run. */
-		if (!IsA(first, Const))
+		if (!IsA(first, Const) && call->funcid == sl_target_oid(SL_NEXTVAL))
+		{
+			/* A lookup that fails now may succeed once a trigger has run. */
 			(void) sl_attempt(fold_stable, &first, SL_ANY_ERROR);
-		if (!IsA(first, Const))
-			*sequences = list_append_unique_oid(*sequences, InvalidOid);
-		else if (!((Const *) first)->constisnull)
+			if (!IsA(first, Const))
+				*sequences = list_append_unique_oid(*sequences, InvalidOid);
+		}
+		if (IsA(first, Const) && !((Const *) first)->constisnull)
 			*sequences = list_append_unique_oid(
 				*sequences, DatumGetObjectId(((Const *) first)->constvalue));
 	}
@@ -257,12 +260,19 @@ bring_up_to_date(Oid sequence, Relation rel)
 		(void) entry->routine->nextval(&entry->seq->state);
 }
 
+static void
+describe_guessing(void *arg)
+{
+	errcontext(
+		"preparing every sequence that a default could pick as it runs");
+}
+
 /* Gets the sequences of some routed defaults ready for the server's draws. */
 static void
 prepare_unrouted(const CopyStmt *stmt, Relation rel, List *defaults)
 {
 	List *sequences = NIL;
-	bool may_pick_any;
+	ErrorContextCallback context = {error_context_stack, describe_guessing};
 	ListCell *cell;
 
 	/* The COPY is about to be refused, and must not move anything. */
@@ -273,17 +283,20 @@ prepare_unrouted(const CopyStmt *stmt, Relation rel, List *defaults)
 		return;
 
 	(void) collect_sequences((Node *) defaults, &sequences);
-	may_pick_any = list_member_oid(sequences, InvalidOid);
-	if (may_pick_any)
+	if (list_member_oid(sequences, InvalidOid))
+	{
 		sequences = list_concat_unique_oid(
 			usable_sequences(), list_delete_oid(sequences, InvalidOid));
+		error_context_stack = &context;
+	}
 	foreach(cell, sequences)
 	{
 		if (sl_copy_hook != NULL)
-			sl_copy_hook(stmt, lfirst_oid(cell), may_pick_any);
+			sl_copy_hook(stmt, lfirst_oid(cell));
 		if (!XactReadOnly)
 			bring_up_to_date(lfirst_oid(cell), rel);
 	}
+	error_context_stack = context.previous;
 
 	/*
 	 * The page is past the unused values of any block that we hold.  Give

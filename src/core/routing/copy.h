@@ -17,8 +17,7 @@
  * from it after all.  If a default may pick any sequence, that means each that
  * the role can use.  It may raise an error.
  */
-typedef void (*SlCopyHook)(const CopyStmt *stmt, Oid sequence,
-						   bool may_pick_any);
+typedef void (*SlCopyHook)(const CopyStmt *stmt, Oid sequence);
 extern SlCopyHook sl_copy_hook;
 
 extern void sl_route_copy(const SlUtility *call);

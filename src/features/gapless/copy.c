@@ -16,7 +16,7 @@
 
 /* The SlCopyHook */
 void
-sl_refuse_unrouted_copy(const CopyStmt *stmt, Oid sequence, bool may_pick_any)
+sl_refuse_unrouted_copy(const CopyStmt *stmt, Oid sequence)
 {
 	const SequenceAmRoutine *routine =
 		sl_method_routine(sl_sequence_method(sequence));
@@ -27,10 +27,6 @@ sl_refuse_unrouted_copy(const CopyStmt *stmt, Oid sequence, bool may_pick_any)
 			errmsg(
 				"this COPY cannot draw from sequence \"%s\" without risking a gap",
 				get_rel_name(sequence)),
-			may_pick_any ?
-				errdetail(
-					"A default picks its sequence as it runs, and could pick this one.") :
-				0,
 			stmt->whereClause ?
 				errhint(
 					"Leave out the WHERE clause, or use INSERT ... SELECT.") :

@@ -10,7 +10,6 @@
 
 #include "nodes/parsenodes.h"
 
-extern void sl_refuse_unrouted_copy(const CopyStmt *stmt, Oid sequence,
-									bool may_pick_any);
+extern void sl_refuse_unrouted_copy(const CopyStmt *stmt, Oid sequence);
 
 #endif /* SEQLOCAL_GAPLESS_COPY_H */
