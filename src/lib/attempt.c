@@ -51,8 +51,7 @@ run_in_subtransaction(void (*action)(void *arg), void *arg, int sqlstate,
 		ExitOnAnyError = false;
 		action(arg);
 
-		/* A lock timeout that fired as its wait ended is the action's error.
-		 */
+		/* A lock timeout that is still pending is the action's error. */
 		CHECK_FOR_INTERRUPTS();
 		if (keep)
 			ReleaseCurrentSubTransaction();
